@@ -1,0 +1,248 @@
+"""Every setting, declared once with its help text. docs/settings.md is generated from this file."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+from pydantic.alias_generators import to_camel
+
+from truepage.config.values import (
+    Device,
+    Duration,
+    Endpoint,
+    FieldName,
+    Label,
+    Locale,
+    Origin,
+    Pattern,
+    Secret,
+    Size,
+    Timezone,
+    WebUrl,
+)
+
+DEFAULT_ROUTE = "default"
+EVERY_ROUTE = "all"
+
+
+class Conflict(ValueError):
+    """A value that is wrong only beside another. `place` leads to it from the section that found it."""
+
+    def __init__(self, message: str, *place: str | int) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        extra="forbid",
+        frozen=True,
+        validate_default=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, written: object) -> object:
+        """YAML reads a key whose entries are all commented out as null."""
+        if not isinstance(written, dict):
+            return written
+        containers = {
+            field.alias for field in cls.model_fields.values() if isinstance(field.default, Section | tuple | dict)
+        }
+        return {key: value for key, value in written.items() if value is not None or key not in containers}
+
+
+def written(text: str) -> Any:
+    """A default in the spelling of the file, which is parsed as a user's value would be."""
+    return Field(default=text)
+
+
+class Admin(Section):
+    listen: Endpoint = written("127.0.0.1:3001")
+    """Where the admin API and `/metrics` listen. A change needs a restart."""
+    token: Secret | None = None
+    """The admin API's bearer token. Unset, one is generated and kept with the store."""
+
+
+class Bypass(Section):
+    header: FieldName | None = None
+    """The header that carries a secret which the site's bot protection lets through."""
+    value: Secret | None = None
+    """The secret. It is sent to `sites` and nowhere else."""
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        if (self.header is None) != (self.value is None):
+            raise ValueError("needs both `header` and `value`")
+        return self
+
+
+class Host(Section):
+    connect_to: Endpoint | None = None
+    """Connect here instead, to go round a CDN. The Host header and the TLS name stay the origin's."""
+    headers: dict[FieldName, Secret] = {}
+    """Headers added to requests to this origin. They are treated as secrets."""
+
+
+class OriginAccess(Section):
+    bypass: Bypass = Bypass()
+    hosts: dict[Origin, Host] = {}
+    """How to reach particular origins: a site, or an API that its pages call."""
+
+
+class Page(Section):
+    interval: Duration = written("24h")
+    """How long a copy is fresh. After this it is served as `stale` until it is rendered again."""
+    max_age: Duration = written("7d")
+    """A copy older than this is not served."""
+    brief_for: Duration = written("10m")
+    """How long a crawler's 404, redirect or `noindex` answer is kept. Each repeat lasts 4 times longer."""
+
+
+class Discovery(Section):
+    max_per_hour: int = Field(3600, ge=0)
+    """How many URLs outside the sitemaps crawlers may add in an hour. 0 keeps to listed URLs."""
+    max_targets: int = Field(50_000, ge=0)
+    """How many such URLs are kept. Past this, the least recently asked for go."""
+    max_bytes: Size = written("2GB")
+    """The room for copies that expire. Past this, the least recently asked for go."""
+
+
+class WaitFor(Section):
+    selector: str = Field(min_length=1)
+    """A CSS selector. The render waits until it matches, and fails at `render.timeout`."""
+    path_pattern: Pattern | None = None
+    """Only on paths that match. Unset, on every page."""
+    devices: tuple[Device, ...] | None = None
+    """Only for these devices. Unset, for all."""
+
+
+class Render(Section):
+    concurrency: int | None = Field(None, ge=1, le=256)
+    """Renders at once on this node. Unset, twice the CPUs available, as far as memory allows."""
+    timeout: Duration = written("20s")
+    """The deadline of one render."""
+    lease: Duration = written("2m")
+    """How long a job stays with a worker before another may take it. Longer than `timeout`."""
+    max_per_second: float = Field(20, gt=0)
+    """Renders a second against one site, by all nodes together. It slows further on 429 and 503."""
+    retry_after: Duration = written("10m")
+    """The back-off after a failed render: this, then 4 times longer each time, up to the page's interval."""
+    chromium: str | None = None
+    """The browser to run. Unset, `chromium-headless-shell`, else any Chromium or Chrome on PATH."""
+    locale: Locale = "en-US"
+    """The language that pages see and that the site is asked for."""
+    timezone: Timezone = "UTC"
+    """The time zone that pages see."""
+    cookies: dict[FieldName, Secret] = {}
+    """Cookies that every render starts with, such as a consent choice or a currency."""
+    wait_for: tuple[WaitFor, ...] = ()
+    """Elements to wait for, on pages that finish later than can be told from outside."""
+    block: tuple[str, ...] = ()
+    """URLs that a page may not load. A pattern matches anywhere in the URL, and `*` stands for any text."""
+    allow_private: tuple[Origin, ...] = ()
+    """Origins at private addresses that a page may load, besides `sites`."""
+
+    @model_validator(mode="after")
+    def _lease_outlasts_a_render(self) -> Self:
+        if self.lease <= self.timeout:
+            raise Conflict("must be longer than render.timeout, or a slow page is rendered twice", "lease")
+        return self
+
+
+class Route(Section):
+    label: Label
+    """The route's name in metrics and invalidations. `all` and `default` are reserved."""
+    path_pattern: Pattern
+    """Searched for in the URL's path."""
+    site: Origin | None = None
+    """Limits the route to one of `sites`."""
+    mode: Literal["prerender", "passthrough"] = "prerender"
+    """`passthrough` proxies the origin untouched and stores nothing."""
+    on_miss: Literal["render", "origin"] = "render"
+    """With no copy to serve: make the crawler wait for a render, or proxy the origin and render later."""
+    interval: Duration | None = None
+    """Overrides `page.interval`."""
+    query_params: tuple[str, ...] | None = None
+    """The query parameters kept in the key. Unset, all but tracking parameters."""
+    locale: Locale | None = None
+    """Overrides `render.locale`."""
+    timezone: Timezone | None = None
+    """Overrides `render.timezone`."""
+    cookies: dict[FieldName, Secret] | None = None
+    """Overrides `render.cookies`."""
+
+
+class Ingress(Section):
+    token: Secret | None = None
+    """When set, crawler requests must carry it as `X-Prerender-Token`."""
+    render_wait: Duration = written("10s")
+    """How long a crawler waits for a render."""
+    fallback: Literal["origin", "unavailable"] = "origin"
+    """What a crawler gets when no render can be had: the origin's own reply, or a 503 with `Retry-After`."""
+    routes: tuple[Route, ...] = ()
+    """The first route that matches a path applies. A path that none matches is on the route `default`."""
+
+    @model_validator(mode="after")
+    def _labels_are_distinct(self) -> Self:
+        seen: set[str] = set()
+        for index, route in enumerate(self.routes):
+            if route.label in (EVERY_ROUTE, DEFAULT_ROUTE):
+                raise Conflict(f"`{route.label}` is reserved; choose another label", "routes", index, "label")
+            if route.label in seen:
+                raise Conflict(f"`{route.label}` is used twice; choose another label", "routes", index, "label")
+            seen.add(route.label)
+        return self
+
+
+class Settings(Section):
+    sites: tuple[Origin, ...] = Field(min_length=1)
+    """The only origins whose pages are fetched, such as `https://www.example.com`."""
+    store: SecretStr = written("./truepage-data")
+    """A folder for SQLite, relative to this file, or a `postgresql://` URL. A change needs a restart."""
+    listen: Endpoint = written("127.0.0.1:3000")
+    """Where crawlers' requests arrive. A change needs a restart."""
+    workers: int = Field(1, ge=1, le=64)
+    """Serving processes. A change needs a restart."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug` adds a line for each crawler request."""
+    admin: Admin = Admin()
+    devices: tuple[Device, ...] = Field(("desktop", "mobile"), min_length=1)
+    """Each has its own copy. A crawler on another device gets the first."""
+    sitemaps: tuple[WebUrl, ...] = ()
+    """Read at start and then daily."""
+    origin: OriginAccess = OriginAccess()
+    page: Page = Page()
+    discovery: Discovery = Discovery()
+    render: Render = Render()
+    ingress: Ingress = Ingress()
+
+    @field_validator("sites", "devices", "sitemaps")
+    @classmethod
+    def _once_each(cls, values: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(values))
+
+    @field_validator("store")
+    @classmethod
+    def _known_store(cls, store: SecretStr) -> SecretStr:
+        scheme, is_url, _ = store.get_secret_value().partition("://")
+        if not scheme or (is_url and scheme not in ("postgresql", "postgres")):
+            raise ValueError("must be a folder or a postgresql:// URL")
+        return store
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        for index, route in enumerate(self.ingress.routes):
+            if route.site and route.site not in self.sites:
+                raise Conflict(f"{route.site} is not in `sites`", "ingress", "routes", index, "site")
+        if self.listen == self.admin.listen:
+            raise Conflict("must differ from `listen`", "admin", "listen")
+        return self
+
+
+CurrentSettings = Callable[[], Settings]
+"""Returns the settings now in force, which a reload replaces."""

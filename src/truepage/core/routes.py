@@ -1,0 +1,86 @@
+"""From any URL to its key, its site and the rules that apply to it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from truepage.config.settings import DEFAULT_ROUTE, Route, Settings
+from truepage.core import urls
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """A route's settings with the general ones filled in."""
+
+    label: str
+    passthrough: bool
+    renders_on_miss: bool
+    interval: float
+    query_params: frozenset[str] | None
+    locale: str
+    timezone: str
+    cookies: dict[str, str]
+
+
+class Address(msgspec.Struct, frozen=True, gc=False):
+    key: str
+    id: str
+    site: str
+    path: str
+    route: Rules
+
+
+BadUrl = Literal["url-invalid", "url-too-long", "ignored-domain"]
+
+WHY_BAD: dict[BadUrl, str] = {
+    "url-invalid": "not an http(s) URL",
+    "url-too-long": f"longer than the limit of {urls.MAX_URL_BYTES} bytes",
+    "ignored-domain": "its origin (scheme, host and port) is not in `sites`",
+}
+
+
+class Router:
+    """The settings, arranged for looking URLs up."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        fallback = Route.model_construct(label=DEFAULT_ROUTE, path_pattern=re.compile(""))
+        routes = [*settings.ingress.routes, fallback]
+        self.routes = {route.label: _rules(route, settings) for route in routes}
+        self._by_site = {
+            site: [(route.path_pattern, self.routes[route.label]) for route in routes if route.site in (None, site)]
+            for site in settings.sites
+        }
+
+    def locate(self, text: str, base: str | None = None) -> Address | BadUrl:
+        if len(text) > urls.MAX_URL_BYTES:
+            return "url-too-long"
+        url = urls.parse(text, base)
+        if url is None:
+            return "url-invalid"
+        for pattern, route in self._by_site.get(url.origin, ()):
+            if pattern.search(url.path):
+                key = str(url.keeping(route.query_params))
+                if len(key) > urls.MAX_URL_BYTES:
+                    return "url-too-long"
+                return Address(key, urls.digest(key), url.origin, url.path, route)
+        return "ignored-domain"
+
+    def routes_of(self, site: str) -> list[Rules]:
+        return [route for _, route in self._by_site[site] if not route.passthrough]
+
+
+def _rules(route: Route, settings: Settings) -> Rules:
+    cookies = settings.render.cookies if route.cookies is None else route.cookies
+    return Rules(
+        label=route.label,
+        passthrough=route.mode == "passthrough",
+        renders_on_miss=route.on_miss == "render",
+        interval=route.interval or settings.page.interval,
+        query_params=None if route.query_params is None else frozenset(route.query_params),
+        locale=route.locale or settings.render.locale,
+        timezone=route.timezone or settings.render.timezone,
+        cookies={name: value.get_secret_value() for name, value in cookies.items()},
+    )

@@ -1,0 +1,78 @@
+"""URLs as keys: one spelling for each, whoever wrote it."""
+
+import hashlib
+import re
+import string
+from collections.abc import Collection
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+import ada_url
+
+MAX_URL_BYTES = 4096
+
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_STRUCTURAL = frozenset(";/?:@&=+$,#%")
+_ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
+_OPEN_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
+_PARTS = re.compile(r"(https?://)(?:[^/@]*@)?([^/]+)([^?#]*)\??([^#]*)(#!.*)?")
+_TRACKING = re.compile(
+    r"utm_.*|gclid|gclsrc|gbraid|wbraid|dclid|gad_source|gad_campaignid|srsltid|_ga|_gl|fbclid|igshid|msclkid"
+    r"|twclid|ttclid|yclid|ysclid|li_fat_id|epik|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi|_kx|irclickid|s_kwcid",
+    re.IGNORECASE,
+)
+
+
+class Url(NamedTuple):
+    origin: str
+    path: str
+    query: str
+    hashbang: str
+
+    def __str__(self) -> str:
+        return f"{self.origin}{self.path}{'?' if self.query else ''}{self.query}{self.hashbang}"
+
+    def keeping(self, names: Collection[str] | None) -> "Url":
+        """With only these query parameters; with None, all but the tracking ones."""
+        if not self.query:
+            return self
+
+        def stays(pair: str) -> bool:
+            name = unquote_plus(pair.partition("=")[0])
+            return not _TRACKING.fullmatch(name) if names is None else name in names
+
+        return self._replace(query="&".join(filter(stays, self.query.split("&"))))
+
+
+def parse(text: str, base: str | None = None) -> Url | None:
+    """An http(s) URL as a browser reads it, with tidy escapes and no credentials or plain fragment."""
+    try:
+        href = ada_url.URL(text, base).href
+    except ValueError:
+        return None
+    found = _PARTS.match(_ESCAPE.sub(_tidy_escape, href) if "%" in href else href)
+    return Url(found[1] + found[2], found[3], found[4], found[5] or "") if found else None
+
+
+def _tidy_escape(escape: re.Match[str]) -> str:
+    character = chr(int(escape[1], 16))
+    # After a stray `%`, a decoded hex digit would spell a new escape.
+    completes = character in string.hexdigits and _OPEN_ESCAPE.search(
+        escape.string, max(0, escape.start() - 2), escape.start()
+    )
+    return character if character in _UNRESERVED and not completes else escape[0].upper()
+
+
+def document(url: str) -> str:
+    """Equal for two keys that name the same document, such as `men's` and `men%27s`."""
+
+    def decoded(escape: re.Match[str]) -> str:
+        character = chr(int(escape[1], 16))
+        return escape[0].upper() if character in _STRUCTURAL else character
+
+    return _ESCAPE.sub(decoded, url)
+
+
+def digest(content: str | bytes) -> str:
+    """The id of a key or a body. Keys can be longer than PostgreSQL will index."""
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]

@@ -1,0 +1,2 @@
+class UserError(Exception):
+    """A mistake that the user can mend. Its text names the cause and is shown without a traceback."""

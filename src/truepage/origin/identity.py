@@ -1,0 +1,28 @@
+"""Who we say we are to a site."""
+
+from truepage.config.settings import Settings
+from truepage.config.values import Device
+
+_ENGINE = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0"
+_PLATFORMS: dict[Device, str] = {
+    "desktop": f"Mozilla/5.0 (X11; Linux x86_64) {_ENGINE} Safari/537.36",
+    "mobile": f"Mozilla/5.0 (Linux; Android 10; K) {_ENGINE} Mobile Safari/537.36",
+}
+
+
+def user_agent(device: Device, chrome_version: int = 156) -> str:
+    """Names no crawler, so that the site's edge never sends our own request back to us."""
+    return f"{_PLATFORMS[device].format(version=chrome_version)} Prerender (truepage)"
+
+
+def headers_for(settings: Settings, origin: str, *, secrets: bool = True) -> dict[str, str]:
+    """What a request to this origin carries besides its own headers. For a stranger, nothing."""
+    headers = {}
+    if secrets and (host := settings.origin.hosts.get(origin)):
+        headers = {name: value.get_secret_value() for name, value in host.headers.items()}
+    if origin in settings.sites:
+        headers["X-Prerender"] = "1"
+        bypass = settings.origin.bypass
+        if secrets and bypass.header and bypass.value:
+            headers[bypass.header] = bypass.value.get_secret_value()
+    return headers
