@@ -1,0 +1,95 @@
+"""The one extractor, for a snapshot and an origin's document alike."""
+
+from contextlib import suppress
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from truepage.core.facts import addresses, breadcrumbs, json_ld, microdata, open_graph, product
+from truepage.core.facts.families import families, walk
+from truepage.core.facts.items import Budget, TooTangled, collapse
+from truepage.core.facts.main_product import Page
+from truepage.core.facts.record import Product, Reading, Record, whole
+from truepage.core.facts.robots import says_noindex as header_says_noindex
+
+__all__ = ["Reading", "header_says_noindex", "read_page"]
+
+_MAX_HEADINGS = 20
+_UNSEEN = ":is(script, style, template, noscript, noembed, noframes, iframe, title)"
+
+
+def read_page(html: str | bytes, url: str | None, *, charset: str | None = None) -> Reading:
+    """Never raises. `charset` is the HTTP header's; without one, the BOM or `<meta charset>` decides."""
+    tree = _parse(html, charset)
+    tags = _meta_tags(tree)
+    blocks = [script.text() for script in tree.css('script[type*="application/ld+json" i]')]
+    _remove(tree, "svg title")
+    title = whole(collapse(element.text())) if (element := tree.css_first("title")) else None
+    _remove(tree, _UNSEEN)
+    text_length = len(collapse(tree.body.text())) if tree.body else 0
+
+    base = addresses.base_of(tree, url)
+    canonical = addresses.canonical_of(tree, base)
+    headings = _headings(tree)
+    page = Page(headings, title, [canonical, url], base)
+    trail, main_product = _structured_data(tree, blocks, tags, page, Budget(len(html)))
+    record = Record(
+        canonical=canonical,
+        title=title,
+        meta_description=whole(tags["description"][0]) if "description" in tags else None,
+        h1=whole(headings[0]) if headings else None,
+        breadcrumbs=trail,
+        product=main_product,
+    )
+    return Reading(record, header_says_noindex(tags.get("robots", ())), text_length)
+
+
+def _parse(html: str | bytes, charset: str | None) -> LexborHTMLParser:
+    if charset and isinstance(html, bytes):
+        # Like a browser, ignore a label that names no encoding.
+        with suppress(LookupError, ValueError):
+            html = html.decode(charset, "replace")
+    html = html.removeprefix("\ufeff") if isinstance(html, str) else html
+    # Mutation events make a long <select> quadratic. With scripting off, a <noscript> pixel would end the head.
+    return LexborHTMLParser(html, encoding=True, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def _remove(tree: LexborHTMLParser, selector: str) -> None:
+    for element in tree.css(selector):
+        element.decompose(recursive=False)
+
+
+def _meta_tags(tree: LexborHTMLParser) -> dict[str, list[str]]:
+    tags: dict[str, list[str]] = {}
+    for element in tree.css("meta[content]"):
+        attributes = element.attributes
+        if (content := attributes["content"]) and not content.isspace():
+            for name in {attributes.get("name"), attributes.get("property")}:
+                if name:
+                    tags.setdefault(name.strip().lower(), []).append(content)
+    return tags
+
+
+def _headings(tree: LexborHTMLParser) -> list[str]:
+    """The text of each h1 that has any. A logo's has none."""
+    headings = []
+    for h1 in tree.css("h1")[:_MAX_HEADINGS]:
+        for line in h1.css(":is(br, div, p)"):
+            line.insert_before(" ")
+            line.insert_after(" ")
+        headings.append(collapse(h1.text()))
+    return list(filter(None, headings))
+
+
+def _structured_data(
+    tree: LexborHTMLParser, blocks: list[str], tags: dict[str, list[str]], page: Page, budget: Budget
+) -> tuple[tuple[str, ...] | None, Product | None]:
+    # A struck-through price isn't the price.
+    _remove(tree, ":is(del, s, strike)")
+    try:
+        linked = list(walk(json_ld.read(blocks, budget)))
+        marked = list(walk(microdata.read(tree, budget)))
+        tagged = list(walk(open_graph.read(tags, budget)))
+        trail = breadcrumbs.read([item for item, _ in linked]) or breadcrumbs.read([item for item, _ in marked])
+        return trail, product.read(families(linked), families(marked), families(tagged), page)
+    except TooTangled:
+        return None, None
