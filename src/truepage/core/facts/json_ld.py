@@ -26,7 +26,7 @@ def read(blocks: Iterable[str], budget: Budget) -> list[Item]:
     roots: list[Item] = []
     identified: list[Item] = []
 
-    def item_from(members: dict[str, Any]) -> Value | list[Any]:
+    def item_from(members: dict[str, Any]) -> Item | list[Any]:
         for wrapper in ("@value", "@list", "@set"):
             if wrapper in members:
                 return [members[wrapper]]

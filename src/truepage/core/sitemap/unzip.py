@@ -63,7 +63,7 @@ class Unzipper:
         while True:
             try:
                 piece = member.decompress(data, PIECE)
-            except isal_zlib.IsalError as error:
+            except isal_zlib.IsalError as error:  # type: ignore[misc]  # the stub declares an instance
                 raise SitemapError(f"the gzip data is corrupt ({error})") from None
             yield piece
             if member.eof:
