@@ -19,11 +19,14 @@ _UNSEEN = ":is(script, style, template, noscript, noembed, noframes, iframe, tit
 
 def read_page(html: str | bytes, url: str | None, *, charset: str | None = None) -> Reading:
     """Never raises. `charset` is the HTTP header's; without one, the BOM or `<meta charset>` decides."""
-    tree = _parse(html, charset)
+    try:
+        tree = _parse(html, charset)
+    except UnicodeError:
+        # A page can declare an encoding that no browser has, such as UTF-7, and that yields lone surrogates.
+        return Reading(Record(), noindex=False, text_length=0)
     tags = _meta_tags(tree)
     blocks = [script.text() for script in tree.css('script[type*="application/ld+json" i]')]
-    _remove(tree, "svg title")
-    title = whole(collapse(element.text())) if (element := tree.css_first("title")) else None
+    title = _title(tree)
     _remove(tree, _UNSEEN)
     text_length = len(collapse(tree.body.text())) if tree.body else 0
 
@@ -67,6 +70,19 @@ def _meta_tags(tree: LexborHTMLParser) -> dict[str, list[str]]:
                 if name:
                     tags.setdefault(name.strip().lower(), []).append(content)
     return tags
+
+
+def _title(tree: LexborHTMLParser) -> str | None:
+    """The first that isn't an SVG's tooltip. The selector `svg title` would be quadratic in a deep tree."""
+    in_svg = set()
+    for title in tree.css("title"):
+        ancestor = title.parent
+        while ancestor and ancestor.tag != "svg" and ancestor.mem_id not in in_svg:
+            in_svg.add(ancestor.mem_id)
+            ancestor = ancestor.parent
+        if not ancestor:
+            return whole(collapse(title.text()))
+    return None
 
 
 def _headings(tree: LexborHTMLParser) -> list[str]:

@@ -169,6 +169,8 @@ def _explained(cause: str | None, *, final: bool) -> str:
     errors = expat.errors
     if cause in (errors.XML_ERROR_INVALID_TOKEN, errors.XML_ERROR_UNDEFINED_ENTITY):
         return f"broken XML, {cause}: look for an & that isn't written &amp;, or a character that isn't UTF-8"
+    if cause == errors.XML_ERROR_INCORRECT_ENCODING:
+        return "it isn't in the encoding that it declares: save it as UTF-8, and declare that"
     if final and cause != errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT:
         return "the XML ends early: the file is truncated"
     return f"broken XML, {cause}"

@@ -36,11 +36,11 @@ class TextSitemap:
         for found in _LINE.finditer(lines):
             self._line += lines.count(b"\n", position, found.end())
             position = found.end()
-            if text := found[1].decode(errors="replace").strip().lstrip("\ufeff"):
-                yield from self._entry(text)
+            if found[1]:
+                yield from self._entry(found[1].decode(errors="replace").strip().lstrip("\ufeff"))
 
     def _entry(self, text: str) -> Iterator[Entry]:
-        url = text[1:-1] if text[0] == text[-1] == '"' else text
+        url = text[1:-1] if text.startswith('"') and text.endswith('"') else text
         if WEB_ADDRESS.match(url):
             if "\ufffd" in url:
                 raise SitemapError(f"line {self._line} isn't UTF-8: save the file as UTF-8")
