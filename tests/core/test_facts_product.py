@@ -160,6 +160,7 @@ def specified(*specifications):
         ({"lowPrice": 1, "highPrice": "1.00"}, [Offer("p", "1")]),
         ({"lowPrice": 1, "priceCurrency": "EUR", "offers": [{"price": 3}]}, [Offer("p", "3", "EUR")]),
         (specified({"price": 9, "priceType": "https://schema.org/StrikethroughPrice"}), None),
+        (specified({"price": 9, "priceType": "ListPrice"}), None),
         (
             specified({"price": 9, "priceType": "ListPrice"}, {"price": 5, "priceCurrency": "EUR"}),
             [Offer("p", "5", "EUR")],
