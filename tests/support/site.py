@@ -36,7 +36,7 @@ def data(value, **options):
 
 
 class Site:
-    """`files` maps a raw path to a Reply, or to a function of the aiohttp request that returns a Reply or a response."""
+    """`files` maps a raw path to a Reply, or to a function from the aiohttp request to a Reply or a response."""
 
     def __init__(self, files=None, ssl=None):
         self.files = dict(files or {})

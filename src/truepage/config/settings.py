@@ -1,6 +1,5 @@
 """Every setting, declared once with its help text. docs/settings.md is generated from this file."""
 
-from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
@@ -133,7 +132,7 @@ class Render(Section):
     retry_after: Duration = written("10m")
     """The back-off after a failed render: this, then 4 times longer each time, up to the page's interval."""
     chromium: str | None = None
-    """The browser to run. Unset, `chromium-headless-shell`, else any Chromium or Chrome on PATH."""
+    """The browser to run. Unset, the headless shell or any Chromium on PATH. A change needs a restart."""
     locale: Locale = "en-US"
     """The language that pages see and that the site is asked for."""
     timezone: Timezone = "UTC"
@@ -242,7 +241,3 @@ class Settings(Section):
         if self.listen == self.admin.listen:
             raise Conflict("must differ from `listen`", "admin", "listen")
         return self
-
-
-CurrentSettings = Callable[[], Settings]
-"""Returns the settings now in force, which a reload replaces."""

@@ -1,6 +1,7 @@
 """From any URL to its key, its site and the rules that apply to it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,8 +69,12 @@ class Router:
                 return Address(key, urls.digest(key), url.origin, url.path, route)
         return "ignored-domain"
 
-    def routes_of(self, site: str) -> list[Rules]:
-        return [route for _, route in self._by_site[site] if not route.passthrough]
+    def stored_at(self, key: str) -> Address | None:
+        """The address of a stored key, unless the settings no longer have a place for it."""
+        address = self.locate(key)
+        return (
+            address if isinstance(address, Address) and address.key == key and not address.route.passthrough else None
+        )
 
 
 def _rules(route: Route, settings: Settings) -> Rules:
@@ -84,3 +89,7 @@ def _rules(route: Route, settings: Settings) -> Rules:
         timezone=route.timezone or settings.render.timezone,
         cookies={name: value.get_secret_value() for name, value in cookies.items()},
     )
+
+
+CurrentRouter = Callable[[], Router]
+"""Returns the router now in force, which a reload replaces."""

@@ -2,6 +2,7 @@
 
 from truepage.config.settings import Settings
 from truepage.config.values import Device
+from truepage.core.routes import Rules
 
 _ENGINE = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0"
 _PLATFORMS: dict[Device, str] = {
@@ -25,4 +26,12 @@ def headers_for(settings: Settings, origin: str, *, secrets: bool = True) -> dic
         bypass = settings.origin.bypass
         if secrets and bypass.header and bypass.value:
             headers[bypass.header] = bypass.value.get_secret_value()
+    return headers
+
+
+def page_headers(route: Rules) -> dict[str, str]:
+    """Asks for a document as a render would, so that the two are of one language and currency."""
+    headers = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Language": route.locale}
+    if route.cookies:
+        headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in route.cookies.items())
     return headers

@@ -1,0 +1,3 @@
+from truepage.cli.main import run
+
+run()

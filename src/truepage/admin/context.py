@@ -1,0 +1,69 @@
+"""What the admin port needs of its node, and how a call asks for it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from truepage.config.settings import EVERY_ROUTE
+from truepage.core.routes import WHY_BAD, Address, CurrentRouter
+from truepage.store.store import Store
+from truepage.watch.sitemaps import Sitemaps
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Context:
+    store: Store
+    router: CurrentRouter
+    sitemaps: Sitemaps
+    generated_token: str
+    ready: Callable[[], bool]
+    spawn: Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
+    """Runs work that must not end when its caller hangs up."""
+
+    def token(self) -> str:
+        configured = self.router().settings.admin.token
+        return configured.get_secret_value() if configured else self.generated_token
+
+    async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
+        result: T = await asyncio.shield(self.spawn(work))
+        return result
+
+    def addresses(self, urls: Iterable[str]) -> tuple[list[Address], list[dict[str, str]]]:
+        """The URLs that can be rendered, and the others with the reason. It is a mistake if none can."""
+        router, accepted, rejected = self.router(), {}, []
+        for url in urls:
+            address = router.locate(url)
+            if isinstance(address, str):
+                rejected.append({"url": url[:200], "why": WHY_BAD[address]})
+            elif address.route.passthrough:
+                rejected.append({"url": address.key, "why": f"on the passthrough route `{address.route.label}`"})
+            else:
+                accepted[address.id] = address
+        if rejected and not accepted:
+            raise HTTPException(400, f"{rejected[0]['url']}: {rejected[0]['why']}")
+        return list(accepted.values()), rejected
+
+    def scope(self, name: str) -> str:
+        scopes = [EVERY_ROUTE, *self.router().routes]
+        if name not in scopes:
+            raise HTTPException(400, f"unknown scope `{name}`; the scopes are {', '.join(scopes)}")
+        return name
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Node = Annotated[Context, Depends(_context)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", use_attribute_docstrings=True)

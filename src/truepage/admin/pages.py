@@ -1,0 +1,124 @@
+"""Everything about one URL, and what a crawler would get for it now."""
+
+import msgspec
+from fastapi import APIRouter, HTTPException
+
+from truepage.admin.context import Node
+from truepage.admin.spelling import Json, instant, spelled
+from truepage.config.values import Device
+from truepage.core import misses, schedule
+from truepage.core.facts import record as records
+from truepage.core.misses import NoRender
+from truepage.core.pages import Copy, Page
+from truepage.core.routes import WHY_BAD, Address, Router
+from truepage.core.standing import SERVABLE, standing
+from truepage.store import invalidations, limits, queue
+from truepage.store.session import Session
+
+api = APIRouter()
+
+_EVENTS = 50
+_STANDINGS = {
+    "fresh": "its copy is within its interval",
+    "stale": "its copy is past its interval, but not known to be wrong",
+    "brief": "the last render's answer is kept for a short while",
+    "wrong": "its copy is known to be wrong",
+    "invalidated": "its copy is refused by an invalidation",
+    "expired": "its brief copy has expired",
+    "too-old": "its copy is older than page.maxAge",
+    None: "it has no copy",
+}
+_OBSTACLES: dict[NoRender, str] = {
+    "paused": "rendering is paused",
+    "no-renderer": "no renderer is running",
+    "too-many-waiting": "too many crawlers are waiting for renders",
+    "throttled": "the site asked us to slow down",
+    "back-off": "its last render failed, and the next is not due yet",
+    "discovery-limit": "it is in no sitemap, and `discovery` allows no more such URLs now",
+}
+
+
+@api.get("/explain")
+async def explain(node: Node, url: str) -> Json:
+    """The key, route, target, copies and recent events of a URL, and what a crawler would get now and why."""
+    router = node.router()
+    address = router.locate(url)
+    if isinstance(address, str):
+        raise HTTPException(400, f"{url[:200]}: {WHY_BAD[address]}")
+    return await node.store.read(lambda session: _explain(session, router, address))
+
+
+async def _explain(session: Session, router: Router, address: Address) -> Json:
+    page, route, standing_rows = await session.page(address), address.route, await invalidations.standing(session)
+    standings = {
+        device: standing(
+            copy,
+            session.now,
+            route.interval,
+            router.settings.page.max_age,
+            invalidations.latest(standing_rows, route.label, copy.route),
+        )
+        for device, copy in page.copies.items()
+    }
+    events = await session.sql.rows("events_of", id=page.id, limit=_EVENTS)
+    return {
+        "key": address.key,
+        "site": address.site,
+        "route": {
+            "label": route.label,
+            "mode": "passthrough" if route.passthrough else "prerender",
+            "onMiss": "render" if route.renders_on_miss else "origin",
+            "intervalSeconds": route.interval,
+        },
+        "answers": {
+            device: await _answer(session, router, address, page, device, standings.get(device))
+            for device in router.settings.devices
+        },
+        "target": _target(page, session.now),
+        "copies": {device: _copy(copy) | {"standing": standings[device]} for device, copy in page.copies.items()},
+        "events": [{"at": instant(at), "kind": kind, **msgspec.json.decode(detail)} for at, kind, detail in events],
+    }
+
+
+def _target(page: Page, now: float) -> Json | None:
+    if page.target is None:
+        return None
+    place = schedule.position(page, now)
+    state = {"suppressed": page.target.suppressed, "lane": place and place.lane}
+    return dict(spelled(msgspec.structs.asdict(page.target) | state))
+
+
+def _copy(copy: Copy) -> Json:
+    return dict(spelled(copy)) | {
+        "headers": copy.headers.splitlines(),
+        "doubtful": bool(copy.doubtful),
+        "record": copy.record and msgspec.to_builtins(records.unpack(copy.record)),
+    }
+
+
+async def _answer(
+    session: Session, router: Router, address: Address, page: Page, device: Device, state: str | None
+) -> Json:
+    settings, why = router.settings, _STANDINGS[state]
+    if address.route.passthrough:
+        return {"detail": "origin", "why": "its route is passthrough"}
+    if state in SERVABLE:
+        if page.copies[device].body is None:
+            return {"detail": "origin", "why": "it is not HTML"}
+        return {"detail": state, "status": page.copies[device].status, "why": why}
+    if not address.route.renders_on_miss:
+        return {"detail": "origin", "why": f"{why}, and its route has onMiss: origin"}
+    obstacle: NoRender | None = "discovery-limit"
+    if page.target or (
+        settings.discovery.max_targets and await limits.spent(session, "discovery") < settings.discovery.max_per_hour
+    ):
+        page, deadline = (
+            page.targeted(address, settings.devices, session.now),
+            session.now + settings.ingress.render_wait,
+        )
+        _, obstacle = misses.wait_for_render(
+            page, device, await queue.fleet(session, address.site), session.now, deadline
+        )
+    if obstacle:
+        return {"detail": settings.ingress.fallback, "why": f"{why}, and {_OBSTACLES[obstacle]}"}
+    return {"detail": "render", "why": f"{why}, so the crawler would wait for a render"}

@@ -1,0 +1,83 @@
+"""The state of the whole, and filing work."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Self
+
+from fastapi import APIRouter
+from pydantic import model_validator
+
+from truepage.admin.context import Body, Context, Node
+from truepage.admin.spelling import Json, spelled
+from truepage.core.routes import Address
+from truepage.observe import filings
+from truepage.store import cluster, invalidations, queue
+from truepage.store.session import BATCH, Session
+
+api = APIRouter()
+
+
+class Urls(Body):
+    urls: list[str]
+
+
+class UrlsOrScope(Body):
+    urls: list[str] | None = None
+    scope: str | None = None
+    """`all`, or a route's label."""
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if (self.urls is None) == (self.scope is None):
+            raise ValueError("give either `urls` or `scope`")
+        return self
+
+
+class Pause(Body):
+    paused: bool
+
+
+@api.get("/overview")
+async def overview(node: Node) -> Json:
+    """Current counts for the whole cluster. `queue.due` could be leased now, a pause aside."""
+
+    async def read(session: Session) -> Json:
+        counts = (await queue.counts(session))._asdict()
+        work = {name: counts.pop(name) for name in ("due", "leased", "waiting")}
+        return counts | {
+            "queue": work | {"paused": await queue.paused(session)},
+            "nodes": await cluster.live_nodes(session),
+            "invalidations": await invalidations.standing(session),
+            "sites": node.router().settings.sites,
+        }
+
+    return dict(spelled(await node.store.read(read)))
+
+
+@api.post("/queue")
+async def pause(node: Node, body: Pause) -> Json:
+    """Pauses or resumes all rendering. Renders under way finish."""
+    await node.store.write(lambda session: queue.set_paused(session, body.paused))
+    return {"paused": body.paused}
+
+
+@api.post("/revalidate")
+async def revalidate(node: Node, body: UrlsOrScope) -> Json:
+    """Renders the URLs now, or a scope behind urgent work. Their copies serve meanwhile."""
+    if body.scope is not None:
+        return {"filed": await node.to_the_end(filings.revalidate_scope(node.store, node.scope(body.scope)))}
+    return await node.to_the_end(_file(node, body.urls or [], filings.revalidate))
+
+
+@api.post("/changed")
+async def changed(node: Node, body: Urls) -> Json:
+    """The origin's webhook: the URLs' copies are wrong, and are withheld until they are rendered again."""
+    return await node.to_the_end(_file(node, body.urls, filings.changed))
+
+
+async def _file(node: Context, urls: Sequence[str], filing: Callable[..., Awaitable[None]]) -> Json:
+    addresses: list[Address]
+    addresses, rejected = node.addresses(urls)
+    for start in range(0, len(addresses), BATCH):
+        await node.store.write(partial(filing, router=node.router(), addresses=addresses[start : start + BATCH]))
+    return {"filed": len(addresses), "rejected": rejected}

@@ -1,0 +1,52 @@
+"""Adding, reading and forgetting sitemaps."""
+
+from fastapi import APIRouter, HTTPException
+
+from truepage.admin.context import Body, Node
+from truepage.admin.spelling import Json, spelled
+from truepage.core import urls
+from truepage.core.routes import WHY_BAD
+from truepage.store import sitemaps
+
+api = APIRouter()
+
+
+class NewSitemap(Body):
+    url: str
+    wait: bool = False
+    """Reply when the walk ends, with what it found."""
+
+
+@api.post("/sitemaps")
+async def add(node: Node, body: NewSitemap) -> Json:
+    """Reads a sitemap now, and daily from now on."""
+    url = _tidy(body.url)
+    await node.store.write(lambda session: sitemaps.add(session, url, configured=False))
+    if body.wait:
+        return dict(spelled(await node.to_the_end(node.sitemaps.walk(url))))
+    node.spawn(node.sitemaps.walk(url))
+    return {"url": url}
+
+
+@api.get("/sitemaps")
+async def known(node: Node) -> Json:
+    return {"sitemaps": spelled(await node.store.read(sitemaps.known))}
+
+
+@api.delete("/sitemaps")
+async def forget(node: Node, url: str) -> Json:
+    """Stops reading a sitemap. Its URLs stay as targets, unlisted."""
+    url = _tidy(url)
+    if url in node.router().settings.sitemaps:
+        raise HTTPException(400, f"{url} is in the `sitemaps` setting; remove it there")
+    if not await node.to_the_end(node.sitemaps.forget(url)):
+        raise HTTPException(404, f"{url} is not a known sitemap")
+    return {"url": url, "forgotten": True}
+
+
+def _tidy(url: str) -> str:
+    if len(url) > urls.MAX_URL_BYTES:
+        raise HTTPException(400, f"url: {WHY_BAD['url-too-long']}")
+    if not (parsed := urls.parse(url)):
+        raise HTTPException(400, f"url: {WHY_BAD['url-invalid']}")
+    return str(parsed)

@@ -1,0 +1,67 @@
+"""Calling the admin API of a running service."""
+
+from pathlib import Path
+from typing import Any
+
+import uvloop
+
+from truepage.cli.options import settings_for
+from truepage.config.reading import Source
+from truepage.config.settings import Settings
+from truepage.config.values import HostPort
+from truepage.errors import UserError
+
+_EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class AdminClient:
+    def __init__(self, config: Path | None, address: str | None) -> None:
+        self._settings = settings_for(config)
+        listen = self._settings.admin.listen
+        if address:
+            overrides = {"sites": list(self._settings.sites), "listen": "unused:1", "admin": {"listen": address}}
+            listen = Source(None, overrides).read().settings.admin.listen
+        self._address = HostPort(_EVERY_INTERFACE.get(listen.host, listen.host), listen.port)
+
+    def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
+        return uvloop.run(self._call(method, path, body, query))
+
+    async def _call(self, method: str, path: str, body: object, query: dict[str, str]) -> Any:
+        import aiohttp
+
+        from truepage.origin.client import Unreachable, in_words
+
+        headers = {"Authorization": f"Bearer {await admin_token(self._settings)}"}
+        url, patient = f"http://{self._address}/prerender_admin/{path}", aiohttp.ClientTimeout(connect=5)
+        try:
+            async with aiohttp.request(method, url, json=body, params=query, headers=headers, timeout=patient) as reply:
+                answer = await reply.json()
+        except aiohttp.ContentTypeError:
+            raise UserError(f"what answers at {self._address} is not truepage's admin port") from None
+        except Unreachable as error:
+            raise UserError(f"cannot reach {self._address}: {in_words(error)}; is `truepage serve` running?") from None
+        if reply.status == 401:
+            raise UserError(f"{self._address} refused the token; use the service's own folder or -c FILE")
+        if not reply.ok:
+            raise UserError(answer.get("error", f"{self._address} answered {reply.status}"))
+        return answer
+
+
+async def admin_token(settings: Settings) -> str:
+    if settings.admin.token:
+        return settings.admin.token.get_secret_value()
+    from truepage.store import cluster
+    from truepage.store.sqlite import FILE_NAME
+    from truepage.store.store import Store
+
+    location = settings.store.get_secret_value()
+    try:
+        if "://" not in location:
+            Path(location, FILE_NAME).stat()
+    except OSError as error:
+        raise UserError(
+            f"cannot read the admin token from the store in {location} ({error.strerror}); "
+            "start `truepage serve` here first, or name its settings with -c FILE"
+        ) from None
+    async with Store.open(location, migrate=False) as store:
+        return await store.write(cluster.generated_token)

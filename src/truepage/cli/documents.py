@@ -1,0 +1,163 @@
+"""Commands that look at one document, with no store and no running service."""
+
+import contextlib
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+import uvloop
+
+from truepage.cli import output
+from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
+from truepage.config.values import Device
+from truepage.core import results
+from truepage.core.facts.reader import read_page
+from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.routes import WHY_BAD, Address, Router
+from truepage.errors import UserError
+
+Document = Annotated[str, typer.Argument(metavar="FILE|URL")]
+
+_MAX_PAGE_BYTES = 20_000_000
+_CHUNK = 1 << 16
+
+
+def render(
+    url: str,
+    config: ConfigFile = None,
+    device: Annotated[Device | None, typer.Option(show_default="the first of `devices`")] = None,
+    screenshot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save a PNG of the page.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Render one page as the service would, and print its HTML. Exits 1 if the render fails."""
+    router = Router(settings_for(config, [url]))
+    address = router.locate(url)
+    if isinstance(address, str):
+        raise UserError(f"{url[:200]}: {WHY_BAD[address]}")
+    with output.working(f"Rendering {address.key}"):
+        snapshot = uvloop.run(_render(router, address, device or router.settings.devices[0], bool(screenshot)))
+    page = snapshot if isinstance(snapshot, Snapshot) else None
+    reading = read_page(page.html, address.key) if page and page.html else None
+    result = results.judge(snapshot, reading, address, router)
+    error = result.message if isinstance(result, results.Failure) else None
+    if as_json:
+        output.print_json(
+            {
+                "status": page and page.status,
+                "outcome": results.outcome(result),
+                "error": error,
+                "headers": page.headers if page else (),
+                "facts": reading and reading.record,
+                "missed": page.missed if page else (),
+                "timings": page.timings if page else {},
+                "html": page and page.html,
+            }
+        )
+    elif page:
+        _print_page(page, results.outcome(result))
+    if screenshot and page and page.screenshot:
+        try:
+            screenshot.write_bytes(page.screenshot)
+        except OSError as refused:
+            raise UserError(f"cannot write {screenshot}: {refused.strerror}") from None
+    if error:
+        raise UserError(f"{address.key} was not rendered: {error}")
+
+
+async def _render(router: Router, address: Address, device: Device, screenshot: bool) -> Snapshot | NoSnapshot:
+    from truepage.render.renderer import ChromiumRenderer
+
+    renderer = ChromiumRenderer(router.settings.render.chromium)
+    try:
+        await renderer.start()
+        return await renderer.render(router, address, device, screenshot=screenshot)
+    finally:
+        await renderer.close()
+
+
+def _print_page(page: Snapshot, outcome: str) -> None:
+    if page.html:
+        sys.stdout.buffer.write((output.inert(page.html) if sys.stdout.isatty() else page.html).encode() + b"\n")
+        sys.stdout.flush()
+    missed = [("blocked" if request.blocked else "failed", f"{request.url} ({request.why})") for request in page.missed]
+    output.print_pairs([("status", page.status), ("outcome", outcome), *page.headers, *missed[:20]], output.err)
+
+
+def facts(
+    document: Document,
+    config: ConfigFile = None,
+    url: Annotated[str | None, typer.Option(help="The page's address, for its relative URLs.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The output is JSON either way.")] = False,
+) -> None:
+    """Print the page record of an HTML document, with no browser."""
+    if url:
+        origin_of(url)
+
+    async def read() -> None:
+        async with _opened(document, config) as (chunks, address, charset):
+            html = bytearray()
+            async for chunk in chunks:
+                html += chunk
+                if len(html) > _MAX_PAGE_BYTES:
+                    raise UserError("larger than the limit of 20 MB for a page")
+        output.print_json(read_page(bytes(html), url or address, charset=charset).record)
+
+    uvloop.run(read())
+
+
+def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = False) -> None:
+    """List what one sitemap holds. Its children are named, not read."""
+    from truepage.watch.sitemaps import entries_in
+
+    router = Router(settings_for(config)) if file_in_use(config) else None
+    listed: dict[str, list[str]] = {"urls": [], "sitemaps": []}
+    skipped = 0
+
+    async def read() -> None:
+        nonlocal skipped
+        async with _opened(document, config) as (chunks, _, _):
+            async for batch in entries_in(chunks):
+                for entry in batch:
+                    address = router.locate(entry.url) if router and entry.kind == "page" else None
+                    if isinstance(address, str) or (address and address.route.passthrough):
+                        skipped += 1
+                    else:
+                        listed["urls" if entry.kind == "page" else "sitemaps"].append(entry.url)
+
+    with output.working(f"Reading {document}"):
+        uvloop.run(read())
+    if as_json:
+        output.print_json(listed | {"skipped": skipped})
+        return
+    sys.stdout.writelines(f"{output.inert(url)}\n" for url in (*listed["sitemaps"], *listed["urls"]))
+    summary = f"{output.plural(len(listed['urls']), 'URL')}, {output.plural(len(listed['sitemaps']), 'sitemap')}"
+    output.err.print(summary + (f"; {skipped:,} skipped as outside `sites` or passthrough" if skipped else ""))
+
+
+@contextlib.asynccontextmanager
+async def _opened(
+    document: str, config: Path | None
+) -> AsyncIterator[tuple[AsyncIterator[bytes], str | None, str | None]]:
+    """A file's or a URL's bytes, with its address and character set if it has them. Errors name the document."""
+    settings = settings_for(config, [document] if "://" in document else [])
+    try:
+        if "://" in document:
+            from truepage.origin.client import OriginClient
+            from truepage.origin.downloads import download
+
+            async with OriginClient() as client, download(client, settings, document) as reply:
+                yield reply.content.iter_any(), str(reply.url), reply.charset
+        else:
+            yield _chunks(Path(document)), None, None
+    except OSError as error:
+        raise UserError(f"cannot read {document}: {error.strerror}") from None
+    except UserError as error:
+        raise UserError(f"{document}: {error}") from None
+
+
+async def _chunks(path: Path) -> AsyncIterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK):
+            yield chunk

@@ -1,0 +1,61 @@
+"""The `truepage` command. Each subcommand imports what it needs, so that none pays for the others' start-up."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from truepage.cli import documents, operating, serving
+from truepage.errors import UserError
+
+app = typer.Typer(
+    help="Gives crawlers the finished HTML of a JavaScript site.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Run": [serving.demo, serving.serve, serving.check],
+    "Look at one document": [documents.render, documents.facts, documents.sitemap],
+    "Operate a running service": [
+        operating.status,
+        operating.explain,
+        operating.revalidate,
+        operating.invalidate,
+        operating.token,
+    ],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("truepage"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="truepage")
+    except UserError as error:
+        print(f"truepage: {error}", file=sys.stderr)
+        sys.exit(1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,132 @@
+"""Commands that are clients of the admin API."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+import uvloop
+from rich.filesize import decimal
+
+from truepage.cli import output
+from truepage.cli.admin_client import AdminClient, admin_token
+from truepage.cli.options import AsJson, ConfigFile, settings_for
+from truepage.cli.output import plural
+from truepage.errors import UserError
+
+AdminAt = Annotated[str | None, typer.Option("--admin", metavar="HOST:PORT", help="Overrides `admin.listen`.")]
+Pairs = Iterator[tuple[str, object]]
+
+
+def status(config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = False) -> None:
+    """Show what is stored, what is due, and which nodes are running."""
+    client = AdminClient(config, admin)
+    overview = client.call("GET", "overview") | client.call("GET", "sitemaps")
+    if as_json:
+        output.print_json(overview)
+    else:
+        output.print_pairs(_status(overview))
+
+
+def _status(now: dict[str, Any]) -> Pairs:
+    queue = now["queue"]
+    yield "sites", ", ".join(now["sites"])
+    kinds = ", ".join(
+        f"{now[kind]:,} {kind}" for kind in ("listed", "discovered", "suppressed", "orphaned") if now[kind]
+    )
+    yield "targets", f"{now['targets']:,}" + (f" ({kinds})" if kinds else "")
+    yield "copies", f"{now['copies']:,} ({decimal(now['copyBytes'])}), {now['wrong']:,} known wrong"
+    yield "queue", f"{queue['due']:,} due, {queue['leased']:,} rendering" + (", PAUSED" if queue["paused"] else "")
+    for node in now["nodes"]:
+        yield "node", f"{node['name']}: {', '.join(node['roles'])}; {plural(node['slots'], 'renderer')}"
+        yield "problem", node["problem"]
+    for row in now["invalidations"]:
+        yield "invalidated", f"{row['scope']} at {row['at']} {row['reason']}"
+    for sitemap in now["sitemaps"]:
+        walk = sitemap["lastWalk"]
+        found = f"{plural(walk['urls'], 'URL')}, {walk['skipped']:,} skipped" if walk else "not read yet"
+        yield "sitemap", f"{sitemap['url']}: {found}"
+        yield from (("problem", error) for error in (walk["errors"] if walk else ()))
+
+
+def explain(url: str, config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = False) -> None:
+    """Show what a crawler would get for a URL now, and why."""
+    explained = AdminClient(config, admin).call("GET", "explain", url=url)
+    if as_json:
+        output.print_json(explained)
+    else:
+        output.print_pairs(_explanation(explained))
+
+
+def _explanation(page: dict[str, Any]) -> Pairs:
+    target = page["target"]
+    yield "key", page["key"]
+    yield "route", page["route"]["label"]
+    if target:
+        source = "listed" if target["listed"] else "discovered" if target["discovered"] else "unlisted"
+        state = f"suppressed ({target['suppressed']})" if target["suppressed"] else "in rotation"
+        yield "target", f"{source}, {state}, {plural(target['crawls'], 'crawl')}"
+    else:
+        yield "target", "none"
+    for device, answer in page["answers"].items():
+        yield device, f"{answer['detail']}: {answer['why']}"
+        if copy := page["copies"].get(device):
+            yield "  copy", f"status {copy['status']}, {decimal(copy['size'])} stored, read {copy['readAt']}"
+            yield "  title", (copy["record"] or {}).get("title")
+        if turn := target and target["turns"].get(device):
+            yield "  next render", turn["dueAt"] if target["lane"] else "after a crawler next asks for it"
+            yield "  last error", turn["error"]
+    for event in page["events"][:10]:
+        facts = ", ".join(f"{name} {value}" for name, value in event.items() if name not in ("at", "kind"))
+        yield "event", f"{event['at']} {event['kind']} {facts}"
+
+
+def revalidate(
+    what: Annotated[list[str], typer.Argument(metavar="URL...|SCOPE", help="URLs, or `all` or a route's label.")],
+    config: ConfigFile = None,
+    admin: AdminAt = None,
+    as_json: AsJson = False,
+) -> None:
+    """Render pages again. Their copies serve meanwhile."""
+    body = {"scope": what[0]} if len(what) == 1 and "/" not in what[0] else {"urls": what}
+    with output.working("Filing"):
+        reply = AdminClient(config, admin).call("POST", "revalidate", body)
+    if as_json:
+        output.print_json(reply)
+    else:
+        output.out.print(f"Filed {plural(reply['filed'], 'URL')}.")
+    if rejected := reply.get("rejected"):
+        raise UserError("\n".join(f"{output.inert(entry['url'])}: {entry['why']}" for entry in rejected))
+
+
+def invalidate(
+    scope: Annotated[str, typer.Argument(help="`all`, or a route's label.")],
+    config: ConfigFile = None,
+    admin: AdminAt = None,
+    reason: Annotated[str, typer.Option(help="Kept with it, for whoever looks next.")] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the copies that it would refuse.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Serve the refused copies again.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Stop serving every copy in a scope until it is rendered again."""
+    client = AdminClient(config, admin)
+    if undo and dry_run:
+        raise UserError("--undo and --dry-run don't go together")
+    if undo:
+        reply = client.call("DELETE", f"invalidations/{quote(scope, safe='')}")
+        said = f"The copies of `{scope}` are served again."
+    elif dry_run:
+        reply = client.call("POST", "invalidate", {"scope": scope, "dryRun": True})
+        said = f"This would refuse {plural(reply['copies'], 'copy', 'copies')}."
+    else:
+        reply = client.call("POST", "invalidate", {"scope": scope, "reason": reason})
+        said = f"No copy of `{scope}` read before {reply['at']} is served. To undo: truepage invalidate {scope} --undo"
+    if as_json:
+        output.print_json(reply)
+    else:
+        output.out.print(said)
+
+
+def token(config: ConfigFile = None) -> None:
+    """Print the admin API's token."""
+    print(uvloop.run(admin_token(settings_for(config))))

@@ -1,0 +1,36 @@
+"""The options that commands share, and the settings that they lead to."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from truepage.config.reading import DEFAULT_FILE, Document, Source
+from truepage.config.settings import Settings
+from truepage.core import urls
+from truepage.errors import UserError
+
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", "-c", metavar="FILE", help="The settings.", show_default=str(DEFAULT_FILE))
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_NO_SITE = "http://no-site.invalid"
+
+
+def file_in_use(named: Path | None) -> Path | None:
+    return named or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+
+
+def origin_of(text: str) -> str:
+    if url := urls.parse(text):
+        return url.origin
+    raise UserError(f"{text!r} is not an http(s) URL; write it with its scheme, such as https://www.example.com")
+
+
+def settings_for(named: Path | None, addresses: Iterable[str] = ()) -> Settings:
+    """Without a file, the origins of the command line's URLs are the sites."""
+    path = file_in_use(named)
+    overrides: Document = {} if path else {"sites": [origin_of(address) for address in addresses] or [_NO_SITE]}
+    return Source(path, overrides).read().settings

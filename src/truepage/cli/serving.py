@@ -1,0 +1,87 @@
+"""Commands that run the service, or check that it would run."""
+
+import os
+import sys
+from collections.abc import Coroutine
+from typing import Annotated, Any, NoReturn
+
+import typer
+import uvloop
+
+from truepage.cli import output
+from truepage.cli.options import AsJson, ConfigFile, file_in_use
+from truepage.config.reading import DEFAULT_FILE, Document, Source
+from truepage.errors import UserError
+
+Listen = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Overrides `listen`.")]
+AdminListen = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Overrides `admin.listen`.")]
+
+
+def serve(
+    sites: Annotated[
+        list[str] | None, typer.Argument(metavar="[SITE]...", help="Origins to serve; no file is needed.")
+    ] = None,
+    config: ConfigFile = None,
+    roles: Annotated[str, typer.Option(help="What this node does.")] = "serve,render,watch",
+    listen: Listen = None,
+    admin_listen: AdminListen = None,
+) -> None:
+    """Run the service."""
+    from truepage.node.node import ROLES, Node
+
+    chosen = [role.strip() for role in roles.split(",")]
+    if unknown := [role for role in chosen if role not in ROLES]:
+        raise UserError(f"unknown role {unknown[0]!r}; the roles are {', '.join(ROLES)}")
+    if not (path := file_in_use(config)) and not sites:
+        raise UserError(f"name a site, as in `truepage serve https://www.example.com`, or write {DEFAULT_FILE}")
+    overrides = _ports(listen, admin_listen) | ({"sites": sites} if sites else {})
+
+    async def run() -> None:
+        node = Node(Source(path, overrides), list(dict.fromkeys(chosen)))
+        async with node.running():
+            settings = node.live.configuration.settings
+            if output.err.is_terminal and "serve" in chosen:
+                output.err.print(f"\nTry it:  curl -i http://{settings.listen}/{settings.sites[0]}/\n", style="bold")
+            await node.stopping.wait()
+
+    _run_service(run())
+
+
+def demo(config: ConfigFile = None, listen: Listen = None, admin_listen: AdminListen = None) -> None:
+    """Start a small script-drawn shop, and the service in front of it."""
+    from truepage.demo.tour import run_demo
+
+    _run_service(run_demo(config, _ports(listen, admin_listen)))
+
+
+def check(config: ConfigFile = None, as_json: AsJson = False) -> None:
+    """Validate the configuration."""
+    path = config or DEFAULT_FILE
+    try:
+        settings = Source(path).read().settings
+    except UserError as error:
+        if not as_json:
+            raise
+        output.print_json({"ok": False, "problems": str(error).splitlines()})
+        raise typer.Exit(1) from None
+    if as_json:
+        output.print_json({"ok": True, "problems": []})
+    else:
+        counted = (output.plural(len(settings.sites), "site"), output.plural(len(settings.ingress.routes), "route"))
+        output.out.print(output.text(f"{path} is valid: {', '.join(counted)}."))
+
+
+def _ports(listen: str | None, admin_listen: str | None) -> Document:
+    return ({"listen": listen} if listen else {}) | ({"admin": {"listen": admin_listen}} if admin_listen else {})
+
+
+def _run_service(service: Coroutine[Any, Any, None]) -> NoReturn:
+    status = 0
+    try:
+        uvloop.run(service)
+    except UserError as error:
+        print(f"truepage: {error}", file=sys.stderr)
+        status = 1
+    sys.stdout.flush()
+    # granian's threads can still call into the interpreter while it is being torn down.
+    os._exit(status)

@@ -1,0 +1,41 @@
+"""What a sitemap entry, or a change of settings, does to a target."""
+
+from truepage.core import schedule
+from truepage.core.pages import Page, Urgency
+from truepage.core.routes import Address, Router
+
+
+def listed(page: Page, address: Address, lastmod: float | None, router: Router, now: float) -> Page:
+    known = page.target
+    page = page.targeted(address, router.settings.devices, now).with_target(listed=True, discovered=False)
+    if lastmod is not None:
+        page = page.with_target(lastmod=lastmod)
+    if known is None:
+        return page
+    for device in router.settings.devices:
+        turn = page.turn(device)
+        seen = turn.read_at if known.lastmod is None else known.lastmod
+        modified = lastmod is not None and seen is not None and lastmod > seen
+        # Being listed overrules some verdicts, and shortens the wait after the others.
+        if modified or (turn.verdict and not known.listed):
+            page = schedule.file(page, now, Urgency.ROUTINE, [device])
+    return page
+
+
+def refitted(page: Page, router: Router, now: float) -> Page:
+    """As the present sites, routes, devices and intervals would have it. An orphan is set aside, not deleted."""
+    target, address, devices = page.target, router.stored_at(page.key), router.settings.devices
+    assert target
+    if address is None:
+        return page.with_target(orphaned_at=target.orphaned_at or now)
+    page = page.targeted(address, devices, now)
+    if target.orphaned_at is not None:
+        page = schedule.file(page, now, Urgency.ROUTINE)
+    for device in devices:
+        turn, copy = page.turn(device), page.rendered(device)
+        if copy and not turn.setbacks and turn.due_at > now:
+            page = page.with_turn(device, due_at=schedule.next_due(page.id, copy.read_at, address.route.interval))
+    for device, copy in page.copies.items():
+        if device not in devices and now - copy.read_at > router.settings.page.max_age:
+            page = page.with_copy(device, None)
+    return page

@@ -1,0 +1,150 @@
+"""All that is known about one URL. Decisions take a Page and return the next one."""
+
+from enum import IntEnum
+from typing import Literal, Self
+
+from msgspec import Struct, structs
+
+from truepage.config.values import Device
+from truepage.core.routes import Address
+
+Reason = Literal["noindex", "canonical-mismatch", "canonical-variant", "http-gone", "redirect"]
+CopyKind = Literal["render", "brief"]
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    def but(self, **changes: object) -> Self:
+        return structs.replace(self, **changes)
+
+
+class Urgency(IntEnum):
+    WRONG = 0
+    ASKED = 1
+    ROUTINE = 2
+
+
+class Verdict(Value, frozen=True):
+    """Why a device's render is not kept."""
+
+    reason: Reason
+    destination: str | None = None
+    """The canonical or the redirect's location."""
+    declared: bool = False
+    """The page said so, not the origin."""
+    since: float = 0
+    repeats: int = 0
+
+
+class Substance(Value, frozen=True):
+    """What a troubled render must still have to replace this one."""
+
+    h1: bool
+    product: bool
+    text_length: int
+
+
+class Turn(Value, frozen=True):
+    """One device's place in the queue, and how its last render went."""
+
+    due_at: float
+    urgency: Urgency = Urgency.ROUTINE
+    waiting: bool = False
+    """A crawler is waiting for it."""
+    filed_at: float = 0
+    """A render that began before this is served, but does not settle the turn."""
+    triggered_at: float = 0
+    """A render that began before this is not served."""
+    read_at: float | None = None
+    setbacks: int = 0
+    """Failed or doubtful renders in a row."""
+    error: str | None = None
+    verdict: Verdict | None = None
+    substance: Substance | None = None
+
+
+class Lease(Value, frozen=True):
+    node: str
+    device: Device
+    at: float
+    """The read time of the render."""
+    until: float
+
+
+class Target(Value, frozen=True):
+    site: str
+    route: str
+    created_at: float
+    turns: dict[Device, Turn]
+    listed: bool = False
+    discovered: bool = False
+    """Only crawlers know of it, so it counts against `discovery`."""
+    lease: Lease | None = None
+    asked_at: float = 0
+    crawls: int = 0
+    lastmod: float | None = None
+    reopened_at: float = 0
+    orphaned_at: float | None = None
+    """Since when the settings have had no place for its key."""
+
+    @property
+    def suppressed(self) -> Reason | None:
+        verdicts = [turn.verdict for turn in self.turns.values()]
+        return verdicts[0].reason if verdicts[0] and all(verdicts) else None
+
+    @property
+    def in_rotation(self) -> bool:
+        return self.suppressed is None and self.orphaned_at is None
+
+
+class Copy(Value, frozen=True):
+    kind: CopyKind
+    status: int
+    headers: str
+    """One `name: value` a line."""
+    body: str | None
+    """The hash of the body. None: the origin's reply is not HTML, and is to be proxied."""
+    read_at: float
+    expires_at: float | None = None
+    wrong_at: float | None = None
+    route: str = ""
+    size: int = 0
+    asked_at: float = 0
+    doubtful: bool = False
+    record: str | None = None
+
+
+class Page(Value, frozen=True):
+    id: str
+    key: str
+    target: Target | None = None
+    copies: dict[Device, Copy] = {}
+
+    def turn(self, device: Device) -> Turn:
+        assert self.target
+        return self.target.turns.get(device) or Turn(self.target.created_at)
+
+    def with_target(self, **changes: object) -> "Page":
+        assert self.target
+        return self.but(target=self.target.but(**changes))
+
+    def with_turn(self, device: Device, **changes: object) -> "Page":
+        assert self.target
+        return self.with_target(turns=self.target.turns | {device: self.turn(device).but(**changes)})
+
+    def with_copy(self, device: Device, copy: Copy | None) -> "Page":
+        others = {held: kept for held, kept in self.copies.items() if held != device}
+        return self.but(copies=others | {device: copy} if copy else others)
+
+    def rendered(self, device: Device) -> Copy | None:
+        copy = self.copies.get(device)
+        return copy if copy and copy.kind == "render" else None
+
+    def targeted(
+        self, address: Address, devices: tuple[Device, ...], now: float, due_at: float | None = None
+    ) -> "Page":
+        """With a target on the address's route that has a turn for each device."""
+        if self.target:
+            turns = {device: self.turn(device) for device in devices}
+            return self.with_target(route=address.route.label, turns=turns, orphaned_at=None)
+        turns = dict.fromkeys(devices, Turn(now if due_at is None else due_at))
+        return self.but(target=Target(address.site, address.route.label, now, turns))

@@ -1,0 +1,160 @@
+"""Wiring: builds a node's roles from the settings, starts them in order and stops them in reverse."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import signal
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
+from typing import Any
+
+import structlog
+
+from truepage import logs
+from truepage.admin.app import admin_app
+from truepage.admin.context import Context
+from truepage.config.reading import Source
+from truepage.node.link import Orders
+from truepage.node.ports import check_free, listening
+from truepage.node.reloading import LiveSettings
+from truepage.node.serving import ServingProcesses
+from truepage.origin.client import OriginClient
+from truepage.render.capacity import default_concurrency
+from truepage.render.renderer import ChromiumRenderer
+from truepage.render.worker import Worker
+from truepage.store import cluster
+from truepage.store.database import StoreUnavailable
+from truepage.store.store import Store
+from truepage.watch.collection import Collector
+from truepage.watch.sitemaps import Sitemaps
+
+log = structlog.get_logger()
+
+ROLES = ("serve", "render", "watch")
+_RENDER_GRACE = 5.0
+
+
+class Node:
+    def __init__(self, source: Source, roles: Collection[str] = ROLES) -> None:
+        self.live = LiveSettings(source)
+        self.stopping = asyncio.Event()
+        self._roles = roles
+        self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        self._ready = False
+        self._renderer: ChromiumRenderer | None = None
+        self._default_slots = default_concurrency()
+        self._serving: ServingProcesses | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._store_was_up = True
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[Context]:
+        """Ready inside the block. SIGINT and SIGTERM set `stopping`."""
+        settings, loop = self.live.configuration.settings, asyncio.get_running_loop()
+        logs.configure(settings.log_level)
+        loop.add_signal_handler(signal.SIGHUP, self.live.reload_now)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, self.stopping.set)
+        if "serve" in self._roles:
+            check_free(settings.listen, "listen")
+        check_free(settings.admin.listen, "admin.listen")
+
+        async with contextlib.AsyncExitStack() as stack:
+            store = self._store = await stack.enter_async_context(Store.open(settings.store.get_secret_value()))
+            client = await stack.enter_async_context(OriginClient())
+            token = await store.write(cluster.generated_token)
+            sitemaps = Sitemaps(store, self.live.router, client)
+            context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._spawn)
+            await stack.enter_async_context(listening(admin_app(context), settings.admin.listen))
+            if "serve" in self._roles:
+                self._serving = ServingProcesses(settings.workers, self._orders())
+                stack.push_async_callback(self._serving.stop)
+            stack.push_async_callback(self._leave)
+            worker = await self._start_renderer(stack) if "render" in self._roles else None
+            stack.push_async_callback(self._end_tasks)
+            if self._serving:
+                await self._serving.listening()
+            await self._heartbeat()
+            self._start_chores(worker, sitemaps)
+            self._set_ready(True)
+            stack.callback(self._set_ready, False)
+            log.info("ready", node=self._name, roles=",".join(self._roles), sites=",".join(settings.sites))
+            yield context
+            log.info("stopping")
+
+    async def _start_renderer(self, stack: contextlib.AsyncExitStack) -> Worker:
+        renderer = self._renderer = ChromiumRenderer(self.live.configuration.settings.render.chromium)
+        stack.push_async_callback(renderer.close)
+        await renderer.start()
+        await renderer.warm(self.live.router(), 1)
+        worker = Worker(self._store, self.live.router, renderer, self._name, self._slots)
+        stack.push_async_callback(self._tolerating_outage, lambda: worker.drain(_RENDER_GRACE))
+        return worker
+
+    def _start_chores(self, worker: Worker | None, sitemaps: Sitemaps) -> None:
+        self._spawn(self.live.follow(self._give_orders))
+        self._spawn(self._repeat(cluster.HEARTBEAT_EVERY, self._heartbeat))
+        if worker:
+            self._spawn(self._repeat(1, worker.run))
+        if "watch" in self._roles:
+            collector = Collector(self._store, self.live.router)
+            self._spawn(self._repeat(1, sitemaps.tend))
+            self._spawn(self._repeat(1, collector.refit))
+            self._spawn(self._repeat(2, collector.collect))
+
+    def _slots(self) -> int:
+        if not (self._renderer and self._renderer.healthy):
+            return 0
+        return self.live.configuration.settings.render.concurrency or self._default_slots
+
+    async def _heartbeat(self) -> None:
+        slots, problem = self._slots(), self.live.problem
+        if self._renderer and not slots:
+            problem = "its browser will not start"
+        await self._store.write(lambda session: cluster.heartbeat(session, self._name, self._roles, slots, problem))
+        if not self._store_was_up:
+            self._store_was_up = True
+            log.info("the store is back")
+
+    async def _leave(self) -> None:
+        await self._tolerating_outage(lambda: self._store.write(lambda session: cluster.leave(session, self._name)))
+
+    def _set_ready(self, ready: bool) -> None:
+        self._ready = ready
+        self._give_orders()
+
+    def _orders(self) -> Orders:
+        return Orders(self.live.configuration.document, self._ready)
+
+    def _give_orders(self) -> None:
+        if self._serving:
+            self._serving.order(self._orders())
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _end_tasks(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _repeat(self, pause: float, chore: Callable[[], Awaitable[object]]) -> None:
+        while True:
+            try:
+                await self._tolerating_outage(chore)
+            except Exception:
+                log.exception("a background job failed and will run again")
+                await asyncio.sleep(10)
+            await asyncio.sleep(pause)
+
+    async def _tolerating_outage(self, chore: Callable[[], Awaitable[object]]) -> None:
+        try:
+            await chore()
+        except StoreUnavailable as error:
+            if self._store_was_up:
+                self._store_was_up = False
+                log.error("the store is unavailable; crawlers get the fallback until it is back", error=str(error))

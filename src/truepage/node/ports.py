@@ -1,0 +1,81 @@
+"""Listening on a port with granian, inside a loop that does other work too."""
+
+import asyncio
+import contextlib
+import errno
+import logging
+import socket
+from collections.abc import AsyncIterator
+from typing import Any
+
+import psutil
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+from granian.server.embed import Server
+
+from truepage.config.values import HostPort
+from truepage.errors import UserError
+from truepage.serve.proxy import BrokenReply
+
+_BACKLOG = 4096
+_FINISH_SECONDS = 15
+_LOGGING = {"loggers": {"_granian": {"propagate": True}}, "handlers": {}}
+
+
+def check_free(endpoint: HostPort, setting: str) -> None:
+    """granian binds with SO_REUSEPORT, and would silently share the port with another truepage."""
+    try:
+        family, address = _resolve(endpoint)
+        socket.create_server((address, endpoint.port), family=family).close()
+    except OSError as error:
+        cause = "the port is taken by another program" if error.errno == errno.EADDRINUSE else _reason(error)
+        raise UserError(f"cannot listen on {endpoint}: {cause}; set `{setting}` to another address") from None
+
+
+def _reason(error: OSError) -> str:
+    return str(error.strerror).partition(" (while")[0].lower()
+
+
+def _resolve(endpoint: HostPort) -> tuple[socket.AddressFamily, str]:
+    family, *_, address = min(socket.getaddrinfo(endpoint.host, endpoint.port, type=socket.SOCK_STREAM))
+    return family, str(address[0])
+
+
+@contextlib.asynccontextmanager
+async def listening(app: Any, endpoint: HostPort) -> AsyncIterator[None]:
+    """On the way out it stops accepting, and lets the replies under way finish."""
+    server = Server(
+        app,
+        address=_resolve(endpoint)[1],
+        port=endpoint.port,
+        interface=Interfaces.ASGINL,
+        http=HTTPModes.http1,
+        websockets=False,
+        backlog=_BACKLOG,
+        log_level=LogLevels.error,
+        log_dictconfig=_LOGGING,
+    )
+    logging.getLogger("_granian").addFilter(_is_news)
+    serving = asyncio.create_task(server.serve())
+    try:
+        while psutil.CONN_LISTEN not in _states(endpoint):
+            if serving.done():
+                raise UserError(f"cannot listen on {endpoint}: {serving.exception()}")
+            await asyncio.sleep(0.01)
+        yield
+    finally:
+        server.stop()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FINISH_SECONDS):
+                await asyncio.wait([serving])
+                # The embedded server returns at once, while its threads are still writing.
+                while psutil.CONN_ESTABLISHED in _states(endpoint):
+                    await asyncio.sleep(0.02)
+
+
+def _states(endpoint: HostPort) -> set[str]:
+    return {found.status for found in psutil.Process().net_connections("tcp") if found.laddr[1:2] == (endpoint.port,)}
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], BrokenReply))

@@ -1,0 +1,80 @@
+"""One serving process. Apart from the renderer, so that a heavy page never delays a hit."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import sys
+
+import uvloop
+
+from truepage import logs
+from truepage.config.settings import Settings
+from truepage.core.routes import Router
+from truepage.errors import UserError
+from truepage.metrics import instruments
+from truepage.node.link import Link, Orders, Report
+from truepage.node.ports import listening
+from truepage.origin.client import OriginClient
+from truepage.serve.port import CrawlerPort
+from truepage.store.store import Store
+
+_REPORT_EVERY = 0.5
+
+
+async def _serve(link: Link) -> None:
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    orders = link.messages(Orders)
+    if (first := await anext(orders, None)) is None:
+        return
+    settings = _adopt(first)
+
+    async def obey() -> None:
+        async for order in orders:
+            port.router, port.ready = Router(_adopt(order)), order.ready
+        # The node was killed. Whatever restarts it needs the port, so don't linger.
+        os._exit(1)
+
+    async def report() -> None:
+        while True:
+            link.send(Report(list(instruments.drain())))
+            await asyncio.sleep(_REPORT_EVERY)
+
+    async with Store.open(settings.store.get_secret_value()) as store, OriginClient() as client:
+        port = CrawlerPort(store, client, Router(settings))
+        port.ready = first.ready
+        gc.freeze()
+        async with asyncio.TaskGroup() as group:
+            async with listening(port, settings.listen):
+                chores = [group.create_task(chore) for chore in (obey(), report(), port.tally.run())]
+                await stop.wait()
+                port.ready = False
+            for chore in chores:
+                chore.cancel()
+        await port.tally.flush()
+
+
+def _adopt(orders: Orders) -> Settings:
+    settings = Settings.model_validate(orders.document)
+    logs.configure(settings.log_level)
+    return settings
+
+
+async def _main(descriptor: int) -> None:
+    link = await Link.over(socket.socket(fileno=descriptor))
+    try:
+        await _serve(link)
+    except* UserError as errors:
+        link.send(Report(error=str(errors.exceptions[0])))
+    await link.close()
+
+
+if __name__ == "__main__":
+    # A terminal sends these to the whole group, and they are the node's to act on.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    uvloop.run(_main(int(sys.argv[1])))
+    # granian's threads can still call into the interpreter while it is being torn down.
+    os._exit(0)

@@ -1,0 +1,32 @@
+"""What operators and the origin's webhook tell us."""
+
+from collections.abc import Sequence
+
+from truepage.config.settings import EVERY_ROUTE
+from truepage.core import schedule
+from truepage.core.pages import Page, Urgency
+from truepage.core.routes import Address, Router
+from truepage.store.session import Session
+from truepage.store.store import Store
+
+
+async def changed(session: Session, router: Router, addresses: Sequence[Address]) -> None:
+    for address, page in zip(addresses, await session.pages(addresses), strict=True):
+        session.put(schedule.trigger(page.targeted(address, router.settings.devices, session.now), session.now))
+        session.note(page.id, "trigger", by="webhook")
+
+
+async def revalidate(session: Session, router: Router, addresses: Sequence[Address]) -> None:
+    for address, page in zip(addresses, await session.pages(addresses), strict=True):
+        page = page.targeted(address, router.settings.devices, session.now).with_target(discovered=False)
+        session.put(schedule.file(page, session.now, Urgency.ASKED))
+        session.note(page.id, "revalidate")
+
+
+async def revalidate_scope(store: Store, scope: str) -> int:
+    def filed(page: Page, now: float) -> Page:
+        assert page.target
+        in_scope = scope in (EVERY_ROUTE, page.target.route) and page.target.orphaned_at is None
+        return schedule.file(page, now, Urgency.ROUTINE) if in_scope else page
+
+    return await store.rewrite_targets(filed)

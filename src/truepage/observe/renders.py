@@ -1,0 +1,140 @@
+"""Landing a render: everything that follows from it is stored in the transaction that ends its lease."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+from isal import igzip
+
+from truepage.core import landing, misses, results, schedule, urls
+from truepage.core.facts import record as records
+from truepage.core.facts.reader import Reading, read_page
+from truepage.core.pages import Copy, Page, Verdict
+from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.routes import Address, Router
+from truepage.store import limits, queue, retention
+from truepage.store.queue import Job
+from truepage.store.session import Session
+
+_PERMANENT = (301, 308)
+_ROW_BYTES = 300
+"""What a copy costs besides its body, so that empty ones count against `discovery.maxBytes` too."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A snapshot with the slow work done, which is no work for a transaction."""
+
+    snapshot: Snapshot | NoSnapshot
+    reading: Reading | None = None
+    copy: Copy | None = None
+    gzipped: bytes = b""
+    length: int = 0
+
+
+class Landed(NamedTuple):
+    outcome: str
+    error: str | None = None
+    evicted: int = 0
+
+
+def prepare(snapshot: Snapshot | NoSnapshot, job: Job) -> Prepared:
+    if isinstance(snapshot, NoSnapshot):
+        return Prepared(snapshot)
+    headers = "".join(f"{name}: {value}\n" for name, value in snapshot.headers)
+    copy = Copy("render", snapshot.status, headers, None, job.lease.at, route=job.address.route.label, size=_ROW_BYTES)
+    if snapshot.html is None:
+        return Prepared(snapshot, copy=copy)
+    body = snapshot.html.encode(errors="replace")
+    reading, gzipped = read_page(snapshot.html, job.address.key), igzip.compress(body, 3, mtime=0)
+    copy = copy.but(body=urls.digest(body), size=copy.size + len(gzipped), record=records.pack(reading.record))
+    return Prepared(snapshot, reading, copy, gzipped, len(body))
+
+
+async def land(session: Session, router: Router, job: Job, prepared: Prepared) -> Landed:
+    address, lease, snapshot = job.address, job.lease, prepared.snapshot
+    page = await session.page(address)
+    if obstacle := landing.obstacle(page, lease):
+        session.put(schedule.release(page, lease))
+        session.note(page.id, "render", device=lease.device, outcome=obstacle)
+        await _adjust_pace(session, router, job, snapshot)
+        return Landed(obstacle)
+    assert page.target
+    result = results.judge(
+        snapshot,
+        prepared.reading,
+        address,
+        router,
+        previous=page.turn(lease.device).substance,
+        listed=page.target.listed,
+        canonical_in_rotation=await _canonical_in_rotation(session, router, address, prepared.reading),
+    )
+    copy = prepared.copy
+    if isinstance(result, results.Failure) and not (isinstance(snapshot, Snapshot) and _declares_error(snapshot)):
+        copy = None
+    if copy and copy.body:
+        session.offer_body(copy.body, prepared.gzipped)
+    landed = landing.land(page, lease, result, copy, session.now, router.settings, address.route.interval)
+    session.put(landed)
+    outcome, error = results.outcome(result), result.message if isinstance(result, results.Failure) else None
+    session.note(
+        page.id,
+        "render",
+        device=lease.device,
+        outcome=outcome,
+        error=error,
+        destination=result.destination if isinstance(result, Verdict) else None,
+        changed=_changed_facts(page.rendered(lease.device), landed.rendered(lease.device)) or None,
+    )
+    evicted = 0
+    if not isinstance(result, results.Keep):
+        if isinstance(result, Verdict) and result.destination and copy and copy.status in _PERMANENT:
+            await _follow(session, router, result.destination)
+        evicted = await retention.evict(session, router.settings.discovery)
+    await _adjust_pace(session, router, job, snapshot)
+    return Landed(outcome, error, evicted)
+
+
+def _declares_error(snapshot: Snapshot) -> bool:
+    return snapshot.declared and snapshot.status >= 400 and snapshot.html is not None
+
+
+async def _canonical_in_rotation(session: Session, router: Router, address: Address, reading: Reading | None) -> bool:
+    canonical = results.canonical_key(reading, router)
+    if not canonical or canonical == address.key or urls.document(canonical) != urls.document(address.key):
+        return False
+    return any(page.target and page.target.in_rotation for page in await session.existing([urls.digest(canonical)]))
+
+
+async def _follow(session: Session, router: Router, destination: str) -> None:
+    """A permanent redirect's destination is discovered like a crawler's URL, so that no chain of them is endless."""
+    address = router.locate(destination)
+    if isinstance(address, Address) and not address.route.passthrough:
+        page: Page = await session.page(address)
+        if page.target is None and await retention.admit_discovery(session, router.settings.discovery):
+            session.put(misses.discovered(page, address, router.settings.devices, session.now, at_once=True))
+
+
+async def _adjust_pace(session: Session, router: Router, job: Job, snapshot: Snapshot | NoSnapshot) -> None:
+    if isinstance(snapshot, NoSnapshot):
+        return
+    name, per_second = queue.render_pace(job.address.site), router.settings.render.max_per_second
+    if snapshot.throttled:
+        pace = await limits.locked_pace(session, name)
+        await limits.set_pace(session, name, pace.slowed(session.now, per_second, job.lease.at, snapshot.retry_after))
+    elif (await limits.pace(session, name)).slowdown > 1:
+        await limits.set_pace(session, name, (await limits.locked_pace(session, name)).eased())
+
+
+def _changed_facts(before: Copy | None, after: Copy | None) -> dict[str, tuple[object, object]]:
+    if not (before and after and before.record and after.record) or before.record == after.record:
+        return {}
+    old, new = (_flat(msgspec.to_builtins(records.unpack(record))) for record in (before.record, after.record))
+    return {fact: (old.get(fact), new.get(fact)) for fact in old | new if old.get(fact) != new.get(fact)}
+
+
+def _flat(facts: dict[str, object], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for name, value in facts.items():
+        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat

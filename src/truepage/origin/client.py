@@ -1,0 +1,90 @@
+"""All HTTP to the site that isn't the browser's."""
+
+import errno
+import os
+from collections.abc import AsyncIterable, Mapping
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from truepage.config.settings import Settings
+from truepage.core import urls
+from truepage.origin import identity
+
+_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
+_HEADER_BYTES = 65536
+
+Unreachable = (aiohttp.ClientError, TimeoutError)
+"""What a request or the reading of its reply raises when the origin fails."""
+
+
+class OriginClient:
+    """Keeps no cookies and follows no redirect, so that a secret goes only where it was sent."""
+
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, limit_per_host=512, keepalive_timeout=4),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=_TIMEOUT,
+            skip_auto_headers=("Accept-Encoding", "Content-Type"),
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
+        )
+
+    async def __aenter__(self) -> "OriginClient":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def request(
+        self,
+        settings: Settings,
+        url: urls.Url,
+        *,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        body: bytes | AsyncIterable[bytes] | None = None,
+        secrets: bool = True,
+        unzip: bool = True,
+    ) -> aiohttp.ClientResponse:
+        """Returns at the reply's headers. Use the reply as a context manager."""
+        sent = CIMultiDict(headers or {})
+        sent.setdefault("User-Agent", identity.user_agent("desktop"))
+        if unzip:
+            sent.setdefault("Accept-Encoding", "gzip")
+        sent.update(identity.headers_for(settings, url.origin, secrets=secrets))
+        target, tls_name = URL(str(url._replace(hashbang="")), encoded=True), None
+        if (host := settings.origin.hosts.get(url.origin)) and host.connect_to:
+            sent["Host"], tls_name = url.origin.partition("://")[2], target.host if target.scheme == "https" else None
+            target = URL(str(url._replace(origin=f"{target.scheme}://{host.connect_to}", hashbang="")), encoded=True)
+        return await self._session.request(
+            method,
+            target,
+            headers=sent,
+            data=body,
+            allow_redirects=False,
+            auto_decompress=unzip,
+            server_hostname=tls_name,
+        )
+
+
+def in_words(error: BaseException) -> str:
+    """Why the origin failed. aiohttp's own text can quote request headers."""
+    match error:
+        case TimeoutError():
+            return "it did not answer in time"
+        case aiohttp.ClientConnectorCertificateError():
+            return f"its certificate was rejected ({getattr(error.certificate_error, 'verify_message', 'invalid')})"
+        case aiohttp.ClientSSLError():
+            return "the TLS handshake failed"
+        case aiohttp.ClientConnectorDNSError():
+            return "its host name does not resolve"
+        case OSError() if error.errno in errno.errorcode:
+            return os.strerror(error.errno or 0).lower()
+        case aiohttp.ServerDisconnectedError() | aiohttp.ClientPayloadError():
+            return "it broke off its reply"
+        case aiohttp.ClientResponseError():
+            return "its reply is not valid HTTP"
+    return "the connection failed"

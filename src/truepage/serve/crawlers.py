@@ -1,0 +1,34 @@
+"""What a user agent says about a crawler."""
+
+import re
+from functools import lru_cache
+
+import crawleruseragents
+
+from truepage.config.values import Device
+
+_LONGEST_AGENT = 400
+_MOBILE = re.compile(rb"Mobile|iPhone|Android")
+_PATTERN_SYNTAX = re.compile(r"\(\^\| \)|\(\[\^.*|\[(\w)\w*\]|\\[a-zA-Z][+*]?")
+
+
+def _name(pattern: str) -> str:
+    """From the list's pattern, never from the request, so that the set of names is closed."""
+    words = _PATTERN_SYNTAX.sub(lambda found: found[1] or " ", pattern)
+    return "-".join(re.findall(r"[a-z0-9]+", words.lower())[:4])
+
+
+_BOTS = [(re.compile(bot["pattern"]), _name(bot["pattern"])) for bot in crawleruseragents.CRAWLER_USER_AGENTS_DATA]
+
+
+@lru_cache(4096)
+def _identify(agent: bytes) -> tuple[str, Device]:
+    text = agent.decode("latin-1")
+    bot = next((name for pattern, name in _BOTS if pattern.search(text)), "other")
+    return bot, "mobile" if _MOBILE.search(agent) else "desktop"
+
+
+def identify(agent: bytes, stated_device: bytes | None, devices: tuple[Device, ...]) -> tuple[str, Device]:
+    bot, guessed = _identify(agent[:_LONGEST_AGENT])
+    wanted = stated_device.decode("latin-1").strip().lower() if stated_device else guessed
+    return bot, wanted if wanted in devices else devices[0]

@@ -1,0 +1,21 @@
+"""One crawler's request for one page."""
+
+import msgspec
+
+from truepage.config.values import Device
+from truepage.core.routes import Address, Router
+from truepage.serve.asgi import Message, Receive, Send
+
+
+class Visit(msgspec.Struct, gc=False):
+    router: Router
+    address: Address
+    url: str
+    """As it was asked for, where `address.key` is tidied."""
+    device: Device
+    bot: str
+    method: str
+    headers: dict[bytes, bytes]
+    scope: Message
+    receive: Receive
+    send: Send

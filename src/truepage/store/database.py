@@ -1,0 +1,68 @@
+"""What the rest of the store needs from SQLite or PostgreSQL."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+
+from truepage.errors import UserError
+from truepage.store.queries import Dialect
+
+T = TypeVar("T")
+Row = Sequence[Any]
+Clock = Callable[[], float]
+
+
+class StoreUnavailable(UserError):
+    """The store is down, slow or full. The same call may work later."""
+
+
+class Connection(Protocol):
+    """One open transaction. Queries go by their names in `sql/`."""
+
+    dialect: Dialect
+    now: float
+
+    async def rows(self, query: str, /, **parameters: object) -> Sequence[Row]: ...
+
+    async def locked(self, query: str, /, **parameters: object) -> Sequence[Row]:
+        """Rows that no other transaction can change until this one ends."""
+
+    async def each(self, query: str, rows: Sequence[Mapping[str, object]], /) -> None: ...
+
+    async def script(self, sql: str, /) -> None: ...
+
+    async def version(self) -> int:
+        """How many migrations have run. In a writing transaction, no other node can migrate until it ends."""
+
+    async def announce(self, topics: Iterable[str], /) -> None:
+        """Tells every process's listener, once the transaction commits."""
+
+
+Work = Callable[[Connection], Awaitable[T]]
+"""It may await only its connection: it can run on another thread, and more than once."""
+
+
+class Database(Protocol):
+    def now(self) -> float:
+        """The store's clock, never ahead of the true reading."""
+
+    async def write(self, work: Work[T], /) -> T: ...
+
+    async def read(self, work: Work[T], /) -> T: ...
+
+    async def first(self, query: str, parameters: Mapping[str, object], /) -> Row | None:
+        """One quick indexed read, for the path of a hit."""
+
+    async def listen(self, listener: Callable[[str], None], /) -> None:
+        """Announcements can be lost, so whoever waits for one also polls."""
+
+    async def close(self) -> None: ...
+
+
+def id_list(ids: Iterable[str]) -> str:
+    return as_json([(url_id,) for url_id in ids])
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,186 @@
+"""The shared store."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import random
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from truepage.store.database import Clock, Row, StoreUnavailable, T, Work
+from truepage.store.queries import Dialect, queries
+
+_CHANNEL = "truepage"
+_MIGRATION_LOCK = 0x7472_7565_7061_6765
+_ATTEMPTS = 8
+_CONNECT_SECONDS = 5
+_STATEMENT_SECONDS = 60
+# Two transactions made the same row, or one deleted a body that the other began to use.
+_RACES = (asyncpg.DeadlockDetectedError, asyncpg.UniqueViolationError, asyncpg.ForeignKeyViolationError)
+_UNAVAILABLE = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.InsufficientPrivilegeError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+    asyncpg.ReadOnlySQLTransactionError,
+    *_RACES,
+)
+
+
+class _Statement(NamedTuple):
+    sql: str
+    names: list[str]
+
+    def values(self, parameters: Mapping[str, object]) -> list[object]:
+        return [parameters[name] for name in self.names]
+
+
+@cache
+def _statement(query: str) -> _Statement:
+    sql = re.sub(r"json_each\((:\w+)\)", r"jsonb_array_elements(CAST(\1 AS jsonb))", queries("postgres")[query])
+    names = list(dict.fromkeys(re.findall(r":(\w+)", sql)))
+    return _Statement(re.sub(r":(\w+)", lambda found: f"${names.index(found[1]) + 1}", sql), names)
+
+
+class _Transaction:
+    dialect: Dialect = "postgres"
+
+    def __init__(self, connection: asyncpg.pool.PoolConnectionProxy[Any], now: float) -> None:
+        self._connection = connection
+        self.now = now
+
+    async def rows(self, query: str, /, **parameters: object) -> Sequence[Row]:
+        statement = _statement(query)
+        return await self._connection.fetch(statement.sql, *statement.values(parameters))
+
+    async def locked(self, query: str, /, **parameters: object) -> Sequence[Row]:
+        statement = _statement(query)
+        return await self._connection.fetch(f"{statement.sql} FOR UPDATE", *statement.values(parameters))
+
+    async def each(self, query: str, rows: Sequence[Mapping[str, object]], /) -> None:
+        if rows:
+            statement = _statement(query)
+            await self._connection.executemany(statement.sql, map(statement.values, rows))
+
+    async def script(self, sql: str, /) -> None:
+        await self._connection.execute(sql, timeout=3600)
+
+    async def version(self) -> int:
+        await self._connection.execute("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK, timeout=3600)
+        exists = "SELECT 1 FROM pg_tables WHERE tablename = 'migrations' AND schemaname = current_schema()"
+        if not await self._connection.fetchval(exists):
+            return 0
+        return int(await self._connection.fetchval("SELECT count(*) FROM migrations"))
+
+    async def announce(self, topics: Iterable[str], /) -> None:
+        if listed := list(topics):
+            await self._connection.execute(f"SELECT pg_notify('{_CHANNEL}', t) FROM unnest($1::text[]) t", listed)
+
+
+class Postgres:
+    def __init__(self, url: str, clock: Clock | None) -> None:
+        self._url = url
+        self._clock = clock
+        self._ahead_of_monotonic = time.time() - time.monotonic()
+        self._listening: asyncio.Task[None] | None = None
+
+    async def open(self) -> Postgres:
+        try:
+            self._pool = await asyncpg.create_pool(
+                self._url,
+                min_size=1,
+                max_size=8,
+                timeout=_CONNECT_SECONDS,
+                command_timeout=_STATEMENT_SECONDS,
+                reset=_nothing_to_reset,
+                server_settings={"application_name": "truepage", "jit": "off"},
+            )
+        except ValueError:
+            raise StoreUnavailable("`store` is not a valid postgresql:// URL; percent-encode its password") from None
+        except _UNAVAILABLE as error:
+            raise self._unavailable(error) from None
+        return self
+
+    def _unavailable(self, error: Exception) -> StoreUnavailable:
+        server = urlsplit(self._url.rpartition("@")[2].removeprefix("postgresql://")).path or "its socket"
+        return StoreUnavailable(f"cannot use PostgreSQL at {server}: {error or 'it did not answer in time'}")
+
+    def now(self) -> float:
+        return self._clock() if self._clock else time.monotonic() + self._ahead_of_monotonic
+
+    @contextlib.asynccontextmanager
+    async def _transaction(self, **mode: Any) -> AsyncIterator[_Transaction]:
+        async with self._pool.acquire(timeout=_CONNECT_SECONDS) as connection, connection.transaction(**mode):
+            now = await connection.fetchval("SELECT date_part('epoch', clock_timestamp())")
+            self._ahead_of_monotonic = now - time.monotonic()
+            yield _Transaction(connection, self._clock() if self._clock else now)
+
+    async def write(self, work: Work[T], /) -> T:
+        try:
+            for attempt in range(1, _ATTEMPTS):
+                with contextlib.suppress(*_RACES):
+                    async with self._transaction() as transaction:
+                        return await work(transaction)
+                await asyncio.sleep(random.uniform(0, 0.01 * attempt))
+            async with self._transaction() as transaction:
+                return await work(transaction)
+        except _UNAVAILABLE as error:
+            raise self._unavailable(error) from None
+
+    async def read(self, work: Work[T], /) -> T:
+        try:
+            async with self._transaction(isolation="repeatable_read", readonly=True) as transaction:
+                return await work(transaction)
+        except _UNAVAILABLE as error:
+            raise self._unavailable(error) from None
+
+    async def first(self, query: str, parameters: Mapping[str, object], /) -> Row | None:
+        statement = _statement(query)
+        try:
+            async with asyncio.timeout(1):
+                row = await self._pool.fetchrow(statement.sql, *statement.values(parameters))
+        except _UNAVAILABLE as error:
+            raise self._unavailable(error) from None
+        return None if row is None else tuple(row)
+
+    async def listen(self, listener: Callable[[str], None], /) -> None:
+        heard = asyncio.Event()
+        self._listening = asyncio.create_task(self._keep_listening(listener, heard))
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(heard.wait(), _CONNECT_SECONDS)
+
+    async def _keep_listening(self, listener: Callable[[str], None], heard: asyncio.Event) -> None:
+        while True:
+            with contextlib.suppress(*_UNAVAILABLE):
+                connection = await asyncpg.connect(self._url, timeout=_CONNECT_SECONDS)
+                try:
+                    await connection.add_listener(_CHANNEL, lambda _, __, ___, topic: listener(str(topic)))
+                    heard.set()
+                    while True:
+                        await asyncio.sleep(2)
+                        await connection.execute("SELECT 1", timeout=_CONNECT_SECONDS)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(1)
+
+    async def close(self) -> None:
+        if self._listening:
+            self._listening.cancel()
+            await asyncio.wait([self._listening])
+        self._pool.terminate()
+
+
+async def _nothing_to_reset(_: object) -> None:
+    """No session state is ever set, and the default reset is a round trip on every hit."""

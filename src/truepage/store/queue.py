@@ -1,0 +1,116 @@
+"""Leasing work, and the counts of what is stored and due."""
+
+from typing import NamedTuple
+
+from truepage.core import schedule
+from truepage.core.misses import Fleet
+from truepage.core.pages import Lease
+from truepage.core.routes import Address, Router
+from truepage.core.schedule import Head, Lane
+from truepage.store import cluster, limits
+from truepage.store.session import WORK, Session
+
+
+class Job(NamedTuple):
+    address: Address
+    lease: Lease
+    lane: Lane
+
+
+class Idle(NamedTuple):
+    until: float | None
+    """When there may be work, if that is known."""
+
+
+class Counts(NamedTuple):
+    targets: int = 0
+    listed: int = 0
+    discovered: int = 0
+    suppressed: int = 0
+    orphaned: int = 0
+    copies: int = 0
+    copy_bytes: int = 0
+    wrong: int = 0
+    expiring: int = 0
+    expiring_bytes: int = 0
+    waiting: int = 0
+    due: int = 0
+    leased: int = 0
+
+
+async def claim(session: Session, router: Router, node: str, *, unknown_has_its_share: bool = False) -> Job | Idle:
+    """Looks at the head of each lane that holds anything, so its cost does not grow with the queue."""
+    if await paused(session):
+        return Idle(None)
+    now, render = session.now, router.settings.render
+    heads, reopenings = await _heads(session, router)
+    head = schedule.pick(heads, now, unknown_has_its_share=unknown_has_its_share)
+    if head is None:
+        [(next_rank,)] = await session.sql.rows("next_rank", now=now)
+        return Idle(min(filter(None, [next_rank, *reopenings]), default=None))
+    [page] = await session.existing([head.id])
+    address, place = router.stored_at(page.key), schedule.position(page, now)
+    if address is None:
+        session.put(page.with_target(orphaned_at=now))
+        return Idle(now)
+    if place is None or place.device not in router.settings.devices:
+        session.put(page.targeted(address, router.settings.devices, now))
+        return Idle(now)
+    pace = await limits.locked_pace(session, render_pace(address.site))
+    if pace.opens_at() > now:
+        return Idle(now)
+    await limits.set_pace(session, render_pace(address.site), pace.spent(now, render.max_per_second))
+    page = schedule.lease(page, place.device, node, now, render.lease)
+    session.put(page)
+    assert page.target and page.target.lease
+    return Job(address, page.target.lease, place.lane)
+
+
+async def _heads(session: Session, router: Router) -> tuple[list[Head], list[float]]:
+    """The heads that are due, and when the sites that their rate holds back reopen."""
+    heads, opens_at = [], {}
+    for name, lane in await session.sql.rows("occupied_lanes"):
+        _, site, route = name.split(" ")
+        if site not in router.settings.sites:
+            continue
+        if site not in opens_at:
+            opens_at[site] = (await limits.pace(session, render_pace(site))).opens_at()
+        if opens_at[site] <= session.now:
+            interval = router.routes[route].interval if route in router.routes else router.settings.page.interval
+            found = await session.sql.rows("head", site=site, route=route, lane=lane, now=session.now)
+            heads += [Head(url_id, Lane(lane), rank, interval) for url_id, rank in found]
+    return heads, [at for at in opens_at.values() if at > session.now]
+
+
+def render_pace(site: str) -> str:
+    return f"render {site}"
+
+
+async def return_leases(session: Session, node: str) -> None:
+    for page in await session.existing(url_id for (url_id,) in await session.sql.rows("leased_ids")):
+        if page.target and page.target.lease and page.target.lease.node == node:
+            session.put(schedule.release(page, page.target.lease))
+
+
+async def paused(session: Session) -> bool:
+    return await cluster.meta(session, "paused") == "yes"
+
+
+async def set_paused(session: Session, pause: bool) -> None:
+    await cluster.set_meta(session, "paused", "yes" if pause else "no")
+    await session.sql.announce([WORK])
+
+
+async def fleet(session: Session, site: str) -> Fleet:
+    return Fleet(
+        paused=await paused(session),
+        slots={node.name: node.slots for node in await cluster.live_nodes(session)},
+        waiting=await session.total("waiting"),
+        opens_at=(await limits.pace(session, render_pace(site))).opens_at(),
+    )
+
+
+async def counts(session: Session) -> Counts:
+    minute = int(session.now // 60)
+    rows = await session.sql.rows("counts", now=session.now, minute=minute, minute_began=minute * 60.0)
+    return Counts(**{name.removeprefix("count "): n for name, n in rows})

@@ -1,0 +1,93 @@
+"""Pages to rows and back."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec import structs
+
+from truepage.config.values import Device
+from truepage.core.pages import Copy, Lease, Page, Target, Turn, Value
+from truepage.core.schedule import Lane
+from truepage.store.database import Row, as_json
+
+
+class _State(Value, frozen=True):
+    created_at: float
+    turns: dict[Device, Turn]
+    lease: Lease | None = None
+    lastmod: float | None = None
+    reopened_at: float = 0
+
+
+_decode_state = msgspec.json.Decoder(_State).decode
+
+
+class Stored(NamedTuple):
+    """A page with its place in the queue, which depends on when it was written."""
+
+    page: Page
+    lane: int | None = None
+    rank: float | None = None
+
+
+def stored_pages(targets: Sequence[Row], copies: Sequence[Row]) -> dict[str, Stored]:
+    found = {}
+    for url_id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, state in targets:
+        target = Target(
+            site=site,
+            route=route,
+            listed=bool(listed),
+            discovered=bool(discovered),
+            orphaned_at=orphaned_at,
+            asked_at=asked_at,
+            crawls=crawls,
+            **structs.asdict(_decode_state(state)),
+        )
+        found[url_id] = Stored(Page(url_id, key, target), lane, rank)
+    for url_id, key, device, *fields in copies:
+        if url_id not in found:
+            found[url_id] = Stored(Page(url_id, key))
+        found[url_id].page.copies[device] = Copy(*fields)
+    return found
+
+
+def target_row(stored: Stored) -> dict[str, object]:
+    page, target = stored.page, stored.page.target
+    assert target
+    return structs.asdict(target) | {
+        "id": page.id,
+        "key": page.key,
+        "lane": stored.lane,
+        "rank": stored.rank,
+        "leased_until": target.lease and target.lease.until,
+        "suppressed": target.suppressed,
+        "state": as_json(_State(*(getattr(target, name) for name in _State.__struct_fields__))),
+    }
+
+
+def copy_row(page: Page, device: Device) -> dict[str, object]:
+    return structs.asdict(page.copies[device]) | {"url_id": page.id, "key": page.key, "device": device}
+
+
+def count(totals: Counter[tuple[str, int]], stored: Stored, sign: int) -> None:
+    """Adds this page's share of the `totals` table, or takes it away."""
+    if target := stored.page.target:
+        totals["count targets", 0] += sign
+        totals["count listed", 0] += sign * target.listed
+        totals["count discovered", 0] += sign * target.discovered
+        totals["count suppressed", 0] += sign * bool(target.suppressed)
+        totals["count orphaned", 0] += sign * (target.orphaned_at is not None)
+        if stored.lane is not None and stored.rank is not None:
+            totals["count waiting", 0] += sign * (stored.lane <= Lane.WAITING_UNKNOWN)
+            totals[f"lane {target.site} {target.route}", stored.lane] += sign
+            totals["minute", max(0, int(stored.rank // 60))] += sign
+    for copy in stored.page.copies.values():
+        if copy.kind == "render":
+            totals["count copies", 0] += sign
+            totals["count copy_bytes", 0] += sign * copy.size
+            totals["count wrong", 0] += sign * (copy.wrong_at is not None)
+        else:
+            totals["count expiring", 0] += sign
+            totals["count expiring_bytes", 0] += sign * copy.size

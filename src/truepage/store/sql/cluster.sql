@@ -1,0 +1,34 @@
+-- name: meta
+SELECT value FROM meta WHERE name = :name;
+
+-- name: set_meta
+INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = excluded.value;
+
+-- name: add_meta
+INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT DO NOTHING;
+
+-- name: heartbeat
+INSERT INTO nodes (name, roles, slots, started_at, seen_at, problem) VALUES (:name, :roles, :slots, :now, :now, :problem)
+ON CONFLICT (name) DO UPDATE SET slots = excluded.slots, seen_at = excluded.seen_at, problem = excluded.problem;
+
+-- name: live_nodes
+SELECT name, roles, slots, started_at, seen_at, problem FROM nodes WHERE seen_at > :since ORDER BY name;
+
+-- name: delete_nodes
+DELETE FROM nodes WHERE name = :name OR seen_at < :before;
+
+-- name: invalidate
+INSERT INTO invalidations (scope, at, reason) VALUES (:scope, :now, :reason)
+ON CONFLICT (scope) DO UPDATE
+SET at = CASE WHEN excluded.at > invalidations.at THEN excluded.at ELSE invalidations.at END, reason = excluded.reason;
+
+-- name: invalidations
+SELECT scope, at, reason FROM invalidations ORDER BY at;
+
+-- name: delete_invalidation
+DELETE FROM invalidations WHERE scope = :scope RETURNING scope;
+
+-- name: copies_in_scope
+SELECT count(*)
+FROM copies c LEFT JOIN targets t ON t.id = c.url_id
+WHERE :scope = 'all' OR c.route = :scope OR t.route = :scope;

@@ -1,0 +1,89 @@
+-- A list of rows is passed as a JSON array of arrays, and read with json_each.
+
+-- name: hit
+SELECT c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
+    (SELECT max(at) FROM invalidations WHERE scope = 'all' OR scope = :route OR scope = c.route),
+    (SELECT data FROM bodies WHERE hash = c.body)
+FROM copies c
+WHERE c.url_id = :id AND c.device = :device;
+
+-- name: has_target
+SELECT 1 FROM targets WHERE id = :id;
+
+-- name: targets
+SELECT id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, state
+FROM targets
+WHERE id IN (SELECT value ->> 0 FROM json_each(:ids))
+ORDER BY id;
+
+-- name: copies
+SELECT url_id, key, device,
+    kind, status, headers, body, read_at, expires_at, wrong_at, route, size, asked_at, doubtful, record
+FROM copies
+WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
+ORDER BY url_id, device;
+
+-- name: insert_target
+INSERT INTO targets (
+    id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls, state
+) VALUES (
+    :id, :key, :site, :route, :lane, :rank, :leased_until, :listed, :discovered, :suppressed, :orphaned_at, :asked_at,
+    :crawls, :state
+);
+
+-- name: update_target
+UPDATE targets
+SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, listed = :listed,
+    discovered = :discovered, suppressed = :suppressed, orphaned_at = :orphaned_at, asked_at = :asked_at,
+    crawls = :crawls, state = :state
+WHERE id = :id;
+
+-- name: delete_target
+DELETE FROM targets WHERE id = :id;
+
+-- name: insert_copy
+INSERT INTO copies (
+    url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, route, size, asked_at, doubtful,
+    record
+) VALUES (
+    :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :route, :size,
+    :asked_at, :doubtful, :record
+);
+
+-- name: update_copy
+UPDATE copies
+SET kind = :kind, status = :status, headers = :headers, body = :body, read_at = :read_at, expires_at = :expires_at,
+    wrong_at = :wrong_at, route = :route, size = :size, asked_at = :asked_at, doubtful = :doubtful, record = :record
+WHERE url_id = :url_id AND device = :device;
+
+-- name: delete_copy
+DELETE FROM copies WHERE url_id = :url_id AND device = :device;
+
+-- name: insert_body
+INSERT INTO bodies (hash, data) VALUES (:hash, :data) ON CONFLICT DO NOTHING;
+
+-- name: delete_unused_body
+DELETE FROM bodies WHERE hash = :hash AND NOT EXISTS (SELECT 1 FROM copies WHERE body = :hash);
+
+-- name: target_ids_after
+SELECT id FROM targets WHERE id > :after ORDER BY id LIMIT :limit;
+
+-- name: note_crawls
+UPDATE targets
+SET asked_at = :now, crawls = crawls + CAST(asked.value ->> 1 AS BIGINT)
+FROM json_each(:crawls) AS asked
+WHERE targets.id = asked.value ->> 0;
+
+-- name: left_out
+SELECT id FROM targets WHERE id IN (SELECT value ->> 0 FROM json_each(:crawls)) AND rank IS NULL;
+
+-- name: note_expiring_asked
+UPDATE copies
+SET asked_at = :now
+WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids)) AND kind <> 'render';
+
+-- name: insert_event
+INSERT INTO events (url_id, at, kind, detail) VALUES (:url_id, :at, :kind, :detail);
+
+-- name: events_of
+SELECT at, kind, detail FROM events WHERE url_id = :id ORDER BY at DESC, seq DESC LIMIT :limit;

@@ -1,0 +1,20 @@
+-- name: least_asked_targets
+SELECT id FROM targets WHERE discovered ORDER BY asked_at LIMIT :limit;
+
+-- name: least_asked_copies
+SELECT url_id, size FROM copies WHERE expires_at IS NOT NULL ORDER BY asked_at LIMIT :limit;
+
+-- name: expired_copies
+SELECT url_id FROM copies WHERE expires_at <= :now LIMIT :limit;
+
+-- name: old_orphans
+SELECT id FROM targets WHERE orphaned_at < :before LIMIT :limit;
+
+-- name: delete_old_events
+DELETE FROM events
+WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT :limit)
+    AND (at < :before OR seq <= (SELECT max(seq) FROM events) - :keep)
+RETURNING seq;
+
+-- name: delete_old_budgets
+DELETE FROM budgets WHERE hour < :hour;

@@ -1,0 +1,166 @@
+"""The embedded store. A hit reads on the event loop; whatever can wait for a lock runs on a thread."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, cast
+
+import apsw
+
+from truepage.store.database import Clock, Row, StoreUnavailable, T, Work
+from truepage.store.pipes import Pipes
+from truepage.store.queries import Dialect, queries
+
+FILE_NAME = "truepage.db"
+
+_LOCK_POLL = 0.001
+_LOCK_TRIES = 10_000
+_UNAVAILABLE = (
+    apsw.BusyError,
+    apsw.CantOpenError,
+    apsw.CorruptError,
+    apsw.FullError,
+    apsw.IOError,
+    apsw.NotADBError,
+    apsw.ProtocolError,
+    apsw.ReadOnlyError,
+)
+
+
+class _Transaction:
+    dialect: Dialect = "sqlite"
+
+    def __init__(self, connection: apsw.Connection, now: float) -> None:
+        self._connection = connection
+        self._sql = queries("sqlite")
+        self.now = now
+        self.topics: list[str] = []
+
+    async def rows(self, query: str, /, **parameters: object) -> Sequence[Row]:
+        return self._connection.execute(self._sql[query], cast(Any, parameters)).fetchall()
+
+    locked = rows
+
+    async def each(self, query: str, rows: Sequence[Mapping[str, object]], /) -> None:
+        if rows:
+            self._connection.executemany(self._sql[query], cast(Any, rows))
+
+    async def script(self, sql: str, /) -> None:
+        self._connection.execute(sql).fetchall()
+
+    async def version(self) -> int:
+        if not self._connection.table_exists("main", "migrations"):
+            return 0
+        return int(self._connection.execute("SELECT count(*) FROM migrations").get)
+
+    async def announce(self, topics: Iterable[str], /) -> None:
+        self.topics.extend(topics)
+
+
+class Sqlite:
+    def __init__(self, folder: Path, clock: Clock | None) -> None:
+        self._folder = folder
+        self.now = clock or time.time
+        self._sql = queries("sqlite")
+        self._writing = ThreadPoolExecutor(1, "store-write")
+        self._reading = ThreadPoolExecutor(2, "store-read")
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._pipes = Pipes(folder / "wake")
+            self._writer = self._connect(patient=True)
+            self._readers = [self._connect(patient=True) for _ in range(2)]
+            self._quick = self._connect(patient=False).cursor()
+        except (OSError, *_UNAVAILABLE) as error:
+            raise self._unavailable(error) from None
+
+    def _connect(self, *, patient: bool) -> apsw.Connection:
+        connection = apsw.Connection(str(self._folder / FILE_NAME), statementcachesize=300)
+        connection.set_busy_handler(_wait_for_lock)
+        connection.execute("PRAGMA page_size = 8192")
+        _write_ahead(connection)
+        # FULL, because a wrong mark lost to a power cut would bring a wrong page back.
+        connection.execute(
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA mmap_size = 1099511627776;"
+            "PRAGMA journal_size_limit = 67108864; PRAGMA temp_store = MEMORY"
+        ).fetchall()
+        if not patient:
+            connection.set_busy_handler(None)
+        return connection
+
+    def _unavailable(self, error: Exception) -> StoreUnavailable:
+        cause = error.strerror if isinstance(error, OSError) else error
+        return StoreUnavailable(f"cannot use the store in {self._folder}: {cause}")
+
+    async def write(self, work: Work[T], /) -> T:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._writing, self._transact, self._writer, "BEGIN IMMEDIATE", work)
+
+    async def read(self, work: Work[T], /) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._reading, self._read, work)
+
+    def _read(self, work: Work[T]) -> T:
+        connection = self._readers.pop()
+        try:
+            return self._transact(connection, "BEGIN", work)
+        finally:
+            self._readers.append(connection)
+
+    def _transact(self, connection: apsw.Connection, begin: str, work: Work[T]) -> T:
+        try:
+            connection.execute(begin)
+            transaction = _Transaction(connection, self.now())
+            result = _finish(cast(Coroutine[None, None, T], work(transaction)))
+            connection.execute("COMMIT")
+        except _UNAVAILABLE as error:
+            raise self._unavailable(error) from None
+        finally:
+            if connection.in_transaction:
+                connection.execute("ROLLBACK")
+        self._pipes.send(transaction.topics)
+        return result
+
+    async def first(self, query: str, parameters: Mapping[str, object], /) -> Row | None:
+        try:
+            rows = self._quick.execute(self._sql[query], cast(Any, parameters)).fetchall()
+        except _UNAVAILABLE as error:
+            raise self._unavailable(error) from None
+        return rows[0] if rows else None
+
+    async def listen(self, listener: Callable[[str], None], /) -> None:
+        self._pipes.listen(listener)
+
+    async def close(self) -> None:
+        self._pipes.close()
+        for pool in (self._writing, self._reading):
+            await asyncio.to_thread(pool.shutdown)
+        for connection in (self._quick.connection, *self._readers, self._writer):
+            connection.close()
+
+
+def _wait_for_lock(tries: int) -> bool:
+    # SQLite's own handler backs off to 100 ms, which lets a bulk writer starve a waiting crawler.
+    time.sleep(_LOCK_POLL)
+    return tries < _LOCK_TRIES
+
+
+def _write_ahead(connection: apsw.Connection) -> None:
+    """Two processes that make a new file at once can fail here without the busy handler being asked."""
+    for tries in range(_LOCK_TRIES + 1):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except apsw.BusyError:
+            if not _wait_for_lock(tries):
+                raise
+
+
+def _finish(work: Coroutine[None, None, T]) -> T:
+    """Runs work that is asynchronous only for PostgreSQL's sake: here, nothing that it awaits suspends."""
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        return cast(T, finished.value)
+    work.close()
+    raise RuntimeError("a transaction awaited something other than its connection")

@@ -1,0 +1,131 @@
+"""The door to the store: opening and migrating it, transactions, the hit's one query, and wake-ups."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import Self
+
+from truepage.config.values import Device
+from truepage.core.pages import Copy, Page
+from truepage.core.routes import Address
+from truepage.errors import UserError
+from truepage.store.database import Clock, Connection, Database, T
+from truepage.store.queries import migrations
+from truepage.store.session import BATCH, Session
+
+Hit = tuple[Copy, float | None, bytes | None]
+"""A copy without its record, the instant of the latest invalidation that covers it, and its gzipped body."""
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._sleepers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self.now = database.now
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, location: str, clock: Clock | None = None, *, migrate: bool = True) -> AsyncIterator[Self]:
+        """`clock` replaces the store's own, for simulations. A client must not migrate under a running service."""
+        database: Database
+        if "://" in location:
+            from truepage.store.postgres import Postgres
+
+            database = await Postgres(location, clock).open()
+        else:
+            from truepage.store.sqlite import Sqlite
+
+            database = Sqlite(Path(location), clock)
+        try:
+            await database.write(_migrate if migrate else _check_made)
+            store = cls(database)
+            await database.listen(store._wake)
+            yield store
+        finally:
+            await database.close()
+
+    async def write(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        """All of `work` or none. It may run twice and on another thread, so it returns what it did and logs nothing."""
+
+        async def in_session(sql: Connection) -> T:
+            session = Session(sql, locking=True)
+            result = await work(session)
+            await session.finish()
+            return result
+
+        return await self._database.write(in_session)
+
+    async def read(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        return await self._database.read(lambda sql: work(Session(sql, locking=False)))
+
+    async def hit(self, address: Address, device: Device) -> Hit | None:
+        row = await self._database.first("hit", {"id": address.id, "device": device, "route": address.route.label})
+        return None if row is None else (Copy(*row[:-2]), row[-2], row[-1])
+
+    async def has_target(self, address: Address) -> bool:
+        return await self._database.first("has_target", {"id": address.id}) is not None
+
+    async def rewrite_targets(self, change: Callable[[Page, float], Page]) -> int:
+        """Passes every target through `change`, a batch at a time. Returns how many it changed."""
+
+        async def batch(session: Session) -> tuple[str, int]:
+            ids = [url_id for (url_id,) in await session.sql.rows("target_ids_after", after=after, limit=BATCH)]
+            changed = 0
+            for page in await session.existing(ids):
+                if page.target and (rewritten := change(page, session.now)) != page:
+                    session.put(rewritten)
+                    changed += 1
+            return (ids[-1] if ids else ""), changed
+
+        after, total = "", 0
+        while True:
+            after, changed = await self.write(batch)
+            total += changed
+            if not after:
+                return total
+
+    @contextlib.contextmanager
+    def alarm(self, topic: str) -> Iterator["Alarm"]:
+        """Set it before looking at the store, so that nothing announced after the look is missed."""
+        alarm = Alarm()
+        self._sleepers[topic].add(alarm)
+        try:
+            yield alarm
+        finally:
+            self._sleepers[topic].discard(alarm)
+            if not self._sleepers[topic]:
+                del self._sleepers[topic]
+
+    def _wake(self, topic: str) -> None:
+        for alarm in self._sleepers.get(topic, ()):
+            alarm.set()
+
+
+class Alarm(asyncio.Event):
+    async def sleep(self, seconds: float) -> None:
+        """Until it rings, or for so long."""
+        timer = asyncio.get_running_loop().call_later(max(0, seconds), self.set)
+        try:
+            await self.wait()
+        finally:
+            timer.cancel()
+        self.clear()
+
+
+async def _migrate(sql: Connection) -> None:
+    known, version = migrations(sql.dialect), await sql.version()
+    if version > len(known):
+        raise UserError(
+            f"the store is of format {version}, and this release reads up to {len(known)}; upgrade truepage"
+        )
+    if version == 0:
+        await sql.script("CREATE TABLE migrations (version INTEGER PRIMARY KEY)")
+    for number, script in enumerate(known[version:], version + 1):
+        await sql.script(f"{script}\nINSERT INTO migrations VALUES ({number});")
+
+
+async def _check_made(sql: Connection) -> None:
+    if await sql.version() == 0:
+        raise UserError("the store is empty; start `truepage serve` first")
