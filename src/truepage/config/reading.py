@@ -1,5 +1,6 @@
 """From a YAML file to settings, or to problems that say where they are and what to do."""
 
+import contextlib
 import difflib
 import json
 import os
@@ -13,9 +14,10 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq, TaggedScalar
+from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import ScalarNode
 
 from truepage.config.settings import Conflict, Section, Settings
 from truepage.errors import UserError
@@ -62,22 +64,37 @@ class Source:
             raise problems.error() from None
 
 
+class _AsWritten(RoundTripConstructor):
+    """A token such as 007 or 1e5 is text. Settings that are numbers read such spellings themselves."""
+
+    def number_or_text(self, node: ScalarNode) -> object:
+        with contextlib.suppress(ValueError):
+            if str(number := json.loads(node.value)) == node.value:
+                return number
+        return node.value
+
+
+for _kind in ("int", "float", "timestamp"):
+    _AsWritten.add_constructor(f"tag:yaml.org,2002:{_kind}", _AsWritten.number_or_text)
+
+
 def _parse(path: Path) -> CommentedMap:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
         if len(raw) > MAX_FILE_BYTES:
             raise UserError(f"{path}: larger than the limit of 1 MB for a configuration")
-        tree = YAML().load(_VARIABLE.sub(_MASK, raw.decode(json.detect_encoding(raw))))
+        yaml = YAML()
+        yaml.Constructor = _AsWritten
+        tree = yaml.load(_VARIABLE.sub(_MASK, raw.decode(json.detect_encoding(raw))))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise UserError(f"{path}:{raw.count(10, 0, error.start) + 1}: not UTF-8; save the file as UTF-8") from None
     except MarkedYAMLError as error:
         # The parser's own text quotes values, which may be secrets.
-        duplicate = isinstance(error, DuplicateKeyError)
-        problem = str(error.problem).partition(" with value")[0] if duplicate else error.problem
-        advice = "; indent with spaces, not tabs" if "'\\t'" in str(problem) else ""
+        problem = re.sub(r" with value.*|(?<=alias) .*", "", str(error.problem), flags=re.DOTALL)
+        advice = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
         raise UserError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {problem}{advice}") from None
     except (YAMLError, ValueError, RecursionError) as error:
         raise UserError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
@@ -132,6 +149,8 @@ class _Plain:
             return {self._filled(str(key), place): self.of(value, (*place, str(key))) for key, value in node.items()}
         if isinstance(node, list):
             return [self.of(item, (*place, index)) for index, item in enumerate(node)]
+        if isinstance(node, TaggedScalar):
+            self._problems.add(place, "a value that starts with ! needs quotes")
         if node is None or isinstance(node, bool | int | float):
             return node
         return self._filled(str(node), place)
@@ -196,8 +215,8 @@ def _likely_fix(place: Place) -> str:
         return "put a space after the colon"
     parent = tuple(step for step in place[:-1] if isinstance(step, str) and "://" not in step)
     siblings = {known[-1].lower(): known[-1] for known in places() if known[:-1] == parent}
-    if close := difflib.get_close_matches(name.lower(), siblings, 1, 0.75):
-        return f"did you mean `{siblings[close[0]]}`?"
     if elsewhere := [".".join(known) for known in places() if name in (known[-1], ".".join(known))]:
         return f"check its indentation: did you mean `{'` or `'.join(elsewhere)}`?"
+    if close := difflib.get_close_matches(name.lower(), siblings, 1, 0.75):
+        return f"did you mean `{siblings[close[0]]}`?"
     return f"the settings here are {', '.join(siblings.values())}"

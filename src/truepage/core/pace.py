@@ -33,4 +33,4 @@ class Pace(Value, frozen=True):
         return pace
 
     def eased(self) -> "Pace":
-        return self.but(slowdown=max(1, self.slowdown * 0.7))
+        return self.but(slowdown=max(1, self.slowdown * 0.6))

@@ -14,7 +14,7 @@ _HTML = (b"content-type", b"text/html; charset=utf-8")
 _GZIPPED = (b"content-encoding", b"gzip")
 _VARY = (b"vary", b"accept-encoding, user-agent")
 _UNZIP_INLINE = 200_000
-_CODING = re.compile(rb"(?:^|,)\s*(gzip|x-gzip|\*)\s*(;\s*q\s*=\s*0(?:\.0*)?\s*)?(?=,|$)")
+_CODING = re.compile(rb"(?:^|,)\s*(gzip|x-gzip|\*)\s*(?:(;\s*q\s*=\s*0(?:\.0*)?\s*)|;[^,]*)?(?=,|$)")
 
 
 @lru_cache(256)

@@ -51,7 +51,7 @@ class _Transaction:
         self._connection.execute(sql).fetchall()
 
     async def version(self) -> int:
-        if not self._connection.table_exists("main", "migrations"):
+        if not self._connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'").fetchall():
             return 0
         return int(self._connection.execute("SELECT count(*) FROM migrations").get)
 

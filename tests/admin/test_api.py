@@ -1,0 +1,78 @@
+import json
+
+from support.pages import priced
+from support.ports import until
+from support.service import TOKEN, ask
+from support.site import Reply, data
+
+
+def test_everything_but_health_needs_the_token(host, serve):
+    service = serve(host(), roles="watch")
+    paths = service.admin("openapi.json")["paths"]
+    calls = [(method.upper(), path) for path, methods in paths.items() for method in methods]
+    assert len(calls) >= 11
+    for method, path in [*calls, ("GET", "/metrics"), ("GET", "/prerender_admin/openapi.json")]:
+        assert service.call(path, method=method, token="wröng").status == 401
+        assert ask(service.admin_port, path, method).status == 401
+
+
+def test_bad_calls_say_what_is_wrong(host, serve):
+    site = host()
+    service = serve(
+        site, roles="watch", ingress={"routes": [{"label": "api", "pathPattern": "^/api", "mode": "passthrough"}]}
+    )
+    for path, body, status, said in [
+        ("invalidate", {"scope": "prodcut"}, 400, "the scopes are all, api, default"),
+        ("invalidate", {"scope": "all", "dryrun": True}, 400, "dryrun"),
+        ("revalidate", {}, 400, "either `urls` or `scope`"),
+        ("revalidate", {"urls": ["https://other.test/"]}, 400, "not in `sites`"),
+        ("changed", {"urls": [f"{site.url}/api/1"]}, 400, "passthrough"),
+        ("changed", {"urls": ["\ud800"]}, 400, ""),
+        ("changed", {"urls": ["a" * 1_000_000]}, 413, "1 MB"),
+        ("queue", {"paused": "perhaps"}, 400, "paused"),
+        ("sitemaps", {"url": "file:///etc/passwd"}, 400, "not an http(s) URL"),
+        ("explain?url=nonsense", None, 400, "not an http(s) URL"),
+    ]:
+        answer = service.call(path, body)
+        assert (answer.status, said in answer.json()["error"]) == (status, True), answer.text
+    some_bad = service.admin("changed", {"urls": [f"{site.url}/a", "nonsense"]})
+    assert (some_bad["filed"], some_bad["rejected"][0]["url"]) == (1, "nonsense")
+    as_curl_sends_it = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/x-www-form-urlencoded"}
+    assert ask(service.admin_port, "/prerender_admin/queue", "POST", as_curl_sends_it, '{"paused": true}').status == 200
+
+
+def test_an_operators_day_from_the_command_line(host, serve, location):
+    site = host(priced())
+    site.files["/sitemap.txt"] = Reply(f"{site.url}/item\n")
+    service = serve(site, store=location, admin={"token": None})
+    service.settings["admin"]["token"] = service.cli("token").stdout.strip()
+    assert service.admin("sitemaps", {"url": f"{site.url}/sitemap.txt", "wait": True})["new"] == 1
+    service.settle()
+    assert "1 (1 listed)" in service.cli("status").stdout
+
+    site.files["/price"] = data(12)
+    assert service.cli("revalidate", "all").stdout == "Filed 1 URL.\n"
+    service.settle()
+    explained = json.loads(service.cli("explain", f"{site.url}/item", "--json").stdout)
+    assert explained["events"][0]["changed"] == {"h1": ["Costs 10", "Costs 12"]}
+
+    service.pause()
+    assert service.cli("invalidate", "all", "--dry-run").stdout == "This would refuse 1 copy.\n"
+    assert service.crawl("/item").detail == "fresh"
+    service.cli("invalidate", "all", "--reason", "new template")
+    assert service.crawl("/item").detail == "origin"
+    assert "refused by an invalidation, and rendering is paused" in service.cli("explain", f"{site.url}/item").stdout
+    service.cli("invalidate", "all", "--undo")
+    assert service.crawl("/item").detail == "fresh"
+
+    service.admin(f"sitemaps?url={site.url}/sitemap.txt", method="DELETE")
+    until(lambda: service.admin("overview")["listed"] == 0)
+
+
+def test_no_reply_or_log_line_holds_a_secret(host, serve):
+    site = host()
+    service = serve(site, roles="serve", logLevel="debug", origin={"bypass": {"header": "X-In", "value": "hunter2"}})
+    site.close()
+    service.crawl("/a")
+    replies = [service.call(path).text for path in ("overview", f"explain?url={site.url}/a", "/metrics")]
+    assert not [text for text in (*replies, service.log) if "hunter2" in text or TOKEN in text]

@@ -1,0 +1,137 @@
+import pytest
+
+from truepage.config.reading import Source
+from truepage.errors import UserError
+
+SITES = "sites: [https://www.example.com]\n"
+WHOLE = f"""{SITES}# Réglages
+page:
+  interval: 2h
+origin:
+  bypass: {{header: X-Let-In, value: ${{SECRET}}}}
+render:
+"""
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.setenv("SECRET", "s3: {cret} #1")
+    monkeypatch.chdir(tmp_path)
+
+    def reader(content, **overrides):
+        (tmp_path / "truepage.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return Source(tmp_path / "truepage.yaml", overrides).read().settings
+
+    return reader
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        WHOLE,
+        WHOLE.replace("\n", "\r\n"),
+        WHOLE.encode("utf-8-sig"),
+        WHOLE.encode("utf-16"),
+        f"---\n{WHOLE}\n\n",
+        WHOLE.replace("\n", "  \n"),
+    ],
+    ids=range(6),
+)
+def test_a_file_as_people_save_it(read, content):
+    settings = read(content)
+    assert (settings.page.interval, settings.origin.bypass.value.get_secret_value()) == (7200, "s3: {cret} #1")
+
+
+def test_values_and_defaults(read, tmp_path):
+    settings = read(
+        "sites: [HTTPS://Example.com:443/]\ndiscovery: {maxBytes: 1.5GB}\nlisten: '[::1]:80'\n"
+        "render: {locale: no, timeout: 300ms}\nadmin: {token: 007}"
+    )
+    assert (settings.sites, settings.discovery.max_bytes, str(settings.listen)) == (
+        ("https://example.com",),
+        1.5e9,
+        "[::1]:80",
+    )
+    assert (settings.render.locale, settings.render.timeout, settings.page.max_age) == ("no", 0.3, 7 * 86400)
+    assert (settings.store.get_secret_value(), settings.admin.token.get_secret_value()) == (
+        str(tmp_path / "truepage-data"),
+        "007",
+    )
+
+
+def test_the_command_line_overrides_the_file(read):
+    settings = read(f"{SITES}admin: {{token: abc}}", admin={"listen": "127.0.0.1:9"})
+    assert (settings.admin.listen.port, settings.admin.token.get_secret_value()) == (9, "abc")
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("page:\n  intervall: 2h", ":3: page.intervall: unknown setting; did you mean `interval`?"),
+        ("page:\n  max_age: 2h", "did you mean `maxAge`?"),
+        ("renderWait: 2s", "did you mean `ingress.renderWait`?"),
+        ("page: {interval: 60}", ":2: page.interval: 60 is not a duration"),
+        ("page: {interval: 0s}", "longer than zero"),
+        ("workers: 0", ":2: workers: must be greater than or equal to 1"),
+        ("devices: [tablet]", "devices[0]: must be 'desktop' or 'mobile'"),
+        ("sitemaps: https://www.example.com/sitemap.xml", "sitemaps: must be a list"),
+        ("render: {timeout: 3m}", "render.lease: must be longer than render.timeout"),
+        ("render: {timezone: Paris}", "not an IANA time zone"),
+        ("store: mysql://db", "a folder or a postgresql:// URL"),
+        ("admin: {token: '${UNSET}'}", ":2: admin.token: the environment variable UNSET is not set"),
+        ("origin: {bypass: {header: X-A}}", "needs both"),
+        ("ingress:\n  routes:\n  - {label: a, pathPattern: '('}", ":4: ingress.routes[0].pathPattern: '(' is not a"),
+        ("ingress:\n  routes:\n  - {label: all, pathPattern: a}", ":4: ingress.routes[0].label: `all` is reserved"),
+        ("ingress: {routes: [{label: a, pathPattern: a, site: 'https://b.test'}]}", "is not in `sites`"),
+        ("ingress: {routes: [{label: a}]}", "ingress.routes[0].pathPattern: is required"),
+        ("page:\n\tinterval: 2h", ":3: not valid YAML"),
+        (SITES, ':2: not valid YAML: found duplicate key "sites"'),
+        (
+            "a: &a [x, x, x, x, x, x, x, x]\n"
+            + "".join(f"{chr(98 + n)}: &{chr(98 + n)} [{f'*{chr(97 + n)}, ' * 9}]\n" for n in range(9)),
+            "aliases expand too far",
+        ),
+        ("#" * 1_000_001, "limit of 1 MB"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_a_mistake_gets_one_line_with_its_place(read, content, said):
+    with pytest.raises(UserError) as raised:
+        read(SITES + content)
+    assert said in str(raised.value) and "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("", "sites: is required, such as"),
+        ("sites: [www.example.com]", "write it with its scheme"),
+        ("sites: [https://example.com/shop]", "write https://example.com"),
+        ("- a", "expected settings"),
+        (f"{SITES}# é".encode("cp1252"), ":2: not UTF-8"),
+    ],
+)
+def test_a_file_without_usable_sites(read, content, said):
+    with pytest.raises(UserError, match=said):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "admin: {token: hunter2, token: hunter2}",
+        "admin: {token:hunter2}",
+        'admin: {token: "hunter2\\nmore"}',
+        "admin: {token: [hunter2]}",
+        "admin: {token: 'hunter2}",
+        "admin:\n  token: *hunter2",
+        "admin:\n  token: !hunter2",
+        "admin: hunter2",
+        "store: mysql://user:hunter2@db",
+        "sitemaps: ['https://user:hunter2@example.com/']",
+    ],
+)
+def test_no_message_quotes_a_secret(read, content):
+    with pytest.raises(UserError) as raised:
+        read(SITES + content)
+    assert "hunter2" not in str(raised.value)

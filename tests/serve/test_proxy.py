@@ -1,0 +1,111 @@
+import asyncio
+import gzip
+import http.client
+import threading
+
+import pytest
+from aiohttp import web
+from support.site import Reply
+
+SETTINGS = {
+    "origin": {"bypass": {"header": "X-Let-In", "value": "s3cret"}},
+    "ingress": {"token": "t0ken", "routes": [{"label": "api", "pathPattern": "^/api/", "mode": "passthrough"}]},
+}
+TOKEN = {"X_Prerender_Token": "t0ken"}
+PERSONAL = {"Cookie": "user=1", "Authorization": "Basic eDp5", "If_None_Match": '"1"', "Range": "bytes=0-1"}
+CACHEABLE = {"Set-Cookie": "a=1", "Cache-Control": "public, max-age=600"}
+
+
+def test_on_a_prerender_route_nothing_of_the_crawlers_is_sent_on(host, serve):
+    site = host({"/item": Reply("shell", headers=CACHEABLE)})
+    answer = serve(site, roles="serve", **SETTINGS).crawl("/item?utm_source=x&a=%2F", **TOKEN, **PERSONAL)
+    [sent] = site.requests
+    assert (sent.raw_path, sent.headers["X-Let-In"], sent.headers["X-Prerender"]) == ("/item?a=%2F", "s3cret", "1")
+    assert not [name for name in (*PERSONAL, *TOKEN) if name.replace("_", "-") in sent.headers]
+    assert "Prerender" in sent.headers["User-Agent"] and "Googlebot" not in sent.headers["User-Agent"]
+    assert (answer.headers.get_all("Cache-Control"), answer.headers["Set-Cookie"]) == (["private, no-cache"], None)
+
+
+def test_passthrough_is_untouched_and_stores_nothing(host, serve):
+    zipped = gzip.compress(b"<h1>Hello</h1>")
+    site = host({"/api/a": Reply(zipped, headers={"Content-Encoding": "gzip", **CACHEABLE})})
+    service = serve(site, roles="serve", **SETTINGS)
+    answer = service.crawl("/api/a?utm_source=x", X_HTTP_Method_Override="DELETE", **TOKEN, **PERSONAL)
+    [sent] = site.requests
+    assert (sent.raw_path, sent.headers["Cookie"], sent.headers["If-None-Match"]) == (
+        "/api/a?utm_source=x",
+        "user=1",
+        '"1"',
+    )
+    assert "X-Prerender-Token" not in sent.headers and "X-HTTP-Method-Override" not in sent.headers
+    assert (answer.body, {name: answer.headers[name] for name in CACHEABLE}) == (zipped, CACHEABLE)
+    assert service.admin("overview")["targets"] == 0
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_post_is_streamed_on_without_the_secret(host, serve, chunked):
+    async def echo(request):
+        return Reply(await request.content.read(), 201)
+
+    site, body = host({"/form": echo}), b"x" * 3_000_000
+    answer = serve(site, roles="serve", **SETTINGS).crawl(
+        "/form", "POST", body=iter([body]) if chunked else body, **TOKEN
+    )
+    assert (answer.status, answer.body == body) == (201, True)
+    assert "X-Let-In" not in site.requests[0].headers and site.requests[0].headers["X-Prerender"] == "1"
+
+
+def test_connect_to_keeps_the_host_and_adds_its_headers(host, serve):
+    site = host({"/item": Reply("behind the CDN")})
+    hosts = {"http://www.shop.test": {"connectTo": f"127.0.0.1:{site.port}", "headers": {"X-Stage": "blue"}}}
+    service = serve(site, roles="serve", sites=["http://www.shop.test"], origin={"hosts": hosts})
+    assert service.crawl("/item").text == "behind the CDN"
+    assert (site.requests[0].headers["Host"], site.requests[0].headers["X-Stage"]) == ("www.shop.test", "blue")
+
+
+def test_a_redirect_is_relayed_not_followed(host, serve):
+    stranger = host()
+    site = host({"/item": Reply(status=302, headers={"Location": stranger.url})})
+    assert serve(site, roles="serve", **SETTINGS).crawl("/item", **TOKEN).headers["Location"] == stranger.url
+    assert stranger.requests == []
+
+
+def streaming(then):
+    async def answer(request):
+        reply = web.StreamResponse()
+        await reply.prepare(request)
+        await reply.write(b"first part")
+        await then(request)
+        return reply
+
+    return answer
+
+
+def test_a_reply_streams_and_ends_when_the_crawler_leaves(host, serve):
+    cancelled = threading.Event()
+
+    async def stall(_):
+        try:
+            await asyncio.sleep(3600)
+        finally:
+            cancelled.set()
+
+    site = host({"/item": streaming(stall)})
+    crawler = http.client.HTTPConnection("127.0.0.1", serve(site, roles="serve").port, timeout=20)
+    crawler.request("GET", "/item")
+    reply = crawler.getresponse()
+    assert reply.read(10) == b"first part"
+    reply.close()
+    crawler.close()
+    assert cancelled.wait(20)
+
+
+def test_a_reply_that_breaks_off_never_looks_whole(host, serve):
+    async def hang_up(request):
+        await asyncio.sleep(0.2)
+        request.transport.abort()
+
+    service = serve(host({"/item": streaming(hang_up)}), roles="serve")
+    with pytest.raises((http.client.HTTPException, ConnectionError)):
+        service.crawl("/item")
+    assert service.counted("proxy_errors_total") == 1

@@ -1,0 +1,86 @@
+import gzip
+
+import pytest
+from support.site import Reply
+
+from truepage.origin.client import OriginClient
+from truepage.store import sitemaps
+from truepage.watch.sitemaps import Sitemaps
+
+
+def urlset(*urls):
+    return Reply(f"<urlset>{''.join(f'<url><loc>{url}</loc></url>' for url in urls)}</urlset>", type="text/xml")
+
+
+def index(*urls):
+    return Reply(f"<sitemapindex>{''.join(f'<sitemap><loc>{url}</loc></sitemap>' for url in urls)}</sitemapindex>")
+
+
+@pytest.fixture
+def site(host, rig):
+    site = host()
+    rig.configure(
+        sites=[site.url],
+        sitemaps=[f"{site.url}/root"],
+        ingress={"routes": [{"label": "api", "pathPattern": "^/api/", "mode": "passthrough"}]},
+    )
+    return site
+
+
+@pytest.fixture
+async def watcher(rig):
+    async with OriginClient() as client:
+        yield Sitemaps(rig.store, lambda: rig.router, client)
+
+
+async def last_walk(rig):
+    return (await rig.store.read(sitemaps.known))[0].last_walk
+
+
+async def test_bad_children_and_cycles_lose_no_other(rig, site, watcher, host):
+    stranger, at = host(), site.url
+    site.files |= {
+        "/root": index(
+            f"{at}/down", f"{at}/root", f"{at}/shell", f"{stranger.url}/a", f"{at}/away", f"{at}/cut", "/moved"
+        ),
+        "/down": Reply(status=500),
+        "/shell": Reply("<!doctype html><html><div id=app></div></html>"),
+        "/away": Reply(status=302, headers={"Location": stranger.url}),
+        "/cut": Reply(f"<urlset><url><loc>{at}/before-the-cut</loc></url><url><loc>"),
+        "/moved": Reply(status=301, headers={"Location": "/zipped"}),
+        "/zipped": Reply(
+            gzip.compress(urlset(f"{at}/a", f"{at}/a#x", f"{at}/api/1", "https://other.test/").body.encode())
+        ),
+    }
+    await watcher.tend()
+    walk = await last_walk(rig)
+    assert [walk[name] for name in ("files", "failedFiles", "new", "skipped")] == [7, 5, 2, 2]
+    assert walk["errors"][0] == f"{at}/down: the server answered 500"
+    assert (sorted(await rig.drain()), stranger.requests) == ([f"{at}/a", f"{at}/before-the-cut"], [])
+
+
+async def test_a_broken_sitemap_unlists_nothing_and_a_whole_one_only_unlists(rig, site, watcher):
+    site.files["/root"] = urlset(*(f"{site.url}/{n}" for n in range(1200)))
+    await watcher.tend()
+    for reply, wait, listed in [(Reply("<urlset><url>"), 86400, 1200), (urlset(f"{site.url}/1"), 600, 1)]:
+        site.files["/root"] = reply
+        rig.wait(wait)
+        await watcher.tend()
+        counts = await rig.counts()
+        assert (counts.targets, counts.listed) == (1200, listed)
+    await watcher.tend()
+    assert len(site.requests) == 3
+
+
+async def test_a_sitemap_taken_out_of_the_settings_is_forgotten(rig, site, watcher):
+    site.files["/root"] = urlset(f"{site.url}/a")
+    await watcher.tend()
+    rig.configure(sites=[site.url])
+    await watcher.tend()
+    assert ((await rig.counts())[:2], await rig.store.read(sitemaps.known)) == ((1, 0), [])
+
+
+async def test_endless_indexes_end(rig, site, watcher):
+    site.files["/root"] = lambda request: index(f"{site.url}/root?{request.query_string}x")
+    await watcher.tend()
+    assert "nested indexes" in (await last_walk(rig))["errors"][0]
