@@ -1,0 +1,20 @@
+#!/bin/sh
+# Installs what is missing of: python browser postgres git benchmark-tools. Silent when all is there.
+set -eu
+cd "$(dirname "$0")/.."
+
+. scripts/setup/system.sh
+. scripts/setup/python.sh
+. scripts/setup/browser.sh
+. scripts/setup/tools.sh
+
+for need in "$@"; do
+    case $need in
+        python) need_python ;;
+        browser) need_browser ;;
+        postgres) need_postgres ;;
+        git) need_git ;;
+        benchmark-tools) need_benchmark_tools ;;
+        *) fail "unknown need '$need'; the needs are python, browser, postgres, git and benchmark-tools." ;;
+    esac
+done
