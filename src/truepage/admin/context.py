@@ -66,4 +66,7 @@ Node = Annotated[Context, Depends(_context)]
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", use_attribute_docstrings=True)
+    # With a length to check, pydantic also refuses text that is not valid Unicode.
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", use_attribute_docstrings=True, str_max_length=1_000_000
+    )

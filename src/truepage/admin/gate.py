@@ -21,6 +21,7 @@ class Gate:
         if scope["path"] not in _OPEN and not self._authorized(Headers(scope=scope)):
             problem = {"error": "send the admin token as `Authorization: Bearer <token>`"}
             return await JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        # The framework's own refusal would not name the limit.
         body, more = bytearray(), True
         while more:
             message = await receive()

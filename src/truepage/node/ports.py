@@ -78,4 +78,5 @@ def _states(endpoint: HostPort) -> set[str]:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and isinstance(record.exc_info[1], BrokenReply))
+    """The proxy has already logged a broken reply, without a traceback."""
+    return BrokenReply.__name__ not in record.getMessage()
