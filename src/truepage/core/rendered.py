@@ -45,6 +45,8 @@ class Snapshot:
     timings: dict[str, float] = field(default_factory=dict)
     """Seconds, by phase."""
     screenshot: bytes | None = None
+    settled: bool = True
+    """False when the page was read only because `render.timeout` was near. That is among its troubles too."""
 
 
 @dataclass(frozen=True)

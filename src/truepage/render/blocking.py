@@ -1,0 +1,93 @@
+"""What a page is not given, because it can't change the HTML."""
+
+import re
+from collections.abc import Iterable
+
+_ANALYTICS_HOSTS = (
+    "2o7.net",
+    "ads-twitter.com",
+    "ads.linkedin.com",
+    "adservice.google.com",
+    "analytics.google.com",
+    "analytics.tiktok.com",
+    "api-js.mixpanel.com",
+    "api.amplitude.com",
+    "api.mixpanel.com",
+    "api.segment.io",
+    "api2.amplitude.com",
+    "bat.bing.com",
+    "browser-intake-datadoghq.com",
+    "cdn.mxpnl.com",
+    "chartbeat.com",
+    "chartbeat.net",
+    "clarity.ms",
+    "cloudflareinsights.com",
+    "contentsquare.net",
+    "crazyegg.com",
+    "criteo.com",
+    "ct.pinterest.com",
+    "doubleclick.net",
+    "edge.fullstory.com",
+    "google-analytics.com",
+    "googleadservices.com",
+    "googlesyndication.com",
+    "heapanalytics.com",
+    "hm.baidu.com",
+    "hotjar.com",
+    "hotjar.io",
+    "hs-analytics.net",
+    "ingest.de.sentry.io",
+    "ingest.sentry.io",
+    "ingest.us.sentry.io",
+    "js-agent.newrelic.com",
+    "mc.yandex.com",
+    "mc.yandex.ru",
+    "mouseflow.com",
+    "nr-data.net",
+    "quantserve.com",
+    "rs.fullstory.com",
+    "sc-static.net",
+    "sc.omtrdc.net",
+    "scorecardresearch.com",
+    "snap.licdn.com",
+    "stats.wp.com",
+)
+# Hosts that also serve what a page may need. Tag Manager's own script can add JSON-LD, so it is not here.
+_ANALYTICS_PATHS = (
+    r"googletagmanager\.com/gtag/",
+    r"connect\.facebook\.net/(?:\w+/fbevents\.js|signals/)",
+    r"facebook\.com/tr\b",
+    r"google\.com/(?:ccm|pagead)/",
+    r"plausible\.io/(?:js/|api/event)",
+)
+_ANALYTICS = re.compile(
+    rf"https?://(?:[\w-]+\.)*(?:(?:{'|'.join(map(re.escape, _ANALYTICS_HOSTS))})[:/]|{'|'.join(_ANALYTICS_PATHS)})"
+)
+
+# What a page throws for want of something that we withheld. A request that truly failed is reported by itself.
+_OUR_DOING = re.compile(
+    r"ReferenceError: (?:ga|gtag|_gaq|fbq|hj|clarity|ttq|uetq|ym|mixpanel|heap|newrelic|googletag) is not defined"
+    r"|TypeError: Failed to fetch$|NotSupportedError: .*supported source|NotAllowedError: play\(\)"
+)
+
+
+def is_analytics(url: str) -> bool:
+    return bool(_ANALYTICS.match(url))
+
+
+def matches(patterns: Iterable[str], url: str) -> bool:
+    """Whether a `render.block` pattern is found in the URL. No regular expression, so no backtracking."""
+
+    def found(pattern: str) -> bool:
+        position = 0
+        for piece in pattern.split("*"):
+            if (position := url.find(piece, position)) < 0:
+                return False
+            position += len(piece)
+        return True
+
+    return any(found(pattern) for pattern in patterns if pattern)
+
+
+def follows_from_blocking(exception: str) -> bool:
+    return bool(_OUR_DOING.search(exception))

@@ -1,0 +1,65 @@
+"""One running browser."""
+
+import asyncio
+import re
+
+from truepage.errors import UserError
+from truepage.render import command
+from truepage.render.devtools import Json, Listener, ProtocolError, Session
+from truepage.render.process import Process
+
+LAUNCH_LIMIT = 30
+ANSWER_LIMIT = 5
+
+
+class Browser:
+    def __init__(self, process: Process, version: str) -> None:
+        self.process = process
+        self.version = version
+        self.session = process.connection.root
+        self.session.listener = self._hear
+        self.contexts: dict[str, Listener] = {}
+        """Who is told of each browser context's shared and service workers, which belong to no page."""
+
+    @classmethod
+    async def launch(cls, program: str) -> "Browser":
+        try:
+            process = await Process.spawn(program)
+        except OSError as error:
+            raise UserError(command.why_not_started(program, str(error))) from None
+        try:
+            async with asyncio.timeout(LAUNCH_LIMIT):
+                about = await process.connection.root.call("Browser.getVersion")
+                await process.connection.root.call(
+                    "Target.setAutoAttach",
+                    autoAttach=True,
+                    waitForDebuggerOnStart=True,
+                    flatten=True,
+                    filter=[{"type": "shared_worker"}, {"type": "service_worker"}],
+                )
+        except (ProtocolError, TimeoutError):
+            await process.close()
+            raise UserError(command.why_not_started(program, process.output.decode(errors="replace"))) from None
+        except BaseException:
+            await process.close()
+            raise
+        return cls(process, re.sub(r"^\D*", "", about["product"]))
+
+    @property
+    def alive(self) -> bool:
+        return not self.session.ended
+
+    async def check(self) -> bool:
+        """Whether it still answers. One that doesn't is killed, which frees all who wait for it."""
+        try:
+            async with asyncio.timeout(ANSWER_LIMIT):
+                await self.session.call("Browser.getVersion")
+        except (ProtocolError, TimeoutError):
+            self.process.kill()
+        return self.alive
+
+    def _hear(self, session: Session, method: str, event: Json) -> None:
+        if method != "Target.attachedToTarget" or event["targetInfo"]["type"] == "page":
+            return
+        if owner := self.contexts.get(event["targetInfo"].get("browserContextId")):
+            owner(session, method, event)

@@ -1,0 +1,45 @@
+"""How many renders this machine can run at once."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_RESERVED_BYTES = 512 * 2**20
+_BYTES_PER_TAB = 256 * 2**20
+_MOST = 256
+
+
+def default_concurrency() -> int:
+    """Twice the CPUs available, since a render spends half its time waiting, as far as memory allows."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return concurrency_within(cpus, psutil.virtual_memory().total, list(_cgroups()))
+
+
+def concurrency_within(cpus: float, memory: float, cgroups: list[Path]) -> int:
+    for group in cgroups:
+        # Version 2's file, then version 1's. No limit is written as `max` or -1.
+        match _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period] if quota > 0:
+                cpus = min(cpus, quota / period)
+        memory = min([memory, *_numbers(group, "memory.max"), *_numbers(group, "memory.limit_in_bytes")])
+    return max(1, min(math.ceil(2 * cpus), int((memory - _RESERVED_BYTES) // _BYTES_PER_TAB), _MOST))
+
+
+def _cgroups() -> Iterator[Path]:
+    """Ours and those above them, whose limits apply too."""
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            own = Path(name.lstrip("/"))
+            yield from (Path("/sys/fs/cgroup", controllers, group) for group in (own, *own.parents))
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    try:
+        return [int(word) for name in names for word in (group / name).read_text().split()]
+    except (OSError, ValueError):
+        return []

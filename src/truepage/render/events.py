@@ -1,0 +1,122 @@
+"""Hands each of the browser's events to the part of a render that it concerns."""
+
+import asyncio
+from contextlib import suppress
+
+from truepage.render import guard
+from truepage.render.devtools import Json, Session
+from truepage.render.interception import Interceptor
+from truepage.render.job import Job
+from truepage.render.navigation import Navigation
+from truepage.render.proxy import Failure
+from truepage.render.tab import Tab
+from truepage.render.traffic import REPEAT_LIMIT, Traffic
+from truepage.render.troubles import Troubles
+
+
+class Events:
+    def __init__(self, tab: Tab, job: Job) -> None:
+        self._tab = tab
+        self._now = asyncio.get_running_loop().time
+        self._interceptor = Interceptor(job)
+        self._top_context: int | None = None
+        self._heard = asyncio.Event()
+        self.navigation = Navigation(job, self._interceptor)
+        self.traffic = Traffic()
+        self.troubles = Troubles(job)
+        self.interrupted = asyncio.Event()
+        """Set when the page has tried to leave or its tab has gone, so that waiting for it is pointless."""
+
+    async def next(self, until: float | None = None) -> None:
+        self._heard.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(until):
+                await self._heard.wait()
+
+    def hear(self, session: Session, method: str, event: Json) -> None:
+        match method:
+            case "Fetch.requestPaused":
+                self._paused(session, event)
+            case "Network.requestWillBeSent":
+                self._started(session, event)
+            case "Network.responseReceived":
+                if request := self.traffic.open.get(event["requestId"]):
+                    self.troubles.answered(request, event["response"])
+                    self.traffic.answered(event["requestId"], event["response"]["mimeType"])
+            case "Network.dataReceived" if self.navigation.is_current(event["requestId"]):
+                self.navigation.received(event["dataLength"])
+            case "Network.loadingFinished":
+                self.traffic.ended(event["requestId"])
+            case "Network.loadingFailed":
+                self._failed(event)
+            case "Page.frameRequestedNavigation" if event["disposition"] == "currentTab":
+                if event["url"].startswith("http"):
+                    self.traffic.expect(event["frameId"], self._now() + REPEAT_LIMIT)
+            case "Page.navigatedWithinDocument" | "Page.frameDetached" | "Page.downloadWillBegin":
+                self.traffic.arrived(event["frameId"])
+            case "Page.frameNavigated" if event["frame"]["id"] == self._tab.frame:
+                self._committed(event["frame"])
+            case "Target.attachedToTarget":
+                self.traffic.changes += 1
+            case "Runtime.executionContextCreated":
+                about = event["context"].get("auxData", {})
+                if about.get("frameId") == self._tab.frame and about.get("isDefault"):
+                    self._top_context = event["context"]["id"]
+            case "Runtime.exceptionThrown":
+                details = event["exceptionDetails"]
+                in_top = session is self._tab.session and details.get("executionContextId") == self._top_context
+                if in_top or session in self._tab.workers:
+                    self.troubles.thrown(details)
+            case "Runtime.exceptionRevoked":
+                self.troubles.handled(event["exceptionId"])
+            case "ended" if session is self._tab.session:
+                self.interrupted.set()
+            case _:
+                return
+        self._heard.set()
+
+    def _paused(self, session: Session, paused: Json) -> None:
+        is_document = paused["resourceType"] == "Document"
+        is_top = is_document and paused["frameId"] == self._tab.frame
+        if "responseStatusCode" in paused or "responseErrorReason" in paused:
+            (self.navigation.response if is_top else self._interceptor.preflight_response)(session, paused)
+            return
+        if is_document:
+            self.traffic.arrived(paused["frameId"])
+        (self.navigation.request if is_top else self._interceptor.request)(session, paused)
+        if self.navigation.left_for:
+            self.interrupted.set()
+
+    def _started(self, session: Session, event: Json) -> None:
+        in_top = event.get("frameId") == self._tab.frame
+        if not (in_top and event.get("type") == "Document"):
+            self.traffic.started(event, self._now(), essential=in_top or session in self._tab.workers)
+
+    def _committed(self, frame: Json) -> None:
+        if self.navigation.commits:  # The page reloaded itself, and its requests went with it.
+            self._tab.wipeable = False
+            self.traffic.open.clear()
+        self.traffic.changes += 1
+        self.navigation.committed(frame)
+
+    def _failed(self, event: Json) -> None:
+        if self.navigation.is_current(event["requestId"]):
+            self.navigation.failed(event["errorText"], self.explain(self.navigation.url, event["errorText"]).why)
+            return
+        request = self.traffic.ended(event["requestId"])
+        if not request or event.get("canceled") or request.kind == "Preflight":
+            return
+        if why := self._interceptor.blocked.get(request.url):
+            self.troubles.missed(request.url, why, blocked=True)
+        elif "BLOCKED_BY_CLIENT" not in event["errorText"]:
+            cors = event.get("corsErrorStatus", {}).get("corsError")
+            error = f"refused by CORS ({cors})" if cors else event["errorText"] or event.get("blockedReason", "failed")
+            failure = self.explain(request.url, error)
+            if failure.blocked:
+                self.troubles.missed(request.url, failure.why, blocked=True)
+            else:
+                self.troubles.failed(request, failure.why)
+
+    def explain(self, url: str, error: str) -> Failure:
+        known = self._tab.proxy.failures.get(guard.endpoint(url)) if "SOCKS" in error else None
+        return known or Failure(error, blocked=False)

@@ -1,0 +1,48 @@
+"""What one render is asked to do."""
+
+import re
+from dataclasses import dataclass
+
+from truepage.config.settings import Settings
+from truepage.config.values import Device
+from truepage.core.routes import Address, Router
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+_SHORTEST_SECRET = 4
+_LONGEST_MESSAGE = 500
+
+
+@dataclass(frozen=True)
+class Job:
+    router: Router
+    address: Address
+    device: Device
+    screenshot: bool
+    started: float
+    deadline: float
+    """On the event loop's clock, as `started` is."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.router.settings
+
+    @property
+    def selectors(self) -> list[str]:
+        """Those of `render.waitFor` that apply."""
+        return [
+            wanted.selector
+            for wanted in self.settings.render.wait_for
+            if (wanted.path_pattern is None or wanted.path_pattern.search(self.address.path))
+            and (wanted.devices is None or self.device in wanted.devices)
+        ]
+
+    def redact(self, text: str) -> str:
+        """Makes words that came from a page fit to log: it may have put a cookie in a URL or an exception."""
+        origin = self.settings.origin
+        headers = [origin.bypass.value, *(value for host in origin.hosts.values() for value in host.headers.values())]
+        secrets = [*self.address.route.cookies.values(), *(value.get_secret_value() for value in headers if value)]
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "***")
+        line = " ".join(text[: 4 * _LONGEST_MESSAGE].split())
+        return _CREDENTIALS.sub("", line)[:_LONGEST_MESSAGE].encode(errors="replace").decode().replace("\0", "")

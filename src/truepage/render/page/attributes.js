@@ -1,0 +1,59 @@
+// An element's attributes as the snapshot should have them.
+
+const URL_ATTRIBUTES = words('action cite data formaction href poster src xlink:href');
+const HANDLER = /^on(?!(e|ce|ly|line)?$|[-_:])/i;
+const WRITABLE_NAME = /^[^\s"'<>/=\0]+$/;
+const VALUE_IS_NOT_SHOWN = words('button checkbox file hidden image password radio reset submit');
+const ESCAPES = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;', '\u00a0': '&nbsp;', '\r': '&#13;', '\0': '' };
+
+const escapeText = text => text.replace(/[&<>\u00a0\0]/g, character => ESCAPES[character]);
+const escapeValue = text => text.replace(/[&<>"\u00a0\r\0]/g, character => ESCAPES[character]);
+
+const isScriptUrl = url => /^[\0- ]*javascript:/i.test(url.replace(/[\t\n\r]/g, ''));
+
+// The copy is read at its key and as UTF-8. The page may have tidied its address, or had another encoding.
+const ownBase = document.querySelector('base[href]')?.getAttribute('href') ?? '';
+const servedBase = URL.parse(ownBase, options.key)?.href ?? options.key;
+const hasMoved = URL.parse('x', servedBase)?.href !== URL.parse('x', document.baseURI)?.href;
+const isLegacyEncoded = document.characterSet !== 'UTF-8';
+
+function resolvingAsBefore(element, name, url) {
+  if (isLegacyEncoded && name === 'href' && /\?.*[^\0-\x7f]/.test(url) && typeof element.href === 'string') {
+    return element.href;
+  }
+  if (!hasMoved || element.localName === 'base' || /^\s*([#/]|[a-z][a-z\d+.-]*:|$)/i.test(url)) return url;
+  // What was loaded before the address changed was resolved against the old one.
+  const loaded = name === 'src' ? element.currentSrc : element.sheet?.href;
+  return loaded || (URL.parse(url, document.baseURI)?.href ?? url);
+}
+
+// What a script set as a property, which markup states as an attribute. Null removes it.
+function liveState(element, name) {
+  if (name === 'option') return element.closest('select') ? { selected: isChosen(element) ? '' : null } : null;
+  if (name !== 'input') return null;
+  if (element.type === 'checkbox' || element.type === 'radio') return { checked: element.checked ? '' : null };
+  return VALUE_IS_NOT_SHOWN.has(element.type) || element.value === element.defaultValue ? null : { value: element.value };
+}
+
+const isChosen = option =>
+  option.selected && (option.defaultSelected || option.index > 0 || option.closest('select').multiple || option.disabled);
+
+function attributesOf(element, name, changes) {
+  let text = '';
+  const { getAttributeNames, getAttribute } = Element.prototype;
+  for (const attribute of getAttributeNames.call(element)) {
+    if (changes && Object.hasOwn(changes, attribute)) continue;
+    if (attribute === 'nonce' || HANDLER.test(attribute) || !WRITABLE_NAME.test(attribute)) continue;
+    let value = getAttribute.call(element, attribute) ?? element.getAttributeNS(null, attribute) ?? '';
+    if (URL_ATTRIBUTES.has(attribute)) {
+      if (!isScriptUrl(value)) value = resolvingAsBefore(element, attribute, value);
+      else if (name === 'a') value = '#';
+      else continue;
+    }
+    text += ` ${attribute}="${escapeValue(value)}"`;
+  }
+  for (const attribute in changes) {
+    if (changes[attribute] !== null) text += ` ${attribute}="${escapeValue(changes[attribute])}"`;
+  }
+  return text;
+}

@@ -1,0 +1,106 @@
+// Style sheets as text that means the same in the snapshot as they did in the page.
+
+const STRING = String.raw`"(?:[^"\\\n]|\\[^])*"|'(?:[^'\\\n]|\\[^])*'`;
+const CSS_URL = new RegExp(
+  String.raw`/\*[^]*?\*/|(url\(\s*|@import\s*(?=["']))(${STRING}|(?:[^\s)"'\\]|\\[^])*)|${STRING}`,
+  'gi',
+);
+const LOST_VALUE = /(?<![\w-])(?!--)[\w-]+: (?: ?!important)?;/;
+
+// The pages's own URLs of fragments, such as url(#gradient), must stay bare.
+function withAbsoluteUrls(text, base) {
+  return text.replace(CSS_URL, (whole, opening, written) => {
+    const url = written?.replace(/^["']|["']$/g, '').replace(/\\([^\da-f])/gi, '$1');
+    if (!opening || !url || /^(#|[a-z][a-z\d+.-]*:)/i.test(url) || !URL.canParse(url, base)) return whole;
+    return `${opening}"${new URL(url, base).href.replaceAll('\\', '%5C')}"`;
+  });
+}
+
+function parsed(text) {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(text);
+  return sheet;
+}
+
+function readableRules(sheet) {
+  try {
+    return [...sheet.cssRules];
+  } catch {
+    return null;
+  }
+}
+
+// The texts that sheets were made from, and the declarations in them by what the CSSOM makes of each.
+const sources = new Set([options.cssom.sources]);
+const authored = new Map();
+
+function authoredDeclarations(rule) {
+  for (const source of sources) {
+    for (const piece of source.replace(/\/\*[^]*?\*\//g, '').split('}')) {
+      const [declarations, selector] = piece.split('{').reverse();
+      if (selector === undefined || !declarations.includes('var(')) continue;
+      const again = parsed(`${selector.split(';').at(-1)}{${declarations}}`).cssRules[0];
+      if (again?.style) authored.set(`${again.selectorText}{${again.style.cssText}`, declarations);
+    }
+  }
+  sources.clear();
+  return authored.get(`${rule.selectorText}{${rule.style.cssText}`);
+}
+
+function declarationsOf(rule) {
+  const text = rule.style.cssText;
+  return LOST_VALUE.test(text) ? (authoredDeclarations(rule) ?? text) : text;
+}
+
+const preludeOf = rule => rule.cssText.slice(0, rule.cssText.indexOf('{'));
+
+function ruleText(rule) {
+  const text = rule.cssText;
+  if (!rule.cssRules || !LOST_VALUE.test(text)) return text;
+  const inner = [...rule.cssRules].map(ruleText).join('\n');
+  return rule instanceof CSSStyleRule
+    ? `${rule.selectorText} { ${declarationsOf(rule)}; ${inner} }`
+    : `${preludeOf(rule)}{ ${inner} }`;
+}
+
+const sheetText = sheet => (readableRules(sheet) ?? []).map(ruleText).join('\n');
+
+const withinMedia = (sheet, text) => (sheet.media.length ? `@media ${sheet.media.mediaText} {\n${text}\n}` : text);
+
+const touchedSheets = new Map(
+  Object.entries(options.cssom.touched).map(([index, added]) => [document.styleSheets[index], added]),
+);
+
+// The text of a <style>, or null if what was written in it still holds.
+function changedText(element) {
+  const { sheet, textContent: written } = element;
+  const isUnwatched = element.ownerDocument !== document && !written.trim();
+  if (!sheet || !(touchedSheets.has(sheet) || isUnwatched)) return null;
+  sources.add(written);
+  const text = sheetText(sheet);
+  return text === sheetText(parsed(written)) ? null : text;
+}
+
+// Linked sheets as they were written. The renderer supplies them on a second pass.
+const sheetsWanted = new Set();
+
+function linkedText(sheet) {
+  if (!options.sheets) sheetsWanted.add(sheet.href);
+  return options.sheets?.[sheet.href] ?? (options.sheets ? sheetText(sheet) : '');
+}
+
+// Splits at the separators that are outside all brackets and strings.
+function splitOutside(text, separator) {
+  const parts = [];
+  let depth = 0;
+  let start = 0;
+  for (const { 0: token, index } of text.matchAll(new RegExp(String.raw`\\[^]|${STRING}|[()[\]]|${separator}`, 'g'))) {
+    if ('(['.includes(token)) depth++;
+    else if (')]'.includes(token)) depth--;
+    else if (token === separator && !depth) {
+      parts.push(text.slice(start, index));
+      start = index + token.length;
+    }
+  }
+  return [...parts, text.slice(start)];
+}

@@ -1,0 +1,82 @@
+// What the page is waiting for, each with the time at which we stop waiting too.
+
+const TIMER_LIMIT = 2000;
+const REPEAT_LIMIT = 2000;
+const REQUEST_LIMIT = 5000;
+const LULL = 8;
+const FRAME_LIMIT = 250;
+
+const holds = new SafeMap();
+let activity = 0;
+let usesFrames = false;
+let wake = null;
+
+// Work that can only be seen as it happens, such as DOM changes, is waited for until this time.
+let churnEnds = now() + REPEAT_LIMIT;
+let churnsForEver = false;
+
+const stir = () => void activity++;
+
+function allowChurnFrom(time) {
+  churnEnds = max(churnEnds, time + (churnsForEver ? REPEAT_LIMIT / 10 : REPEAT_LIMIT));
+}
+
+function hold(key, until) {
+  holds.set(key, until);
+  stir();
+}
+
+function release(key) {
+  if (!holds.delete(key)) return;
+  stir();
+  wake?.();
+}
+
+function heldUntil() {
+  const time = now();
+  let latest = 0;
+  holds.forEach((until, key) => (until > time ? (latest = max(latest, until)) : holds.delete(key)));
+  return latest;
+}
+
+const sleep = delay => new Promise(done => later(done, delay));
+
+const requestFrame = document && requestAnimationFrame.bind(globalThis);
+const postTask = globalThis.scheduler?.postTask.bind(scheduler);
+
+// Observers are told after the frame's callbacks. No frame comes while a style sheet is loading.
+const nextFrame = () =>
+  new Promise(done => {
+    requestFrame(() => later(done));
+    later(done, FRAME_LIMIT);
+  });
+
+// A background task runs only when no other is ready, however slow the machine.
+const queuesEmpty = () =>
+  new Promise(done => {
+    postTask?.(done, { __proto__: null, priority: 'background' });
+    later(done, postTask ? FRAME_LIMIT : LULL);
+  });
+
+async function holdsEnd() {
+  for (let until; (until = heldUntil()); ) {
+    let timer;
+    await new Promise(done => (timer = later((wake = done), until - now() + 1)));
+    cancelLater(timer);
+  }
+}
+
+async function idle(beforeLull) {
+  for (;;) {
+    await holdsEnd();
+    beforeLull();
+    const seen = activity;
+    const lull = sleep(LULL);
+    if (usesFrames && document) await nextFrame();
+    await lull;
+    await queuesEmpty();
+    if (heldUntil()) continue;
+    if (activity === seen) return;
+    if (now() > churnEnds) return void (churnsForEver = true);
+  }
+}

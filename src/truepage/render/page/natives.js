@@ -1,0 +1,69 @@
+// The watcher shares its globals with the page, which may replace or freeze any of them. So all that it needs is
+// taken here, before the page runs, and it uses no method of an array, no iterator and no inherited property.
+
+const { apply, construct, defineProperty, getOwnPropertyDescriptor, getPrototypeOf, ownKeys } = Reflect;
+const { max, min } = Math;
+const { Promise, Proxy, Error, document } = globalThis;
+
+// A frame of the same origin can work on the top document, so the top document's watcher takes it on.
+if (document && window !== top) {
+  try {
+    top.__truepage.watchFrame(window);
+  } catch {}
+  return;
+}
+// Between two pages there is nothing to watch.
+if (document && location.href === 'about:blank') return;
+
+const unbound = method => (self, ...rest) => apply(method, self, rest);
+const getter = (type, name) => unbound(getOwnPropertyDescriptor(type.prototype, name).get);
+
+const then = unbound(Promise.prototype.then);
+const includes = unbound(String.prototype.includes);
+const listen = unbound(EventTarget.prototype.addEventListener);
+const now = performance.now.bind(performance);
+const later = setTimeout.bind(globalThis);
+const cancelLater = clearTimeout.bind(globalThis);
+
+function withOwnMethods(type) {
+  const copy = class extends type {
+    constructor() {
+      super();
+    }
+  };
+  for (const name of ownKeys(type.prototype)) {
+    if (name !== 'constructor') defineProperty(copy.prototype, name, getOwnPropertyDescriptor(type.prototype, name));
+  }
+  return copy;
+}
+const SafeMap = withOwnMethods(Map);
+const SafeSet = withOwnMethods(Set);
+const SafeWeakMap = withOwnMethods(WeakMap);
+
+function each(list, action) {
+  for (let index = 0; index < list.length; index++) action(list[index], index);
+}
+
+// A proxy keeps the name, length and `[native code]` that feature tests look at.
+function intercept(owner, name, trap, kind = 'apply') {
+  if (typeof owner?.[name] === 'function') owner[name] = new Proxy(owner[name], { __proto__: null, [kind]: trap });
+}
+
+function afterCall(owner, name, notice) {
+  intercept(owner, name, (method, self, given) => {
+    const result = apply(method, self, given);
+    notice(result, self, given);
+    return result;
+  });
+}
+
+function beforeGet(owner, name, notice) {
+  const get = new Proxy(getOwnPropertyDescriptor(owner, name).get, {
+    __proto__: null,
+    apply(original, self) {
+      notice(self);
+      return apply(original, self, []);
+    },
+  });
+  defineProperty(owner, name, { __proto__: null, get });
+}

@@ -1,0 +1,123 @@
+// Sets the watches, and answers the renderer's questions as `__truepage`.
+
+const ENOUGH_TEXT = 200;
+const STATUS_TAG = 'meta:is([name="prerender-status-code" i], [name="render:status_code" i]):not([content="200"])';
+
+let isListening = false;
+let flagWasFalse = false;
+
+function watch(scope) {
+  watchTimers(scope);
+  watchPromises(scope);
+}
+
+async function listenUntilIdle(hasNews, beforeLull) {
+  if (hasNews) allowChurnFrom(now());
+  isListening = true;
+  await idle(beforeLull);
+  isListening = false;
+}
+
+function publish(answers) {
+  defineProperty(globalThis, '__truepage', { value: Object.freeze(answers) });
+}
+
+watch(globalThis);
+
+if (!document) return publish({ quiet: hasNews => listenUntilIdle(hasNews, () => {}) });
+
+const find = unbound(Document.prototype.querySelector);
+const findInRoot = unbound(DocumentFragment.prototype.querySelector);
+const readyState = getter(Document, 'readyState');
+const bodyOf = getter(Document, 'body');
+const textOf = getter(HTMLElement, 'innerText');
+const animationsOf = unbound(Document.prototype.getAnimations);
+const firstPath = location.pathname;
+
+const shadowRoots = new SafeSet();
+const observeChanges = MutationObserver.prototype.observe.bind(new MutationObserver(stir));
+const ANY_CHANGE = { __proto__: null, subtree: true, childList: true, attributes: true, characterData: true };
+
+observeChanges(document, ANY_CHANGE);
+afterCall(Element.prototype, 'attachShadow', root => {
+  shadowRoots.add(root);
+  observeChanges(root, ANY_CHANGE);
+});
+watchIntersections();
+watchScrollListeners();
+watchStyleSheets();
+
+hold('load', now() + REQUEST_LIMIT);
+listen(document, 'readystatechange', () => readyState(document) === 'complete' && release('load'));
+// It would be sent after the page has gone, and its reply could set a cookie for the next.
+delete window.fetchLater;
+
+// What waits for the end of a short animation needn't wait for its duration.
+function skipAnimations() {
+  if (readyState(document) === 'complete') release('load'); // document.open() removes listeners.
+  const skip = animation => {
+    const remaining = animation.effect?.getComputedTiming().endTime - animation.currentTime;
+    if (animation.playState !== 'running' || !(remaining <= TIMER_LIMIT)) return;
+    animation.finish();
+    usesFrames = true;
+  };
+  try {
+    each(animationsOf(document), skip);
+    shadowRoots.forEach(root => each(root.getAnimations(), skip));
+  } catch {}
+}
+
+function isFlagDown() {
+  try {
+    flagWasFalse ||= window.prerenderReady === false;
+    return flagWasFalse && window.prerenderReady !== true;
+  } catch {
+    return false;
+  }
+}
+
+function hasMatch(selector) {
+  let found = find(document, selector);
+  shadowRoots.forEach(root => (found ??= findInRoot(root, selector)));
+  return found !== null;
+}
+
+function unmet(selectors) {
+  if (readyState(document) === 'loading') return ['parsing'];
+  if (isFlagDown()) return ['flag'];
+  // A page that says it is missing, or has moved, will never show what the others do.
+  const path = location.pathname;
+  if (find(document, STATUS_TAG) || (path !== firstPath && path !== `${firstPath}/` && `${path}/` !== firstPath)) return;
+  for (let index = 0; index < selectors.length; index++) {
+    try {
+      if (!hasMatch(selectors[index])) return ['selector', selectors[index]];
+    } catch {
+      return ['invalid', selectors[index]];
+    }
+  }
+}
+
+const looksEmpty = () => !hasMatch('h1') && (!bodyOf(document) || textOf(bodyOf(document)).length < ENOUGH_TEXT);
+
+async function quiet(hasNews) {
+  wroteToWorker = false;
+  await listenUntilIdle(hasNews, skipAnimations);
+  const mayBeHeld = readyState(document) === 'loading' || isFlagDown();
+  return {
+    __proto__: null,
+    url: location.href,
+    workers: workersMade,
+    wroteToWorker,
+    wantsServiceWorker: postponedRegistrations.size > 0 && (mayBeHeld || looksEmpty()),
+    mayBeHeld,
+    mayLoadOnScroll: mayLoadOnScroll(),
+    unfinishedBodies: unfinishedBodies(),
+  };
+}
+
+function watchFrame(frame) {
+  delete frame.fetchLater;
+  watch(frame);
+}
+
+publish({ quiet, unmet, reveal, scrollBack, startServiceWorkers, cssom, watchFrame });

@@ -1,0 +1,150 @@
+"""The renderer: keeps a browser running, and gives each render a clean tab and a deadline."""
+
+import asyncio
+from contextlib import suppress
+
+import structlog
+
+from truepage.config.settings import DEFAULT_ROUTE
+from truepage.config.values import Device, spell_duration
+from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.routes import Address, Router
+from truepage.errors import UserError
+from truepage.render import command
+from truepage.render.browser import LAUNCH_LIMIT, Browser
+from truepage.render.devtools import ProtocolError
+from truepage.render.job import Job
+from truepage.render.pool import Pool
+from truepage.render.tab import Setup
+from truepage.render.visit import Visit
+
+PAGES_PER_BROWSER = 5000
+BYTES_PER_PROCESS = 1500 * 2**20
+UPKEEP_INTERVAL = 5.0
+
+log = structlog.get_logger()
+
+
+class ChromiumRenderer:
+    def __init__(self, chromium: str | None) -> None:
+        self._configured = chromium
+        self._pool: Pool | None = None
+        self._retired: list[Pool] = []
+        self._launch: asyncio.Task[Pool | UserError] | None = None
+        self._upkeep: asyncio.Task[None] | None = None
+        self._healthy = False
+
+    @property
+    def healthy(self) -> bool:
+        """False while no browser can be launched. Launching is tried again every few seconds."""
+        return self._healthy
+
+    async def start(self) -> None:
+        await self._running()
+        self._upkeep = asyncio.create_task(self._keep_up())
+
+    async def warm(self, router: Router, tabs: int) -> None:
+        """Opens tabs ahead of the first render. Failing to is left for a render to report."""
+        with suppress(UserError, ProtocolError, OSError):
+            async with asyncio.timeout(LAUNCH_LIMIT):
+                await (await self._running()).warm(Setup.of(router.settings, router.routes[DEFAULT_ROUTE]), tabs)
+
+    async def close(self) -> None:
+        tasks = [task for task in (self._upkeep, self._launch) if task]
+        self._upkeep = None
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._healthy = False
+        self._retire()
+        while self._retired:
+            await self._retired.pop().close()
+
+    async def render(
+        self, router: Router, address: Address, device: Device, *, screenshot: bool = False
+    ) -> Snapshot | NoSnapshot:
+        now = asyncio.get_running_loop().time()
+        job = Job(router, address, device, screenshot, now, now + router.settings.render.timeout)
+        for _ in range(2):  # The browser may die through no fault of this page.
+            if not self._upkeep:
+                return NoSnapshot("crash", "The renderer is not running.")
+            if result := await self._attempt(job):
+                return result
+        return NoSnapshot("crash", "The browser died twice during this render.")
+
+    async def _attempt(self, job: Job) -> Snapshot | NoSnapshot | None:
+        """None if the browser died."""
+        pool = visit = None
+        try:
+            async with asyncio.timeout_at(job.deadline):
+                pool = await self._running()
+                tab = await pool.take(Setup.of(job.settings, job.address.route, images=job.screenshot), job.device)
+                reusable = False
+                try:
+                    visit = Visit(tab, job)
+                    result = await visit.run()
+                    reusable = isinstance(result, Snapshot)
+                    return result
+                finally:
+                    pool.give_back(tab, reusable=reusable)
+        except TimeoutError:
+            why = visit.waiting_for() if visit else "the browser had no tab ready"
+            return NoSnapshot("timeout", f"After {spell_duration(job.settings.render.timeout)}, {why}.")
+        except UserError as error:
+            return NoSnapshot("crash", str(error))
+        except (ProtocolError, OSError) as error:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(job.deadline):
+                    if pool and not await pool.browser.check():
+                        return None
+            return NoSnapshot("crash", job.redact(f"The tab failed: {error}."))
+
+    async def _running(self) -> Pool:
+        if self._pool and self._pool.browser.alive:
+            return self._pool
+        if not self._launch or self._launch.done():
+            self._launch = asyncio.create_task(self._replace_browser())
+        # Shared by all who need a browser, so no one's deadline may cancel it.
+        launch = self._launch
+        await asyncio.wait([launch])
+        launched = UserError("The renderer is not running.") if launch.cancelled() else launch.result()
+        if isinstance(launched, UserError):
+            raise launched
+        return launched
+
+    async def _replace_browser(self) -> Pool | UserError:
+        if self._pool:
+            log.warning("the browser died; starting another")
+        self._retire()
+        try:
+            self._pool = Pool(await Browser.launch(command.find(self._configured)))
+        except UserError as error:
+            if self._healthy:
+                log.error("no browser", why=str(error))
+            self._healthy = False
+            return error
+        self._healthy = True
+        return self._pool
+
+    def _retire(self) -> None:
+        """Its renders may finish, but it gets no more."""
+        if self._pool:
+            self._retired.append(self._pool)
+            self._pool = None
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_INTERVAL)
+            for idle in [pool for pool in self._retired if not pool.busy]:
+                await idle.close()
+                self._retired.remove(idle)
+            if pool := self._pool:
+                pool.shed()
+                if await pool.browser.check() and await _is_worn(pool) and pool is self._pool:
+                    self._retire()
+            with suppress(UserError):
+                await self._running()
+
+
+async def _is_worn(pool: Pool) -> bool:
+    return pool.pages >= PAGES_PER_BROWSER or await asyncio.to_thread(pool.browser.process.memory) > BYTES_PER_PROCESS

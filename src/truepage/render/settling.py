@@ -1,0 +1,132 @@
+"""Waits until nothing more is coming. Requests are watched from here, and all else by page/watcher.js."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import Any
+
+from truepage.render.devtools import Gone, ProtocolError, Session
+from truepage.render.events import Events
+from truepage.render.job import Job
+from truepage.render.tab import Tab
+from truepage.render.traffic import REPEAT_LIMIT, REQUEST_LIMIT
+
+REVEAL_ROUNDS = 10
+REVEAL_LIMIT = 3.0
+_POLL = 0.025
+
+
+class BadSelector(Exception):
+    pass
+
+
+async def ask(target: Session, call: str) -> Any:
+    """Calls the watcher in a page or a worker."""
+    reply = await target.call(
+        "Runtime.evaluate", expression=f"__truepage.{call}", awaitPromise=True, returnByValue=True
+    )
+    if "exceptionDetails" in reply:
+        raise ProtocolError(reply["result"].get("description", "the page's watcher failed").partition("\n")[0])
+    return reply["result"].get("value")
+
+
+class Settling:
+    def __init__(self, tab: Tab, job: Job, events: Events) -> None:
+        self._tab = tab
+        self._job = job
+        self._events = events
+        self._now = asyncio.get_running_loop().time
+        self._workers_awaited = 0
+        self._changes_seen = -1
+        self.url: str | None = None
+        """The page's address before it was scrolled, which may change it."""
+
+    async def run(self) -> None:
+        navigation = self._events.navigation
+        while True:
+            while navigation.loading:
+                await self._events.next()
+            commits = navigation.commits
+            try:
+                await (self._settle() if navigation.runs_scripts else self._requests_end())
+            except Gone:
+                raise
+            except ProtocolError:
+                if not navigation.loading and navigation.commits == commits:
+                    raise
+            if not navigation.loading and navigation.commits == commits:
+                return
+
+    async def unmet(self) -> str | None:
+        """What the page must do before it may be read, in words."""
+        selectors = self._job.selectors if self._events.navigation.origin_said.status == 200 else []
+        match await ask(self._tab.session, f"unmet({json.dumps(selectors)})"):
+            case ["parsing"]:
+                held = [request.url for request in self._events.traffic.unanswered() if request.kind == "Script"]
+                return f"the document was still waiting for {held[0]}" if held else "the document was still arriving"
+            case ["flag"]:
+                return "window.prerenderReady was still not true"
+            case ["selector", selector]:
+                return f"nothing matched the render.waitFor selector `{selector}`"
+            case ["invalid", selector]:
+                raise BadSelector(f"The render.waitFor selector `{selector}` is not valid CSS, so it can never match.")
+        return None
+
+    async def _settle(self) -> None:
+        self.url = None
+        state = await self._quiet()
+        if state["wantsServiceWorker"]:
+            await ask(self._tab.session, "startServiceWorkers()")
+            state = await self._quiet()
+        # What `render.waitFor` wants may itself load on scroll, so a page is revealed before that is insisted on.
+        await self._reveal(state)
+        if self._job.selectors or state["mayBeHeld"]:
+            held = False
+            while await self.unmet():
+                held, self.url = True, None
+                await asyncio.sleep(_POLL)
+            if held:
+                await self._reveal(await self._quiet())
+
+    async def _reveal(self, state: dict[str, Any]) -> None:
+        self.url = state["url"]
+        if not state["mayLoadOnScroll"]:
+            return
+        limit = self._now() + REVEAL_LIMIT
+        for _ in range(REVEAL_ROUNDS):
+            if self._now() > limit or not await ask(self._tab.session, "reveal()"):
+                break
+            await self._quiet()
+        if await ask(self._tab.session, "scrollBack()"):
+            await self._quiet()
+
+    async def _quiet(self) -> dict[str, Any]:
+        """Returns once the page, its workers and the network have all been idle at the same time."""
+        traffic = self._events.traffic
+        while True:
+            await self._requests_end()
+            news, self._changes_seen = traffic.changes != self._changes_seen, traffic.changes
+            await asyncio.gather(*(_worker_quiet(worker) for worker in self._tab.workers if not worker.ended))
+            state: dict[str, Any] = await ask(self._tab.session, f"quiet({json.dumps(news)})")
+            await self._workers_start(state["workers"])
+            if traffic.changes == self._changes_seen and not state["wroteToWorker"]:
+                for url in state["unfinishedBodies"].split():
+                    self._events.troubles.note(f"data request {url}: never finished", url)
+                return state
+
+    async def _requests_end(self) -> None:
+        while (until := self._events.traffic.busy_until()) > self._now():
+            await self._events.next(until)
+
+    async def _workers_start(self, made: int) -> None:
+        """A worker is attached some time after the page has made it."""
+        until = self._now() + REPEAT_LIMIT
+        while made > max(self._workers_awaited, len(self._tab.workers)) and self._now() < until:
+            await self._events.next(until)
+        self._workers_awaited = made
+
+
+async def _worker_quiet(worker: Session) -> None:
+    with suppress(ProtocolError, TimeoutError):
+        async with asyncio.timeout(REQUEST_LIMIT):
+            await ask(worker, "quiet(true)")
