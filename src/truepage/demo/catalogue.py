@@ -1,0 +1,93 @@
+"""What the demo's shop sells. Products are mutable, and a change shows in the shop's next reply."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+
+@dataclass(frozen=True)
+class Category:
+    slug: str
+    title: str
+    blurb: str
+
+    @property
+    def path(self) -> str:
+        return f"/category/{self.slug}"
+
+
+@dataclass
+class Variant:
+    sku: str
+    colour: str
+    price: Decimal
+    in_stock: bool = True
+
+
+@dataclass
+class Product:
+    id: str
+    title: str
+    slug: str
+    category: Category
+    drawing: str
+    """A name in storefront/drawings.js."""
+    description: str
+    variants: list[Variant]
+    stock_count: int
+    """In the API and on no page: a change to it leaves every copy right."""
+
+    @property
+    def path(self) -> str:
+        return f"/product/prd-{self.id}/{self.slug}"
+
+
+BREWING = Category("brewing", "Coffee & tea", "For the first ten minutes of the day.")
+COOKING = Category("cooking", "Cooking", "Heavy where it helps, and made to be handed down.")
+TABLE = Category("table", "Table", "Stoneware for every day, guests or no guests.")
+CATEGORIES = (BREWING, COOKING, TABLE)
+
+_RANGE = (
+    (BREWING, "Gooseneck Kettle", "kettle", "68.00", "Moss Clay Slate",
+     "A slow, exact pour from a litre of enamelled steel. The walnut handle stays cool on any hob."),
+    (COOKING, "Round Casserole", "casserole", "145.00", "Clay Moss Ochre",
+     "Four litres of enamelled cast iron, for a loaf on Saturday and a stew on Sunday."),
+    (TABLE, "Morning Mug", "mug", "18.00", "Ochre Harbour Rose",
+     "Thick enough to keep the heat in, with a handle that takes three fingers."),
+    (BREWING, "Stovetop Espresso Pot", "moka", "42.00", "Harbour Slate",
+     "Three small, strong cups in four minutes, with no cable and nothing to descale."),
+    (TABLE, "Water Jug", "jug", "46.00", "Rose Moss",
+     "A litre and a half, with a pinched lip that doesn't drip. It holds tulips just as well."),
+    (COOKING, "Pepper Mill", "mill", "34.00", "Slate Clay Ochre",
+     "Turned beech around a steel burr, with six settings from dust to cracked."),
+    (BREWING, "Everyday Teapot", "teapot", "54.00", "Ochre Harbour",
+     "Room for four cups and for the leaves to open. The steel basket lifts out."),
+    (TABLE, "Nesting Bowls", "bowls", "58.00", "Moss Rose Harbour",
+     "Three bowls that take the shelf space of one: for olives, for noodles, for salad."),
+    (COOKING, "Lidded Saucepan", "saucepan", "79.00", "Harbour Clay",
+     "Two litres on a thick base that spreads a low flame evenly, so that milk doesn't catch."),
+    (BREWING, "Pour-over Set", "dripper", "39.00", "Clay Slate",
+     "A ribbed stoneware cone on a glass server. It makes two cups and takes ordinary filters."),
+    (TABLE, "Butter Dish", "butter", "28.00", "Harbour Ochre",
+     "Keeps a whole block soft enough to spread, on an oak base that doubles as a board."),
+    (COOKING, "Mortar and Pestle", "mortar", "44.00", "Rose Slate",
+     "Glazed outside and rough within, and heavy enough to stay where you put it."),
+)  # fmt: skip
+
+
+def opening_stock() -> dict[str, Product]:
+    """New objects on each call, by id."""
+    products = {}
+    for number, (category, title, drawing, price, colours, description) in enumerate(_RANGE, 101):
+        variants = [
+            Variant(f"{number}-{colour.lower()}", colour, Decimal(price), in_stock=place < 2)
+            for place, colour in enumerate(colours.split())
+        ]
+        products[str(number)] = Product(
+            str(number), title, slug_of(title), category, drawing, description, variants, stock_count=40
+        )
+    return products
+
+
+def slug_of(title: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", title.lower()))

@@ -1,0 +1,74 @@
+"""The demo's configuration file."""
+
+import socket
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from truepage.config.reading import DEFAULT_FILE, Document, Source, merged
+from truepage.config.settings import Admin, Settings
+from truepage.config.values import HostPort
+from truepage.errors import UserError
+from truepage.node.ports import check_free
+
+# Only what describes this machine. The rest of a user's file describes their sites, or holds their secrets.
+_BORROWED = {
+    "listen": (),
+    "workers": (),
+    "logLevel": (),
+    "admin": ("listen",),
+    "render": ("chromium", "concurrency", "timeout", "lease"),
+}
+
+
+def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: Document) -> Path:
+    own: Document = {
+        "sites": [shop_url],
+        "store": str(folder / "store"),
+        "ingress": {
+            "routes": [
+                {"label": "product", "pathPattern": "^/product/"},
+                {"label": "files", "pathPattern": r"^/(assets/|api/|sitemap\.xml$)", "mode": "passthrough"},
+            ]
+        },
+    }
+    borrowed = _borrowed(Source(config, own).read().document)
+    document = _with_ports(merged(own | {"logLevel": "warning"} | borrowed, overrides))
+    # Before it is a file, so that a mistake on the command line isn't reported at a line of ours.
+    settings = Source(None, document).read().settings
+    check_free(settings.listen, "--listen")
+    check_free(settings.admin.listen, "--admin-listen")
+    path = folder / DEFAULT_FILE
+    YAML().dump(document, path)
+    return path
+
+
+def _borrowed(document: Document) -> Document:
+    return {
+        name: {key: value[key] for key in keys if key in value} if keys else value
+        for name, keys in _BORROWED.items()
+        if (value := document.get(name)) is not None
+    }
+
+
+def _with_ports(document: Document) -> Document:
+    crawler, admin = document.get("listen"), document.get("admin", {}).get("listen")
+    crawler = crawler or _free_address(Settings.model_fields["listen"].default, other_than=admin)
+    admin = admin or _free_address(Admin.model_fields["listen"].default, other_than=crawler)
+    return merged(document, {"listen": crawler, "admin": {"listen": admin}})
+
+
+def _free_address(usual: str, other_than: str | None) -> str:
+    host, _, port = usual.partition(":")
+    while str(other_than).endswith(f":{port}") or not _is_free(HostPort(host, int(port))):
+        with socket.create_server((host, 0)) as server:
+            port = str(server.getsockname()[1])
+    return f"{host}:{port}"
+
+
+def _is_free(address: HostPort) -> bool:
+    try:
+        check_free(address, "listen")
+    except UserError:
+        return False
+    return True

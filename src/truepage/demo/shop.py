@@ -1,0 +1,86 @@
+"""The demo's origin. Like any single-page app, it answers every page with the same empty shell and a 200."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from aiohttp import web
+
+from truepage.demo.catalogue import CATEGORIES, Category, Product, opening_stock
+
+_STOREFRONT = Path(__file__).with_name("storefront")
+
+
+class Shop:
+    def __init__(self) -> None:
+        self.products = opening_stock()
+        self.url = ""
+        """Its origin, once it is open."""
+
+    @contextlib.asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        app = web.Application()
+        app.router.add_get("/api/catalogue", self._catalogue)
+        app.router.add_get("/api/products/{id}", self._product)
+        app.router.add_get("/sitemap.xml", self._sitemap)
+        app.router.add_static("/assets", _STOREFRONT)
+        app.router.add_get("/{page:.*}", self._shell)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, "127.0.0.1", 0).start()
+            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+            yield
+        finally:
+            await runner.cleanup()
+
+    async def _shell(self, _: web.Request) -> web.Response:
+        return web.Response(text=(_STOREFRONT / "index.html").read_text("utf-8"), content_type="text/html")
+
+    async def _catalogue(self, _: web.Request) -> web.Response:
+        return web.json_response(
+            {
+                "categories": [_category_json(category) for category in CATEGORIES],
+                "products": [_product_json(product) for product in self.products.values()],
+            }
+        )
+
+    async def _product(self, request: web.Request) -> web.Response:
+        if product := self.products.get(request.match_info["id"]):
+            return web.json_response(_product_json(product))
+        return web.json_response({"error": "no such product"}, status=404)
+
+    async def _sitemap(self, _: web.Request) -> web.Response:
+        paths = ["/", *(category.path for category in CATEGORIES), *(item.path for item in self.products.values())]
+        entries = "".join(f"  <url><loc>{escape(self.url + path)}</loc></url>\n" for path in paths)
+        return web.Response(
+            text='<?xml version="1.0" encoding="UTF-8"?>\n'
+            f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n{entries}</urlset>\n',
+            content_type="application/xml",
+        )
+
+
+def _category_json(category: Category) -> dict[str, object]:
+    return {"title": category.title, "url": category.path, "blurb": category.blurb}
+
+
+def _product_json(product: Product) -> dict[str, object]:
+    return {
+        "id": product.id,
+        "title": product.title,
+        "url": product.path,
+        "category": _category_json(product.category),
+        "description": product.description,
+        "drawing": product.drawing,
+        "variants": [
+            {
+                "sku": variant.sku,
+                "colour": variant.colour,
+                "price": f"{variant.price:.2f}",
+                "availability": "InStock" if variant.in_stock else "OutOfStock",
+            }
+            for variant in product.variants
+        ],
+        "stockCount": product.stock_count,
+    }
