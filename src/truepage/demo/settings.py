@@ -26,10 +26,12 @@ def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: 
         "sites": [shop_url],
         "store": str(folder / "store"),
         "ingress": {
+            # The story should be the same on a busy machine.
+            "renderWait": "60s",
             "routes": [
                 {"label": "product", "pathPattern": "^/product/"},
                 {"label": "files", "pathPattern": r"^/(assets/|api/|sitemap\.xml$)", "mode": "passthrough"},
-            ]
+            ],
         },
     }
     borrowed = _borrowed(Source(config, own).read().document)
