@@ -18,8 +18,9 @@ need_browser() {
 
 # It is run, not just found: Ubuntu's chromium-browser is there even when the snap behind it is not.
 have_browser() {
-    for browser in chromium-headless-shell chrome-headless-shell chromium chromium-browser \
-        google-chrome-stable google-chrome "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+    for browser in chromium-headless-shell chrome-headless-shell headless_shell chromium chromium-browser \
+        google-chrome-stable google-chrome chrome /Applications/Chromium.app/Contents/MacOS/Chromium \
+        "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
         "$browser" --version >/dev/null 2>&1 && return
     done
     return 1
