@@ -130,6 +130,12 @@ def test_it_can_be_stopped_in_the_middle(start, number):
     assert demo.stop(number) == (0, "")
 
 
+def test_it_ends_when_its_reader_does(start):
+    demo = start(*free_ports())
+    demo.process.stdout.close()
+    assert demo.end() == (0, "")
+
+
 def test_a_named_port_that_is_taken_is_refused(start):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         status, errors = start("--listen", address_of(taken)).end()

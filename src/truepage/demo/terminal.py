@@ -15,9 +15,17 @@ _WIDEST = 100
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # rich ends with SystemExit, which would cancel every task at once instead of stopping the service in order.
+        with contextlib.suppress(SystemExit):
+            super().on_broken_pipe()
+        raise BrokenPipeError
+
+
 class Terminal:
     def __init__(self) -> None:
-        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._console = _Console(markup=False, highlight=False, emoji=False)
 
     def heading(self, words: str) -> None:
         self._console.print()

@@ -1,6 +1,7 @@
 """`truepage demo`: opens the shop, starts the real service in front of it, plays the scenes, and keeps serving."""
 
 import asyncio
+import contextlib
 import signal
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -36,7 +37,8 @@ async def run_demo(config: Path | None, overrides: Document) -> None:
             async with node.running() as service, aiohttp.ClientSession() as http:
                 # To a service SIGHUP means reload, but a demo should end with its terminal.
                 asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, node.stopping.set)
-                await _play_until(node.stopping, Stage(shop, service, settings_file, http, Terminal()))
+                with contextlib.suppress(BrokenPipeError):
+                    await _play_until(node.stopping, Stage(shop, service, settings_file, http, Terminal()))
 
 
 async def _play_until(stopping: asyncio.Event, stage: Stage) -> None:
