@@ -1,0 +1,1 @@
+"""What every benchmark needs: rounds, processes, checks and the table."""

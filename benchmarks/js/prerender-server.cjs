@@ -1,0 +1,22 @@
+// The baseline: prerender with its default options and plugins, confined to loopback.
+const prerender = require("prerender");
+
+const DEFAULT_PLUGINS = ["sendPrerenderHeader", "browserForceRestart", "addMetaTags", "removeScriptTags", "httpHeaders"];
+const [browser, port, debuggingPort] = process.argv.slice(2);
+
+const baseline = prerender({
+  host: "127.0.0.1",
+  port: Number(port),
+  browserDebuggingPort: Number(debuggingPort),
+  chromeLocation: browser,
+  extraChromeFlags: [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-component-update",
+    // Chromium refuses to start as root with its sandbox on.
+    ...(process.getuid() === 0 ? ["--no-sandbox"] : []),
+  ],
+});
+DEFAULT_PLUGINS.forEach((name) => baseline.use(prerender[name]()));
+baseline.start();

@@ -1,0 +1,1 @@
+"""The sites and pages that the benchmarks work on."""
