@@ -20,6 +20,7 @@ class Browser:
         self.session.listener = self._hear
         self.contexts: dict[str, Listener] = {}
         """Who is told of each browser context's shared and service workers, which belong to no page."""
+        self._service_workers: dict[str, str] = {}
 
     @classmethod
     async def launch(cls, program: str) -> "Browser":
@@ -58,8 +59,18 @@ class Browser:
             self.process.kill()
         return self.alive
 
+    async def intercept_service_workers(self) -> None:
+        """Only the browser's own session sees the request for such a worker's script. That slows all others a little."""
+        await self.session.call("Fetch.enable", patterns=[{"resourceType": "Other"}])
+
     def _hear(self, session: Session, method: str, event: Json) -> None:
-        if method != "Target.attachedToTarget" or event["targetInfo"]["type"] == "page":
-            return
-        if owner := self.contexts.get(event["targetInfo"].get("browserContextId")):
-            owner(session, method, event)
+        if method == "Target.attachedToTarget" and (target := event["targetInfo"])["type"] != "page":
+            if target["type"] == "service_worker":
+                self._service_workers[target["targetId"]] = target["browserContextId"]
+            if owner := self.contexts.get(target["browserContextId"]):
+                owner(session, method, event)
+        elif method == "Fetch.requestPaused":
+            if owner := self.contexts.get(self._service_workers.get(event["frameId"], "")):
+                owner(session, method, event)
+            else:
+                session.tell("Fetch.continueRequest", requestId=event["requestId"])

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from truepage.render import guard
 from truepage.render.devtools import Json, Session
-from truepage.render.interception import Interceptor
+from truepage.render.interception import Interceptor, refuse
 from truepage.render.job import Job
 from truepage.render.navigation import Navigation
 from truepage.render.proxy import Failure
@@ -18,7 +18,7 @@ class Events:
     def __init__(self, tab: Tab, job: Job) -> None:
         self._tab = tab
         self._now = asyncio.get_running_loop().time
-        self._interceptor = Interceptor(job)
+        self._interceptor = Interceptor(job, tab.identity["userAgent"])
         self._top_context: int | None = None
         self._heard = asyncio.Event()
         self.navigation = Navigation(job, self._interceptor)
@@ -78,6 +78,9 @@ class Events:
     def _paused(self, session: Session, paused: Json) -> None:
         is_document = paused["resourceType"] == "Document"
         is_top = is_document and paused["frameId"] == self._tab.frame
+        if is_top and "networkId" not in paused:  # A link's download, which leaves the page where it is.
+            refuse(session, paused)
+            return
         if "responseStatusCode" in paused or "responseErrorReason" in paused:
             (self.navigation.response if is_top else self._interceptor.preflight_response)(session, paused)
             return

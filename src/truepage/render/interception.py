@@ -13,8 +13,9 @@ _TRANSPARENT_GIF = "R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
 
 class Interceptor:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, user_agent: str) -> None:
         self._job = job
+        self._user_agent = user_agent
         self.blocked: dict[str, str] = {}
         """Why, by URL, for those that an operator might want to know of."""
 
@@ -41,10 +42,12 @@ class Interceptor:
     def send_on(self, session: Session, paused: Json, *, pause_at_response: bool = False) -> None:
         """Headers set here don't follow a redirect, which pauses again; so a secret can't be led away."""
         request = paused["request"]
-        ours = self._credentials(request["url"])
+        theirs, ours = lower_case(request["headers"]), self._credentials(request["url"])
+        if theirs.get("service-worker") == "script":  # The browser asks for this in its own name.
+            ours["user-agent"] = self._user_agent
         if request["method"] in ("GET", "HEAD") and paused["resourceType"] not in _SHARED_BETWEEN_RENDERS:
             ours["cache-control"] = "no-cache"  # The browser then ignores what an earlier render left in its cache.
-        _proceed(session, paused, lower_case(request["headers"]) | ours if ours else None, pause_at_response)
+        _proceed(session, paused, theirs | ours if ours else None, pause_at_response)
 
     def preflight_response(self, session: Session, paused: Json) -> None:
         if "responseStatusCode" not in paused:

@@ -76,6 +76,7 @@ class Settling:
         self.url = None
         state = await self._quiet()
         if state["wantsServiceWorker"]:
+            await self._tab.browser.intercept_service_workers()
             await ask(self._tab.session, "startServiceWorkers()")
             state = await self._quiet()
         # What `render.waitFor` wants may itself load on scroll, so a page is revealed before that is insisted on.

@@ -125,12 +125,13 @@ class Tab:
         self._children.clear()
         self.workers.clear()
 
-    def _identity(self) -> Json:
+    @property
+    def identity(self) -> Json:
         return emulation.identity(self.device, self.setup.locale, self.browser.version)
 
     def _emulate(self) -> list[asyncio.Future[Json]]:
         return [
-            self.session.call("Emulation.setUserAgentOverride", **self._identity()),
+            self.session.call("Emulation.setUserAgentOverride", **self.identity),
             self.session.call("Emulation.setDeviceMetricsOverride", **emulation.viewport(self.device)),
             self.session.call("Emulation.setTouchEmulationEnabled", enabled=self.device == "mobile"),
         ]
@@ -156,10 +157,12 @@ class Tab:
         self._children.append(child)
         self.wipeable = False  # A worker is stopped some time after its page has gone.
         self._watch(child)
-        child.tell("Network.setUserAgentOverride", **self._identity())
+        child.tell("Network.setUserAgentOverride", **self.identity)
         if kind in _WORKERS:
             self.workers.append(child)
-            child.tell("Runtime.evaluate", expression=scripts.WATCHER)
+            # A worker has no timers to watch until the moment before its script runs.
+            child.tell("Debugger.enable")
+            child.tell("Debugger.setInstrumentationBreakpoint", instrumentation="beforeScriptExecution")
         child.tell("Runtime.runIfWaitingForDebugger")
 
     def _note_commit(self, frame: Json) -> None:
@@ -173,12 +176,17 @@ class Tab:
         match method:
             case "Target.attachedToTarget":
                 self._adopt(event)
+            case "Debugger.paused":
+                session.tell("Runtime.evaluate", expression=scripts.WATCHER, disableBreaks=True)
+                session.tell("Debugger.disable")
             case "Page.frameNavigated":
                 self._note_commit(event["frame"])
             case "Page.javascriptDialogOpening":
                 session.tell("Page.handleJavaScriptDialog", accept=True)
             case "Page.windowOpen":
                 self.wipeable = False
+            case "Network.responseReceived" if event["type"] == "Script" and "json" in event["response"]["mimeType"]:
+                self.wipeable = False  # Data imported as a module stays in the process's memory, as scripts do.
             case "Fetch.requestPaused" if not self.listener:
                 session.tell("Fetch.failRequest", requestId=event["requestId"], errorReason="Aborted")
         if self.listener:

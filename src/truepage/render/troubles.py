@@ -1,5 +1,6 @@
 """What went wrong while a page loaded, as evidence for whoever decides whether to accept it."""
 
+import re
 from dataclasses import replace
 
 from truepage.core import urls
@@ -11,6 +12,7 @@ from truepage.render.job import Job
 from truepage.render.traffic import Request
 
 _DATA = ("XHR", "Fetch")
+_UNCAUGHT = re.compile(r"^Uncaught (\(in promise\) )?")
 _MOST_LISTED = 50
 
 
@@ -51,7 +53,7 @@ class Troubles:
         thrown = details.get("exception", {})
         text = str(thrown.get("description") or thrown.get("value") or details["text"]).partition("\n")[0]
         if not blocking.follows_from_blocking(text):
-            self.note(f"uncaught {text}", details["exceptionId"])
+            self.note(f"uncaught {_UNCAUGHT.sub('', text)}", details["exceptionId"])
 
     def handled(self, exception: int) -> None:
         """A rejected promise was given its handler late."""

@@ -5,6 +5,8 @@ const STATUS_TAG = 'meta:is([name="prerender-status-code" i], [name="render:stat
 
 let isListening = false;
 let flagWasFalse = false;
+// A late document.write() leaves the document loading for ever.
+let wasParsed = false;
 
 function watch(scope) {
   watchTimers(scope);
@@ -48,7 +50,10 @@ watchScrollListeners();
 watchStyleSheets();
 
 hold('load', now() + REQUEST_LIMIT);
-listen(document, 'readystatechange', () => readyState(document) === 'complete' && release('load'));
+listen(document, 'readystatechange', () => {
+  wasParsed = true;
+  if (readyState(document) === 'complete') release('load');
+});
 // It would be sent after the page has gone, and its reply could set a cookie for the next.
 delete window.fetchLater;
 
@@ -67,6 +72,8 @@ function skipAnimations() {
   } catch {}
 }
 
+const isParsing = () => !wasParsed && readyState(document) === 'loading';
+
 function isFlagDown() {
   try {
     flagWasFalse ||= window.prerenderReady === false;
@@ -83,7 +90,7 @@ function hasMatch(selector) {
 }
 
 function unmet(selectors) {
-  if (readyState(document) === 'loading') return ['parsing'];
+  if (isParsing()) return ['parsing'];
   if (isFlagDown()) return ['flag'];
   // A page that says it is missing, or has moved, will never show what the others do.
   const path = location.pathname;
@@ -102,7 +109,7 @@ const looksEmpty = () => !hasMatch('h1') && (!bodyOf(document) || textOf(bodyOf(
 async function quiet(hasNews) {
   wroteToWorker = false;
   await listenUntilIdle(hasNews, skipAnimations);
-  const mayBeHeld = readyState(document) === 'loading' || isFlagDown();
+  const mayBeHeld = isParsing() || isFlagDown();
   return {
     __proto__: null,
     url: location.href,
