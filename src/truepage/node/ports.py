@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import errno
-import logging
 import socket
 from collections.abc import AsyncIterator
 from typing import Any
@@ -15,7 +14,6 @@ from granian.server.embed import Server
 
 from truepage.config.values import HostPort
 from truepage.errors import UserError
-from truepage.serve.proxy import BrokenReply
 
 _BACKLOG = 4096
 _FINISH_SECONDS = 15
@@ -55,7 +53,6 @@ async def listening(app: Any, endpoint: HostPort) -> AsyncIterator[None]:
         log_level=LogLevels.error,
         log_dictconfig=_LOGGING,
     )
-    logging.getLogger("_granian").addFilter(_is_news)
     serving = asyncio.create_task(server.serve())
     try:
         while psutil.CONN_LISTEN not in _states(endpoint):
@@ -75,8 +72,3 @@ async def listening(app: Any, endpoint: HostPort) -> AsyncIterator[None]:
 
 def _states(endpoint: HostPort) -> set[str]:
     return {found.status for found in psutil.Process().net_connections("tcp") if found.laddr[1:2] == (endpoint.port,)}
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """The proxy has already logged a broken reply, without a traceback."""
-    return BrokenReply.__name__ not in record.getMessage()

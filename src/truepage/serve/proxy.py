@@ -33,10 +33,6 @@ _NOT_RELAYED = _HOP_BY_HOP | frozenset(
 Watcher = Callable[[Visit, aiohttp.ClientResponse], None]
 
 
-class BrokenReply(Exception):
-    """Raised out of the application, so that the server drops the connection and a cut reply never looks whole."""
-
-
 class Proxy:
     def __init__(self, client: OriginClient) -> None:
         self._client = client
@@ -106,7 +102,9 @@ async def _stream(visit: Visit, reply: aiohttp.ClientResponse, headers: asgi.Hea
         async for chunk in reply.content.iter_any():
             await visit.send({"type": "http.response.body", "body": chunk, "more_body": True})
     except Unreachable as error:
-        raise BrokenReply(_report(visit, error)) from None
+        # With no last part sent, the server drops the connection, so a cut reply never looks whole.
+        _report(visit, error)
+        return
     await visit.send({"type": "http.response.body", "body": b""})
 
 
