@@ -60,7 +60,7 @@ class Browser:
         return self.alive
 
     async def intercept_service_workers(self) -> None:
-        """Only the browser's own session sees the request for such a worker's script. That slows all others a little."""
+        """Only the browser's own session sees the request for such a worker's script. It slows others a little."""
         await self.session.call("Fetch.enable", patterns=[{"resourceType": "Other"}])
 
     def _hear(self, session: Session, method: str, event: Json) -> None:

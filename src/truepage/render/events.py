@@ -10,7 +10,7 @@ from truepage.render.job import Job
 from truepage.render.navigation import Navigation
 from truepage.render.proxy import Failure
 from truepage.render.tab import Tab
-from truepage.render.traffic import REPEAT_LIMIT, Traffic
+from truepage.render.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traffic
 from truepage.render.troubles import Troubles
 
 
@@ -21,6 +21,7 @@ class Events:
         self._interceptor = Interceptor(job, tab.identity["userAgent"])
         self._top_context: int | None = None
         self._heard = asyncio.Event()
+        self._concluded: set[str] = set()
         self.navigation = Navigation(job, self._interceptor)
         self.traffic = Traffic()
         self.troubles = Troubles(job)
@@ -33,6 +34,10 @@ class Events:
             async with asyncio.timeout_at(until):
                 await self._heard.wait()
 
+    def may_still_get_cookies(self) -> bool:
+        """A keepalive request looks like any other, and goes on after its page has left or given it up."""
+        return not self._interceptor.sent <= self._concluded
+
     def hear(self, session: Session, method: str, event: Json) -> None:
         match method:
             case "Fetch.requestPaused":
@@ -40,6 +45,7 @@ class Events:
             case "Network.requestWillBeSent":
                 self._started(session, event)
             case "Network.responseReceived":
+                self._concluded.add(event["requestId"])
                 if request := self.traffic.open.get(event["requestId"]):
                     self.troubles.answered(request, event["response"])
                     self.traffic.answered(event["requestId"], event["response"]["mimeType"])
@@ -56,8 +62,8 @@ class Events:
                 self.traffic.arrived(event["frameId"])
             case "Page.frameNavigated" if event["frame"]["id"] == self._tab.frame:
                 self._committed(event["frame"])
-            case "Target.attachedToTarget":
-                self.traffic.changes += 1
+            case "Target.attachedToTarget" if event["targetInfo"]["type"].endswith("worker"):
+                self.traffic.expect(event["sessionId"], self._now() + REQUEST_LIMIT)
             case "Runtime.executionContextCreated":
                 about = event["context"].get("auxData", {})
                 if about.get("frameId") == self._tab.frame and about.get("isDefault"):
@@ -71,6 +77,8 @@ class Events:
                 self.troubles.handled(event["exceptionId"])
             case "ended" if session is self._tab.session:
                 self.interrupted.set()
+            case "Debugger.paused" | "Inspector.workerScriptLoaded" | "ended":
+                self.traffic.arrived(session.name or "")  # The worker now has its watcher, or never will.
             case _:
                 return
         self._heard.set()
@@ -104,8 +112,10 @@ class Events:
 
     def _failed(self, event: Json) -> None:
         if self.navigation.is_current(event["requestId"]):
-            self.navigation.failed(event["errorText"], self.explain(self.navigation.url, event["errorText"]).why)
+            self.document_failed(event["errorText"])
             return
+        if not event.get("canceled"):
+            self._concluded.add(event["requestId"])
         request = self.traffic.ended(event["requestId"])
         if not request or event.get("canceled") or request.kind == "Preflight":
             return
@@ -114,12 +124,17 @@ class Events:
         elif "BLOCKED_BY_CLIENT" not in event["errorText"]:
             cors = event.get("corsErrorStatus", {}).get("corsError")
             error = f"refused by CORS ({cors})" if cors else event["errorText"] or event.get("blockedReason", "failed")
-            failure = self.explain(request.url, error)
+            failure = self._explain(request.url, error)
             if failure.blocked:
                 self.troubles.missed(request.url, failure.why, blocked=True)
             else:
                 self.troubles.failed(request, failure.why)
 
-    def explain(self, url: str, error: str) -> Failure:
+    def document_failed(self, error: str) -> None:
+        if error != "net::ERR_ABORTED":
+            self._tab.wipeable = False  # The browser's error page is on its way.
+            self.navigation.failed(error, self._explain(self.navigation.url, error).why)
+
+    def _explain(self, url: str, error: str) -> Failure:
         known = self._tab.proxy.failures.get(guard.endpoint(url)) if "SOCKS" in error else None
         return known or Failure(error, blocked=False)

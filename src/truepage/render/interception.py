@@ -16,6 +16,8 @@ class Interceptor:
     def __init__(self, job: Job, user_agent: str) -> None:
         self._job = job
         self._user_agent = user_agent
+        self.sent: set[str] = set()
+        """The network ids of the requests that went out."""
         self.blocked: dict[str, str] = {}
         """Why, by URL, for those that an operator might want to know of."""
 
@@ -37,6 +39,7 @@ class Interceptor:
         elif paused["request"]["method"] == "OPTIONS" and "access-control-request-method" in headers:
             self._preflight(session, paused, headers)
         else:
+            self.sent.add(paused.get("networkId", ""))
             self.send_on(session, paused)
 
     def send_on(self, session: Session, paused: Json, *, pause_at_response: bool = False) -> None:

@@ -78,7 +78,7 @@ class Navigation:
     def failed(self, error: str, why: str) -> None:
         if error == "net::ERR_HTTP_RESPONSE_CODE_FAILURE":  # An error status with an empty body.
             self.end(self._unrendered(""))
-        elif error != "net::ERR_ABORTED":
+        else:
             self.end(NoSnapshot("unreachable", self._job.redact(f"The page could not be fetched: {why}.")))
 
     def aborted(self) -> None:

@@ -32,7 +32,8 @@ class Proxy:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
-        self._tunnels: set[asyncio.Task[None]] = set()
+        self._tunnels: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
+        self._asked: dict[asyncio.StreamWriter, HostPort] = {}
         self.failures: dict[HostPort, Failure] = {}
         """Why connections failed, since the browser reports them all alike."""
 
@@ -40,11 +41,12 @@ class Proxy:
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
         return f"socks5://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
-    async def cut(self) -> None:
-        """Ends every connection."""
-        for tunnel in self._tunnels:
+    async def cut(self, only: HostPort | None = None) -> None:
+        """Ends the connections to one endpoint, or to all."""
+        tunnels = [task for browser, task in self._tunnels.items() if only in (None, self._asked.get(browser))]
+        for tunnel in tunnels:
             tunnel.cancel()
-        await asyncio.gather(*self._tunnels, return_exceptions=True)
+        await asyncio.gather(*tunnels, return_exceptions=True)
 
     async def close(self) -> None:
         if hasattr(self, "_server"):
@@ -52,15 +54,18 @@ class Proxy:
         await self.cut()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        tunnel = asyncio.create_task(self._tunnel(reader, writer))
-        self._tunnels.add(tunnel)
-        tunnel.add_done_callback(self._tunnels.discard)
-        tunnel.add_done_callback(lambda _: writer.close())
+        self._tunnels[writer] = asyncio.create_task(self._tunnel(reader, writer))
+        self._tunnels[writer].add_done_callback(lambda _: self._forget(writer))
+
+    def _forget(self, writer: asyncio.StreamWriter) -> None:
+        del self._tunnels[writer]
+        self._asked.pop(writer, None)
+        writer.close()
 
     async def _tunnel(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # uvloop reports a write to a closed transport as a RuntimeError.
         with suppress(OSError, EOFError, ValueError, RuntimeError):
-            asked = await _handshake(reader, writer)
+            asked = self._asked[writer] = await _handshake(reader, writer)
             connected = await self._connect(asked)
             if isinstance(connected, Failure):
                 self.failures[asked] = connected

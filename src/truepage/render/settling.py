@@ -7,6 +7,7 @@ from typing import Any
 
 from truepage.render.devtools import Gone, ProtocolError, Session
 from truepage.render.events import Events
+from truepage.render.guard import endpoint
 from truepage.render.job import Job
 from truepage.render.tab import Tab
 from truepage.render.traffic import REPEAT_LIMIT, REQUEST_LIMIT
@@ -14,6 +15,9 @@ from truepage.render.traffic import REPEAT_LIMIT, REQUEST_LIMIT
 REVEAL_ROUNDS = 10
 REVEAL_LIMIT = 3.0
 _POLL = 0.025
+_BLOCKING = ("Document", "Script", "Stylesheet")
+_MOST_CUTS = 2  # The browser tries again if the connection had been used before.
+_TIME_TO_FAIL = 0.5
 
 
 class BadSelector(Exception):
@@ -116,8 +120,26 @@ class Settling:
                 return state
 
     async def _requests_end(self) -> None:
-        while (until := self._events.traffic.busy_until()) > self._now():
-            await self._events.next(until)
+        while True:
+            while (until := self._events.traffic.busy_until()) > self._now():
+                await self._events.next(until)
+            if not await self._cut_off_strangers():
+                return
+
+    async def _cut_off_strangers(self) -> bool:
+        """Fails a third party's overdue script, sheet or frame, which holds up the parser or the load event."""
+        own = set(map(endpoint, self._job.settings.sites))
+        overdue = [
+            request
+            for request in self._events.traffic.unanswered()
+            if request.kind in _BLOCKING and request.times_cut < _MOST_CUTS and endpoint(request.url) not in own
+        ]
+        for request in overdue:
+            request.times_cut += 1
+            request.awaited_until = self._now() + _TIME_TO_FAIL
+        for stranger in {endpoint(request.url) for request in overdue}:
+            await self._tab.proxy.cut(stranger)
+        return bool(overdue)
 
     async def _workers_start(self, made: int) -> None:
         """A worker is attached some time after the page has made it."""

@@ -14,6 +14,7 @@ from truepage.render.guard import Guard
 from truepage.render.proxy import Proxy
 
 _EVERY_REQUEST = [{"urlPattern": "*"}]
+_CLEAR_WINDOW = "sessionStorage.clear(); localStorage.clear(); name = ''; origin"
 _WORKERS = ("worker", "shared_worker", "service_worker")
 
 
@@ -48,10 +49,9 @@ class Tab:
         self.pages = 0
         self.wipeable = True
         """False once the page may have left state where `wipe` doesn't reach. The whole context then goes."""
-        self.has_open_requests = False
         self._context: str | None = None
         self._origin: str | None = None
-        self._children: list[Session] = []
+        self._sessions: list[Session] = []
         self._committed = asyncio.Event()
 
     async def open(self) -> None:
@@ -65,6 +65,7 @@ class Tab:
         self.frame = (await root.call("Target.createTarget", url="about:blank", browserContextId=name))["targetId"]
         attached = await root.call("Target.attachToTarget", targetId=self.frame, flatten=True)
         page = self.session = root.connection.attach(attached["sessionId"], self._hear)
+        self._sessions.append(page)
         await asyncio.gather(
             *self._watch(page),
             page.call("Page.enable"),
@@ -78,6 +79,7 @@ class Tab:
     async def prepare(self, site: str, device: Device, cookies: dict[str, str]) -> None:
         self.pages += 1
         self._origin = site
+        self._committed.clear()
         if device != self.device:
             self.device = device
             await asyncio.gather(*self._emulate())
@@ -88,21 +90,23 @@ class Tab:
     async def wipe(self) -> None:
         """Leaves the page first, so that nothing of it is running when its state is cleared."""
         page = self.session
-        self._committed.clear()
-        # A blank page that the page itself goes to keeps its origin, and so can reach its session storage.
-        await page.call("Runtime.evaluate", expression="location.replace('about:blank')")
-        await self._committed.wait()
-        if self.has_open_requests:  # A keepalive request outlives its page, and its reply may set a cookie.
-            await self.proxy.cut()
-        cleared, *_ = await asyncio.gather(
-            page.call("Runtime.evaluate", expression="sessionStorage.clear(); localStorage.clear(); name = ''; origin"),
-            page.call("Storage.clearDataForOrigin", origin=self._origin, storageTypes="all"),
-            page.call("Network.clearBrowserCookies"),
-            page.call("Page.resetNavigationHistory"),
-        )
-        self.wipeable &= cleared["result"].get("value") == self._origin
+        if self._committed.is_set():  # Not after a redirect or a download, which can leave only cookies.
+            self._committed.clear()
+            page.tell("Emulation.setScriptExecutionDisabled", value=True)  # So no `unload` handler runs.
+            left = await page.call("Runtime.evaluate", expression="__truepage.leave()")
+            if not left["result"].get("value"):
+                self.wipeable = False
+                return
+            await self._committed.wait()
+            page.tell("Emulation.setScriptExecutionDisabled", value=False)
+            cleared, *_ = await asyncio.gather(
+                page.call("Runtime.evaluate", expression=_CLEAR_WINDOW),
+                page.call("Storage.clearDataForOrigin", origin=self._origin, storageTypes="all"),
+                page.call("Page.resetNavigationHistory"),
+            )
+            self.wipeable &= cleared["result"].get("value") == self._origin
+        await page.call("Network.clearBrowserCookies")
         self.proxy.failures.clear()
-        self._forget_children()
 
     async def close(self) -> None:
         """Ends whatever runs in the tab, an endless script included."""
@@ -117,13 +121,8 @@ class Tab:
             await self.browser.check()
         finally:
             self.browser.contexts.pop(self._context or "", None)
-            self._forget_children()
-
-    def _forget_children(self) -> None:
-        for child in self._children:
-            child.end()
-        self._children.clear()
-        self.workers.clear()
+            for session in self._sessions:
+                session.end()
 
     @property
     def identity(self) -> Json:
@@ -154,7 +153,7 @@ class Tab:
         """Watches a new worker or out-of-process frame before its first line runs."""
         kind = event["targetInfo"]["type"]
         child = self.session.connection.attach(event["sessionId"], self._hear)
-        self._children.append(child)
+        self._sessions.append(child)
         self.wipeable = False  # A worker is stopped some time after its page has gone.
         self._watch(child)
         child.tell("Network.setUserAgentOverride", **self.identity)

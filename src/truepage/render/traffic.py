@@ -26,6 +26,7 @@ class Request:
     """Equal for the rounds of a poll, whose cursor or cache-buster differs."""
     awaited_until: float | None
     answered: bool = False
+    times_cut: int = 0
 
 
 class Traffic:

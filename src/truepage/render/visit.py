@@ -40,7 +40,7 @@ class Visit:
         finally:
             rendering.cancel()
             rendering.add_done_callback(lambda task: task.cancelled() or task.exception())
-        tab.has_open_requests = bool(self._events.traffic.open)
+        tab.wipeable &= not self._events.may_still_get_cookies()
         if answer.done():
             self._end_phase("load")
         result = answer.result() if answer.done() else rendering.result()
@@ -81,7 +81,7 @@ class Visit:
     async def _load(self) -> None:
         key = self._job.address.key
         if error := (await self._tab.session.call("Page.navigate", url=key)).get("errorText"):
-            self._navigation.failed(error, self._events.explain(key, error).why)
+            self._events.document_failed(error)
             self._navigation.aborted()
 
     async def _settle(self) -> bool:

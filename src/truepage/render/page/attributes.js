@@ -32,11 +32,14 @@ function liveState(element, name) {
   if (name === 'option') return element.closest('select') ? { selected: isChosen(element) ? '' : null } : null;
   if (name !== 'input') return null;
   if (element.type === 'checkbox' || element.type === 'radio') return { checked: element.checked ? '' : null };
-  return VALUE_IS_NOT_SHOWN.has(element.type) || element.value === element.defaultValue ? null : { value: element.value };
+  return VALUE_IS_NOT_SHOWN.has(element.type) || element.value === element.defaultValue
+    ? null
+    : { value: element.value };
 }
 
 const isChosen = option =>
-  option.selected && (option.defaultSelected || option.index > 0 || option.closest('select').multiple || option.disabled);
+  option.selected &&
+  (option.defaultSelected || option.index > 0 || option.closest('select').multiple || option.disabled);
 
 function attributesOf(element, name, changes) {
   let text = '';

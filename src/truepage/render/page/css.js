@@ -7,7 +7,7 @@ const CSS_URL = new RegExp(
 );
 const LOST_VALUE = /(?<![\w-])(?!--)[\w-]+: (?: ?!important)?;/;
 
-// The pages's own URLs of fragments, such as url(#gradient), must stay bare.
+// A reference into the page itself, such as url(#gradient), stays bare.
 function withAbsoluteUrls(text, base) {
   return text.replace(CSS_URL, (whole, opening, written) => {
     const url = written?.replace(/^["']|["']$/g, '').replace(/\\([^\da-f])/gi, '$1');

@@ -59,14 +59,16 @@ const queuesEmpty = () =>
   });
 
 async function holdsEnd() {
-  for (let until; (until = heldUntil()); ) {
+  for (let until; (until = heldUntil());) {
     let timer;
     await new Promise(done => (timer = later((wake = done), until - now() + 1)));
     cancelLater(timer);
   }
 }
 
-async function idle(beforeLull) {
+// `hasNews`: the network has brought something since the last call.
+async function idle(hasNews, beforeLull) {
+  if (hasNews) allowChurnFrom(now());
   for (;;) {
     await holdsEnd();
     beforeLull();

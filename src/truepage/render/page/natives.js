@@ -15,11 +15,16 @@ if (document && window !== top) {
 // Between two pages there is nothing to watch.
 if (document && location.href === 'about:blank') return;
 
-const unbound = method => (self, ...rest) => apply(method, self, rest);
+const unbound =
+  method =>
+  (self, ...rest) =>
+    apply(method, self, rest);
 const getter = (type, name) => unbound(getOwnPropertyDescriptor(type.prototype, name).get);
 
 const then = unbound(Promise.prototype.then);
 const includes = unbound(String.prototype.includes);
+const indexOf = unbound(String.prototype.indexOf);
+const slice = unbound(String.prototype.slice);
 const listen = unbound(EventTarget.prototype.addEventListener);
 const now = performance.now.bind(performance);
 const later = setTimeout.bind(globalThis);

@@ -14,7 +14,17 @@ const SLOW_METHODS = {
   Permissions: ['query'],
   ServiceWorkerContainer: ['getRegistration', 'getRegistrations'],
   StorageManager: ['estimate', 'getDirectory', 'persist', 'persisted'],
-  SubtleCrypto: ['decrypt', 'deriveBits', 'deriveKey', 'digest', 'encrypt', 'generateKey', 'importKey', 'sign', 'verify'],
+  SubtleCrypto: [
+    'decrypt',
+    'deriveBits',
+    'deriveKey',
+    'digest',
+    'encrypt',
+    'generateKey',
+    'importKey',
+    'sign',
+    'verify',
+  ],
 };
 const SLOW_TYPES = ownKeys(SLOW_METHODS);
 
@@ -25,9 +35,11 @@ const cloneResponse = unbound(Response.prototype.clone);
 const readResponse = unbound(Response.prototype.arrayBuffer);
 
 const bodiesBeingRead = new SafeMap();
+const bodiesByPath = new SafeMap();
 const streamed = new SafeWeakMap();
 const postponedRegistrations = new SafeSet();
 let postponesServiceWorkers = true;
+let usedBackgroundStorage = false;
 let workersMade = 0;
 let wroteToWorker = false;
 
@@ -79,17 +91,22 @@ function watchPromises(scope) {
     then(apply(load, fonts, given), undefined, () => []),
   );
 
+  const noteStorage = () => (usedBackgroundStorage = true);
+  afterCall(scope.IDBFactory?.prototype, 'open', noteStorage);
+  afterCall(scope.CacheStorage?.prototype, 'open', noteStorage);
+  afterCall(scope.StorageManager?.prototype, 'getDirectory', noteStorage);
+  afterCall(scope.StorageBucketManager?.prototype, 'open', noteStorage);
+  afterCall(scope, 'webkitRequestFileSystem', noteStorage);
+
   watchBodies(scope.Response.prototype);
   watchWorkers(scope);
 }
-
-const isEventStream = response => includes(header(headersOf(response), 'content-type') ?? '', 'event-stream');
 
 function watchBodies(prototype) {
   each(BODY_READERS, name =>
     intercept(prototype, name, (read, response, given) => {
       const promise = apply(read, response, given);
-      if (isEventStream(response) || !isBodyAwaited()) return promise;
+      if (!isBodyAwaited(response)) return promise;
       bodiesBeingRead.set(promise, { url: urlOf(response), overdue: now() + REQUEST_LIMIT });
       return awaited(promise, REQUEST_LIMIT);
     }),
@@ -99,14 +116,21 @@ function watchBodies(prototype) {
     if (streamed.has(response)) return;
     streamed.set(response, true);
     try {
-      if (isEventStream(response) || !isBodyAwaited()) return;
-      then(awaited(readResponse(cloneResponse(response)), REPEAT_LIMIT), stir, stir);
+      if (!isBodyAwaited(response)) return;
+      then(awaited(readResponse(cloneResponse(response)), REQUEST_LIMIT), stir, stir);
     } catch {}
   });
 }
 
-// One helper reads all of a page's bodies, so its stack can't tell a poll. News from the network extends this time.
-const isBodyAwaited = () => now() < churnEnds || isAwaited(null, 0) || !isListening;
+// Not if it is an event stream, or one more round of a poll.
+function isBodyAwaited(response) {
+  if (includes(header(headersOf(response), 'content-type') ?? '', 'event-stream')) return false;
+  const url = urlOf(response);
+  const path = includes(url, '?') ? slice(url, 0, indexOf(url, '?')) : url;
+  const series = bodiesByPath.get(path) ?? { began: now(), count: 0 };
+  bodiesByPath.set(path, series);
+  return ++series.count <= FREE_ROUNDS || now() < series.began + REQUEST_LIMIT;
+}
 
 function unfinishedBodies() {
   let urls = '';
@@ -137,7 +161,11 @@ function whenActive(registration) {
   const worker = registration.installing;
   if (worker) {
     hold(worker, now() + REQUEST_LIMIT);
-    listen(worker, 'statechange', () => (worker.state === 'activated' || worker.state === 'redundant') && release(worker));
+    listen(
+      worker,
+      'statechange',
+      () => (worker.state === 'activated' || worker.state === 'redundant') && release(worker),
+    );
   }
   return registration;
 }

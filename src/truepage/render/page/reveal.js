@@ -4,6 +4,8 @@
 // no scrolling, which costs a frame for each screen and is done only where something listens for it.
 
 const MOST_SCREENS = 25;
+// A router watches links to prefetch other pages, and a table of contents watches headings to follow the reader.
+const LOADS_NOTHING = 'a[href]:not(:empty, :has(*)), :is(h1, h2, h3, h4, h5, h6)[id]:not([class])';
 
 const observations = new SafeMap();
 const scrollers = new SafeMap();
@@ -44,10 +46,9 @@ function watchIntersections() {
   afterCall(prototype, 'observe', (_, observer, given) => {
     usesFrames = true;
     stir();
-    // A router watches its links only to prefetch other pages.
-    const isLink = dom.matches(given[0], 'a[href]:not(:empty, :has(*))');
     const targets = observations.get(observer)?.targets;
-    if (targets && !isLink && !targets.has(given[0])) targets.set(given[0], { inView: false, toldAt: null });
+    if (targets && !dom.matches(given[0], LOADS_NOTHING) && !targets.has(given[0]))
+      targets.set(given[0], { inView: false, toldAt: null });
   });
   afterCall(prototype, 'unobserve', (_, observer, given) => observations.get(observer)?.targets.delete(given[0]));
   afterCall(prototype, 'disconnect', (_, observer) => observations.get(observer)?.targets.clear());

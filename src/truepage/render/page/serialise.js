@@ -1,7 +1,9 @@
 // Writes the page as HTML that needs no script. The live DOM is only read.
 
 const HTML = 'http://www.w3.org/1999/xhtml';
-const VOID = words('area base basefont bgsound br col embed frame hr img input keygen link meta param source track wbr');
+const VOID = words(
+  'area base basefont bgsound br col embed frame hr img input keygen link meta param source track wbr',
+);
 // What a person with scripts on never sees.
 const UNSEEN = words('noembed noframes noscript template');
 const HEAD_CONTENT = words('base link meta script style title');
@@ -58,15 +60,19 @@ class Writer {
   }
 
   document() {
-    const top = childrenOf(this.page).filter(node => typeOf(node) !== Node.COMMENT_NODE || !node.data.startsWith('?xml'));
+    const top = childrenOf(this.page).filter(
+      node => typeOf(node) !== Node.COMMENT_NODE || !node.data.startsWith('?xml'),
+    );
     const { doctype } = this.page;
-    const preamble = !doctype && this.page.compatMode === 'CSS1Compat' && this.page === document ? '<!DOCTYPE html>' : '';
+    const preamble =
+      !doctype && this.page.compatMode === 'CSS1Compat' && this.page === document ? '<!DOCTYPE html>' : '';
     return preamble + top.map(node => (node === doctype ? this.doctype(node) : this.node(node, TOP))).join('');
   }
 
   doctype({ name, publicId, systemId }) {
     const quoted = id => (id.includes('"') ? ` '${id}'` : ` "${id}"`);
-    const ids = (publicId ? ` PUBLIC${quoted(publicId)}` : systemId ? ' SYSTEM' : '') + (systemId ? quoted(systemId) : '');
+    const ids =
+      (publicId ? ` PUBLIC${quoted(publicId)}` : systemId ? ' SYSTEM' : '') + (systemId ? quoted(systemId) : '');
     // The DOM forgets the junk that made a doctype select quirks mode.
     return `<!DOCTYPE ${name}${ids || (name === 'html' && this.page.compatMode === 'BackCompat' ? ' quirks' : '')}>`;
   }
@@ -114,7 +120,8 @@ class Writer {
     }
     // Nothing of the wrong namespace is drawn, and the parser would misread all that follows it.
     if (isHtml ? open.isForeign : !open.isForeign && name !== 'svg' && name !== 'math') return '';
-    if (!isHtml) return this.wrapped(open, open.isForeign ? 'svg' : name, at => this.tag(element, name, name, at, false));
+    if (!isHtml)
+      return this.wrapped(open, open.isForeign ? 'svg' : name, at => this.tag(element, name, name, at, false));
     if (name === 'meta' && !this.keepsMeta(element)) return '';
     if (name === 'link') return this.link(element, open);
     const isMisplaced = (name === 'form' && open.inForm) || (name === 'body' && open.parent !== 'html');
@@ -133,7 +140,8 @@ class Writer {
     content ??= this.nodes(this.contentOf(element, name), within);
     if (name === this.lastCssIn && this.lastCss) content += this.styleTag('', this.lastCss);
     // The parser drops a newline that follows these tags.
-    if (content[0] === '\n' && (written === 'pre' || written === 'textarea' || written === 'listing')) content = `\n${content}`;
+    if (content[0] === '\n' && (written === 'pre' || written === 'textarea' || written === 'listing'))
+      content = `\n${content}`;
     return `${start}${content}</${written}>`;
   }
 
@@ -152,9 +160,13 @@ class Writer {
   head(head, open) {
     // Any other content would end the head early, and take the canonical link out of it.
     const belongs = node =>
-      typeOf(node) === Node.ELEMENT_NODE ? HEAD_CONTENT.has(nameOf(node)) : typeOf(node) !== Node.TEXT_NODE || !/[^ \t\n]/.test(node.data);
+      typeOf(node) === Node.ELEMENT_NODE
+        ? HEAD_CONTENT.has(nameOf(node))
+        : typeOf(node) !== Node.TEXT_NODE || !/[^ \t\n]/.test(node.data);
     const isStyle = node => node.matches?.('style, link[rel~=stylesheet i]');
-    const parts = childrenOf(head).filter(belongs).map(node => ({ isStyle: isStyle(node), text: this.node(node, open) }));
+    const parts = childrenOf(head)
+      .filter(belongs)
+      .map(node => ({ isStyle: isStyle(node), text: this.node(node, open) }));
     const joined = chosen => chosen.map(part => part.text).join('');
     const charset = '<meta charset="utf-8">';
     if (!this.wroteRules && !this.shadowCss) return charset + joined(parts);
@@ -181,7 +193,9 @@ class Writer {
 
   styleTag(attributes, css, open = TOP) {
     const text = this.hasCustomElements ? withDefinedMarks(css) : css;
-    return counted(`<style${attributes}>${open.isForeign ? escapeText(text) : text.replace(/<\/(?=style)/gi, '<\\/')}</style>`);
+    return counted(
+      `<style${attributes}>${open.isForeign ? escapeText(text) : text.replace(/<\/(?=style)/gi, '<\\/')}</style>`,
+    );
   }
 
   style(style, open) {
@@ -203,7 +217,10 @@ class Writer {
     const isLocal = link.href.startsWith('blob:');
     const text = isLocal ? sheetText(sheet) : this.hasCustomElements ? linkedText(sheet) : '';
     const isInlined = isLocal || text.includes(':defined');
-    const css = withAbsoluteUrls(isLocal ? text : (isInlined ? text : '') + (touchedSheets.get(sheet) ?? ''), sheet.href);
+    const css = withAbsoluteUrls(
+      isLocal ? text : (isInlined ? text : '') + (touchedSheets.get(sheet) ?? ''),
+      sheet.href,
+    );
     this.wroteRules ||= css !== '';
     const media = link.media ? ` media="${escapeValue(link.media)}"` : '';
     return (isInlined ? '' : plain()) + (css && this.styleTag(media, css));

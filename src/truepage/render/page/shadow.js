@@ -59,7 +59,7 @@ function argumentAndRest(text) {
 // Null unless the selector is made of nothing but :host, :host() and :host-context().
 function hostTest(selector) {
   const tests = [];
-  for (let rest = selector; rest; ) {
+  for (let rest = selector; rest;) {
     const [name, opens] = /^:host(?:-context)?(\()?/.exec(rest) ?? [];
     if (!name) return null;
     const [argument, after] = opens ? argumentAndRest(rest) : ['*', rest.slice(name.length)];
@@ -75,7 +75,10 @@ function partsOf(host, names) {
   if (!root) return [];
   const own = select(root, '[part]').filter(element => names.every(name => element.part.contains(name)));
   const forwarded = select(root, '[exportparts]').flatMap(inner => {
-    const pairs = inner.getAttribute('exportparts').split(',').map(pair => pair.split(':').map(name => name.trim()));
+    const pairs = inner
+      .getAttribute('exportparts')
+      .split(',')
+      .map(pair => pair.split(':').map(name => name.trim()));
     const innerNames = names.map(name => pairs.find(pair => pair.at(-1) === name)?.[0]);
     return innerNames.includes(undefined) ? [] : partsOf(inner, innerNames);
   });
@@ -114,7 +117,8 @@ function* flatRules(rules, base, wrap = text => text, parents = null) {
       const parent = parents?.length === 1 ? parents[0] : `:is(${parents})`;
       const written = splitOutside(rule.selectorText ?? '&', ',').map(selector => selector.trim());
       const selectors = parents ? written.map(selector => splitOutside(selector, '&').join(parent)) : written;
-      for (const selector of selectors) yield { ...analyse(selector), wrap, body: () => resolved(declarationsOf(rule)) };
+      for (const selector of selectors)
+        yield { ...analyse(selector), wrap, body: () => resolved(declarationsOf(rule)) };
       yield* flatRules(rule.cssRules ?? [], base, wrap, selectors);
     } else if (rule instanceof CSSConditionRule) {
       yield* flatRules(rule.cssRules, base, text => wrap(`${preludeOf(rule)}{ ${text} }`), parents);

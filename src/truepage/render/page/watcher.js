@@ -3,7 +3,6 @@
 const ENOUGH_TEXT = 200;
 const STATUS_TAG = 'meta:is([name="prerender-status-code" i], [name="render:status_code" i]):not([content="200"])';
 
-let isListening = false;
 let flagWasFalse = false;
 // A late document.write() leaves the document loading for ever.
 let wasParsed = false;
@@ -13,20 +12,13 @@ function watch(scope) {
   watchPromises(scope);
 }
 
-async function listenUntilIdle(hasNews, beforeLull) {
-  if (hasNews) allowChurnFrom(now());
-  isListening = true;
-  await idle(beforeLull);
-  isListening = false;
-}
-
 function publish(answers) {
   defineProperty(globalThis, '__truepage', { value: Object.freeze(answers) });
 }
 
 watch(globalThis);
 
-if (!document) return publish({ quiet: hasNews => listenUntilIdle(hasNews, () => {}) });
+if (!document) return publish({ quiet: hasNews => idle(hasNews, () => {}) });
 
 const find = unbound(Document.prototype.querySelector);
 const findInRoot = unbound(DocumentFragment.prototype.querySelector);
@@ -94,7 +86,8 @@ function unmet(selectors) {
   if (isFlagDown()) return ['flag'];
   // A page that says it is missing, or has moved, will never show what the others do.
   const path = location.pathname;
-  if (find(document, STATUS_TAG) || (path !== firstPath && path !== `${firstPath}/` && `${path}/` !== firstPath)) return;
+  if (find(document, STATUS_TAG) || (path !== firstPath && path !== `${firstPath}/` && `${path}/` !== firstPath))
+    return;
   for (let index = 0; index < selectors.length; index++) {
     try {
       if (!hasMatch(selectors[index])) return ['selector', selectors[index]];
@@ -108,7 +101,7 @@ const looksEmpty = () => !hasMatch('h1') && (!bodyOf(document) || textOf(bodyOf(
 
 async function quiet(hasNews) {
   wroteToWorker = false;
-  await listenUntilIdle(hasNews, skipAnimations);
+  await idle(hasNews, skipAnimations);
   const mayBeHeld = isParsing() || isFlagDown();
   return {
     __proto__: null,
@@ -127,4 +120,11 @@ function watchFrame(frame) {
   watch(frame);
 }
 
-publish({ quiet, unmet, reveal, scrollBack, startServiceWorkers, cssom, watchFrame });
+// Refuses if a write may still be on its way to storage, where it could land after the clearing.
+function leave() {
+  // A blank page that the page itself goes to keeps its origin, and so can reach its session storage.
+  if (!usedBackgroundStorage) location.replace('about:blank');
+  return !usedBackgroundStorage;
+}
+
+publish({ quiet, unmet, leave, reveal, scrollBack, startServiceWorkers, cssom, watchFrame });
