@@ -5,7 +5,8 @@ import typing
 from pathlib import Path
 
 from truepage.config.reading import section_in
-from truepage.config.settings import Section, Settings
+from truepage.config.section import Section
+from truepage.config.settings import Settings
 from truepage.metrics import declared  # noqa: F401
 from truepage.metrics.instruments import DECLARED
 from truepage.metrics.prometheus import PREFIX

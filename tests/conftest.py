@@ -3,7 +3,9 @@ from hypothesis import settings
 from support.postgres import PostgresServer
 from support.rig import Clock, Rig
 from support.service import Service
+from support.shop import Shop
 from support.site import Site
+from support.watched import Watched
 
 from truepage.store.store import Store
 
@@ -63,3 +65,25 @@ def serve(tmp_path):
             service.kill()
             print(service.log[-5000:])
     assert not any("Traceback" in service.log for service in services)
+
+
+@pytest.fixture
+def shop():
+    shop = Shop()
+    yield shop
+    shop.close()
+
+
+@pytest.fixture
+async def watched(rig):
+    """watched(size, **settings) renders that many products, and seeds their baselines unless told not to."""
+
+    async def start(size=1, seed=True, **settings):
+        watcher = Watched(rig.store, rig.clock, size)
+        watcher.configure(**settings)
+        await watcher.stock()
+        if seed:
+            await watcher.sweep()
+        return watcher
+
+    return start

@@ -1,7 +1,10 @@
+import re
 import runpy
 from pathlib import Path
 
 import pytest
+
+from truepage.config.reading import Source
 
 ROOT = Path(__file__).parents[1]
 PAGES = runpy.run_path(str(ROOT / "scripts/write_references.py"))["PAGES"]
@@ -10,3 +13,18 @@ PAGES = runpy.run_path(str(ROOT / "scripts/write_references.py"))["PAGES"]
 @pytest.mark.parametrize("name", PAGES)
 def test_the_reference_is_current(name):
     assert (ROOT / "docs" / name).read_text("utf-8") == PAGES[name](), "run `make docs`"
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(example, id=f"{page.name}-{number}")
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+        for number, example in enumerate(re.findall(r"```yaml\n(sites:.*?)```", page.read_text("utf-8"), re.DOTALL))
+    ],
+)
+def test_an_example_of_settings_is_valid(example, tmp_path, monkeypatch):
+    for name in re.findall(r"\$\{(\w+)\}", example):
+        monkeypatch.setenv(name, "secret")
+    (tmp_path / "truepage.yaml").write_text(example)
+    assert Source(tmp_path / "truepage.yaml").read().warnings == []

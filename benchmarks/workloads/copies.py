@@ -50,7 +50,7 @@ async def fill(settings: dict[str, Any], urls: Sequence[str], page: Callable[[st
             await store.write(partial(filings.revalidate, router=router, addresses=addresses))
         for _ in range(len(urls) * len(router.settings.devices)):
             job = await _next_job(store, router)
-            prepared = renders.prepare(Snapshot(200, page(job.address.key)), job)
+            prepared = renders.prepare(Snapshot(200, page(job.address.key)), job, router)
             await store.write(partial(renders.land, router=router, job=job, prepared=prepared))
         stored = (await store.read(queue.counts)).copies
     check(stored == len(urls) * len(router.settings.devices), f"filling {len(urls)} URLs stored {stored} copies")

@@ -5,13 +5,14 @@ from support.rig import DAY, DOWN, HOUR, MINUTE, SITE, html
 
 from truepage.core.rendered import Snapshot
 from truepage.observe import filings
-from truepage.store import cluster, demand, queue
+from truepage.store import cluster, queue
 
 
 async def test_the_order_of_the_queue(rig):
     await rig.list("/popular", "/quiet")
     await rig.drain()
-    await rig.write(demand.note_crawls, {rig.address("/popular").id: 9, rig.address("/quiet").id: 1})
+    await rig.served("/popular", times=9)
+    await rig.served("/quiet")
     await rig.list("/listed")
     await rig.revalidate("/asked")
     await rig.changed("/quiet")
@@ -157,10 +158,9 @@ async def test_a_stale_serve_moves_its_render_up_but_not_out_of_a_back_off(rig):
     await rig.drain()
     rig.wait(2 * DAY)
     await rig.list("/listed")
-    served = {(rig.address("/stale").id, "desktop"): (await rig.page("/stale")).copies["desktop"].read_at}
-    await rig.write(demand.note_stale, served)
+    await rig.served("/stale", "stale")
     assert await rig.drain(DOWN) == ["/stale", "/listed"]
-    await rig.write(demand.note_stale, served)
+    await rig.served("/stale", "stale")
     assert await rig.claim() is None
 
 
@@ -169,7 +169,7 @@ async def test_a_discovered_url_is_rendered_again_only_once_asked_for(rig):
     await rig.drain()
     rig.wait(3 * DAY)
     assert (await rig.claim(), (await rig.counts()).due) == (None, 0)
-    await rig.write(demand.note_crawls, {rig.address("/a").id: 1})
+    await rig.served("/a")
     rig.wait(1)
     assert await rig.drain() == ["/a"]
 
@@ -229,6 +229,6 @@ async def test_retry_after_is_honoured_and_no_crawler_waits_for_it(rig):
 
 async def test_a_node_that_stops_beating_is_no_longer_counted(rig):
     await rig.write(cluster.heartbeat, "one", ["render"], 4)
-    assert (await rig.write(queue.fleet, SITE)).slots == {"one": 4}
+    assert (await rig.write(queue.fleet, rig.router, SITE)).slots == {"one": 4}
     rig.wait(11)
-    assert (await rig.write(queue.fleet, SITE)).slots == {}
+    assert (await rig.write(queue.fleet, rig.router, SITE)).slots == {}

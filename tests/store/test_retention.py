@@ -2,7 +2,7 @@ import asyncio
 
 from support.rig import DAY, GONE, HOUR, SITE, html
 
-from truepage.store import demand, invalidations, limits, retention, sitemaps
+from truepage.store import invalidations, limits, retention, sitemaps
 from truepage.watch.collection import Collector
 
 
@@ -26,7 +26,7 @@ async def test_the_least_recently_asked_for_discovered_urls_go(rig):
     for path in ("/first", "/second", "/third"):
         await rig.crawler_waits(path)
     await rig.drain()
-    await rig.write(demand.note_crawls, {rig.address("/first").id: 1})
+    await rig.served("/first")
     await tend(rig)
     assert [await rig.standing(path) for path in ("/listed", "/first", "/second", "/third")] == [
         "fresh",
@@ -39,7 +39,7 @@ async def test_the_least_recently_asked_for_discovered_urls_go(rig):
 async def test_brief_copies_keep_to_their_bytes_and_expire(rig):
     rig.configure(discovery={"maxBytes": 1000})
     for path in ("/first", "/second", "/third"):
-        await rig.write(demand.note_expiring, [rig.address("/first").id])
+        await rig.served("/first", "brief")
         await rig.crawler_waits(path)
         await rig.render(GONE)
         rig.wait(1)

@@ -7,7 +7,7 @@ from support.rig import DOWN, GONE, NOINDEX, Rig, html, redirect
 from truepage.core import schedule, urls
 from truepage.core.rendered import Snapshot
 from truepage.errors import UserError
-from truepage.store import demand, queries, retention
+from truepage.store import queries, retention
 from truepage.store.session import WORK
 from truepage.store.store import Store
 
@@ -104,7 +104,7 @@ async def test_the_totals_match_the_rows_whatever_happens(rig, scalar, seed):
         elif step < 10 and jobs:
             await rig.land(jobs.pop(chance.randrange(len(jobs))), chance.choice(snapshots))
         else:
-            await rig.write(demand.note_crawls, {rig.address(path).id: 1})
+            await rig.served(path)
             await rig.write(retention.drop_expired)
             rig.wait(chance.choice([0, 1, 100, 90_000]))
         counts, pages = (

@@ -7,7 +7,7 @@ from truepage.core.rendered import Snapshot
 from truepage.core.routes import Router
 from truepage.core.standing import standing
 from truepage.observe import filings, renders
-from truepage.store import cluster, queue, sitemaps
+from truepage.store import cluster, demand, queue, sitemaps
 
 SITE = "https://shop.test"
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -84,7 +84,7 @@ class Rig:
             page = await session.page(address)
             if not page.target:
                 page = misses.discovered(page, address, self.router.settings.devices, session.now, at_once=True)
-            fleet = await queue.fleet(session, address.site)
+            fleet = await queue.fleet(session, self.router, address.site)
             page, obstacle = misses.wait_for_render(page, device, fleet, session.now, session.now + 10)
             session.put(page)
             return obstacle
@@ -93,12 +93,18 @@ class Rig:
         self.wait(0.001)
         return obstacle
 
+    async def served(self, path, detail="fresh", times=1, right_at=None):
+        """Returns the serves that turned out to be wrong."""
+        copy = (await self.page(path)).copies.get("desktop")
+        answer = self.address(path).id, "desktop", right_at or (copy.right_at if copy else 0), detail
+        return await self.write(demand.note, {answer: times}, probing=True)
+
     async def claim(self, node="node", **options):
         claimed = await self.write(queue.claim, self.router, node, **options)
         return claimed if isinstance(claimed, queue.Job) else None
 
     async def land(self, job, snapshot):
-        return (await self.write(renders.land, self.router, job, renders.prepare(snapshot, job))).outcome
+        return (await self.write(renders.land, self.router, job, renders.prepare(snapshot, job, self.router))).outcome
 
     async def render(self, snapshot=None):
         """Renders the next job, which must be due."""

@@ -139,6 +139,9 @@ class Service:
     def changed(self, *paths):
         self.admin("changed", {"urls": [self.url(path) for path in paths]})
 
+    def sweep(self):
+        return self.admin("change-probe", {"kind": "sweep", "wait": True})
+
     def pause(self, paused=True):
         self.admin("queue", {"paused": paused})
 

@@ -47,6 +47,9 @@ class Site:
         self.port = self._run(self._start(ssl))
         self.url = f"{'https' if ssl else 'http'}://127.0.0.1:{self.port}"
 
+    def find(self, path):
+        return self.files.get(path, Reply("<h1>Not found</h1>", 404))
+
     def asked(self, prefix):
         return [request for request in self.requests if request.raw_path.startswith(prefix)]
 
@@ -68,7 +71,7 @@ class Site:
         return self._runner.addresses[0][1]
 
     async def _answer(self, request):
-        reply = self.files.get(request.raw_path.partition("?")[0], Reply("<h1>Not found</h1>", 404))
+        reply = self.find(request.raw_path.partition("?")[0])
         if callable(reply):
             reply = reply(request)
         self.requests.append(request)

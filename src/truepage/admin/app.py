@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp
 
-from truepage.admin import invalidations, pages, queue, sitemaps
+from truepage.admin import invalidations, pages, probe, queue, sitemaps
 from truepage.admin.context import Context
 from truepage.admin.gate import Gate
 from truepage.metrics import declared
@@ -31,7 +31,7 @@ def admin_app(context: Context) -> ASGIApp:
         redoc_url=None,
     )
     app.state.context = context
-    for calls in (queue, pages, sitemaps, invalidations):
+    for calls in (queue, pages, sitemaps, invalidations, probe):
         app.include_router(calls.api, prefix=PREFIX)
 
     @app.get("/healthz", include_in_schema=False)

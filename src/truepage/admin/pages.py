@@ -3,6 +3,7 @@
 import msgspec
 from fastapi import APIRouter, HTTPException
 
+from truepage.admin.comparison import comparison
 from truepage.admin.context import Node
 from truepage.admin.spelling import Json, instant, spelled
 from truepage.config.values import Device
@@ -24,8 +25,10 @@ _STANDINGS = {
     "brief": "the last render's answer is kept for a short while",
     "wrong": "its copy is known to be wrong",
     "invalidated": "its copy is refused by an invalidation",
+    "verified": "its copy is under an invalidation, but the probe has since found it right",
+    "unverified": "its copy is refused by an invalidation until the probe verifies it",
     "expired": "its brief copy has expired",
-    "too-old": "its copy is older than page.maxAge",
+    "too-old": "its copy was neither rendered nor confirmed within page.maxAge",
     None: "it has no copy",
 }
 _OBSTACLES: dict[NoRender, str] = {
@@ -76,6 +79,7 @@ async def _explain(session: Session, router: Router, address: Address) -> Json:
         },
         "target": _target(page, session.now),
         "copies": {device: _copy(copy) | {"standing": standings[device]} for device, copy in page.copies.items()},
+        "baseline": await comparison(session, router, address, page),
         "events": [{"at": instant(at), "kind": kind, **msgspec.json.decode(detail)} for at, kind, detail in events],
     }
 
@@ -84,12 +88,19 @@ def _target(page: Page, now: float) -> Json | None:
     if page.target is None:
         return None
     place = schedule.position(page, now)
-    state = {"suppressed": page.target.suppressed, "lane": place and place.lane}
+    turns = {device: turn.but(owed=None, disputes={}) for device, turn in page.target.turns.items()}
+    state = {
+        "suppressed": page.target.suppressed,
+        "lane": place and place.lane,
+        "held": page.target.held,
+        "turns": turns,
+    }
     return dict(spelled(msgspec.structs.asdict(page.target) | state))
 
 
 def _copy(copy: Copy) -> Json:
-    return dict(spelled(copy)) | {
+    inner_workings = ("counted", "vouched", "wrongBy", "checkAfter")
+    return {name: value for name, value in spelled(copy).items() if name not in inner_workings} | {
         "headers": copy.headers.splitlines(),
         "doubtful": bool(copy.doubtful),
         "record": copy.record and msgspec.to_builtins(records.unpack(copy.record)),
@@ -117,7 +128,7 @@ async def _answer(
             session.now + settings.ingress.render_wait,
         )
         _, obstacle = misses.wait_for_render(
-            page, device, await queue.fleet(session, address.site), session.now, deadline
+            page, device, await queue.fleet(session, router, address.site), session.now, deadline
         )
     if obstacle:
         return {"detail": settings.ingress.fallback, "why": f"{why}, and {_OBSTACLES[obstacle]}"}

@@ -21,6 +21,7 @@ class AdminClient:
         if address:
             overrides = {"sites": list(self._settings.sites), "listen": "unused:1", "admin": {"listen": address}}
             listen = Source(None, overrides).read().settings.admin.listen
+        self._token = uvloop.run(admin_token(self._settings))
         self._address = HostPort(_EVERY_INTERFACE.get(listen.host, listen.host), listen.port)
 
     def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
@@ -31,7 +32,7 @@ class AdminClient:
 
         from truepage.origin.client import Unreachable, in_words
 
-        headers = {"Authorization": f"Bearer {await admin_token(self._settings)}"}
+        headers = {"Authorization": f"Bearer {self._token}"}
         url, patient = f"http://{self._address}/prerender_admin/{path}", aiohttp.ClientTimeout(connect=5)
         try:
             async with aiohttp.request(method, url, json=body, params=query, headers=headers, timeout=patient) as reply:

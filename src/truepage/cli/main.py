@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from truepage.cli import documents, operating, serving
+from truepage.cli import documents, operating, probing, serving
 from truepage.errors import UserError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         operating.explain,
         operating.revalidate,
         operating.invalidate,
+        probing.probe,
         operating.token,
     ],
 }

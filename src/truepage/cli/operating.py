@@ -1,6 +1,5 @@
 """Commands that are clients of the admin API."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -10,12 +9,10 @@ from rich.filesize import decimal
 
 from truepage.cli import output
 from truepage.cli.admin_client import AdminClient, admin_token
-from truepage.cli.options import AsJson, ConfigFile, settings_for
-from truepage.cli.output import plural
+from truepage.cli.options import AdminAt, AsJson, ConfigFile, settings_for
+from truepage.cli.output import Pairs, plural
+from truepage.cli.probing import comparison
 from truepage.errors import UserError
-
-AdminAt = Annotated[str | None, typer.Option("--admin", metavar="HOST:PORT", help="Overrides `admin.listen`.")]
-Pairs = Iterator[tuple[str, object]]
 
 
 def status(config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = False) -> None:
@@ -76,6 +73,7 @@ def _explanation(page: dict[str, Any]) -> Pairs:
         if turn := target and target["turns"].get(device):
             yield "  next render", turn["dueAt"] if target["lane"] else "after a crawler next asks for it"
             yield "  last error", turn["error"]
+    yield from comparison(page["baseline"])
     for event in page["events"][:10]:
         facts = ", ".join(f"{name} {value}" for name, value in event.items() if name not in ("at", "kind"))
         yield "event", f"{event['at']} {event['kind']} {facts}"
@@ -104,6 +102,7 @@ def invalidate(
     config: ConfigFile = None,
     admin: AdminAt = None,
     reason: Annotated[str, typer.Option(help="Kept with it, for whoever looks next.")] = "",
+    verifiable: Annotated[bool, typer.Option("--verifiable", help="Serve again what a sweep finds right.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the copies that it would refuse.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Serve the refused copies again.")] = False,
     as_json: AsJson = False,
@@ -119,7 +118,7 @@ def invalidate(
         reply = client.call("POST", "invalidate", {"scope": scope, "dryRun": True})
         said = f"This would refuse {plural(reply['copies'], 'copy', 'copies')}."
     else:
-        reply = client.call("POST", "invalidate", {"scope": scope, "reason": reason})
+        reply = client.call("POST", "invalidate", {"scope": scope, "reason": reason, "verifiable": verifiable})
         said = f"No copy of `{scope}` read before {reply['at']} is served. To undo: truepage invalidate {scope} --undo"
     if as_json:
         output.print_json(reply)

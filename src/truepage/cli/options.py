@@ -15,6 +15,7 @@ ConfigFile = Annotated[
     Path | None, typer.Option("--config", "-c", metavar="FILE", help="The settings.", show_default=str(DEFAULT_FILE))
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AdminAt = Annotated[str | None, typer.Option("--admin", metavar="HOST:PORT", help="Overrides `admin.listen`.")]
 
 _NO_SITE = "http://no-site.invalid"
 

@@ -58,7 +58,9 @@ def check(config: ConfigFile = None, as_json: AsJson = False) -> None:
     """Validate the configuration."""
     path = config or DEFAULT_FILE
     try:
-        settings = Source(path).read().settings
+        configuration = Source(path).read()
+        if configuration.warnings:
+            raise UserError("\n".join(configuration.warnings))
     except UserError as error:
         if not as_json:
             raise
@@ -67,7 +69,9 @@ def check(config: ConfigFile = None, as_json: AsJson = False) -> None:
     if as_json:
         output.print_json({"ok": True, "problems": []})
     else:
-        counted = (output.plural(len(settings.sites), "site"), output.plural(len(settings.ingress.routes), "route"))
+        settings = configuration.settings
+        parts = {"site": settings.sites, "route": settings.ingress.routes, "probe rule": settings.change_probe.rules}
+        counted = [output.plural(len(entries), noun) for noun, entries in parts.items()]
         output.out.print(output.text(f"{path} is valid: {', '.join(counted)}."))
 
 

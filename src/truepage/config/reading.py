@@ -19,7 +19,8 @@ from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
-from truepage.config.settings import Conflict, Section, Settings
+from truepage.config.section import Conflict, Section
+from truepage.config.settings import Settings
 from truepage.errors import UserError
 
 DEFAULT_FILE = Path("truepage.yaml")
@@ -39,6 +40,8 @@ class Configuration:
     document: Document
     """Plain data that `Settings` accepts, for handing to another process."""
     settings: Settings
+    warnings: list[str]
+    """Entries that were dropped, which the rest runs without."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,25 @@ class Source:
         if self.path and "store" not in self.overrides and isinstance(store, str) and store and "://" not in store:
             document["store"] = str(self.path.parent / Path(store).expanduser())
         try:
-            return Configuration(document, Settings.model_validate(document))
+            settings = Settings.model_validate(document)
         except ValidationError as error:
             for detail in error.errors():
                 problems.add(*_explained(detail))
             raise problems.error() from None
+        for place, message in _dropped_fields(settings):
+            problems.add(place, f"{message}; this entry is dropped")
+        return Configuration(document, settings, problems.lines())
+
+
+def _dropped_fields(settings: Settings) -> Iterator[tuple[Place, str]]:
+    for number, rule in enumerate(settings.change_probe.rules):
+        for index, entry in enumerate(rule.page_check.fields):
+            within = ("changeProbe", "rules", number, "pageCheck", "fields", index)
+            fault = rule.fault_of(entry)
+            if isinstance(fault, Conflict):
+                yield (*within, *fault.place), str(fault)
+            elif fault:
+                yield _explained(fault.errors()[0], within)
 
 
 class _AsWritten(RoundTripConstructor):
@@ -117,9 +134,12 @@ class _Problems:
             raise self.error()
 
     def error(self) -> UserError:
+        return UserError("\n".join(self.lines()))
+
+    def lines(self) -> list[str]:
         # A list whose only entry is bad is also reported as too short.
         inner = {tuple(place[:length]) for place, _ in self._found for length in range(len(place))}
-        return UserError("\n".join(self._line(*found) for found in self._found if tuple(found[0]) not in inner))
+        return [self._line(*found) for found in self._found if tuple(found[0]) not in inner]
 
     def _line(self, place: Place, message: str) -> str:
         # `{token:abc}` is one key, with the secret in it.
@@ -128,6 +148,7 @@ class _Problems:
         ]
         line, node = "", typing.cast(Any, self._tree)
         for step in place:
+            step = int(step) if isinstance(node, CommentedSeq) and str(step).isdecimal() else step
             if isinstance(node, CommentedMap | CommentedSeq) and step in (node.lc.data or ()):
                 line, node = f":{node.lc.data[step][0] + 1}", node[step]
         return f"{f'{self._path}{line}: ' if self._path else ''}{''.join(steps).lstrip('.')}: {message}"
@@ -173,8 +194,8 @@ def merged(base: Document, changes: Document) -> Document:
     return base | changes | nested
 
 
-def _explained(error: ErrorDetails) -> tuple[Place, str]:
-    place = [step for step in error["loc"] if step != "[key]"]
+def _explained(error: ErrorDetails, within: Place = ()) -> tuple[Place, str]:
+    place = [step for step in (*within, *error["loc"]) if step != "[key]"]
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, Conflict):
         return [*place, *cause.place], str(cause)

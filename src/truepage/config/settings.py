@@ -1,10 +1,11 @@
-"""Every setting, declared once with its help text. docs/settings.md is generated from this file."""
+"""The settings, each declared once with its help text. docs/settings.md is generated from these."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import Field, SecretStr, field_validator, model_validator
 
+from truepage.config.probe import ChangeProbe
+from truepage.config.section import Conflict, Section, written
 from truepage.config.values import (
     Device,
     Duration,
@@ -22,42 +23,6 @@ from truepage.config.values import (
 
 DEFAULT_ROUTE = "default"
 EVERY_ROUTE = "all"
-
-
-class Conflict(ValueError):
-    """A value that is wrong only beside another. `place` leads to it from the section that found it."""
-
-    def __init__(self, message: str, *place: str | int) -> None:
-        super().__init__(message)
-        self.place = place
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel,
-        extra="forbid",
-        frozen=True,
-        validate_default=True,
-        use_attribute_docstrings=True,
-        coerce_numbers_to_str=True,
-        allow_inf_nan=False,
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_default(cls, written: object) -> object:
-        """YAML reads a key whose entries are all commented out as null."""
-        if not isinstance(written, dict):
-            return written
-        containers = {
-            field.alias for field in cls.model_fields.values() if isinstance(field.default, Section | tuple | dict)
-        }
-        return {key: value for key, value in written.items() if value is not None or key not in containers}
-
-
-def written(text: str) -> Any:
-    """A default in the spelling of the file, which is parsed as a user's value would be."""
-    return Field(default=text)
 
 
 class Admin(Section):
@@ -97,7 +62,7 @@ class Page(Section):
     interval: Duration = written("24h")
     """How long a copy is fresh. After this it is served as `stale` until it is rendered again."""
     max_age: Duration = written("7d")
-    """A copy older than this is not served."""
+    """A copy neither rendered nor confirmed by the probe for this long is not served."""
     brief_for: Duration = written("10m")
     """How long a crawler's 404, redirect or `noindex` answer is kept. Each repeat lasts 4 times longer."""
 
@@ -130,7 +95,7 @@ class Render(Section):
     max_per_second: float = Field(20, gt=0)
     """Renders a second against one site, by all nodes together. It slows further on 429 and 503."""
     retry_after: Duration = written("10m")
-    """The back-off after a failed render: this, then 4 times longer each time, up to the page's interval."""
+    """The back-off after a failed render or check: this, then 4 times longer each time, up to the page's interval."""
     chromium: str | None = None
     """The browser to run. Unset, the headless shell or any Chromium on PATH. A change needs a restart."""
     locale: Locale = "en-US"
@@ -219,6 +184,7 @@ class Settings(Section):
     discovery: Discovery = Discovery()
     render: Render = Render()
     ingress: Ingress = Ingress()
+    change_probe: ChangeProbe = ChangeProbe()
 
     @field_validator("sites", "devices", "sitemaps")
     @classmethod
@@ -238,6 +204,13 @@ class Settings(Section):
         for index, route in enumerate(self.ingress.routes):
             if route.site and route.site not in self.sites:
                 raise Conflict(f"{route.site} is not in `sites`", "ingress", "routes", index, "site")
+        scopes = [EVERY_ROUTE, DEFAULT_ROUTE, *(route.label for route in self.ingress.routes)]
+        for index, rule in enumerate(self.change_probe.rules):
+            if rule.site and rule.site not in self.sites:
+                raise Conflict(f"{rule.site} is not in `sites`", "changeProbe", "rules", index, "site")
+            if rule.invalidate_scope and rule.invalidate_scope not in scopes:
+                advice = f"`{rule.invalidate_scope}` is not a route's label; the scopes are {', '.join(scopes)}"
+                raise Conflict(advice, "changeProbe", "rules", index, "invalidateScope")
         if self.listen == self.admin.listen:
             raise Conflict("must differ from `listen`", "admin", "listen")
         return self

@@ -63,7 +63,9 @@ def _keep(page: Page, lease: Lease, keep: Keep, copy: Copy, now: float, settings
 
 
 def _suppress(page: Page, lease: Lease, verdict: Verdict, now: float, settings: Settings, interval: float) -> Page:
-    page = page.with_turn(lease.device, verdict=verdict, urgency=Urgency.ROUTINE, setbacks=0, substance=None)
+    page = page.with_turn(
+        lease.device, verdict=verdict, urgency=Urgency.ROUTINE, setbacks=0, substance=None, disputes={}
+    )
     target = page.target
     assert target
     if target.listed:

@@ -11,6 +11,9 @@ from truepage.core.routes import Address
 Reason = Literal["noindex", "canonical-mismatch", "canonical-variant", "http-gone", "redirect"]
 CopyKind = Literal["render", "brief"]
 
+CHECK_OWED = -1.0
+"""As `check_after`: the render disagreed with the baseline, and the origin could not be asked."""
+
 
 class Value(Struct, frozen=True, omit_defaults=True):
     def but(self, **changes: object) -> Self:
@@ -43,6 +46,17 @@ class Substance(Value, frozen=True):
     text_length: int
 
 
+class Dispute(Value, frozen=True):
+    """A field that triggered a render. Once a later render disagrees in the same way, it is held."""
+
+    label: str
+    value: str
+    """A digest of the origin's value."""
+    at: float
+    retries: int = 0
+    """Above zero once held."""
+
+
 class Turn(Value, frozen=True):
     """One device's place in the queue, and how its last render went."""
 
@@ -53,7 +67,10 @@ class Turn(Value, frozen=True):
     filed_at: float = 0
     """A render that began before this is served, but does not settle the turn."""
     triggered_at: float = 0
-    """A render that began before this is not served."""
+    """A render that began before this is not served, unless it can show what `owed` asks."""
+    owed: dict[str, str | None] | None = None
+    """The extract paths that such a render must have caught up with, each with its old value if that changed."""
+    disputes: dict[str, Dispute] = {}
     read_at: float | None = None
     setbacks: int = 0
     """Failed or doubtful renders in a row."""
@@ -85,6 +102,12 @@ class Target(Value, frozen=True):
     reopened_at: float = 0
     orphaned_at: float | None = None
     """Since when the settings have had no place for its key."""
+    checked_at: float = 0
+
+    @property
+    def held(self) -> list[str]:
+        """The labels of its held fields."""
+        return sorted({hold.label for turn in self.turns.values() for hold in turn.disputes.values() if hold.retries})
 
     @property
     def suppressed(self) -> Reason | None:
@@ -106,11 +129,36 @@ class Copy(Value, frozen=True):
     read_at: float
     expires_at: float | None = None
     wrong_at: float | None = None
+    confirmed_at: float = 0
+    verified_at: float = 0
+    checked_at: float = 0
+    check_after: float = 0
+    """No serve check before this: one is under way, or has just failed."""
     route: str = ""
     size: int = 0
     asked_at: float = 0
+    serves: int = 0
+    """Since it was last known right."""
+    wrong_by: str | None = None
+    """The ids of the fields that alone made it wrong, whose disarming would lift the mark."""
+    counted: str = ""
+    """The ids of the fields for which the guard has counted this render."""
+    vouched: str = ""
+    """The facts that the origin's own HTML stated alike, for a `document` rule."""
     doubtful: bool = False
     record: str | None = None
+
+    @property
+    def right_at(self) -> float:
+        return max(self.read_at, self.confirmed_at)
+
+
+class Baseline(Value, frozen=True):
+    signature: str
+    read_at: float
+    values: dict[str, tuple[str, float]] = {}
+    """By extract path: its value as JSON, and when that was first read."""
+    literal: str | None = None
 
 
 class Page(Value, frozen=True):
@@ -118,6 +166,14 @@ class Page(Value, frozen=True):
     key: str
     target: Target | None = None
     copies: dict[Device, Copy] = {}
+    baseline: Baseline | None = None
+
+    def devices(self) -> list[Device]:
+        return list(self.target.turns | self.copies if self.target else self.copies)
+
+    def judged(self, device: Device) -> Copy | None:
+        """The device's copy, if it is one that an observation can be about."""
+        return self.rendered(device)
 
     def turn(self, device: Device) -> Turn:
         assert self.target
@@ -147,4 +203,4 @@ class Page(Value, frozen=True):
             turns = {device: self.turn(device) for device in devices}
             return self.with_target(route=address.route.label, turns=turns, orphaned_at=None)
         turns = dict.fromkeys(devices, Turn(now if due_at is None else due_at))
-        return self.but(target=Target(address.site, address.route.label, now, turns))
+        return self.but(target=Target(address.site, address.route.label, now, turns, checked_at=now))

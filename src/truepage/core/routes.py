@@ -9,6 +9,7 @@ import msgspec
 
 from truepage.config.settings import DEFAULT_ROUTE, Route, Settings
 from truepage.core import urls
+from truepage.core.probe import rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,9 @@ class Router:
             site: [(route.path_pattern, self.routes[route.label]) for route in routes if route.site in (None, site)]
             for site in settings.sites
         }
+        self.rules = (
+            [rules.ready(rule) for rule in settings.change_probe.rules] if settings.change_probe.enabled else []
+        )
 
     def locate(self, text: str, base: str | None = None) -> Address | BadUrl:
         if len(text) > urls.MAX_URL_BYTES:
@@ -68,6 +72,12 @@ class Router:
                     return "url-too-long"
                 return Address(key, urls.digest(key), url.origin, url.path, route)
         return "ignored-domain"
+
+    def rule_for(self, address: Address) -> rules.Rule | None:
+        for rule in self.rules:
+            if rule.written.site in (None, address.site) and rule.written.path_pattern.search(address.path):
+                return rule
+        return None
 
     def stored_at(self, key: str) -> Address | None:
         """The address of a stored key, unless the settings no longer have a place for it."""

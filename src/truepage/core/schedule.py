@@ -100,7 +100,7 @@ def lease(page: Page, device: Device, node: str, now: float, length: float) -> P
     turn = page.turn(device)
     # It follows every filing that it has seen, even if the clock stood still or stepped back.
     at = max(now, math.nextafter(max(turn.filed_at, turn.triggered_at), math.inf))
-    return page.with_target(lease=Lease(node, device, at, now + length))
+    return page.with_turn(device, owed=None).with_target(lease=Lease(node, device, at, now + length))
 
 
 def release(page: Page, held: Lease) -> Page:
@@ -118,16 +118,28 @@ def file(page: Page, now: float, urgency: Urgency, devices: Iterable[Device] | N
     return page
 
 
-def trigger(page: Page, now: float, devices: Sequence[Device] | None = None) -> Page:
-    """Marks the copies wrong, voids any render under way, and files the target."""
-    assert page.target
-    instant = _after_lease(page.target, now)
-    for device in list(page.target.turns | page.copies) if devices is None else devices:
-        if (copy := page.copies.get(device)) and copy.wrong_at is None:
-            page = page.with_copy(device, copy.but(wrong_at=now))
-        if page.target and device in page.target.turns:
-            page = file(page, now, Urgency.WRONG, [device]).with_turn(device, triggered_at=instant)
+def trigger(
+    page: Page, now: float, devices: Sequence[Device] | None = None, owed: dict[str, str | None] | None = None
+) -> Page:
+    """Marks the copies wrong, voids any render under way, and files the target.
+
+    A render under way is still good if its record shows `owed`, and nothing else was filed since it began.
+    """
+    for device in page.devices() if devices is None else devices:
+        if copy := page.copies.get(device):
+            page = page.with_copy(device, copy.but(wrong_at=copy.wrong_at or now, wrong_by=None))
+        if (target := page.target) and device in target.turns:
+            held = target.lease
+            first = held and held.device == device and held.at > target.turns[device].filed_at
+            page = file(page, now, Urgency.WRONG, [device])
+            page = page.with_turn(device, triggered_at=_after_lease(target, now), owed=owed if first else None)
     return page
+
+
+def unfile_trigger(page: Page, device: Device) -> Page:
+    """Takes back the render that the last trigger asked for. Anything filed since, such as a revalidation, stands."""
+    turn = page.turn(device)
+    return page.with_turn(device, filed_at=0, urgency=Urgency.ROUTINE) if turn.filed_at == turn.triggered_at else page
 
 
 def _after_lease(target: Target, now: float) -> float:

@@ -31,6 +31,21 @@ RENDER_SECONDS = Histogram(
     "The time that one render took in the browser.",
     [0.05, 0.1, 0.15, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 4, 6, 10, 20, 40],
 )
+PROBES = Counter(
+    "probes_total",
+    ["rule", "outcome"],
+    "URLs that the origin was asked about, by any asker: `seeded`, `rebaselined`, `unchanged`, `changed` or `failed`.",
+)
+SERVED_WRONG_SECONDS = Histogram(
+    "served_wrong_seconds",
+    ["detector", "field"],
+    "For each copy in service that was found to differ from the origin, the time since it was last known right. "
+    "An upper bound.",
+    [1, 10, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400, 2 * 86400, 7 * 86400],
+)
+WRONG_SERVES = Counter(
+    "wrong_serves_total", ["detector", "field"], "The times that such copies were served in that time. An upper bound."
+)
 SITEMAP_FILES = Counter("sitemap_files_total", ["outcome"], "Sitemap files fetched: `read` or `failed`.")
 COLLECTED = Counter(
     "collected_total", ["reason"], "Targets and copies removed because they `expired`, were `evicted` or `orphaned`."

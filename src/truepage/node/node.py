@@ -11,7 +11,6 @@ from typing import Any
 
 import structlog
 
-from truepage import logs
 from truepage.admin.app import admin_app
 from truepage.admin.context import Context
 from truepage.config.reading import Source
@@ -20,6 +19,7 @@ from truepage.node.ports import check_free, listening
 from truepage.node.reloading import LiveSettings
 from truepage.node.serving import ServingProcesses
 from truepage.origin.client import OriginClient
+from truepage.origin.probing import HttpProber
 from truepage.render.capacity import default_concurrency
 from truepage.render.renderer import ChromiumRenderer
 from truepage.render.worker import Worker
@@ -27,6 +27,7 @@ from truepage.store import cluster
 from truepage.store.database import StoreUnavailable
 from truepage.store.store import Store
 from truepage.watch.collection import Collector
+from truepage.watch.passes import Passes
 from truepage.watch.sitemaps import Sitemaps
 
 log = structlog.get_logger()
@@ -52,7 +53,7 @@ class Node:
     async def running(self) -> AsyncIterator[Context]:
         """Ready inside the block. SIGINT and SIGTERM set `stopping`."""
         settings, loop = self.live.configuration.settings, asyncio.get_running_loop()
-        logs.configure(settings.log_level)
+        self.live.announce()
         loop.add_signal_handler(signal.SIGHUP, self.live.reload_now)
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self.stopping.set)
@@ -63,6 +64,7 @@ class Node:
         async with contextlib.AsyncExitStack() as stack:
             store = self._store = await stack.enter_async_context(Store.open(settings.store.get_secret_value()))
             client = await stack.enter_async_context(OriginClient())
+            self._prober = HttpProber(client, store.now)
             token = await store.write(cluster.generated_token)
             sitemaps = Sitemaps(store, self.live.router, client)
             context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._spawn)
@@ -88,7 +90,7 @@ class Node:
         stack.push_async_callback(renderer.close)
         await renderer.start()
         await renderer.warm(self.live.router(), 1)
-        worker = Worker(self._store, self.live.router, renderer, self._name, self._slots)
+        worker = Worker(self._store, self.live.router, renderer, self._prober, self._name, self._slots)
         stack.push_async_callback(self._tolerating_outage, lambda: worker.drain(_RENDER_GRACE))
         return worker
 
@@ -100,6 +102,7 @@ class Node:
         if "watch" in self._roles:
             collector = Collector(self._store, self.live.router)
             self._spawn(self._repeat(1, sitemaps.tend))
+            self._spawn(self._repeat(1, Passes(self._store, self.live.router, self._prober, self._name).run))
             self._spawn(self._repeat(1, collector.refit))
             self._spawn(self._repeat(2, collector.collect))
 

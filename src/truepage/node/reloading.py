@@ -33,6 +33,11 @@ class LiveSettings:
         self._forced = False
         RELOAD_FAILED.set(0)
 
+    def announce(self) -> None:
+        logs.configure(self.configuration.settings.log_level)
+        for warning in self.configuration.warnings:
+            log.warning("a bad entry in the configuration", problem=warning)
+
     def router(self) -> Router:
         return self._router
 
@@ -72,7 +77,7 @@ class LiveSettings:
             return False
         self.configuration, self._router, self.problem = configuration, Router(configuration.settings), None
         RELOAD_FAILED.set(0)
-        logs.configure(configuration.settings.log_level)
+        self.announce()
         log.info("configuration reloaded")
         return True
 

@@ -1,7 +1,6 @@
 """Landing a render: everything that follows from it is stored in the transaction that ends its lease."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import msgspec
 from isal import igzip
@@ -10,8 +9,11 @@ from truepage.core import landing, misses, results, schedule, urls
 from truepage.core.facts import record as records
 from truepage.core.facts.reader import Reading, read_page
 from truepage.core.pages import Copy, Page, Verdict
+from truepage.core.probe.evidence import vouched_facts
 from truepage.core.rendered import NoSnapshot, Snapshot
 from truepage.core.routes import Address, Router
+from truepage.observe import render_check
+from truepage.observe.probes import Judged, Sighting
 from truepage.store import limits, queue, retention
 from truepage.store.queue import Job
 from truepage.store.session import Session
@@ -32,13 +34,15 @@ class Prepared:
     length: int = 0
 
 
-class Landed(NamedTuple):
+@dataclass
+class Landed:
     outcome: str
     error: str | None = None
     evicted: int = 0
+    judged: Judged = field(default_factory=Judged)
 
 
-def prepare(snapshot: Snapshot | NoSnapshot, job: Job) -> Prepared:
+def prepare(snapshot: Snapshot | NoSnapshot, job: Job, router: Router) -> Prepared:
     if isinstance(snapshot, NoSnapshot):
         return Prepared(snapshot)
     headers = "".join(f"{name}: {value}\n" for name, value in snapshot.headers)
@@ -48,51 +52,62 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: Job) -> Prepared:
     body = snapshot.html.encode(errors="replace")
     reading, gzipped = read_page(snapshot.html, job.address.key), igzip.compress(body, 3, mtime=0)
     copy = copy.but(body=urls.digest(body), size=copy.size + len(gzipped), record=records.pack(reading.record))
+    if snapshot.document and (rule := router.rule_for(job.address)):
+        stated = read_page(snapshot.document, job.address.key).record
+        copy = copy.but(vouched=vouched_facts(rule, reading.record, stated))
     return Prepared(snapshot, reading, copy, gzipped, len(body))
 
 
-async def land(session: Session, router: Router, job: Job, prepared: Prepared) -> Landed:
+async def land(session: Session, router: Router, job: Job, prepared: Prepared, check: Sighting | None = None) -> Landed:
+    """`check` is what the origin said after the render was made, if it disagreed with the baseline."""
     address, lease, snapshot = job.address, job.lease, prepared.snapshot
     page = await session.page(address)
-    if obstacle := landing.obstacle(page, lease):
-        session.put(schedule.release(page, lease))
-        session.note(page.id, "render", device=lease.device, outcome=obstacle)
-        await _adjust_pace(session, router, job, snapshot)
-        return Landed(obstacle)
-    assert page.target
+    if isinstance(snapshot, Snapshot) and snapshot.throttled:
+        pace, rate = queue.render_pace(address.site), queue.render_rate(router)
+        await limits.slow_down(session, pace, rate, lease.at, snapshot.retry_after)
     result = results.judge(
         snapshot,
         prepared.reading,
         address,
         router,
-        previous=page.turn(lease.device).substance,
-        listed=page.target.listed,
+        previous=page.turn(lease.device).substance if page.target else None,
+        listed=bool(page.target and page.target.listed),
         canonical_in_rotation=await _canonical_in_rotation(session, router, address, prepared.reading),
     )
-    copy = prepared.copy
+    copy, kept = prepared.copy, isinstance(result, results.Keep)
+    evidence = await render_check.against_baseline(session, router, address, page, copy) if kept else None
+    obstacle = landing.obstacle(page, lease)
+    if obstacle and not (obstacle == "superseded" and render_check.shows_what_it_missed(page, lease, evidence)):
+        session.put(schedule.release(page, lease))
+        session.note(page.id, "render", device=lease.device, outcome=obstacle)
+        return Landed(obstacle)
+    if obstacle:
+        page = schedule.unfile_trigger(page, lease.device)
     if isinstance(result, results.Failure) and not (isinstance(snapshot, Snapshot) and _declares_error(snapshot)):
         copy = None
     if copy and copy.body:
         session.offer_body(copy.body, prepared.gzipped)
-    landed = landing.land(page, lease, result, copy, session.now, router.settings, address.route.interval)
-    session.put(landed)
-    outcome, error = results.outcome(result), result.message if isinstance(result, results.Failure) else None
+    after = landing.land(page, lease, result, copy, session.now, router.settings, address.route.interval)
+    if evidence:
+        after = render_check.settled(after, lease, evidence, router, address, session.now)
+    session.put(after)
+    landed = Landed(results.outcome(result), result.message if isinstance(result, results.Failure) else None)
     session.note(
         page.id,
         "render",
         device=lease.device,
-        outcome=outcome,
-        error=error,
+        outcome=landed.outcome,
+        error=landed.error,
         destination=result.destination if isinstance(result, Verdict) else None,
-        changed=_changed_facts(page.rendered(lease.device), landed.rendered(lease.device)) or None,
+        changed=_changed_facts(page.rendered(lease.device), after.rendered(lease.device)) or None,
     )
-    evicted = 0
-    if not isinstance(result, results.Keep):
+    if kept and check:
+        landed.judged = await render_check.judge(session, router, page, lease, check)
+    if not kept:
         if isinstance(result, Verdict) and result.destination and copy and copy.status in _PERMANENT:
             await _follow(session, router, result.destination)
-        evicted = await retention.evict(session, router.settings.discovery)
-    await _adjust_pace(session, router, job, snapshot)
-    return Landed(outcome, error, evicted)
+        landed.evicted = await retention.evict(session, router.settings.discovery)
+    return landed
 
 
 def _declares_error(snapshot: Snapshot) -> bool:
@@ -113,17 +128,6 @@ async def _follow(session: Session, router: Router, destination: str) -> None:
         page: Page = await session.page(address)
         if page.target is None and await retention.admit_discovery(session, router.settings.discovery):
             session.put(misses.discovered(page, address, router.settings.devices, session.now, at_once=True))
-
-
-async def _adjust_pace(session: Session, router: Router, job: Job, snapshot: Snapshot | NoSnapshot) -> None:
-    if isinstance(snapshot, NoSnapshot):
-        return
-    name, per_second = queue.render_pace(job.address.site), router.settings.render.max_per_second
-    if snapshot.throttled:
-        pace = await limits.locked_pace(session, name)
-        await limits.set_pace(session, name, pace.slowed(session.now, per_second, job.lease.at, snapshot.retry_after))
-    elif (await limits.pace(session, name)).slowdown > 1:
-        await limits.set_pace(session, name, (await limits.locked_pace(session, name)).eased())
 
 
 def _changed_facts(before: Copy | None, after: Copy | None) -> dict[str, tuple[object, object]]:

@@ -2,7 +2,10 @@
 
 import errno
 import os
+import re
 from collections.abc import AsyncIterable, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import aiohttp
 from multidict import CIMultiDict
@@ -88,3 +91,15 @@ def in_words(error: BaseException) -> str:
         case aiohttp.ClientResponseError():
             return "its reply is not valid HTTP"
     return "the connection failed"
+
+
+def retry_after(value: str | None) -> float | None:
+    if value is None:
+        return None
+    if re.fullmatch(r"[0-9]{1,9}", value.strip()):
+        return float(value)
+    try:
+        when = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())

@@ -1,6 +1,7 @@
 """Leases due targets, renders them and lands the results."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable
 
@@ -10,26 +11,36 @@ from truepage.core.rendered import NoSnapshot, Renderer
 from truepage.core.routes import CurrentRouter, Router
 from truepage.core.schedule import Lane
 from truepage.metrics.declared import COLLECTED, RENDER_SECONDS, RENDERS
-from truepage.observe import renders
-from truepage.store import queue
+from truepage.observe import render_check, renders
+from truepage.observe.probes import Sighting
+from truepage.origin.probing import Prober
+from truepage.store import probe_rate, queue
 from truepage.store.database import StoreUnavailable
 from truepage.store.queue import Job
-from truepage.store.session import WORK
+from truepage.store.session import WORK, Session
 from truepage.store.store import Store
 
 log = structlog.get_logger()
 
 _POLL = 1.0
+_RATE_PATIENCE = 2.0
 _GOOGLEBOT_READS = 2_000_000
 
 
 class Worker:
     def __init__(
-        self, store: Store, router: CurrentRouter, renderer: Renderer, node: str, slots: Callable[[], int]
+        self,
+        store: Store,
+        router: CurrentRouter,
+        renderer: Renderer,
+        prober: Prober,
+        node: str,
+        slots: Callable[[], int],
     ) -> None:
         self._store = store
         self._router = router
         self._renderer = renderer
+        self._prober = prober
         self._node = node
         self._slots = slots
         self._running: dict[asyncio.Task[None], Job] = {}
@@ -69,16 +80,18 @@ class Worker:
             return queue.Idle(None)
 
     async def _render(self, router: Router, job: Job) -> None:
-        address, began = job.address, time.monotonic()
+        address, began, check = job.address, time.monotonic(), None
         try:
             snapshot = await self._renderer.render(router, address, job.lease.device)
             seconds = time.monotonic() - began
-            prepared = await asyncio.to_thread(renders.prepare, snapshot, job)
+            prepared = await asyncio.to_thread(renders.prepare, snapshot, job, router)
+            check = await self._second_opinion(router, job, prepared)
         except Exception as error:
             # As a failure it backs off; left to its lease, it would come straight back.
             log.exception("render crashed", url=address.key)
             seconds, prepared = time.monotonic() - began, renders.Prepared(NoSnapshot("crash", type(error).__name__))
-        if landed := await self._land(router, job, prepared):
+        if landed := await self._land(router, job, prepared, check):
+            landed.judged.publish()
             RENDERS.add(landed.outcome, address.route.label)
             RENDER_SECONDS.observe(seconds, landed.outcome, address.route.label)
             if landed.evicted:
@@ -93,10 +106,36 @@ class Worker:
             else:
                 report.info("rendered")
 
-    async def _land(self, router: Router, job: Job, prepared: renders.Prepared) -> renders.Landed | None:
+    async def _second_opinion(self, router: Router, job: Job, prepared: renders.Prepared) -> Sighting | None:
+        """Asks the origin about a render that disagrees with the baseline, if the rate soon allows a call."""
+        address, rule = job.address, router.rule_for(job.address)
+        if not (rule and router.settings.change_probe.render_check and prepared.copy and prepared.copy.status == 200):
+            return None
+
+        async def disagrees(session: Session) -> bool:
+            page = await session.page(address)
+            evidence = await render_check.against_baseline(session, router, address, page, prepared.copy)
+            return bool(evidence and evidence.disagreeing)
+
+        with contextlib.suppress(StoreUnavailable):
+            if not await self._store.read(disagrees):
+                return None
+            gives_up = self._store.now() + _RATE_PATIENCE
+            while opens_at := await self._store.write(lambda session: probe_rate.take_for_check(session, router)):
+                if opens_at > gives_up:
+                    return None
+                await asyncio.sleep(opens_at - self._store.now())
+            return Sighting(
+                address, rule, await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
+            )
+        return None
+
+    async def _land(
+        self, router: Router, job: Job, prepared: renders.Prepared, check: Sighting | None
+    ) -> renders.Landed | None:
         while True:
             try:
-                return await self._store.write(lambda session: renders.land(session, router, job, prepared))
+                return await self._store.write(lambda session: renders.land(session, router, job, prepared, check))
             except StoreUnavailable as error:
                 if self._store.now() > job.lease.until:
                     log.warning("render not stored", url=job.address.key, error=str(error))

@@ -126,7 +126,7 @@ async def _ask(
     else:
         return "discovery-limit"
     page, obstacle = misses.wait_for_render(
-        page, device, await queue.fleet(session, address.site), session.now, deadline
+        page, device, await queue.fleet(session, router, address.site), session.now, deadline
     )
     session.put(page)
     return obstacle or "wait"
@@ -137,10 +137,12 @@ async def _has_answer(
 ) -> bool:
     if (copy := page.copies.get(device)) is None:
         return False
-    invalidated_at = invalidations.latest(await invalidations.standing(session), address.route.label, copy.route)
-    return _answers(copy, invalidated_at, router, address, at)
+    invalidated = invalidations.latest(await invalidations.standing(session), address.route.label, copy.route)
+    return _answers(copy, invalidated, router, address, at)
 
 
-def _answers(copy: Copy, invalidated_at: float | None, router: Router, address: Address, asked_at: float) -> bool:
+def _answers(
+    copy: Copy, invalidated: tuple[float | None, float | None], router: Router, address: Address, asked_at: float
+) -> bool:
     """Age is judged as of the request, so that the shortest lifetime still covers the crawler that waited."""
-    return standing(copy, asked_at, address.route.interval, router.settings.page.max_age, invalidated_at) in SERVABLE
+    return standing(copy, asked_at, address.route.interval, router.settings.page.max_age, invalidated) in SERVABLE

@@ -1,7 +1,7 @@
 """The crawler port. A request takes these steps, and ends at the first that answers it:
 
 `__call__`   health checks, refusals, and what is only proxied
-`_look_up`   the URL's own copy
+`_look_up`   the URL's own copy, checked with the origin first if it is due for that
 `_miss`      a shared render, or the origin's reply
 `_fall_back` when no render can be had
 """
@@ -18,8 +18,10 @@ from truepage.core.routes import WHY_BAD, Router
 from truepage.core.standing import SERVABLE, standing
 from truepage.metrics.declared import FALLBACKS, REFUSALS, SERVES
 from truepage.origin.client import OriginClient
+from truepage.origin.probing import HttpProber
 from truepage.serve import asgi, crawlers
 from truepage.serve.asgi import Message, Receive, Send
+from truepage.serve.checks import Checks
 from truepage.serve.copies import cache_status, send_copy
 from truepage.serve.dialects import requested_url
 from truepage.serve.misses import Misses
@@ -48,10 +50,11 @@ class CrawlerPort:
     def __init__(self, store: Store, client: OriginClient, router: Router) -> None:
         self.router = router
         self.ready = False
-        self.tally = Tally(store)
+        self.tally = Tally(store, lambda: self.router)
         self._store = store
         self._proxy = Proxy(client)
         self._misses = Misses(store)
+        self._checks = Checks(store, HttpProber(client, store.now))
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         router, headers, target = self.router, dict(scope["headers"]), scope["raw_path"]
@@ -81,38 +84,34 @@ class CrawlerPort:
             return await self._proxy.untouched(visit)
         return await self._look_up(visit)
 
-    async def _look_up(self, visit: Visit) -> None:
+    async def _look_up(self, visit: Visit, *, checked: bool = False) -> None:
         address = visit.address
         try:
             hit = await self._store.hit(address, visit.device)
         except StoreUnavailable:
             return await self._fall_back(visit, "store-unavailable")
         if hit:
-            copy, invalidated_at, body = hit
-            max_age = visit.router.settings.page.max_age
-            detail = standing(copy, self._store.now(), address.route.interval, max_age, invalidated_at)
+            copy, invalidated, body = hit
+            router, now = visit.router, self._store.now()
+            detail = standing(copy, now, address.route.interval, router.settings.page.max_age, invalidated)
+            if router.rules and not checked and (rule := self._checks.wanted(visit, copy, detail, invalidated[1], now)):
+                await self._checks.verdict(visit, rule, invalidated[1])
+                return await self._look_up(visit, checked=True)
             if detail in SERVABLE:
-                self.tally.crawled(address.id)
-                if detail == "stale":
-                    self.tally.served_stale(address.id, visit.device, copy.read_at)
-                elif copy.expires_at:
-                    self.tally.served_expiring(address.id)
                 return await self._send(visit, copy, body, detail)
         return await self._miss(visit)
 
     async def _miss(self, visit: Visit) -> None:
         if not visit.address.route.renders_on_miss:
-            self.tally.crawled(visit.address.id)
             return await self._from_origin(visit)
         rendered = await self._misses.render(visit)
         if isinstance(rendered, str):
-            if rendered not in ("failed", "late"):
-                self.tally.crawled(visit.address.id)
             return await self._fall_back(visit, rendered)
         return await self._send(visit, rendered[0], rendered[2], "render")
 
     async def _fall_back(self, visit: Visit, reason: NoRender) -> None:
         FALLBACKS.add(reason)
+        self.tally.add(visit.address.id, visit.device, 0, reason)
         if visit.router.settings.ingress.fallback == "origin":
             _count(visit, "origin")
             return await self._proxy.page(visit)
@@ -122,10 +121,12 @@ class CrawlerPort:
     async def _send(self, visit: Visit, copy: Copy, body: bytes | None, detail: str) -> None:
         if body is None:
             return await self._from_origin(visit)
+        self.tally.add(visit.address.id, visit.device, copy.right_at, detail)
         _count(visit, detail)
         return await send_copy(visit, copy, body, cache_status(detail, "miss" if detail == "render" else None))
 
     async def _from_origin(self, visit: Visit) -> None:
+        self.tally.add(visit.address.id, visit.device, 0, "origin")
         _count(visit, "origin")
         await self._proxy.page(visit, self._watch_origin)
 

@@ -1,46 +1,34 @@
-"""Remembers what crawlers asked for, and writes it in batches."""
+"""Remembers what crawlers were given, and writes it in batches."""
 
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 from truepage.config.values import Device
+from truepage.core.routes import CurrentRouter
+from truepage.metrics.declared import WRONG_SERVES
 from truepage.store import demand
 from truepage.store.database import StoreUnavailable
-from truepage.store.session import BATCH, Session
 from truepage.store.store import Store
 
-K = TypeVar("K")
-V = TypeVar("V")
-
 _EVERY = 2.0
-_MOST_URLS = 200_000
+_MOST_ENTRIES = 200_000
+_PER_TRANSACTION = 10_000
 
 
 class Tally:
-    """These counts only order the queue and the evictions, so a batch that the store refuses is dropped."""
+    """No page is right or wrong by these counts, so a batch that the store refuses is dropped."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, router: CurrentRouter) -> None:
         self._store = store
-        self._crawls: defaultdict[str, int] = defaultdict(int)
-        self._stale: dict[tuple[str, Device], float] = {}
-        self._expiring: dict[str, None] = {}
+        self._router = router
+        self._answers: defaultdict[demand.Answer, int] = defaultdict(int)
 
-    def crawled(self, url_id: str) -> None:
-        if len(self._crawls) < _MOST_URLS:
-            self._crawls[url_id] += 1
-
-    def served_stale(self, url_id: str, device: Device, read_at: float) -> None:
-        if len(self._stale) < _MOST_URLS:
-            self._stale[url_id, device] = read_at
-
-    def served_expiring(self, url_id: str) -> None:
-        if len(self._expiring) < _MOST_URLS:
-            self._expiring[url_id] = None
+    def add(self, url_id: str, device: Device, right_at: float, detail: str) -> None:
+        if len(self._answers) < _MOST_ENTRIES:
+            self._answers[url_id, device, right_at, detail] += 1
 
     async def run(self) -> None:
         while True:
@@ -48,20 +36,9 @@ class Tally:
             await self.flush()
 
     async def flush(self) -> None:
-        crawls, stale, expiring = self._crawls, self._stale, self._expiring
-        self._crawls, self._stale, self._expiring = defaultdict(int), {}, {}
+        entries, self._answers = iter(self._answers.items()), defaultdict(int)
         with contextlib.suppress(StoreUnavailable):
-            await self._write(demand.note_crawls, crawls, 20 * BATCH)
-            await self._write(demand.note_expiring, expiring, 20 * BATCH)
-            await self._write(demand.note_stale, stale, BATCH)
-
-    async def _write(
-        self, note: Callable[[Session, Mapping[K, V]], Awaitable[None]], seen: Mapping[K, V], size: int
-    ) -> None:
-        entries = iter(seen.items())
-        while batch := dict(islice(entries, size)):
-            await self._store.write(partial(_with, note, batch))
-
-
-def _with(note: Callable[[Session, V], Awaitable[None]], batch: V, session: Session) -> Awaitable[None]:
-    return note(session, batch)
+            while batch := dict(islice(entries, _PER_TRANSACTION)):
+                note = partial(demand.note, answers=batch, probing=bool(self._router().rules))
+                for detector, field, serves in await self._store.write(note):
+                    WRONG_SERVES.add(detector, field, amount=serves)

@@ -1,14 +1,54 @@
 """What crawlers asked for, written in batches so that a hit writes nothing."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from truepage.config.values import Device
 from truepage.core import schedule
 from truepage.store.database import as_json, id_list
 from truepage.store.session import Session
 
+# The wait for a render is no sign that the page was wanted after it.
+_WAITED = frozenset({"render", "failed", "late"})
 
-async def note_crawls(session: Session, crawls: Mapping[str, int]) -> None:
+Answer = tuple[str, Device, float, str]
+"""A URL's id, the device, when the copy served was last known right (0 for no copy), and the detail or fallback."""
+
+
+class WrongServes(NamedTuple):
+    detector: str
+    field: str
+    serves: int
+
+
+async def note(session: Session, answers: Mapping[Answer, int], *, probing: bool) -> list[WrongServes]:
+    """Returns the serves of copies that have been found wrong since they were served."""
+    crawls: Counter[str] = Counter()
+    serves: Counter[tuple[str, Device, float]] = Counter()
+    stale, expiring = {}, set()
+    for (url_id, device, right_at, detail), times in answers.items():
+        if detail not in _WAITED:
+            crawls[url_id] += times
+        if probing and right_at:
+            serves[url_id, device, right_at] += times
+        if detail == "stale":
+            stale[url_id, device] = right_at
+        elif detail == "brief":
+            expiring.add(url_id)
+    await _note_crawls(session, crawls)
+    await _hasten(session, stale)
+    await session.flush()
+    if expiring:
+        await session.sql.rows("note_expiring_asked", ids=id_list(sorted(expiring)), now=session.now)
+    if not serves:
+        return []
+    counted = as_json([(*copy, times) for copy, times in sorted(serves.items())])
+    await session.sql.rows("note_serves", serves=counted)
+    return [WrongServes(*row) for row in await session.sql.rows("late_wrong_serves", serves=counted)]
+
+
+async def _note_crawls(session: Session, crawls: Mapping[str, int]) -> None:
     counted = as_json(sorted(crawls.items()))
     await session.sql.rows("note_crawls", crawls=counted, now=session.now)
     # Putting a page back works out its place again, now that it has been asked for.
@@ -16,13 +56,9 @@ async def note_crawls(session: Session, crawls: Mapping[str, int]) -> None:
         session.put(page)
 
 
-async def note_expiring(session: Session, ids: Collection[str]) -> None:
-    await session.sql.rows("note_expiring_asked", ids=id_list(sorted(ids)), now=session.now)
-
-
-async def note_stale(session: Session, served: Mapping[tuple[str, Device], float]) -> None:
-    """`served` has the read time of each stale copy, which a newer render may have replaced since."""
-    for page in await session.existing(url_id for url_id, _ in served):
+async def _hasten(session: Session, stale: Mapping[tuple[str, Device], float]) -> None:
+    for page in await session.existing(url_id for url_id, _ in stale):
         for device, copy in page.copies.items():
-            if page.target and device in page.target.turns and served.get((page.id, device)) == copy.read_at:
+            # A newer render may have replaced the stale copy since.
+            if page.target and device in page.target.turns and stale.get((page.id, device), 0) >= copy.read_at:
                 session.put(schedule.hasten(session.current(page.id), device, session.now))

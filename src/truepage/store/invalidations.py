@@ -1,20 +1,29 @@
 """A scope and an instant: no copy in the scope that was read before the instant is served."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from truepage.config.settings import EVERY_ROUTE
+from truepage.core.standing import Invalidated
 from truepage.store.session import Session
+
+Source = Literal["operator", "canary"]
 
 
 class Invalidation(NamedTuple):
     scope: str
+    source: Source
+    verifiable: bool
     at: float
     reason: str
 
 
-async def add(session: Session, scope: str, reason: str) -> Invalidation:
-    await session.sql.rows("invalidate", scope=scope, now=session.now, reason=reason)
-    return Invalidation(scope, session.now, reason)
+async def add(
+    session: Session, scope: str, reason: str, *, verifiable: bool = False, source: Source = "operator"
+) -> Invalidation:
+    """Rows of each source and kind are kept apart, so that a lenient one never replaces a strict one."""
+    row = Invalidation(scope, source, verifiable, session.now, reason)
+    await session.sql.rows("invalidate", **row._asdict())
+    return row
 
 
 async def remove(session: Session, scope: str) -> bool:
@@ -22,11 +31,15 @@ async def remove(session: Session, scope: str) -> bool:
 
 
 async def standing(session: Session) -> list[Invalidation]:
-    return [Invalidation(*row) for row in await session.sql.rows("invalidations")]
+    rows = await session.sql.rows("invalidations")
+    return [Invalidation(scope, source, bool(verifiable), at, reason) for scope, source, verifiable, at, reason in rows]
 
 
-def latest(invalidations: list[Invalidation], *routes: str) -> float | None:
-    return max((row.at for row in invalidations if row.scope in (EVERY_ROUTE, *routes)), default=None)
+def latest(invalidations: list[Invalidation], *routes: str) -> Invalidated:
+    covering = [row for row in invalidations if row.scope in (EVERY_ROUTE, *routes)]
+    return Invalidated(
+        *(max((row.at for row in covering if row.verifiable is kind), default=None) for kind in (False, True))
+    )
 
 
 async def copies_in(session: Session, scope: str) -> int:

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from truepage.core.pace import Pace
+from truepage.core.pace import Pace, Rate
 from truepage.store.session import Session
 
 
@@ -19,6 +19,10 @@ async def locked_pace(session: Session, name: str) -> Pace:
 
 async def set_pace(session: Session, name: str, changed: Pace) -> None:
     await session.sql.rows("set_pace", name=name, **structs.asdict(changed))
+
+
+async def slow_down(session: Session, name: str, rate: Rate, asked_at: float, retry_after: float | None) -> None:
+    await set_pace(session, name, (await locked_pace(session, name)).slowed(session.now, rate, asked_at, retry_after))
 
 
 def hour(now: float) -> int:

@@ -20,6 +20,7 @@ from truepage.store.queries import Dialect, queries
 _CHANNEL = "truepage"
 _MIGRATION_LOCK = 0x7472_7565_7061_6765
 _ATTEMPTS = 8
+_DRIFT = 1e-4
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
 # Two transactions made the same row, or one deleted a body that the other began to use.
@@ -93,7 +94,7 @@ class Postgres:
     def __init__(self, url: str, clock: Clock | None) -> None:
         self._url = url
         self._clock = clock
-        self._ahead_of_monotonic = time.time() - time.monotonic()
+        self._ahead_of_monotonic = self._read_at = 0.0
         self._listening: asyncio.Task[None] | None = None
 
     async def open(self) -> Postgres:
@@ -120,11 +121,17 @@ class Postgres:
     def now(self) -> float:
         return self._clock() if self._clock else time.monotonic() + self._ahead_of_monotonic
 
+    def _set_clock(self, reading: float) -> None:
+        """Every reading arrives late, so the least late one stands, less what the clocks may have drifted since."""
+        now = time.monotonic()
+        ahead, earlier = reading - now, self._ahead_of_monotonic - _DRIFT * (now - self._read_at)
+        self._ahead_of_monotonic, self._read_at = ahead if earlier - ahead > 1 else max(ahead, earlier), now
+
     @contextlib.asynccontextmanager
     async def _transaction(self, **mode: Any) -> AsyncIterator[_Transaction]:
         async with self._pool.acquire(timeout=_CONNECT_SECONDS) as connection, connection.transaction(**mode):
             now = await connection.fetchval("SELECT date_part('epoch', clock_timestamp())")
-            self._ahead_of_monotonic = now - time.monotonic()
+            self._set_clock(now)
             yield _Transaction(connection, self._clock() if self._clock else now)
 
     async def write(self, work: Work[T], /) -> T:

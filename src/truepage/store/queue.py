@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from truepage.core import schedule
 from truepage.core.misses import Fleet
+from truepage.core.pace import Rate
 from truepage.core.pages import Lease
 from truepage.core.routes import Address, Router
 from truepage.core.schedule import Head, Lane
@@ -31,6 +32,7 @@ class Counts(NamedTuple):
     copies: int = 0
     copy_bytes: int = 0
     wrong: int = 0
+    held: int = 0
     expiring: int = 0
     expiring_bytes: int = 0
     waiting: int = 0
@@ -57,9 +59,9 @@ async def claim(session: Session, router: Router, node: str, *, unknown_has_its_
         session.put(page.targeted(address, router.settings.devices, now))
         return Idle(now)
     pace = await limits.locked_pace(session, render_pace(address.site))
-    if pace.opens_at() > now:
+    if pace.opens_at(render_rate(router)) > now:
         return Idle(now)
-    await limits.set_pace(session, render_pace(address.site), pace.spent(now, render.max_per_second))
+    await limits.set_pace(session, render_pace(address.site), pace.spent(now, render_rate(router)))
     page = schedule.lease(page, place.device, node, now, render.lease)
     session.put(page)
     assert page.target and page.target.lease
@@ -74,7 +76,7 @@ async def _heads(session: Session, router: Router) -> tuple[list[Head], list[flo
         if site not in router.settings.sites:
             continue
         if site not in opens_at:
-            opens_at[site] = (await limits.pace(session, render_pace(site))).opens_at()
+            opens_at[site] = (await limits.pace(session, render_pace(site))).opens_at(render_rate(router))
         if opens_at[site] <= session.now:
             interval = router.routes[route].interval if route in router.routes else router.settings.page.interval
             found = await session.sql.rows("head", site=site, route=route, lane=lane, now=session.now)
@@ -84,6 +86,10 @@ async def _heads(session: Session, router: Router) -> tuple[list[Head], list[flo
 
 def render_pace(site: str) -> str:
     return f"render {site}"
+
+
+def render_rate(router: Router) -> Rate:
+    return Rate(router.settings.render.max_per_second, burst=0.25, slowest=10)
 
 
 async def return_leases(session: Session, node: str) -> None:
@@ -98,15 +104,15 @@ async def paused(session: Session) -> bool:
 
 async def set_paused(session: Session, pause: bool) -> None:
     await cluster.set_meta(session, "paused", "yes" if pause else "no")
-    await session.sql.announce([WORK])
+    session.announce(WORK)
 
 
-async def fleet(session: Session, site: str) -> Fleet:
+async def fleet(session: Session, router: Router, site: str) -> Fleet:
     return Fleet(
         paused=await paused(session),
         slots={node.name: node.slots for node in await cluster.live_nodes(session)},
         waiting=await session.total("waiting"),
-        opens_at=(await limits.pace(session, render_pace(site))).opens_at(),
+        opens_at=(await limits.pace(session, render_pace(site))).opens_at(render_rate(router)),
     )
 
 

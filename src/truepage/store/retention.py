@@ -7,6 +7,7 @@ from truepage.store.session import BATCH, Session
 
 EVENTS_KEPT_FOR = 30 * 86400
 MOST_EVENTS = 2_000_000
+_DETECTIONS_KEPT_FOR = 7 * 86400
 
 
 async def admit_discovery(session: Session, discovery: Discovery) -> bool:
@@ -55,4 +56,9 @@ async def drop_orphans(session: Session, grace: float) -> int:
 async def drop_history(session: Session) -> int:
     await session.sql.rows("delete_old_budgets", hour=limits.hour(session.now) - 1)
     before = session.now - EVENTS_KEPT_FOR
-    return len(await session.sql.rows("delete_old_events", before=before, keep=MOST_EVENTS, limit=4 * BATCH))
+    await session.sql.rows("delete_old_passes", before=before)
+    events = await session.sql.rows("delete_old_events", before=before, keep=MOST_EVENTS, limit=4 * BATCH)
+    detections = await session.sql.rows(
+        "delete_old_detections", before=session.now - _DETECTIONS_KEPT_FOR, limit=4 * BATCH
+    )
+    return len(events) + len(detections)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from truepage.config.values import Device
-from truepage.core.pages import Copy, Lease, Page, Target, Turn, Value
+from truepage.core.pages import Baseline, Copy, Lease, Page, Target, Turn, Value
 from truepage.core.schedule import Lane
 from truepage.store.database import Row, as_json
 
@@ -22,6 +22,7 @@ class _State(Value, frozen=True):
 
 
 _decode_state = msgspec.json.Decoder(_State).decode
+_decode_baseline = msgspec.json.Decoder(Baseline).decode
 
 
 class Stored(NamedTuple):
@@ -32,9 +33,23 @@ class Stored(NamedTuple):
     rank: float | None = None
 
 
-def stored_pages(targets: Sequence[Row], copies: Sequence[Row]) -> dict[str, Stored]:
-    found = {}
-    for url_id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, state in targets:
+def stored_pages(targets: Sequence[Row], copies: Sequence[Row], baselines: Sequence[Row]) -> dict[str, Stored]:
+    found, baseline_of = {}, {url_id: _decode_baseline(state) for url_id, state in baselines}
+    for (
+        url_id,
+        key,
+        lane,
+        rank,
+        site,
+        route,
+        listed,
+        discovered,
+        orphaned_at,
+        asked_at,
+        crawls,
+        checked_at,
+        state,
+    ) in targets:
         target = Target(
             site=site,
             route=route,
@@ -43,12 +58,13 @@ def stored_pages(targets: Sequence[Row], copies: Sequence[Row]) -> dict[str, Sto
             orphaned_at=orphaned_at,
             asked_at=asked_at,
             crawls=crawls,
+            checked_at=checked_at,
             **structs.asdict(_decode_state(state)),
         )
-        found[url_id] = Stored(Page(url_id, key, target), lane, rank)
+        found[url_id] = Stored(Page(url_id, key, target, {}, baseline_of.get(url_id)), lane, rank)
     for url_id, key, device, *fields in copies:
         if url_id not in found:
-            found[url_id] = Stored(Page(url_id, key))
+            found[url_id] = Stored(Page(url_id, key, None, {}, baseline_of.get(url_id)))
         found[url_id].page.copies[device] = Copy(*fields)
     return found
 
@@ -63,12 +79,25 @@ def target_row(stored: Stored) -> dict[str, object]:
         "rank": stored.rank,
         "leased_until": target.lease and target.lease.until,
         "suppressed": target.suppressed,
+        "held": bool(target.held),
         "state": as_json(_State(*(getattr(target, name) for name in _State.__struct_fields__))),
     }
 
 
 def copy_row(page: Page, device: Device) -> dict[str, object]:
     return structs.asdict(page.copies[device]) | {"url_id": page.id, "key": page.key, "device": device}
+
+
+def stamps(copy: Copy) -> dict[str, object]:
+    """The parts of a copy that a check changes when all is well. No total depends on them."""
+    return {
+        "confirmed_at": copy.confirmed_at,
+        "verified_at": copy.verified_at,
+        "checked_at": copy.checked_at,
+        "check_after": copy.check_after,
+        "serves": copy.serves,
+        "counted": copy.counted,
+    }
 
 
 def count(totals: Counter[tuple[str, int]], stored: Stored, sign: int) -> None:
@@ -78,6 +107,7 @@ def count(totals: Counter[tuple[str, int]], stored: Stored, sign: int) -> None:
         totals["count listed", 0] += sign * target.listed
         totals["count discovered", 0] += sign * target.discovered
         totals["count suppressed", 0] += sign * bool(target.suppressed)
+        totals["count held", 0] += sign * bool(target.held)
         totals["count orphaned", 0] += sign * (target.orphaned_at is not None)
         if stored.lane is not None and stored.rank is not None:
             totals["count waiting", 0] += sign * (stored.lane <= Lane.WAITING_UNKNOWN)

@@ -21,9 +21,13 @@ _WRITE_ORDER = (
     "delete_target",
     "insert_target",
     "update_target",
+    "stamp_target",
     "delete_copy",
     "insert_copy",
     "update_copy",
+    "stamp_copy",
+    "save_baseline",
+    "delete_baseline",
     "delete_unused_body",
     "insert_event",
 )
@@ -65,10 +69,11 @@ class Session:
         if unknown := [url_id for url_id in ids if url_id not in self._stored]:
             listed = id_list(unknown)
             targets = await self._fetch("targets", ids=listed)
-            self._stored |= rows.stored_pages(targets, await self._fetch("copies", ids=listed))
+            copies = await self._fetch("copies", ids=listed)
+            self._stored |= rows.stored_pages(targets, copies, await self.sql.rows("baselines", ids=listed))
 
     def put(self, page: Page) -> None:
-        self._staged[page.id] = page
+        self._staged[page.id] = page if page.target or page.copies else Page(page.id, page.key)
 
     def offer_body(self, body_hash: str, gzipped: bytes) -> None:
         """Stored only if a copy begins to refer to it."""
@@ -78,6 +83,9 @@ class Session:
         """Adds an event to the URL's history."""
         stated = {name: value for name, value in detail.items() if value is not None}
         self._writes["insert_event"].append({"url_id": url_id, "at": self.now, "kind": kind, "detail": as_json(stated)})
+
+    def announce(self, topic: str) -> None:
+        self._topics.add(topic)
 
     async def total(self, name: str) -> int:
         """One of the running counts, with this session's changes."""
@@ -90,9 +98,8 @@ class Session:
             place = schedule.position(page, self.now)
             after = Stored(page, int(place.lane), float(place.rank)) if place else Stored(page)
             before, self._stored[page.id] = self._stored[page.id], after
-            if after != before:
-                self._write_target(before, after)
-                self._write_copies(before.page, page)
+            self._write_baseline(before.page, page)
+            if self._write_target(before, after) | self._write_copies(before.page, page):
                 rows.count(self._totals, before, -1)
                 rows.count(self._totals, after, +1)
         self._staged.clear()
@@ -108,24 +115,46 @@ class Session:
         await self.sql.each("drop_empty_total", lowered)
         await self.sql.announce(self._topics)
 
-    def _write_target(self, before: Stored, after: Stored) -> None:
-        old, new = before.page.target, after.page.target
-        if new and (new, after.lane, after.rank) != (old, before.lane, before.rank):
-            self._writes["update_target" if old else "insert_target"].append(rows.target_row(after))
-        elif old and not new:
+    def _write_target(self, before: Stored, after: Stored) -> bool:
+        """Like `_write_copies`, returns whether more than a check's stamps changed."""
+        old, new, moved = before.page.target, after.page.target, before[1:] != after[1:]
+        if new == old and not moved:
+            return False
+        if new is None:
             self._writes["delete_target"].append({"id": after.page.id})
-        if after.rank is not None and after.rank <= self.now and (after.lane, after.rank) != (before.lane, before.rank):
+        elif old and not moved and new == old.but(checked_at=new.checked_at):
+            self._writes["stamp_target"].append({"id": after.page.id, "checked_at": new.checked_at})
+            return False
+        else:
+            self._writes["update_target" if old else "insert_target"].append(rows.target_row(after))
+        if moved and after.rank is not None and after.rank <= self.now:
             self._topics.add(WORK)
         if old and any(turn.waiting for turn in old.turns.values()) and not (new and new.lease):
             self._topics.add(after.page.id)
+        return True
 
-    def _write_copies(self, before: Page, after: Page) -> None:
+    def _write_copies(self, before: Page, after: Page) -> bool:
+        changed = False
         for device in before.copies | after.copies:
-            if device not in after.copies:
-                self._writes["delete_copy"].append({"url_id": after.id, "device": device})
-            elif after.copies[device] != before.copies.get(device):
-                query = "update_copy" if device in before.copies else "insert_copy"
-                self._writes[query].append(rows.copy_row(after, device))
-        old, new = ({copy.body for copy in page.copies.values() if copy.body} for page in (before, after))
-        self._writes["insert_body"] += [{"hash": body, "data": self._bodies[body]} for body in new - old]
-        self._writes["delete_unused_body"] += [{"hash": body} for body in old - new]
+            old, new, row = before.copies.get(device), after.copies.get(device), {"url_id": after.id, "device": device}
+            if new == old:
+                continue
+            if old and new and new == old.but(**(stamps := rows.stamps(new))):
+                self._writes["stamp_copy"].append(stamps | row)
+                continue
+            changed = True
+            if new is None:
+                self._writes["delete_copy"].append({**row})
+            else:
+                self._writes["update_copy" if old else "insert_copy"].append(rows.copy_row(after, device))
+        if changed:
+            was, now = ({copy.body for copy in page.copies.values() if copy.body} for page in (before, after))
+            self._writes["insert_body"] += [{"hash": body, "data": self._bodies[body]} for body in now - was]
+            self._writes["delete_unused_body"] += [{"hash": body} for body in was - now]
+        return changed
+
+    def _write_baseline(self, before: Page, after: Page) -> None:
+        if after.baseline and after.baseline != before.baseline:
+            self._writes["save_baseline"].append({"url_id": after.id, "state": as_json(after.baseline)})
+        elif before.baseline and not after.baseline:
+            self._writes["delete_baseline"].append({"url_id": after.id})

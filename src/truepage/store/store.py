@@ -15,8 +15,8 @@ from truepage.store.database import Clock, Connection, Database, T
 from truepage.store.queries import migrations
 from truepage.store.session import BATCH, Session
 
-Hit = tuple[Copy, float | None, bytes | None]
-"""A copy without its record, the instant of the latest invalidation that covers it, and its gzipped body."""
+Hit = tuple[Copy, tuple[float | None, float | None], bytes | None]
+"""A copy without its record, the instants of its strict and verifiable invalidations, and its gzipped body."""
 
 
 class Store:
@@ -62,7 +62,7 @@ class Store:
 
     async def hit(self, address: Address, device: Device) -> Hit | None:
         row = await self._database.first("hit", {"id": address.id, "device": device, "route": address.route.label})
-        return None if row is None else (Copy(*row[:-2]), row[-2], row[-1])
+        return None if row is None else (Copy(*row[:-3]), (row[-3], row[-2]), row[-1])
 
     async def has_target(self, address: Address) -> bool:
         return await self._database.first("has_target", {"id": address.id}) is not None

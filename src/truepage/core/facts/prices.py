@@ -8,8 +8,8 @@ from price_parser.parser import parse_number
 _MAX_DIGITS = 24
 _MAX_CHARACTERS = 80
 
-_THREE_DECIMALS = frozenset({"BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"})
-_POINT_IS_DECIMAL = _THREE_DECIMALS | {"USD", "GBP", "AUD", "CAD", "NZD", "CHF", "INR", "CNY", "JPY", "HKD", "SGD"}
+THREE_DECIMALS = frozenset({"BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"})
+_POINT_IS_DECIMAL = THREE_DECIMALS | {"USD", "GBP", "AUD", "CAD", "NZD", "CHF", "INR", "CNY", "JPY", "HKD", "SGD"}
 _POINT_IS_GROUPING = frozenset({"CLP", "COP", "IDR", "ISK", "PYG", "VND"})
 
 _EXPONENT = re.compile(r"\d+(?:\.\d+)?[eE][+-]?\d{1,3}")
@@ -56,7 +56,7 @@ def _amount(text: str, currency: str | None) -> Decimal | None:
 def _decimal_separator(mark: str, currency: str | None, *, for_display: bool) -> str | None:
     """In `1,299` and `1.299` the mark may group thousands or begin three decimals."""
     if mark == ",":
-        return None if currency in _THREE_DECIMALS else "."
+        return None if currency in THREE_DECIMALS else "."
     if currency in _POINT_IS_DECIMAL:
         return "."
     return "," if currency in _POINT_IS_GROUPING or (currency and for_display) else None

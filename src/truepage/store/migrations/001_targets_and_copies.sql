@@ -23,6 +23,8 @@ CREATE TABLE targets (
     orphaned_at DOUBLE PRECISION,
     asked_at DOUBLE PRECISION NOT NULL,
     crawls BIGINT NOT NULL,
+    checked_at DOUBLE PRECISION NOT NULL,
+    held BOOLEAN NOT NULL,
     state TEXT NOT NULL,
     CHECK ((lane IS NULL) = (rank IS NULL)),
     CHECK (NOT (listed AND discovered)),
@@ -33,6 +35,8 @@ CREATE INDEX targets_due ON targets (rank) WHERE rank IS NOT NULL;
 CREATE INDEX targets_leased ON targets (leased_until) WHERE leased_until IS NOT NULL;
 CREATE INDEX targets_discovered ON targets (asked_at) WHERE discovered;
 CREATE INDEX targets_orphaned ON targets (orphaned_at) WHERE orphaned_at IS NOT NULL;
+CREATE INDEX targets_checked ON targets (checked_at, id) WHERE suppressed IS NULL AND orphaned_at IS NULL;
+CREATE INDEX targets_held ON targets (id) WHERE held;
 
 -- Gzipped, and keyed by the digest of the unzipped bytes.
 CREATE TABLE bodies (
@@ -51,19 +55,66 @@ CREATE TABLE copies (
     read_at DOUBLE PRECISION NOT NULL,
     expires_at DOUBLE PRECISION,
     wrong_at DOUBLE PRECISION,
+    confirmed_at DOUBLE PRECISION NOT NULL,
+    verified_at DOUBLE PRECISION NOT NULL,
+    checked_at DOUBLE PRECISION NOT NULL,
+    check_after DOUBLE PRECISION NOT NULL,
     route TEXT NOT NULL,
     size BIGINT NOT NULL,
     asked_at DOUBLE PRECISION NOT NULL,
+    serves BIGINT NOT NULL,
+    wrong_by TEXT,
+    counted TEXT NOT NULL,
+    vouched TEXT NOT NULL,
     doubtful BOOLEAN NOT NULL,
     key TEXT NOT NULL,
     record TEXT,
     PRIMARY KEY (url_id, device),
     CHECK ((kind = 'render') = (expires_at IS NULL)),
-    CHECK (kind <> 'render' OR body IS NOT NULL)
+    CHECK (kind <> 'render' OR body IS NOT NULL),
+    CHECK (wrong_by IS NULL OR wrong_at IS NOT NULL)
 );
 CREATE INDEX copies_body ON copies (body);
 CREATE INDEX copies_expiring ON copies (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX copies_evictable ON copies (asked_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX copies_blamed ON copies (url_id) WHERE wrong_by IS NOT NULL;
+
+CREATE TABLE baselines (
+    url_id bytewise_text PRIMARY KEY,
+    state TEXT NOT NULL
+);
+
+CREATE TABLE guards (
+    rule TEXT NOT NULL,
+    site TEXT NOT NULL,
+    field TEXT NOT NULL,
+    witnessed DOUBLE PRECISION NOT NULL,
+    disagreed DOUBLE PRECISION NOT NULL,
+    armed BOOLEAN NOT NULL,
+    PRIMARY KEY (rule, site, field)
+);
+
+CREATE TABLE passes (
+    id BIGINT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    dry_run BOOLEAN NOT NULL,
+    ended_at DOUBLE PRECISION,
+    state TEXT NOT NULL
+);
+CREATE UNIQUE INDEX passes_running ON passes (kind, dry_run) WHERE ended_at IS NULL;
+CREATE INDEX passes_latest ON passes (kind, dry_run, id);
+
+-- A copy that was found to differ from the origin, so that serves counted later can still be laid to it.
+CREATE TABLE detections (
+    url_id bytewise_text NOT NULL,
+    device TEXT NOT NULL,
+    right_at DOUBLE PRECISION NOT NULL,
+    detector TEXT NOT NULL,
+    field TEXT NOT NULL,
+    at DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (url_id, device, right_at)
+);
+CREATE INDEX detections_age ON detections (at);
 
 -- Running counts, written with the rows that they count, so that no figure needs a scan.
 CREATE TABLE totals (
@@ -84,13 +135,17 @@ CREATE TABLE paces (
     name TEXT PRIMARY KEY,
     next_at DOUBLE PRECISION NOT NULL,
     slowdown DOUBLE PRECISION NOT NULL,
-    slowed_at DOUBLE PRECISION NOT NULL
+    slowed_at DOUBLE PRECISION NOT NULL,
+    closed_until DOUBLE PRECISION NOT NULL
 );
 
 CREATE TABLE invalidations (
-    scope TEXT PRIMARY KEY,
+    scope TEXT NOT NULL,
+    source TEXT NOT NULL,
+    verifiable BOOLEAN NOT NULL,
     at DOUBLE PRECISION NOT NULL,
-    reason TEXT NOT NULL
+    reason TEXT NOT NULL,
+    PRIMARY KEY (scope, source, verifiable)
 );
 
 CREATE TABLE nodes (

@@ -18,12 +18,12 @@ SELECT name, roles, slots, started_at, seen_at, problem FROM nodes WHERE seen_at
 DELETE FROM nodes WHERE name = :name OR seen_at < :before;
 
 -- name: invalidate
-INSERT INTO invalidations (scope, at, reason) VALUES (:scope, :now, :reason)
-ON CONFLICT (scope) DO UPDATE
+INSERT INTO invalidations (scope, source, verifiable, at, reason) VALUES (:scope, :source, :verifiable, :at, :reason)
+ON CONFLICT (scope, source, verifiable) DO UPDATE
 SET at = CASE WHEN excluded.at > invalidations.at THEN excluded.at ELSE invalidations.at END, reason = excluded.reason;
 
 -- name: invalidations
-SELECT scope, at, reason FROM invalidations ORDER BY at;
+SELECT scope, source, verifiable, at, reason FROM invalidations ORDER BY at;
 
 -- name: delete_invalidation
 DELETE FROM invalidations WHERE scope = :scope RETURNING scope;

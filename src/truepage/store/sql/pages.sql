@@ -2,7 +2,9 @@
 
 -- name: hit
 SELECT c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
-    (SELECT max(at) FROM invalidations WHERE scope = 'all' OR scope = :route OR scope = c.route),
+    c.confirmed_at, c.verified_at, c.checked_at, c.check_after,
+    (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
+    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
     (SELECT data FROM bodies WHERE hash = c.body)
 FROM copies c
 WHERE c.url_id = :id AND c.device = :device;
@@ -11,49 +13,73 @@ WHERE c.url_id = :id AND c.device = :device;
 SELECT 1 FROM targets WHERE id = :id;
 
 -- name: targets
-SELECT id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, state
+SELECT id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, checked_at, state
 FROM targets
 WHERE id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY id;
 
 -- name: copies
 SELECT url_id, key, device,
-    kind, status, headers, body, read_at, expires_at, wrong_at, route, size, asked_at, doubtful, record
+    kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at, checked_at, check_after,
+    route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record
 FROM copies
 WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY url_id, device;
 
+-- name: baselines
+SELECT url_id, state FROM baselines WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids));
+
+-- name: save_baseline
+INSERT INTO baselines (url_id, state) VALUES (:url_id, :state) ON CONFLICT (url_id) DO UPDATE SET state = excluded.state;
+
+-- name: delete_baseline
+DELETE FROM baselines WHERE url_id = :url_id;
+
 -- name: insert_target
 INSERT INTO targets (
-    id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls, state
+    id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls,
+    checked_at, held, state
 ) VALUES (
     :id, :key, :site, :route, :lane, :rank, :leased_until, :listed, :discovered, :suppressed, :orphaned_at, :asked_at,
-    :crawls, :state
+    :crawls, :checked_at, :held, :state
 );
 
 -- name: update_target
 UPDATE targets
 SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, listed = :listed,
     discovered = :discovered, suppressed = :suppressed, orphaned_at = :orphaned_at, asked_at = :asked_at,
-    crawls = :crawls, state = :state
+    crawls = :crawls, checked_at = :checked_at, held = :held, state = :state
 WHERE id = :id;
+
+-- All that a sweep changes of most targets, written without touching the other indexes.
+-- name: stamp_target
+UPDATE targets SET checked_at = :checked_at WHERE id = :id;
 
 -- name: delete_target
 DELETE FROM targets WHERE id = :id;
 
 -- name: insert_copy
 INSERT INTO copies (
-    url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, route, size, asked_at, doubtful,
-    record
+    url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at,
+    checked_at, check_after, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record
 ) VALUES (
-    :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :route, :size,
-    :asked_at, :doubtful, :record
+    :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :confirmed_at,
+    :verified_at, :checked_at, :check_after, :route, :size, :asked_at, :serves, :wrong_by, :counted, :vouched,
+    :doubtful, :record
 );
 
 -- name: update_copy
 UPDATE copies
 SET kind = :kind, status = :status, headers = :headers, body = :body, read_at = :read_at, expires_at = :expires_at,
-    wrong_at = :wrong_at, route = :route, size = :size, asked_at = :asked_at, doubtful = :doubtful, record = :record
+    wrong_at = :wrong_at, confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at,
+    check_after = :check_after, route = :route, size = :size, asked_at = :asked_at, serves = :serves,
+    wrong_by = :wrong_by, counted = :counted, vouched = :vouched, doubtful = :doubtful, record = :record
+WHERE url_id = :url_id AND device = :device;
+
+-- name: stamp_copy
+UPDATE copies
+SET confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at, check_after = :check_after,
+    serves = :serves, counted = :counted
 WHERE url_id = :url_id AND device = :device;
 
 -- name: delete_copy

@@ -39,13 +39,14 @@ UNION ALL
 SELECT 'leased', count(*) FROM targets WHERE leased_until > :now;
 
 -- name: pace
-SELECT next_at, slowdown, slowed_at FROM paces WHERE name = :name;
+SELECT next_at, slowdown, slowed_at, closed_until FROM paces WHERE name = :name;
 
 -- name: add_pace
-INSERT INTO paces (name, next_at, slowdown, slowed_at) VALUES (:name, 0, 1, 0) ON CONFLICT DO NOTHING;
+INSERT INTO paces (name, next_at, slowdown, slowed_at, closed_until) VALUES (:name, 0, 1, 0, 0) ON CONFLICT DO NOTHING;
 
 -- name: set_pace
-UPDATE paces SET next_at = :next_at, slowdown = :slowdown, slowed_at = :slowed_at WHERE name = :name;
+UPDATE paces SET next_at = :next_at, slowdown = :slowdown, slowed_at = :slowed_at, closed_until = :closed_until
+WHERE name = :name;
 
 -- name: spend_budget
 INSERT INTO budgets (name, hour, spent) VALUES (:name, :hour, 1)

@@ -18,3 +18,13 @@ RETURNING seq;
 
 -- name: delete_old_budgets
 DELETE FROM budgets WHERE hour < :hour;
+
+-- name: delete_old_detections
+DELETE FROM detections
+WHERE (url_id, device, right_at) IN (SELECT url_id, device, right_at FROM detections WHERE at < :before LIMIT :limit)
+RETURNING url_id;
+
+-- name: delete_old_passes
+DELETE FROM passes
+WHERE ended_at < :before
+    AND id < (SELECT max(id) FROM passes newer WHERE newer.kind = passes.kind AND newer.dry_run = passes.dry_run);

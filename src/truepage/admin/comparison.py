@@ -1,0 +1,63 @@
+"""Each field's value on the page, beside the origin's."""
+
+import msgspec
+
+from truepage.admin.spelling import Json, instant
+from truepage.config.values import Device
+from truepage.core.facts.record import Record, unpack
+from truepage.core.pages import Page
+from truepage.core.probe.evidence import Evidence
+from truepage.core.probe.observations import fact_of, value_of
+from truepage.core.probe.rules import Field
+from truepage.core.routes import Address, Router
+from truepage.observe.render_check import against_baseline
+from truepage.store import guards
+from truepage.store.session import Session
+
+
+async def comparison(session: Session, router: Router, address: Address, page: Page) -> Json | None:
+    """None for a URL that no rule owns. The origin's values are the baseline's: nothing is asked."""
+    if not (rule := router.rule_for(address)):
+        return None
+    baseline, disarmed = page.baseline, (await guards.disarmed(session))[rule.label, address.site]
+    values = baseline.values if baseline else {}
+    copies = {device: copy for device in page.copies if (copy := page.judged(device))}
+    evidence = {device: await against_baseline(session, router, address, page, copy) for device, copy in copies.items()}
+    return {
+        "rule": rule.label,
+        "readAt": instant(baseline.read_at) if baseline else None,
+        "signal": baseline and baseline.literal,
+        "slots": [
+            {
+                "slot": slot,
+                "path": path,
+                "value": value_of(values[path][0]),
+                "since": instant(values[path][1]),
+                "ignored": slot in rule.ignored,
+            }
+            for slot, path in rule.slots.items()
+            if path in values
+        ],
+        "fields": [
+            {
+                "field": field.label,
+                "fact": field.fact,
+                "compare": field.compare,
+                "armed": field.id not in disarmed,
+                "origin": value_of(values[field.path][0]) if field.path in values else None,
+                "pages": {device: _side(page, device, field, evidence[device]) for device in copies},
+            }
+            for field in rule.fields
+        ],
+    }
+
+
+def _side(page: Page, device: Device, field: Field, evidence: Evidence | None) -> Json:
+    record = page.copies[device].record
+    agrees = next((agrees for compared, agrees in (evidence.compared if evidence else ()) if compared is field), None)
+    dispute = page.turn(device).disputes.get(field.id) if page.target else None
+    return {
+        "value": msgspec.to_builtins(fact_of(unpack(record) if record else Record(), field.fact)),
+        "verdict": {True: "agree", False: "disagree", None: "no claim"}[agrees],
+        "held": bool(dispute and dispute.retries),
+    }

@@ -1,0 +1,93 @@
+"""Running passes, and reading their records."""
+
+import msgspec
+from fastapi import APIRouter, HTTPException
+
+from truepage.admin.context import Body, Node
+from truepage.admin.spelling import Json, instant
+from truepage.core.probe.passes import Kind, Pass
+from truepage.store import cluster, guards, passes, queue
+from truepage.store.passes import PASSES
+from truepage.store.session import Session
+from truepage.watch import pass_steps
+
+api = APIRouter()
+
+_PASSES_SHOWN = 10
+_HELD_SHOWN = 100
+
+
+class NewPass(Body):
+    kind: Kind = "sweep"
+    wait: bool = False
+    """Reply with the pass's record, once its actions are stored."""
+    dry_run: bool = False
+    """Count everything, and leave copies and the queue alone. Always so under `changeProbe.dryRun`."""
+
+
+@api.post("/change-probe")
+async def run_pass(node: Node, body: NewPass) -> Json:
+    """Starts a sweep or a canary. One that is already running takes the request on."""
+    router = node.router()
+    if not router.rules:
+        raise HTTPException(409, "no probe rule is enabled; add one under `changeProbe.rules`")
+    if not any("watch" in alive.roles for alive in await node.store.read(cluster.live_nodes)):
+        raise HTTPException(409, "no node with the role `watch` is running")
+    dry_run = body.dry_run or router.settings.change_probe.dry_run
+    with node.store.alarm(PASSES) as alarm:
+        run = await node.store.write(
+            lambda session: passes.start(session, router, body.kind, "operator", dry_run=dry_run)
+        )
+        while body.wait and run.ended_at is None:
+            if not node.ready():
+                raise HTTPException(503, f"this node is stopping; pass {run.id} goes on")
+            await alarm.sleep(1)
+            run = await _stored(node, run.id)
+    return described(run)
+
+
+@api.get("/change-probe")
+async def state(node: Node) -> Json:
+    """Recent passes, the guard, and the pages that are held."""
+    router = node.router()
+
+    async def read(session: Session) -> Json:
+        held = await session.existing(url_id for (url_id,) in await session.sql.rows("held_ids", limit=_HELD_SHOWN))
+        return {
+            "passes": [described(run) for run in await passes.recent(session, _PASSES_SHOWN)],
+            "nextSweepAt": instant(await pass_steps.next_due(session, router, "sweep")) if router.rules else None,
+            "fieldGuard": await guards.report(session, router),
+            "heldCount": (await queue.counts(session)).held,
+            "held": [{"url": page.key, "fields": page.target.held} for page in held if page.target],
+        }
+
+    return await node.store.read(read)
+
+
+@api.get("/change-probe/{pass_id}")
+async def one_pass(node: Node, pass_id: int) -> Json:
+    """A pass's record so far."""
+    return described(await _stored(node, pass_id))
+
+
+async def _stored(node: Node, pass_id: int) -> Pass:
+    if 0 < pass_id < 2**63 and (run := await node.store.read(lambda session: passes.get(session, pass_id))):
+        return run
+    raise HTTPException(404, f"there is no pass {pass_id}")
+
+
+def described(run: Pass) -> Json:
+    return {
+        "id": run.id,
+        "kind": run.kind,
+        "dryRun": run.dry_run,
+        "startedBy": run.started_by,
+        "beganAt": instant(run.began_at),
+        "endedAt": instant(run.ended_at),
+        "visited": run.visited,
+        "expected": run.visited if run.ended_at and not run.stopped else max(run.expected, run.visited),
+        "stopped": run.stopped,
+        "tripped": bool(run.tripped),
+        "heldOff": bool(run.held_off),
+        **msgspec.to_builtins(run.record),
+    }

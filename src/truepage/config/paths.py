@@ -1,0 +1,42 @@
+"""The syntax of extract paths, such as `product.variants[*].{sku,price.current}`."""
+
+import re
+from typing import Annotated, NamedTuple
+
+from pydantic import PlainValidator
+
+_NAME = r"[^.\[\]{},\s](?:[^.\[\]{},]*[^.\[\]{},\s])?"
+_DOTTED = rf"{_NAME}(?:\.{_NAME})*"
+_INDEX = r"\[(?:\d{1,9}|\*)\]"
+_PATH = re.compile(
+    rf"(?P<steps>(?:{_NAME}|{_INDEX})(?:\.{_NAME}|{_INDEX})*)"
+    rf"(?:(?<=\[\*\])\.\{{\s*(?P<columns>{_DOTTED}(?:\s*,\s*{_DOTTED})*)\s*\}})?"
+)
+_STEP = re.compile(rf"\[(\d+)\]|\[\*\]|({_NAME})")
+
+Step = str | int | None
+"""A name, an index, or None for `[*]`."""
+
+
+class Path(NamedTuple):
+    text: str
+    """Without optional spaces, since baselines are kept by it."""
+    steps: tuple[Step, ...]
+    columns: tuple[tuple[str, ...], ...] = ()
+
+
+def parse_path(value: object) -> Path:
+    if not isinstance(value, str):
+        raise ValueError("must be a path in quotes, such as 'product.variants[*].price'")
+    if not (found := _PATH.fullmatch(value.strip())):
+        if "{" in value or "}" in value:
+            raise ValueError(f"{value!r}: braces go last, after `[*].`, and hold only dotted names: a[*].{{b,c.d}}")
+        raise ValueError(f"{value!r} is not a path of dotted names, [N] and [*], such as product.images[0].url")
+    steps = tuple(int(index) if index else name or None for index, name in _STEP.findall(found["steps"]))
+    if not found["columns"]:
+        return Path(found["steps"], steps)
+    columns = [column.strip() for column in found["columns"].split(",")]
+    return Path(f"{found['steps']}.{{{','.join(columns)}}}", steps, tuple(tuple(name.split(".")) for name in columns))
+
+
+ExtractPath = Annotated[Path, PlainValidator(parse_path)]

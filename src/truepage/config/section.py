@@ -1,0 +1,42 @@
+"""What every group of settings has in common."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+
+class Conflict(ValueError):
+    """A value that is wrong only beside another. `place` leads to it from the section that found it."""
+
+    def __init__(self, message: str, *place: str | int) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        extra="forbid",
+        frozen=True,
+        validate_default=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, written: object) -> object:
+        """YAML reads a key whose entries are all commented out as null."""
+        if not isinstance(written, dict):
+            return written
+        containers = {
+            field.alias for field in cls.model_fields.values() if isinstance(field.default, Section | tuple | dict)
+        }
+        return {key: value for key, value in written.items() if value is not None or key not in containers}
+
+
+def written(text: str) -> Any:
+    """A default in the spelling of the file, which is parsed as a user's value would be."""
+    return Field(default=text)

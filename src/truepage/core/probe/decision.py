@@ -1,0 +1,188 @@
+"""The one decision that every asker runs, on all of a URL's copies. Each is judged on its own record:
+
+1. An observation older than the baseline is dropped; one older than a copy neither condemns nor confirms it.
+2. A change that the copy can't be shown to have caught up with triggers it.
+3. So does an armed field that disagrees, unless a render since the last trigger said the same: then it is held.
+4. A copy that is already wrong is triggered again only by a change, or checks would keep voiding its render.
+5. Otherwise the copy is confirmed if a field agreed, and verified if nothing changed or disagreed either.
+"""
+
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from truepage.config.values import Device
+from truepage.core import schedule
+from truepage.core.pages import Copy, Page, Urgency
+from truepage.core.probe import baselines, holds
+from truepage.core.probe.baselines import Difference
+from truepage.core.probe.evidence import Evidence
+from truepage.core.probe.observations import Observation
+from truepage.core.probe.rules import Field, Rule
+
+Outcome = Literal["seeded", "rebaselined", "unchanged", "changed", "failed"]
+
+
+class Terms(NamedTuple):
+    now: float
+    first_retry: float
+    disarmed: Collection[str] = ()
+    dry_run: bool = False
+    may_trigger_mismatch: bool = True
+    verifiable_at: float | None = None
+    """The instant of the latest invalidation that verification can lift."""
+
+
+class Detection(NamedTuple):
+    """A copy in service that differs from the origin."""
+
+    device: Device
+    field: str
+    right_at: float
+    serves: int
+
+
+class Decision(msgspec.Struct):
+    page: Page
+    outcome: Outcome
+    changed_slots: list[str] = []
+    ignored: bool = False
+    caught_up: bool = False
+    mismatch: bool = False
+    held: bool = False
+    verified: bool = False
+    triggered: list[Device] = []
+    unexplained: bool = False
+    """Triggered by a mismatch with no change behind it, which is what a pass's cap counts."""
+    deferred: bool = False
+    differing: dict[str, Field] = {}
+    """The fields that disagreed, by label, disarmed ones included."""
+    witnessed: list[tuple[Field, bool]] = []
+    """For the guard: comparisons that count, and whether each agreed."""
+    detections: list[Detection] = []
+
+
+def decide(page: Page, rule: Rule, seen: Observation, terms: Terms) -> Decision:
+    if seen.error is not None:
+        return Decision(page, "failed")
+    if page.baseline and seen.asked_at < page.baseline.read_at:
+        return Decision(page, "unchanged")
+    found = baselines.difference(rule, page.baseline, seen)
+    outcome: Outcome = found.start or ("changed" if found.shown else "unchanged")
+    baseline = baselines.advanced(page.baseline, seen, dry_run=terms.dry_run)
+    decision = Decision(
+        page.but(baseline=baseline), outcome, found.slots, ignored=bool(found.slots and not found.shown)
+    )
+    judge = _Judge(decision, rule, seen, found, terms)
+    for device in page.devices():
+        judge.device(device)
+    decision.caught_up &= not decision.triggered
+    if terms.dry_run:
+        # Of the copies, only the guard's note that each render has been counted is kept.
+        counted = {
+            device: copy.but(counted=decision.page.copies[device].counted) for device, copy in page.copies.items()
+        }
+        decision.page = page.but(baseline=baseline, copies=counted)
+    elif decision.page.target:
+        decision.page = decision.page.with_target(checked_at=max(decision.page.target.checked_at, seen.asked_at))
+    return decision
+
+
+class _Judge:
+    def __init__(self, decision: Decision, rule: Rule, seen: Observation, found: Difference, terms: Terms) -> None:
+        self._decision = decision
+        self._rule = rule
+        self._seen = seen
+        self._changes = found.shown
+        self._slots = found.slots
+        self._terms = terms
+        self._alike: dict[tuple[str | None, str], Evidence] = {}
+
+    def device(self, device: Device) -> None:
+        copy = self._decision.page.judged(device)
+        if copy is None:
+            if self._changes:
+                self._trigger(device, [])
+        elif copy.read_at <= self._seen.asked_at:
+            self._copy(device, copy)
+        elif copy.read_at <= self._seen.answered_at and self._unmapped_change():
+            # It may have read the origin just before the change, and no later comparison would show that.
+            self._decision.page = schedule.file(self._decision.page, self._terms.now, Urgency.ASKED, [device])
+
+    def _unmapped_change(self) -> bool:
+        mapped = {field.path for field in self._rule.fields if field.id not in self._terms.disarmed}
+        return bool(self._decision.page.target and self._changes.keys() - mapped)
+
+    def _copy(self, device: Device, copy: Copy) -> None:
+        decision, asked_at, evidence = self._decision, self._seen.asked_at, self._evidence(copy)
+        copy = self._witness(copy, evidence).but(checked_at=asked_at, check_after=0)
+        decision.page = decision.page.with_copy(device, copy)
+        held: list[Field] = []
+        if copy.wrong_at is None:
+            decision.page, held = holds.review(
+                decision.page, device, evidence, self._seen, self._terms.now, self._terms.first_retry
+            )
+        mismatched = [field for field in evidence.disagreeing if field not in held]
+        decision.held |= bool(held)
+        decision.mismatch |= bool(mismatched)
+        if mismatched and copy.wrong_at is None:
+            decision.detections.append(Detection(device, mismatched[0].label, copy.right_at, copy.serves))
+        proven = all(evidence.caught_up(path, old) for path, old in self._changes.items())
+        if self._changes and (not proven or copy.wrong_at is not None):
+            self._trigger(device, mismatched)
+        elif copy.wrong_at is not None:
+            return
+        elif mismatched:
+            self._mismatch(device, mismatched)
+        else:
+            decision.caught_up |= bool(self._changes)
+            if evidence.agreeing:
+                self._confirm(device, copy, verifies=not self._changes and evidence.verifies())
+
+    def _evidence(self, copy: Copy) -> Evidence:
+        """The devices of a URL nearly always claim the same, so it is compared once."""
+        if (claims := (copy.record, copy.vouched)) not in self._alike:
+            key = self._decision.page.key
+            self._alike[claims] = Evidence(self._rule, copy, self._seen.values, self._terms.disarmed, key)
+        return self._alike[claims]
+
+    def _witness(self, copy: Copy, evidence: Evidence) -> Copy:
+        """A disagreement counts only if the copy was read after the value appeared. Each render counts once."""
+        decision, counted = self._decision, copy.counted.split()
+        assert decision.page.baseline
+        for field, agrees in evidence.compared:
+            if not agrees:
+                decision.differing[field.label] = field
+            steady = (
+                field.slot not in self._slots
+                and decision.page.baseline.values.get(field.path, ("", copy.read_at))[1] < copy.read_at
+            )
+            if field.id not in counted and (agrees or steady):
+                decision.witnessed.append((field, agrees))
+                counted.append(field.id)
+        return copy.but(counted=" ".join(counted))
+
+    def _mismatch(self, device: Device, fields: list[Field]) -> None:
+        explained = any(field.slot in self._slots for field in fields)
+        if not (explained or self._terms.may_trigger_mismatch):
+            self._decision.deferred = True
+            return
+        self._decision.unexplained |= not explained
+        self._trigger(device, fields)
+        page = self._decision.page
+        blamed = page.copies[device].but(wrong_by=" ".join(field.id for field in fields))
+        self._decision.page = page.with_copy(device, blamed)
+
+    def _trigger(self, device: Device, fields: list[Field]) -> None:
+        self._decision.triggered.append(device)
+        owed: dict[str, str | None] = {field.path: None for field in fields} | self._changes
+        page = schedule.trigger(self._decision.page, self._terms.now, [device], owed)
+        self._decision.page = holds.dispute(page, device, fields, self._seen)
+
+    def _confirm(self, device: Device, copy: Copy, *, verifies: bool) -> None:
+        asked_at, instant = self._seen.asked_at, self._terms.verifiable_at
+        if verifies and instant is not None and max(copy.read_at, copy.verified_at) <= instant < asked_at:
+            self._decision.verified = True
+        confirmed = copy.but(confirmed_at=asked_at, serves=0, verified_at=asked_at if verifies else copy.verified_at)
+        self._decision.page = self._decision.page.with_copy(device, confirmed)

@@ -1,0 +1,136 @@
+"""Comparing prices and stock. True is agreement, False disagreement, and None no claim."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any
+
+from truepage.core.facts import prices
+from truepage.core.facts.record import Offer
+from truepage.core.probe.rules import Field, stock_word
+
+_STOCK = dict.fromkeys(("instock", "limitedavailability", "onlineonly", "instoreonly", "true"), True) | dict.fromkeys(
+    ("outofstock", "soldout", "discontinued", "false"), False
+)
+# ISO 4217's exceptions to two decimal places.
+_NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
+_PLACES = dict.fromkeys(_NO_DECIMALS.split(), 0) | dict.fromkeys(prices.THREE_DECIMALS, 3)
+_ROUNDING = Context(prec=60, rounding=ROUND_HALF_UP)
+
+Variant = dict[str | None, Any]
+
+
+def _price(value: object, currency: str | None) -> Decimal | None:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
+        return None
+    plain = prices.price(value.strip() if isinstance(value, str) else Decimal(str(value)), currency)
+    return None if plain is None else _rounded(plain, currency)
+
+
+def _rounded(plain: str, currency: str | None) -> Decimal:
+    return _ROUNDING.quantize(Decimal(plain), Decimal(1).scaleb(-_PLACES.get(currency or "", 2)))
+
+
+def _in_stock(value: object, field: Field) -> bool | None:
+    if not isinstance(value, str | int):
+        return None
+    word = stock_word(str(value))
+    return field.stock_words.get(word, _STOCK.get(word))
+
+
+def _flat(value: object) -> Iterator[object]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _flat(item)
+    else:
+        yield value
+
+
+def price_set(offers: Sequence[Offer], value: object) -> bool | None:
+    listed = list(_flat(value))
+    stated = {
+        currency: {_price(item, currency) for item in listed} for currency in {offer.currency for offer in offers}
+    }
+    found = [_rounded(offer.price, offer.currency) in stated[offer.currency] for offer in offers if offer.price]
+    if not found or not listed or any(None in amounts for amounts in stated.values()):
+        return None
+    # Not equality, since a page may list only some of the variants.
+    return all(found) if isinstance(value, list) else any(found)
+
+
+def any_in_stock(field: Field, offers: Sequence[Offer], value: object) -> bool | None:
+    sides = [
+        _any([_in_stock(word, field) for word in words]) for words in ([o.availability for o in offers], _flat(value))
+    ]
+    return None if None in sides else sides[0] == sides[1]
+
+
+def _any(states: list[bool | None]) -> bool | None:
+    return True if True in states else None if None in states or not states else False
+
+
+def skus(field: Field, offers: Sequence[Offer], value: object) -> bool | None:
+    shown, variants = _shown(offers), _by_sku(_variants(field, value))
+    return _combined(_compare(field, shown[sku], variant) for sku, variant in variants.items() if sku in shown)
+
+
+def skus_show_change(field: Field, offers: Sequence[Offer], old: object, new: object) -> bool:
+    """Each SKU whose tuple changed is proved on its own. One that is gone, or that the page doesn't list, never is."""
+    shown, before, after = _shown(offers), _variants(field, old), _variants(field, new)
+    was, now = _by_sku(before), _by_sku(after)
+    unchanged = Counter(map(repr, before)) & Counter(map(repr, after))
+    changed = [_sku(v.get("sku")) for side in (before, after) for v in _except(side, unchanged)]
+    return bool(changed) and all(
+        sku in shown
+        and sku in now
+        and _compare(field, shown[sku], now[sku]) is True
+        and (_compare(field, shown[sku], was[sku]) is False if sku in was else _is_new(sku, before))
+        for sku in changed
+    )
+
+
+def _except(variants: list[Variant], unchanged: Counter[str]) -> list[Variant]:
+    changed = Counter(map(repr, variants)) - unchanged
+    return [variant for variant in variants if repr(variant) in changed]
+
+
+def _is_new(sku: str, before: list[Variant]) -> bool:
+    return all(_sku(variant.get("sku")) != sku for variant in before)
+
+
+def _variants(field: Field, value: object) -> list[Variant]:
+    if not isinstance(value, list):
+        return []
+    if value and not any(isinstance(item, list) for item in value):
+        # Positions that aren't compared still count as a change.
+        return [{**dict(zip(field.columns, value, strict=False)), None: value}]
+    return [variant for item in value for variant in _variants(field, item)]
+
+
+def _sku(value: object) -> str:
+    return str(value).strip() if isinstance(value, str | int) and not isinstance(value, bool) else ""
+
+
+def _shown(offers: Sequence[Offer]) -> dict[str, Offer]:
+    times = Counter(_sku(offer.sku) for offer in offers)
+    return {sku: offer for offer in offers if (sku := _sku(offer.sku)) and times[sku] == 1}
+
+
+def _by_sku(variants: list[Variant]) -> dict[str, Variant]:
+    times = Counter(_sku(variant.get("sku")) for variant in variants)
+    return {sku: variant for variant in variants if (sku := _sku(variant.get("sku"))) and times[sku] == 1}
+
+
+def _compare(field: Field, offer: Offer, variant: Variant) -> bool | None:
+    currency = variant.get("currency")
+    pairs: list[tuple[object, object]] = [
+        (_in_stock(offer.availability, field), _in_stock(variant.get("availability"), field)),
+        (offer.price and _rounded(offer.price, offer.currency), _price(variant.get("price"), offer.currency)),
+        (offer.currency, currency.strip().upper() or None if isinstance(currency, str) else None),
+    ]
+    return _combined(None if shown is None or stated is None else shown == stated for shown, stated in pairs)
+
+
+def _combined(verdicts: Iterable[bool | None]) -> bool | None:
+    seen = set(verdicts)
+    return False if False in seen else True if True in seen else None

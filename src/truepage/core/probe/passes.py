@@ -1,0 +1,104 @@
+"""A pass over many URLs, and its record."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from truepage.config.probe import Canary
+from truepage.core.probe.decision import Decision
+from truepage.core.probe.observations import Observation
+
+Kind = Literal["sweep", "canary"]
+
+MOST_STRUGGLES = 50
+_ERRORS_KEPT = 10
+
+
+class Record(Struct, rename="camel"):
+    """Counts URLs. `probed` is always the sum of the five after it; the rest are overlaid on those."""
+
+    probed: int = 0
+    seeded: int = 0
+    rebaselined: int = 0
+    unchanged: int = 0
+    changed: int = 0
+    failed: int = 0
+    caught_up: int = 0
+    ignored: int = 0
+    page_mismatch: int = 0
+    held: int = 0
+    triggered: int = 0
+    deferred: int = 0
+    verified: int = 0
+    slot_changes: dict[str, dict[str, int]] = {}
+    field_mismatch: dict[str, dict[str, int]] = {}
+    field_guard: dict[str, dict[str, dict[str, int | bool]]] = {}
+    errors: dict[str, int] = {}
+
+    def count(self, rule: str, decision: Decision, seen: Observation) -> None:
+        self.probed += 1
+        setattr(self, decision.outcome, getattr(self, decision.outcome) + 1)
+        self.caught_up += decision.caught_up
+        self.ignored += decision.ignored
+        self.page_mismatch += decision.mismatch
+        self.held += decision.held
+        self.triggered += bool(decision.triggered)
+        self.deferred += decision.deferred and not decision.triggered
+        self.verified += decision.verified
+        for counts, names in ((self.slot_changes, decision.changed_slots), (self.field_mismatch, decision.differing)):
+            of_rule = counts.setdefault(rule, {})
+            for name in names:
+                of_rule[name] = of_rule.get(name, 0) + 1
+        if seen.error and (seen.error in self.errors or len(self.errors) < _ERRORS_KEPT):
+            self.errors[seen.error] = self.errors.get(seen.error, 0) + 1
+
+
+class Batch(Struct):
+    """URLs that one node is asking about. If it dies, another takes them."""
+
+    ids: list[str]
+    node: str = ""
+    until: float = 0
+
+
+class Sample(Struct):
+    """One rule's share of a canary pass."""
+
+    taken: int = 0
+    compared: int = 0
+    changed: int = 0
+
+    def trips(self, canary: Canary) -> bool:
+        return self.compared >= canary.min_sample and self.changed / self.compared >= canary.threshold
+
+
+class Pass(Struct):
+    id: int
+    kind: Kind
+    dry_run: bool
+    started_by: str
+    began_at: float
+    horizon: float
+    """A sweep covers every target that was last checked before this instant."""
+    expected: int
+    record: Record
+    visited: int = 0
+    cursor: tuple[float, str] = (-1, "")
+    batches: dict[str, Batch] = {}
+    samples: dict[str, Sample] = {}
+    struggles: int = 0
+    unexplained: int = 0
+    ended_at: float | None = None
+    stopped: str | None = None
+    tripped: list[str] = []
+    held_off: list[str] = []
+
+    def count(self, rule: str, decision: Decision, seen: Observation) -> None:
+        self.record.count(rule, decision, seen)
+        self.unexplained += decision.unexplained
+        if self.struggles < MOST_STRUGGLES:
+            self.struggles = self.struggles + 1 if seen.struggling else 0
+        if self.kind == "canary" and decision.outcome in ("unchanged", "changed"):
+            sample = self.samples.setdefault(rule, Sample())
+            sample.compared += 1
+            sample.changed += decision.outcome == "changed"

@@ -1,0 +1,49 @@
+"""Comparing a landing render with the baseline, which is free. If they disagree, the origin says which is right."""
+
+from truepage.core.pages import CHECK_OWED, Copy, Lease, Page
+from truepage.core.probe import holds
+from truepage.core.probe.decision import Terms, decide
+from truepage.core.probe.evidence import Evidence
+from truepage.core.routes import Address, Router
+from truepage.observe import probes
+from truepage.observe.probes import Judged, Sighting
+from truepage.store import guards
+from truepage.store.session import Session
+
+
+async def against_baseline(
+    session: Session, router: Router, address: Address, page: Page, copy: Copy | None
+) -> Evidence | None:
+    rule = router.rule_for(address)
+    if not (rule and copy and page.baseline):
+        return None
+    values = {path: value for path, (value, _) in page.baseline.values.items()}
+    return Evidence(rule, copy, values, (await guards.disarmed(session))[rule.label, address.site], page.key)
+
+
+def shows_what_it_missed(page: Page, lease: Lease, evidence: Evidence | None) -> bool:
+    """Whether a render that began before its trigger had caught up with it all the same."""
+    owed = page.turn(lease.device).owed
+    if not (owed and evidence) or evidence.disagreeing:
+        return False
+    return all(evidence.caught_up(path, old) for path, old in owed.items())
+
+
+def settled(page: Page, lease: Lease, evidence: Evidence, router: Router, address: Address, now: float) -> Page:
+    """The page with its new copy, and the disputes that this copy ends or keeps up."""
+    if evidence.disagreeing and router.settings.change_probe.render_check:
+        page = page.with_copy(lease.device, page.copies[lease.device].but(check_after=CHECK_OWED))
+    return holds.after_render(
+        page, lease.device, evidence, now, router.settings.render.retry_after, address.route.interval
+    )
+
+
+async def judge(session: Session, router: Router, before: Page, lease: Lease, check: Sighting) -> Judged:
+    """Runs the decision on the landed page. The copy that it replaced may have been served while wrong, too."""
+    replaced, (address, rule, seen) = Judged(), check
+    terms = Terms(session.now, 0, (await guards.disarmed(session))[rule.label, address.site])
+    found = [found for found in decide(before, rule, seen, terms).detections if found.device == lease.device]
+    await probes.record_detections(session, replaced, before, found, "render-check")
+    judged = await probes.judge(session, router, [check], "render-check", unserved=lease.device if found else None)
+    judged.served_wrong += replaced.served_wrong
+    return judged

@@ -1,0 +1,116 @@
+"""The serve check: asking the origin about a copy that is about to be served, once however many crawlers come."""
+
+import asyncio
+import contextlib
+from functools import partial
+
+from truepage.config.values import Device
+from truepage.core.pages import Copy, Page
+from truepage.core.probe import timetable
+from truepage.core.probe.rules import Rule
+from truepage.core.routes import Address, Router
+from truepage.observe import probes
+from truepage.observe.probes import Judged, Sighting
+from truepage.origin import probing
+from truepage.origin.probing import Prober
+from truepage.serve.visit import Visit
+from truepage.store import probe_rate
+from truepage.store.database import StoreUnavailable
+from truepage.store.session import Session
+from truepage.store.store import Store
+
+_WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified"})
+_MOST_PENDING = 1000
+
+
+class Checks:
+    def __init__(self, store: Store, prober: Prober) -> None:
+        self._store = store
+        self._prober = prober
+        self._pending: dict[str, asyncio.Task[None]] = {}
+        self._line = asyncio.Lock()
+        self._in_line = 0
+        self._rate_spent: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def wanted(self, visit: Visit, copy: Copy, standing: str, doubted_at: float | None, now: float) -> Rule | None:
+        probe = visit.router.settings.change_probe
+        if (
+            probe.serve_check.enabled
+            and standing in _WORTH_CHECKING
+            and timetable.check_due(copy, probe, now, doubted_at)
+        ):
+            return visit.router.rule_for(visit.address)
+        return None
+
+    async def verdict(self, visit: Visit, rule: Rule, doubted_at: float | None) -> None:
+        """Returns when it is stored, after `wait`, or at once if the rate allows no call. The check goes on."""
+        url_id, probe = visit.address.id, visit.router.settings.change_probe
+        if url_id not in self._pending and len(self._pending) < _MOST_PENDING:
+            self._pending[url_id] = asyncio.create_task(
+                self._check(visit.router, visit.address, visit.device, rule, doubted_at)
+            )
+        if (check := self._pending.get(url_id)) and not (probe.dry_run or self._rate_spent.done()):
+            await asyncio.wait(
+                [check, self._rate_spent], timeout=probe.serve_check.wait, return_when=asyncio.FIRST_COMPLETED
+            )
+
+    async def _check(
+        self, router: Router, address: Address, device: Device, rule: Rule, doubted_at: float | None
+    ) -> None:
+        try:
+            with contextlib.suppress(StoreUnavailable):
+                if await self._take_turn(router, address, device, doubted_at):
+                    seen = await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
+                    (
+                        await self._store.write(
+                            partial(judge_check, router=router, sighting=Sighting(address, rule, seen))
+                        )
+                    ).publish()
+        finally:
+            del self._pending[address.id]
+
+    async def _take_turn(self, router: Router, address: Address, device: Device, doubted_at: float | None) -> bool:
+        """Checks wait for the rate in a line, so that only its head asks the store."""
+        claim = partial(claim_check, router=router, address=address, device=device, doubted_at=doubted_at)
+        self._in_line += 1
+        try:
+            async with self._line:
+                while not isinstance(claimed := await self._store.write(claim), bool):
+                    if not self._rate_spent.done():
+                        self._rate_spent.set_result(None)
+                    await asyncio.sleep(claimed - self._store.now())
+                return claimed
+        finally:
+            self._in_line -= 1
+            if not self._in_line and self._rate_spent.done():
+                self._rate_spent = asyncio.get_running_loop().create_future()
+
+
+async def claim_check(
+    session: Session, router: Router, address: Address, device: Device, doubted_at: float | None
+) -> bool | float:
+    """Whether this process is to make the check; or, with the rate spent, when to try again."""
+    page = await session.page(address)
+    copy = page.judged(device)
+    if (
+        not copy
+        or copy.wrong_at
+        or not timetable.check_due(copy, router.settings.change_probe, session.now, doubted_at)
+    ):
+        return False
+    if opens_at := await probe_rate.take_for_check(session, router):
+        return opens_at
+    session.put(_not_before(page, session.now + probing.TIMEOUT + 5))
+    return True
+
+
+async def judge_check(session: Session, router: Router, sighting: Sighting) -> Judged:
+    judged, settings = await probes.judge(session, router, [sighting], "check"), router.settings
+    if sighting.seen.error or settings.change_probe.dry_run:
+        rest = settings.render.retry_after if sighting.seen.error else settings.change_probe.serve_check.max_age
+        session.put(_not_before(session.current(sighting.address.id), session.now + rest))
+    return judged
+
+
+def _not_before(page: Page, instant: float) -> Page:
+    return page.but(copies={device: copy.but(check_after=instant) for device, copy in page.copies.items()})

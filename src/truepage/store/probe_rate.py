@@ -1,0 +1,45 @@
+"""`changeProbe.ratePerSecond`, shared by every asker. Checks go first, but can't take all of it from a pass."""
+
+from truepage.core.pace import Rate
+from truepage.core.probe.observations import Observation
+from truepage.core.routes import Router
+from truepage.store import limits
+from truepage.store.session import Session
+
+_ALL, _CHECKS = "probe", "probe checks"
+_CHECKS_SHARE = 0.8
+_BATCH_SECONDS = 0.25
+
+
+def _rate(router: Router, *, share: float = 1, ahead: bool = False) -> Rate:
+    per_second = router.settings.change_probe.rate_per_second * share
+    return Rate(per_second, burst=max(1, 1 / per_second) if ahead else 0, slowest=1)
+
+
+async def take_for_check(session: Session, router: Router) -> float | None:
+    """Takes one call, or returns when to try again. Checks may run a second ahead of the rate, which passes repay."""
+    rates = {_ALL: _rate(router, ahead=True), _CHECKS: _rate(router, share=_CHECKS_SHARE, ahead=True)}
+    paces = {name: await limits.locked_pace(session, name) for name in rates}
+    if (opens_at := max(paces[name].opens_at(rate) for name, rate in rates.items())) > session.now:
+        return opens_at
+    for name, rate in rates.items():
+        await limits.set_pace(session, name, paces[name].spent(session.now, rate))
+    return None
+
+
+async def pass_allowance(session: Session, router: Router, most: int) -> tuple[int, float]:
+    """How many calls a pass may take now and their spacing; or none, and when to try again."""
+    pace, rate = await limits.locked_pace(session, _ALL), _rate(router)._replace(burst=_BATCH_SECONDS / 5)
+    if pace.opens_at(rate) > session.now:
+        return 0, pace.opens_at(rate)
+    spacing = pace.spacing(session.now, rate)
+    return max(1, min(most, int(_BATCH_SECONDS / spacing))), spacing
+
+
+async def spend_for_pass(session: Session, router: Router, calls: int) -> None:
+    pace = await limits.locked_pace(session, _ALL)
+    await limits.set_pace(session, _ALL, pace.spent(session.now, _rate(router), calls))
+
+
+async def yield_to(session: Session, router: Router, struggle: Observation) -> None:
+    await limits.slow_down(session, _ALL, _rate(router), struggle.asked_at, struggle.retry_after)

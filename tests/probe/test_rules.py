@@ -1,0 +1,156 @@
+import json
+
+import pytest
+from support.rig import SITE, router_for
+from support.shop import FIELDS, rule
+
+from truepage.config.paths import parse_path
+from truepage.config.reading import Source
+from truepage.core.probe import observations
+from truepage.errors import UserError
+
+REPLY = {"a": {"b c": 1}, "items": [{"n": 2, "p": {"v": "x"}, "tags": ["z", "y"]}, {"n": 1, "tags": ["w"]}]}
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("a.b c", 1),
+        ("items[0].n", 2),
+        ("items[*].n", [1, 2]),
+        ("items[*].tags[*]", [["w"], ["y", "z"]]),
+        ("items[*].{n, p.v}", [[1, None], [2, "x"]]),
+        ("items[2].n", None),
+        ("a[0]", None),
+        ("a[*].n", None),
+        ("items.n", None),
+        ("a.b c.d", None),
+    ],
+)
+def test_what_a_path_extracts(path, value):
+    assert observations.extract(parse_path(path), REPLY) == value
+
+
+def test_a_path_may_start_at_a_list():
+    assert observations.extract(parse_path("[*].{n}"), REPLY["items"]) == [[1], [2]]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "",
+        "a..b",
+        "a.",
+        "a[",
+        "a[-1]",
+        "a[x]",
+        "a.{b}",
+        "a[0].{b}",
+        "a[*].{b}.c",
+        "a[*].{b[0]}",
+        "a[*].{}",
+        "a[*].{b,{c}}",
+    ],
+)
+def test_a_malformed_path(path):
+    with pytest.raises(ValueError, match=r"not a path|braces go last"):
+        parse_path(path)
+
+
+def call_for(path, **request):
+    router = router_for(changeProbe={"rules": [rule(pathPattern="^/p/x([^/]*)(/opt)?", request=request)]})
+    address = router.locate(SITE + path)
+    return router.rule_for(address).call(address.key, address.path)
+
+
+@pytest.mark.parametrize(
+    ("path", "url"),
+    [
+        ("/p/x7", "/7?o="),
+        ("/p/xa%2Fb%3Fc&d=1", "/a%2Fb%3Fc%26d%3D1?o="),
+        ("/p/xcafé/opt", "/caf%C3%A9?o=%2Fopt"),
+        ("/p/x$2", "/%242?o="),
+    ],
+)
+def test_captures_are_url_components(path, url):
+    assert call_for(path, urlTemplate="https://api.test/$1?o=$2").url == f"https://api.test{url}"
+
+
+@pytest.mark.parametrize("path", ["/p/x..", "/p/x.", "/p/x%2e%2E"])
+def test_a_capture_cannot_climb_out_of_the_endpoint(path):
+    assert call_for(path, urlTemplate="https://api.test/products/$1/price") is None
+
+
+def test_captures_in_a_body_stay_text():
+    body = {"query": '{ product(id: "$1") { title } }', "variables": {"id": "$1", "first": 5, "also": ["$id"]}}
+    call = call_for('/p/xé"){x}', urlTemplate="https://api.test/graphql", body=body)
+    assert (call.method, json.loads(call.body)) == (
+        "POST",
+        {
+            "query": '{ product(id: "é%22%29%7Bx%7D") { title } }',
+            "variables": {"id": 'é"){x}', "first": 5, "also": ["$id"]},
+        },
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (b"<!doctype html>", "HTML"),
+        (b'{"title": "a"', "not JSON"),
+        (b"[" * 100_000, "not JSON"),
+        (b'{"data": {"title": "a"}}', "every slot is null"),
+        (b'{"variants": [{"renamed": 1}]}', "every slot is null"),
+        (b'{"title": "a", "errors": [{"message": "partial"}]}', "a value at `errors`"),
+    ],
+    ids=range(6),
+)
+def test_an_unusable_reply(body, said):
+    [owner] = router_for(changeProbe={"rules": [rule(failWhen="errors")]}).rules
+    with pytest.raises(observations.Unusable, match=said):
+        observations.values_in_reply(owner, body)
+    assert observations.values_in_reply(owner, b'\xef\xbb\xbf{"title": "a", "errors": []}')["title"] == '"a"'
+
+
+def read(tmp_path, **changes):
+    (tmp_path / "f").write_text(json.dumps({"sites": [SITE], "changeProbe": {"rules": [rule(**changes)]}}, indent=1))
+    return Source(tmp_path / "f").read()
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"extract": ["a.{b}"]}, "braces go last"),
+        ({"extract": []}, "extract: is required"),
+        ({"request": None}, "request: is required"),
+        ({"request": {"urlTemplate": "https://$1.test/"}}, "may not be part of the host"),
+        ({"request": {"urlTemplate": "/api/$1"}}, "must be an http"),
+        ({"request": {"urlTemplate": "https://a.test/$2"}}, "pathPattern has 1 groups"),
+        ({"source": "document"}, "no use with `source: document`"),
+        ({"invalidateScope": "prodcut"}, "not a route's label"),
+        ({"pageCheck": {"ignoreChanges": [9]}}, "there is no slot 9"),
+        ({"pageCheck": {"priceFrom": "cost"}}, "there is no slot cost"),
+    ],
+)
+def test_a_malformed_rule_is_refused(tmp_path, changes, said):
+    with pytest.raises(UserError, match=said):
+        read(tmp_path, **changes)
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ({"slot": "title", "fact": "title", "compare": "priceSet"}, "`priceSet` can't compare `title`; use text"),
+        ({"slot": 7, "fact": "title", "compare": "text"}, "there is no slot 7"),
+        ({"slot": "title", "fact": "name", "compare": "text"}, "not a fact"),
+        ({"slot": "title", "fact": "title", "compare": "text", "tolerance": 1}, "only to `compare: number`"),
+        ({"slot": "title", "fact": "title", "compare": "text", "tolerence": 1}, "did you mean `tolerance`"),
+        ({"slot": "variants", "fact": "product.offers", "compare": "skus", "tuple": ["price"]}, "must name `sku`"),
+        ("title", "key: value"),
+    ],
+)
+def test_a_bad_field_is_dropped_and_the_rest_runs(tmp_path, entry, said):
+    configuration = read(tmp_path, fields=[entry, *FIELDS])
+    [warning] = configuration.warnings
+    assert said in warning and "pageCheck.fields[0]" in warning
+    assert len(router_for(**configuration.document).rules[0].fields) == len(FIELDS)

@@ -1,0 +1,110 @@
+"""A rig whose origin is a dictionary of products, with the real sweep's transactions run in the test's own order."""
+
+import json
+
+from support.rig import Rig
+from support.shop import Product, rule
+from truepage.config.reading import merged
+from truepage.core.probe import observations
+from truepage.core.probe.observations import Observation
+from truepage.observe import probes, renders
+from truepage.observe.probes import Sighting
+from truepage.store import passes
+from truepage.watch import pass_steps
+
+
+class Watched(Rig):
+    def __init__(self, store, clock, size=1):
+        super().__init__(store, clock)
+        self.products = {n: Product(n, f"Kettle {n}") for n in range(1, size + 1)}
+        self.failing = set()
+        self.served_wrong = []
+        self.configure()
+
+    def configure(self, rules=None, probe=None, **settings):
+        change_probe = merged({"ratePerSecond": 1e6, "rules": rules or [rule()]}, probe or {})
+        super().configure(changeProbe=change_probe, **settings)
+
+    def tick(self):
+        self.wait(1)
+
+    def product_at(self, address):
+        return self.products[int(address.path.split("/")[2])]
+
+    def look(self, address):
+        """What the origin says now."""
+        self.tick()
+        owner, product = self.router.rule_for(address), self.product_at(address)
+        seen = Observation(self.clock.now, self.clock.now, owner.call(address.key, address.path).signature)
+        if product.id in self.failing:
+            seen = seen.but(error="it answered 500", struggling=True)
+        else:
+            seen = seen.but(values=observations.values_in_reply(owner, json.dumps(product.reply()).encode()))
+        self.tick()
+        return Sighting(address, owner, seen)
+
+    async def judge(self, sighting, asker="check", **options):
+        judged = await self.write(probes.judge, self.router, [sighting], asker, **options)
+        self.served_wrong += judged.served_wrong
+        return judged.decisions[0][1]
+
+    async def check(self, product=1, **options):
+        return await self.judge(self.look(self.address(self.products[product].path)), **options)
+
+    async def stock(self):
+        await self.list(*(product.path for product in self.products.values()))
+        await self.render_all()
+
+    async def begin_render(self):
+        """The job, with the page as it is now."""
+        self.tick()
+        job = await self.claim()
+        return job and (job, self.product_at(job.address).rendered())
+
+    async def land_checked(self, job, snapshot):
+        prepared = renders.prepare(snapshot, job, self.router)
+        landed = await self.write(renders.land, self.router, job, prepared, self.look(job.address))
+        self.served_wrong += landed.judged.served_wrong
+        return landed.outcome
+
+    async def render_all(self):
+        count = 0
+        while begun := await self.begin_render():
+            await self.land(*begun)
+            count += 1
+        return count
+
+    async def rerender(self, product=1):
+        await self.revalidate(self.products[product].path)
+        await self.render_all()
+
+    async def start(self, kind="sweep", dry_run=False):
+        self.tick()
+        return await self.write(passes.start, self.router, kind, "operator", dry_run=dry_run)
+
+    async def take(self, node="node"):
+        while isinstance(taken := await self.write(pass_steps.take, self.router, node), passes.Later):
+            self.clock.now = max(self.clock.now, taken.at)
+        return taken
+
+    async def store_share(self, share, sightings=None):
+        sightings = [self.look(address) for address, _ in share.asks] if sightings is None else sightings
+        judged, ended = await self.write(pass_steps.store_share, self.router, share, sightings)
+        self.served_wrong += judged.served_wrong
+        return ended
+
+    async def finish(self):
+        """Runs the first running pass to its end."""
+        while isinstance(taken := await self.take(), passes.Share):
+            if taken := await self.store_share(taken):
+                break
+        record = taken.run.record
+        assert record.probed == record.seeded + record.rebaselined + record.unchanged + record.changed + record.failed
+        return taken.run
+
+    async def sweep(self, dry_run=False):
+        await self.start(dry_run=dry_run)
+        return (await self.finish()).record
+
+    async def state(self, product=1, device="desktop"):
+        return await self.standing(self.products[product].path, device)
