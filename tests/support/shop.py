@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from support.rig import SITE, html
 from support.site import Reply, Site, data
+from truepage.config.reading import merged
 
 
 @dataclass
@@ -89,3 +90,11 @@ class Shop(Site):
         if found[1] == "p":
             return Reply(product.document())
         return data(product.reply() if found[1] == "api" else product.body())
+
+
+def armed(route=None, **settings):
+    """Settings with every step of entities armed."""
+    product = {"label": "product", "pathPattern": "^/p/", "onMiss": "origin", "entityServe": True}
+    product |= {"entityPrefix": "^/p/[^/]+/"} | (route or {})
+    ingress = {"routes": [product], "entityGate": {"dryRun": False}, "entityServe": {"dryRun": False}}
+    return merged({"ingress": ingress, "entities": {"adopt": {"dryRun": False}}}, settings)

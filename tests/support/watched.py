@@ -7,9 +7,10 @@ from support.shop import Product, rule
 from truepage.config.reading import merged
 from truepage.core.probe import observations
 from truepage.core.probe.observations import Observation
-from truepage.observe import probes, renders
+from truepage.observe import canonicals, probes, renders
+from truepage.observe.canonicals import Registered, Report
 from truepage.observe.probes import Sighting
-from truepage.store import passes
+from truepage.store import passes, registry
 from truepage.watch import pass_steps
 
 
@@ -19,6 +20,7 @@ class Watched(Rig):
         self.products = {n: Product(n, f"Kettle {n}") for n in range(1, size + 1)}
         self.failing = set()
         self.served_wrong = []
+        self.registered = Registered()
         self.configure()
 
     def configure(self, rules=None, probe=None, **settings):
@@ -46,6 +48,7 @@ class Watched(Rig):
     async def judge(self, sighting, asker="check", **options):
         judged = await self.write(probes.judge, self.router, [sighting], asker, **options)
         self.served_wrong += judged.served_wrong
+        self.registered = judged.registered
         return judged.decisions[0][1]
 
     async def check(self, product=1, **options):
@@ -91,6 +94,7 @@ class Watched(Rig):
         sightings = [self.look(address) for address, _ in share.asks] if sightings is None else sightings
         judged, ended = await self.write(pass_steps.store_share, self.router, share, sightings)
         self.served_wrong += judged.served_wrong
+        self.registered = judged.registered
         return ended
 
     async def finish(self):
@@ -108,3 +112,13 @@ class Watched(Rig):
 
     async def state(self, product=1, device="desktop"):
         return await self.standing(self.products[product].path, device)
+
+    async def report(self, observed, canonical, observer="render", asked_at=None, **options):
+        """Returns the registry's outcome, and the adoption's if there was one."""
+        self.tick()
+        reports = [Report(self.address(observed), canonical, observer, asked_at or self.clock.now)]
+        registered = await self.write(canonicals.report, self.router, reports, **options)
+        return " ".join(outcome for outcome, _ in registered.canonicals + registered.adoptions)
+
+    async def entity_serve(self, path, device="desktop"):
+        return await registry.evaluate(self.store.quick, self.router, self.address(path), device, self.clock.now)

@@ -12,26 +12,30 @@ from truepage.core.facts import record as records
 from truepage.core.misses import NoRender
 from truepage.core.pages import Copy, Page
 from truepage.core.routes import WHY_BAD, Address, Router
-from truepage.core.standing import SERVABLE, standing
-from truepage.store import invalidations, limits, queue
+from truepage.core.standing import RENDERED, SERVABLE, standing
+from truepage.store import invalidations, limits, queue, registry
 from truepage.store.session import Session
 
 api = APIRouter()
 
 _EVENTS = 50
+_SPELLINGS = 20
 _STANDINGS = {
     "fresh": "its copy is within its interval",
     "stale": "its copy is past its interval, but not known to be wrong",
     "brief": "the last render's answer is kept for a short while",
+    "raw": "the origin's own HTML is kept",
+    "negative": "the origin's 404 is kept",
     "wrong": "its copy is known to be wrong",
     "invalidated": "its copy is refused by an invalidation",
     "verified": "its copy is under an invalidation, but the probe has since found it right",
     "unverified": "its copy is refused by an invalidation until the probe verifies it",
-    "expired": "its brief copy has expired",
+    "expired": "its copy has expired",
     "too-old": "its copy was neither rendered nor confirmed within page.maxAge",
     None: "it has no copy",
 }
 _OBSTACLES: dict[NoRender, str] = {
+    "gated": "its product already has a target, so the gate makes none of this spelling",
     "paused": "rendering is paused",
     "no-renderer": "no renderer is running",
     "too-many-waiting": "too many crawlers are waiting for renders",
@@ -57,8 +61,8 @@ async def _explain(session: Session, router: Router, address: Address) -> Json:
         device: standing(
             copy,
             session.now,
-            route.interval,
-            router.settings.page.max_age,
+            route,
+            router.settings,
             invalidations.latest(standing_rows, route.label, copy.route),
         )
         for device, copy in page.copies.items()
@@ -80,6 +84,7 @@ async def _explain(session: Session, router: Router, address: Address) -> Json:
         "target": _target(page, session.now),
         "copies": {device: _copy(copy) | {"standing": standings[device]} for device, copy in page.copies.items()},
         "baseline": await comparison(session, router, address, page),
+        "entity": await _entity(session, address),
         "events": [{"at": instant(at), "kind": kind, **msgspec.json.decode(detail)} for at, kind, detail in events],
     }
 
@@ -99,7 +104,7 @@ def _target(page: Page, now: float) -> Json | None:
 
 
 def _copy(copy: Copy) -> Json:
-    inner_workings = ("counted", "vouched", "wrongBy", "checkAfter")
+    inner_workings = ("counted", "vouched", "wrongBy", "checkAfter", "canonical", "entity")
     return {name: value for name, value in spelled(copy).items() if name not in inner_workings} | {
         "headers": copy.headers.splitlines(),
         "doubtful": bool(copy.doubtful),
@@ -113,23 +118,41 @@ async def _answer(
     settings, why = router.settings, _STANDINGS[state]
     if address.route.passthrough:
         return {"detail": "origin", "why": "its route is passthrough"}
-    if state in SERVABLE:
+    if state not in RENDERED and address.route.serves_entities:
+        outcome, sibling = await registry.evaluate(session.sql.rows, router, address, device, session.now)
+        if outcome == "served" and sibling:
+            return {"detail": "entity", "status": 200, "why": f"it is a spelling of {sibling.key}"}
+        why += f" (entity serve: {outcome})"
+    if state == "negative" and settings.negative_cache.dry_run:
+        why += ", but only for a dry run"
+    elif state in SERVABLE:
         if page.copies[device].body is None:
             return {"detail": "origin", "why": "it is not HTML"}
         return {"detail": state, "status": page.copies[device].status, "why": why}
     if not address.route.renders_on_miss:
         return {"detail": "origin", "why": f"{why}, and its route has onMiss: origin"}
-    obstacle: NoRender | None = "discovery-limit"
-    if page.target or (
-        settings.discovery.max_targets and await limits.spent(session, "discovery") < settings.discovery.max_per_hour
-    ):
-        page, deadline = (
-            page.targeted(address, settings.devices, session.now),
-            session.now + settings.ingress.render_wait,
-        )
-        _, obstacle = misses.wait_for_render(
-            page, device, await queue.fleet(session, router, address.site), session.now, deadline
-        )
-    if obstacle:
+    if obstacle := await _obstacle(session, router, address, page, device):
         return {"detail": settings.ingress.fallback, "why": f"{why}, and {_OBSTACLES[obstacle]}"}
     return {"detail": "render", "why": f"{why}, so the crawler would wait for a render"}
+
+
+async def _obstacle(session: Session, router: Router, address: Address, page: Page, device: Device) -> NoRender | None:
+    settings, now = router.settings, session.now
+    if not page.target:
+        if await registry.gate(session.sql.rows, router, address) == "gated":
+            return "gated"
+        if (
+            not settings.discovery.max_targets
+            or await limits.spent(session, "discovery") >= settings.discovery.max_per_hour
+        ):
+            return "discovery-limit"
+    page, fleet = page.targeted(address, settings.devices, now), await queue.fleet(session, router, address.site)
+    return misses.wait_for_render(page, device, fleet, now, now + settings.ingress.render_wait)[1]
+
+
+async def _entity(session: Session, address: Address) -> Json | None:
+    if not (entity := address.entity):
+        return None
+    entry = (await registry.entries(session, [entity])).get(entity)
+    in_rotation = await registry.in_rotation(session.sql.rows, entity)
+    return dict(spelled(entry) if entry else {"canonical": None}, inRotation=in_rotation[:_SPELLINGS])

@@ -73,6 +73,12 @@ def _explanation(page: dict[str, Any]) -> Pairs:
         if turn := target and target["turns"].get(device):
             yield "  next render", turn["dueAt"] if target["lane"] else "after a crawler next asks for it"
             yield "  last error", turn["error"]
+    if entity := page["entity"]:
+        said = (
+            entity["canonical"]
+            and f"canonical {entity['canonical']}, by {entity['observer']} at {entity['firstReadAt']}"
+        )
+        yield "entity", said or "not in the registry"
     yield from comparison(page["baseline"])
     for event in page["events"][:10]:
         facts = ", ".join(f"{name} {value}" for name, value in event.items() if name not in ("at", "kind"))

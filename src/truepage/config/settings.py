@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from truepage.config.entities import Entities, EntityGate, EntityServe
 from truepage.config.probe import ChangeProbe
 from truepage.config.section import Conflict, Section, written
 from truepage.config.values import (
@@ -73,7 +74,21 @@ class Discovery(Section):
     max_targets: int = Field(50_000, ge=0)
     """How many such URLs are kept. Past this, the least recently asked for go."""
     max_bytes: Size = written("2GB")
-    """The room for copies that expire. Past this, the least recently asked for go."""
+    """The room for raw, negative and brief copies. Past this, the least recently asked for go."""
+
+
+class NegativeCache(Section):
+    dry_run: bool = False
+    """Only count what would be served, and proxy the request."""
+    fresh_for: Duration = written("1h")
+    """How long after its last confirmation a stored 404 answers alone."""
+    keep_for: Duration = written("6h")
+    """Up to this age it answers, and is checked again in the background."""
+
+
+class RawCache(Section):
+    keep_for: Duration = written("6h")
+    """How long a raw copy is served."""
 
 
 class WaitFor(Section):
@@ -139,6 +154,20 @@ class Route(Section):
     """Overrides `render.timezone`."""
     cookies: dict[FieldName, Secret] | None = None
     """Overrides `render.cookies`."""
+    entity_prefix: Pattern | None = None
+    """The part of a path that all spellings of one product share; or its groups, if it has any."""
+    entity_serve: bool = False
+    """Answer any spelling with the render of the product's canonical URL. Needs `entityPrefix`."""
+    raw_cache: bool = False
+    """Keep the origin's own 200 HTML when it is proxied, and make no target of it. Use with `onMiss: origin`."""
+    negative_cache: bool = False
+    """Keep the origin's 404 or 410 when it is proxied."""
+
+    @model_validator(mode="after")
+    def _knows_its_entities(self) -> Self:
+        if self.entity_serve and not self.entity_prefix:
+            raise Conflict("needs `entityPrefix`, to know which URLs are one product", "entityServe")
+        return self
 
 
 class Ingress(Section):
@@ -148,6 +177,8 @@ class Ingress(Section):
     """How long a crawler waits for a render."""
     fallback: Literal["origin", "unavailable"] = "origin"
     """What a crawler gets when no render can be had: the origin's own reply, or a 503 with `Retry-After`."""
+    entity_gate: EntityGate = EntityGate()
+    entity_serve: EntityServe = EntityServe()
     routes: tuple[Route, ...] = ()
     """The first route that matches a path applies. A path that none matches is on the route `default`."""
 
@@ -184,6 +215,9 @@ class Settings(Section):
     discovery: Discovery = Discovery()
     render: Render = Render()
     ingress: Ingress = Ingress()
+    negative_cache: NegativeCache = NegativeCache()
+    raw_cache: RawCache = RawCache()
+    entities: Entities = Entities()
     change_probe: ChangeProbe = ChangeProbe()
 
     @field_validator("sites", "devices", "sitemaps")

@@ -8,6 +8,7 @@ from truepage.core.routes import Address, Router
 def listed(page: Page, address: Address, lastmod: float | None, router: Router, now: float) -> Page:
     known = page.target
     page = page.targeted(address, router.settings.devices, now).with_target(listed=True, discovered=False)
+    page = page.but(copies={device: copy for device, copy in page.copies.items() if copy.kind != "negative"})
     if lastmod is not None:
         page = page.with_target(lastmod=lastmod)
     if known is None:

@@ -17,6 +17,7 @@ NoRender = Literal[
     "back-off",
     "discovery-limit",
     "store-unavailable",
+    "gated",
 ]
 
 _WAITING_PER_RENDERER = 16

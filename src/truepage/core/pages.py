@@ -9,7 +9,10 @@ from truepage.config.values import Device
 from truepage.core.routes import Address
 
 Reason = Literal["noindex", "canonical-mismatch", "canonical-variant", "http-gone", "redirect"]
-CopyKind = Literal["render", "brief"]
+CopyKind = Literal["render", "brief", "raw", "negative"]
+
+ROW_BYTES = 300
+"""What a copy costs besides its body, so that empty ones count against `discovery.maxBytes` too."""
 
 CHECK_OWED = -1.0
 """As `check_after`: the render disagreed with the baseline, and the origin could not be asked."""
@@ -36,6 +39,9 @@ class Verdict(Value, frozen=True):
     """The page said so, not the origin."""
     since: float = 0
     repeats: int = 0
+
+
+CANONICAL_VERDICTS = ("canonical-mismatch", "canonical-variant")
 
 
 class Substance(Value, frozen=True):
@@ -103,6 +109,7 @@ class Target(Value, frozen=True):
     orphaned_at: float | None = None
     """Since when the settings have had no place for its key."""
     checked_at: float = 0
+    entity: str | None = None
 
     @property
     def held(self) -> list[str]:
@@ -134,6 +141,12 @@ class Copy(Value, frozen=True):
     checked_at: float = 0
     check_after: float = 0
     """No serve check before this: one is under way, or has just failed."""
+    canonical: str | None = None
+    """The document id of the canonical that it names."""
+    canonical_at: float = 0
+    """When the origin last agreed with that."""
+    entity: str | None = None
+    """For a raw or negative copy, which may have no target to be found by."""
     route: str = ""
     size: int = 0
     asked_at: float = 0
@@ -173,7 +186,8 @@ class Page(Value, frozen=True):
 
     def judged(self, device: Device) -> Copy | None:
         """The device's copy, if it is one that an observation can be about."""
-        return self.rendered(device)
+        copy = self.copies.get(device)
+        return copy if copy and copy.kind in ("render", "raw") else None
 
     def turn(self, device: Device) -> Turn:
         assert self.target
@@ -201,6 +215,8 @@ class Page(Value, frozen=True):
         """With a target on the address's route that has a turn for each device."""
         if self.target:
             turns = {device: self.turn(device) for device in devices}
-            return self.with_target(route=address.route.label, turns=turns, orphaned_at=None)
+            return self.with_target(route=address.route.label, entity=address.entity, turns=turns, orphaned_at=None)
         turns = dict.fromkeys(devices, Turn(now if due_at is None else due_at))
-        return self.but(target=Target(address.site, address.route.label, now, turns, checked_at=now))
+        return self.but(
+            target=Target(address.site, address.route.label, now, turns, checked_at=now, entity=address.entity)
+        )

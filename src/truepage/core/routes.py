@@ -24,6 +24,17 @@ class Rules:
     locale: str
     timezone: str
     cookies: dict[str, str]
+    entity_prefix: re.Pattern[str] | None
+    serves_entities: bool
+    keeps_raw: bool
+    keeps_negative: bool
+
+    def entity_of(self, site: str, path: str) -> str | None:
+        """The id of the product behind a path."""
+        if not (found := self.entity_prefix and self.entity_prefix.search(path)):
+            return None
+        parts = [self.label, *found.groups("")] if found.re.groups else [found[0]]
+        return urls.digest(urls.document("\n".join([site, *parts])))
 
 
 class Address(msgspec.Struct, frozen=True, gc=False):
@@ -32,6 +43,14 @@ class Address(msgspec.Struct, frozen=True, gc=False):
     site: str
     path: str
     route: Rules
+
+    @property
+    def entity(self) -> str | None:
+        return self.route.entity_of(self.site, self.path)
+
+    @property
+    def has_query(self) -> bool:
+        return len(self.key) > len(self.site) + len(self.path)
 
 
 BadUrl = Literal["url-invalid", "url-too-long", "ignored-domain"]
@@ -98,6 +117,10 @@ def _rules(route: Route, settings: Settings) -> Rules:
         locale=route.locale or settings.render.locale,
         timezone=route.timezone or settings.render.timezone,
         cookies={name: value.get_secret_value() for name, value in cookies.items()},
+        entity_prefix=route.entity_prefix,
+        serves_entities=route.entity_serve and settings.ingress.entity_serve.enabled,
+        keeps_raw=route.raw_cache,
+        keeps_negative=route.negative_cache,
     )
 
 

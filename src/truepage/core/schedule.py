@@ -127,7 +127,7 @@ def trigger(
     """
     for device in page.devices() if devices is None else devices:
         if copy := page.copies.get(device):
-            page = page.with_copy(device, copy.but(wrong_at=copy.wrong_at or now, wrong_by=None))
+            page = page.with_copy(device, copy.but(wrong_at=now, wrong_by=None))
         if (target := page.target) and device in target.turns:
             held = target.lease
             first = held and held.device == device and held.at > target.turns[device].filed_at

@@ -73,6 +73,10 @@ def document(url: str) -> str:
     return _ESCAPE.sub(decoded, url)
 
 
+def document_id(key: str) -> str:
+    return digest(document(key))
+
+
 def digest(content: str | bytes) -> str:
     """The id of a key or a body. Keys can be longer than PostgreSQL will index."""
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]

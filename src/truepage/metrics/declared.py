@@ -11,7 +11,7 @@ FALLBACKS = Counter(
     "fallbacks_total",
     ["reason"],
     "Misses that got `ingress.fallback` for want of a render: `failed`, `late`, `paused`, `no-renderer`, "
-    "`too-many-waiting`, `throttled`, `back-off`, `discovery-limit` or `store-unavailable`.",
+    "`too-many-waiting`, `throttled`, `back-off`, `discovery-limit`, `gated` or `store-unavailable`.",
 )
 REFUSALS = Counter(
     "refusals_total", ["reason"], "Requests refused unfetched. `reason` is the `X-Prerender-Reject-Reason` header."
@@ -45,6 +45,37 @@ SERVED_WRONG_SECONDS = Histogram(
 )
 WRONG_SERVES = Counter(
     "wrong_serves_total", ["detector", "field"], "The times that such copies were served in that time. An upper bound."
+)
+ENTITY_SERVES = Counter("entity_serve_total", ["outcome"], "Evaluations of the entity serve, by their one outcome.")
+ENTITY_SERVE_SECONDS = Histogram(
+    "entity_serve_seconds",
+    ["outcome"],
+    "The time that one evaluation took.",
+    [0.00002, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25],
+)
+ENTITY_GATE = Counter(
+    "entity_gate_total", ["outcome"], "New spellings that crawlers brought: `gated`, `would-gate` or `passed`."
+)
+ENTITY_CANONICALS = Counter(
+    "entity_canonical_total",
+    ["outcome", "observer"],
+    "Canonicals reported to the registry: `new`, `same`, `moved`, `older`, `untracked`, `foreign`, `unreadable` or "
+    "`error`.",
+)
+ADOPTIONS = Counter(
+    "canonical_adopt_total", ["outcome", "observer"], "Canonicals that were offered for adoption, by what came of it."
+)
+CAPTURES = Counter(
+    "captures_total",
+    ["kind", "outcome"],
+    "Proxied replies that were wanted as a `raw` or `negative` copy or for the `tap`: `taken`, `busy`, `too-large`, "
+    "`private` or `incomplete`.",
+)
+NEGATIVES = Counter(
+    "negative_total",
+    ["outcome"],
+    "Stored 404s: `would-serve` in a dry run, `still-gone` or `error` after a re-check, and `alive` when the page is "
+    "found to be back.",
 )
 SITEMAP_FILES = Counter("sitemap_files_total", ["outcome"], "Sitemap files fetched: `read` or `failed`.")
 COLLECTED = Counter(

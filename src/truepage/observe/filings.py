@@ -3,17 +3,30 @@
 from collections.abc import Sequence
 
 from truepage.config.settings import EVERY_ROUTE
-from truepage.core import schedule
+from truepage.core import schedule, unrendered
+from truepage.core.entities import moves
 from truepage.core.pages import Page, Urgency
 from truepage.core.routes import Address, Router
+from truepage.store import registry
 from truepage.store.session import Session
 from truepage.store.store import Store
 
 
 async def changed(session: Session, router: Router, addresses: Sequence[Address]) -> None:
+    now, devices = session.now, router.settings.devices
     for address, page in zip(addresses, await session.pages(addresses), strict=True):
-        session.put(schedule.trigger(page.targeted(address, router.settings.devices, session.now), session.now))
+        if page.target or not address.route.keeps_raw:
+            page = page.targeted(address, devices, now)
+        else:
+            page = unrendered.with_marks(page, address, devices, now, router.settings)
+        session.put(schedule.trigger(page, now))
         session.note(page.id, "trigger", by="webhook")
+    named = {address.id for address in addresses}
+    for entity in {entity for address in addresses if (entity := address.entity)}:
+        for page in await registry.spellings(session, entity):
+            if page.id not in named and (marked := moves.condemned(page, page.devices(), now)) != page:
+                session.put(marked)
+                session.note(page.id, "trigger", by="webhook, for another spelling")
 
 
 async def revalidate(session: Session, router: Router, addresses: Sequence[Address]) -> None:

@@ -7,12 +7,15 @@ from typing import Literal, NamedTuple
 import structlog
 
 from truepage.config.values import Device
+from truepage.core.entities.registry import Observer, canonical_in
 from truepage.core.pages import Page
 from truepage.core.probe.decision import Decision, Detection, Terms, decide
 from truepage.core.probe.observations import Observation
 from truepage.core.probe.rules import Rule
 from truepage.core.routes import Address, Router
 from truepage.metrics.declared import PROBES, SERVED_WRONG_SECONDS, WRONG_SERVES
+from truepage.observe import canonicals
+from truepage.observe.canonicals import Registered, Report
 from truepage.store import guards, invalidations, probe_rate
 from truepage.store.session import Session
 
@@ -36,8 +39,10 @@ class Judged:
     decisions: list[tuple[Sighting, Decision]] = field(default_factory=list)
     served_wrong: list[tuple[str, str, float, int]] = field(default_factory=list)
     turned: list[guards.Turned] = field(default_factory=list)
+    registered: Registered = field(default_factory=Registered)
 
     def publish(self) -> None:
+        self.registered.publish()
         for sighting, decision in self.decisions:
             PROBES.add(sighting.rule.label, decision.outcome)
         for detector, label, seconds, serves in self.served_wrong:
@@ -75,7 +80,7 @@ async def judge(
             disarmed[rule.label, address.site],
             dry_run,
             mismatches_left > 0,
-            invalidations.latest(standing, address.route.label).verifiably if standing else None,
+            invalidations.latest(standing, address.route.label)[1] if standing else None,
         )
         decision = decide(page, rule, seen, terms)
         mismatches_left -= decision.unexplained
@@ -96,15 +101,24 @@ async def judge(
         for mapping, agreed in decision.witnessed
     )
     judged.turned = await guards.witness(session, router, witnessed)
+    observer: Observer = "check" if asker == "check" else "probe"
+    reports = [
+        Report(address, named, observer, seen.asked_at)
+        for (address, rule, seen), decision in judged.decisions
+        if address.route.entity_prefix
+        and (named := canonical_in(decision.page, rule, seen, disarmed[rule.label, address.site])) is not None
+    ]
+    judged.registered = await canonicals.report(session, router, reports, dry_run=dry_run)
     return judged
 
 
 async def record_detections(
-    session: Session, judged: Judged, page: Page, detections: Sequence[Detection], detector: str
+    session: Session, judged: Judged, page: Page, detections: Sequence[Detection], asker: str
 ) -> None:
     """Once for each copy, though a dry run finds the same one again at every pass."""
     for device, label, right_at, serves in detections:
         copy = {"url_id": page.id, "device": device, "right_at": right_at}
+        detector = "check-raw" if page.copies[device].kind == "raw" else asker
         if await session.sql.rows("add_detection", detector=detector, field=label, now=session.now, **copy):
             judged.served_wrong.append((detector, label, session.now - right_at, serves))
 

@@ -8,19 +8,18 @@ from isal import igzip
 from truepage.core import landing, misses, results, schedule, urls
 from truepage.core.facts import record as records
 from truepage.core.facts.reader import Reading, read_page
-from truepage.core.pages import Copy, Page, Verdict
+from truepage.core.pages import CANONICAL_VERDICTS, ROW_BYTES, Copy, Page, Verdict
 from truepage.core.probe.evidence import vouched_facts
 from truepage.core.rendered import NoSnapshot, Snapshot
 from truepage.core.routes import Address, Router
-from truepage.observe import render_check
+from truepage.observe import canonicals, render_check
+from truepage.observe.canonicals import Registered, Report
 from truepage.observe.probes import Judged, Sighting
 from truepage.store import limits, queue, retention
 from truepage.store.queue import Job
 from truepage.store.session import Session
 
 _PERMANENT = (301, 308)
-_ROW_BYTES = 300
-"""What a copy costs besides its body, so that empty ones count against `discovery.maxBytes` too."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +39,21 @@ class Landed:
     error: str | None = None
     evicted: int = 0
     judged: Judged = field(default_factory=Judged)
+    registered: Registered = field(default_factory=Registered)
 
 
 def prepare(snapshot: Snapshot | NoSnapshot, job: Job, router: Router) -> Prepared:
     if isinstance(snapshot, NoSnapshot):
         return Prepared(snapshot)
     headers = "".join(f"{name}: {value}\n" for name, value in snapshot.headers)
-    copy = Copy("render", snapshot.status, headers, None, job.lease.at, route=job.address.route.label, size=_ROW_BYTES)
+    copy = Copy("render", snapshot.status, headers, None, job.lease.at, route=job.address.route.label, size=ROW_BYTES)
     if snapshot.html is None:
         return Prepared(snapshot, copy=copy)
     body = snapshot.html.encode(errors="replace")
     reading, gzipped = read_page(snapshot.html, job.address.key), igzip.compress(body, 3, mtime=0)
     copy = copy.but(body=urls.digest(body), size=copy.size + len(gzipped), record=records.pack(reading.record))
+    if canonical := results.canonical_key(reading, router):
+        copy = copy.but(canonical=urls.document_id(canonical))
     if snapshot.document and (rule := router.rule_for(job.address)):
         stated = read_page(snapshot.document, job.address.key).record
         copy = copy.but(vouched=vouched_facts(rule, reading.record, stated))
@@ -101,6 +103,10 @@ async def land(session: Session, router: Router, job: Job, prepared: Prepared, c
         destination=result.destination if isinstance(result, Verdict) else None,
         changed=_changed_facts(page.rendered(lease.device), after.rendered(lease.device)) or None,
     )
+    if (kept or (isinstance(result, Verdict) and result.reason in CANONICAL_VERDICTS)) and (
+        named := prepared.reading and prepared.reading.record.canonical
+    ):
+        landed.registered = await canonicals.report(session, router, [Report(address, named, "render", lease.at)])
     if kept and check:
         landed.judged = await render_check.judge(session, router, page, lease, check)
     if not kept:

@@ -92,6 +92,7 @@ class Worker:
             seconds, prepared = time.monotonic() - began, renders.Prepared(NoSnapshot("crash", type(error).__name__))
         if landed := await self._land(router, job, prepared, check):
             landed.judged.publish()
+            landed.registered.publish()
             RENDERS.add(landed.outcome, address.route.label)
             RENDER_SECONDS.observe(seconds, landed.outcome, address.route.label)
             if landed.evicted:

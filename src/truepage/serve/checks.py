@@ -1,7 +1,6 @@
 """The serve check: asking the origin about a copy that is about to be served, once however many crawlers come."""
 
 import asyncio
-import contextlib
 from functools import partial
 
 from truepage.config.values import Device
@@ -13,43 +12,44 @@ from truepage.observe import probes
 from truepage.observe.probes import Judged, Sighting
 from truepage.origin import probing
 from truepage.origin.probing import Prober
+from truepage.serve.errands import Errands
 from truepage.serve.visit import Visit
 from truepage.store import probe_rate
-from truepage.store.database import StoreUnavailable
 from truepage.store.session import Session
 from truepage.store.store import Store
 
-_WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified"})
+_WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified", "raw"})
 _MOST_PENDING = 1000
+
+Check = asyncio.Task[None]
 
 
 class Checks:
     def __init__(self, store: Store, prober: Prober) -> None:
         self._store = store
         self._prober = prober
-        self._pending: dict[str, asyncio.Task[None]] = {}
+        self._pending = Errands(_MOST_PENDING)
         self._line = asyncio.Lock()
         self._in_line = 0
         self._rate_spent: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    def wanted(self, visit: Visit, copy: Copy, standing: str, doubted_at: float | None, now: float) -> Rule | None:
+    def due(self, visit: Visit, url_id: str, copy: Copy, standing: str, doubted_at: float | None) -> bool:
         probe = visit.router.settings.change_probe
-        if (
-            probe.serve_check.enabled
-            and standing in _WORTH_CHECKING
-            and timetable.check_due(copy, probe, now, doubted_at)
-        ):
-            return visit.router.rule_for(visit.address)
-        return None
+        if not probe.serve_check.enabled or standing not in _WORTH_CHECKING:
+            return False
+        return bool(self._pending.get(url_id)) or timetable.check_due(copy, probe, self._store.now(), doubted_at)
 
-    async def verdict(self, visit: Visit, rule: Rule, doubted_at: float | None) -> None:
+    def start(self, visit: Visit, address: Address, doubted_at: float | None) -> Check | None:
+        """Starts a check that is due, or joins it. `address` is the copy's, which need not be the visit's."""
+        if not (rule := visit.router.rule_for(address)):
+            return None
+        check = partial(self._check, visit.router, address, visit.device, rule, doubted_at)
+        return self._pending.get(address.id) or self._pending.start(address.id, check)
+
+    async def verdict(self, visit: Visit, check: Check) -> None:
         """Returns when it is stored, after `wait`, or at once if the rate allows no call. The check goes on."""
-        url_id, probe = visit.address.id, visit.router.settings.change_probe
-        if url_id not in self._pending and len(self._pending) < _MOST_PENDING:
-            self._pending[url_id] = asyncio.create_task(
-                self._check(visit.router, visit.address, visit.device, rule, doubted_at)
-            )
-        if (check := self._pending.get(url_id)) and not (probe.dry_run or self._rate_spent.done()):
+        probe = visit.router.settings.change_probe
+        if not (probe.dry_run or self._rate_spent.done()):
             await asyncio.wait(
                 [check, self._rate_spent], timeout=probe.serve_check.wait, return_when=asyncio.FIRST_COMPLETED
             )
@@ -57,17 +57,12 @@ class Checks:
     async def _check(
         self, router: Router, address: Address, device: Device, rule: Rule, doubted_at: float | None
     ) -> None:
-        try:
-            with contextlib.suppress(StoreUnavailable):
-                if await self._take_turn(router, address, device, doubted_at):
-                    seen = await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
-                    (
-                        await self._store.write(
-                            partial(judge_check, router=router, sighting=Sighting(address, rule, seen))
-                        )
-                    ).publish()
-        finally:
-            del self._pending[address.id]
+        if await self._take_turn(router, address, device, doubted_at):
+            seen = await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
+            judged = await self._store.write(
+                partial(judge_check, router=router, sighting=Sighting(address, rule, seen))
+            )
+            judged.publish()
 
     async def _take_turn(self, router: Router, address: Address, device: Device, doubted_at: float | None) -> bool:
         """Checks wait for the rate in a line, so that only its head asks the store."""

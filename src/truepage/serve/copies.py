@@ -36,14 +36,15 @@ async def send_copy(visit: Visit, copy: Copy, gzipped: bytes, status: tuple[byte
         headers += [
             (name, value) for name, _, value in (line.partition(b": ") for line in copy.headers.encode().splitlines())
         ]
+    if copy.kind in ("render", "brief"):
+        headers.append(_HTML)
     code, body = copy.status, b""
     if code == 200 and (held := visit.headers.get(b"if-none-match")) and (etag[2:] in held or held == b"*"):
         code = 304
     elif accepts_gzip(visit.headers.get(b"accept-encoding", b"")):
-        headers += (_HTML, _GZIPPED)
+        headers.append(_GZIPPED)
         body = gzipped
     else:
-        headers.append(_HTML)
         small = len(gzipped) < _UNZIP_INLINE
         body = igzip.decompress(gzipped) if small else await asyncio.to_thread(igzip.decompress, gzipped)
     if visit.method == "HEAD" and code != 304:

@@ -1,7 +1,7 @@
 """Streaming the origin's own reply to a crawler."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 
 import aiohttp
 import structlog
@@ -13,6 +13,7 @@ from truepage.origin import identity
 from truepage.origin.client import OriginClient, Unreachable, in_words
 from truepage.serve import asgi
 from truepage.serve.copies import accepts_gzip, cache_status
+from truepage.serve.sinks import Sink
 from truepage.serve.visit import Visit
 
 log = structlog.get_logger()
@@ -30,7 +31,7 @@ _NOT_RELAYED = _HOP_BY_HOP | frozenset(
     b"set-cookie cache-control expires age cdn-cache-control cloudflare-cdn-cache-control surrogate-control".split()
 )
 
-Watcher = Callable[[Visit, aiohttp.ClientResponse], None]
+Watcher = Callable[[aiohttp.ClientResponse], Sequence[Sink]]
 
 
 class Proxy:
@@ -88,24 +89,26 @@ class Proxy:
                 await asgi.say(visit.send, status, f"The site could not be reached: {why}.\n", added[0])
                 return
             async with reply:
-                if watcher:
-                    watcher(visit, reply)
                 relayed = [(name.lower(), value) for name, value in reply.raw_headers if name.lower() not in dropped]
-                await _stream(visit, reply, relayed + added)
+                await _stream(visit, reply, relayed + added, watcher(reply) if watcher else ())
 
         await (exchange() if body else _until_crawler_leaves(visit, asyncio.create_task(exchange())))
 
 
-async def _stream(visit: Visit, reply: aiohttp.ClientResponse, headers: asgi.HeaderList) -> None:
-    await visit.send({"type": "http.response.start", "status": reply.status, "headers": headers})
+async def _stream(visit: Visit, reply: aiohttp.ClientResponse, headers: asgi.HeaderList, sinks: Sequence[Sink]) -> None:
     try:
+        await visit.send({"type": "http.response.start", "status": reply.status, "headers": headers})
         async for chunk in reply.content.iter_any():
+            for sink in sinks:
+                sink.feed(chunk)
             await visit.send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await visit.send({"type": "http.response.body", "body": b""})
     except Unreachable as error:
         # With no last part sent, the server drops the connection, so a cut reply never looks whole.
         _report(visit, error)
-        return
-    await visit.send({"type": "http.response.body", "body": b""})
+    finally:
+        for sink in sinks:
+            sink.end(whole=reply.content.at_eof() and not reply.content.exception())
 
 
 def _report(visit: Visit, error: BaseException) -> str:

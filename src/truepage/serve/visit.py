@@ -19,3 +19,5 @@ class Visit(msgspec.Struct, gc=False):
     scope: Message
     receive: Receive
     send: Send
+    had_negative: bool = False
+    """A negative copy is stored but did not answer, so the origin's reply may show it to be wrong."""

@@ -32,6 +32,9 @@ class Connection(Protocol):
 
     async def script(self, sql: str, /) -> None: ...
 
+    def is_transient(self, error: Exception, /) -> bool:
+        """Whether an error is the store's own, and so ends the whole transaction."""
+
     async def version(self) -> int:
         """How many migrations have run. In a writing transaction, no other node can migrate until it ends."""
 
@@ -51,7 +54,7 @@ class Database(Protocol):
 
     async def read(self, work: Work[T], /) -> T: ...
 
-    async def first(self, query: str, parameters: Mapping[str, object], /) -> Row | None:
+    async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Row]:
         """One quick indexed read, for the path of a hit."""
 
     async def listen(self, listener: Callable[[str], None], /) -> None:

@@ -12,6 +12,9 @@ from truepage.store.session import Session
 # The wait for a render is no sign that the page was wanted after it.
 _WAITED = frozenset({"render", "failed", "late"})
 
+WANTED = "wanted"
+"""As a detail: the copy would have answered for another spelling, had it been fresh."""
+
 Answer = tuple[str, Device, float, str]
 """A URL's id, the device, when the copy served was last known right (0 for no copy), and the detail or fallback."""
 
@@ -30,11 +33,11 @@ async def note(session: Session, answers: Mapping[Answer, int], *, probing: bool
     for (url_id, device, right_at, detail), times in answers.items():
         if detail not in _WAITED:
             crawls[url_id] += times
-        if probing and right_at:
+        if right_at and (probing or detail == "negative") and detail != WANTED:
             serves[url_id, device, right_at] += times
-        if detail == "stale":
+        if detail in ("stale", WANTED):
             stale[url_id, device] = right_at
-        elif detail == "brief":
+        elif detail in ("brief", "raw", "negative"):
             expiring.add(url_id)
     await _note_crawls(session, crawls)
     await _hasten(session, stale)

@@ -37,9 +37,10 @@ async def standing(session: Session) -> list[Invalidation]:
 
 def latest(invalidations: list[Invalidation], *routes: str) -> Invalidated:
     covering = [row for row in invalidations if row.scope in (EVERY_ROUTE, *routes)]
-    return Invalidated(
-        *(max((row.at for row in covering if row.verifiable is kind), default=None) for kind in (False, True))
+    strictly, verifiably = (
+        max((row.at for row in covering if row.verifiable is kind), default=None) for kind in (False, True)
     )
+    return strictly, verifiably
 
 
 async def copies_in(session: Session, scope: str) -> int:

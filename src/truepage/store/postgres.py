@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -77,6 +77,9 @@ class _Transaction:
 
     async def script(self, sql: str, /) -> None:
         await self._connection.execute(sql, timeout=3600)
+
+    def is_transient(self, error: Exception, /) -> bool:
+        return isinstance(error, _UNAVAILABLE)
 
     async def version(self) -> int:
         await self._connection.execute("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK, timeout=3600)
@@ -153,14 +156,13 @@ class Postgres:
         except _UNAVAILABLE as error:
             raise self._unavailable(error) from None
 
-    async def first(self, query: str, parameters: Mapping[str, object], /) -> Row | None:
+    async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Row]:
         statement = _statement(query)
         try:
             async with asyncio.timeout(1):
-                row = await self._pool.fetchrow(statement.sql, *statement.values(parameters))
+                return cast(Sequence[Row], await self._pool.fetch(statement.sql, *statement.values(parameters)))
         except _UNAVAILABLE as error:
             raise self._unavailable(error) from None
-        return None if row is None else tuple(row)
 
     async def listen(self, listener: Callable[[str], None], /) -> None:
         heard = asyncio.Event()

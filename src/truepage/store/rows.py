@@ -8,6 +8,7 @@ import msgspec
 from msgspec import structs
 
 from truepage.config.values import Device
+from truepage.core import urls
 from truepage.core.pages import Baseline, Copy, Lease, Page, Target, Turn, Value
 from truepage.core.schedule import Lane
 from truepage.store.database import Row, as_json
@@ -48,6 +49,7 @@ def stored_pages(targets: Sequence[Row], copies: Sequence[Row], baselines: Seque
         asked_at,
         crawls,
         checked_at,
+        entity,
         state,
     ) in targets:
         target = Target(
@@ -59,6 +61,7 @@ def stored_pages(targets: Sequence[Row], copies: Sequence[Row], baselines: Seque
             asked_at=asked_at,
             crawls=crawls,
             checked_at=checked_at,
+            entity=entity,
             **structs.asdict(_decode_state(state)),
         )
         found[url_id] = Stored(Page(url_id, key, target, {}, baseline_of.get(url_id)), lane, rank)
@@ -85,7 +88,9 @@ def target_row(stored: Stored) -> dict[str, object]:
 
 
 def copy_row(page: Page, device: Device) -> dict[str, object]:
-    return structs.asdict(page.copies[device]) | {"url_id": page.id, "key": page.key, "device": device}
+    copy = page.copies[device]
+    names_itself = copy.canonical == urls.document_id(page.key)
+    return structs.asdict(copy) | {"url_id": page.id, "key": page.key, "device": device, "names_itself": names_itself}
 
 
 def stamps(copy: Copy) -> dict[str, object]:
@@ -95,6 +100,7 @@ def stamps(copy: Copy) -> dict[str, object]:
         "verified_at": copy.verified_at,
         "checked_at": copy.checked_at,
         "check_after": copy.check_after,
+        "canonical_at": copy.canonical_at,
         "serves": copy.serves,
         "counted": copy.counted,
     }
@@ -121,3 +127,7 @@ def count(totals: Counter[tuple[str, int]], stored: Stored, sign: int) -> None:
         else:
             totals["count expiring", 0] += sign
             totals["count expiring_bytes", 0] += sign * copy.size
+
+
+def turns_in(state: str) -> dict[Device, Turn]:
+    return _decode_state(state).turns

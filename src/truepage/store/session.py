@@ -1,7 +1,7 @@
 """One transaction's work on pages. Every target and copy is written here, so the totals and the wake-ups follow."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from truepage.core import schedule
 from truepage.core.pages import Page
@@ -92,6 +92,24 @@ class Session:
         await self.flush()
         found = await self.sql.rows("total", name=f"count {name}")
         return int(found[0][0] if found else 0) + self._totals[f"count {name}", 0]
+
+    async def contain(self, work: Callable[[], Awaitable[None]]) -> Exception | None:
+        """Runs work whose fault must not cost the rest of the transaction. Returns the fault, with the work undone."""
+        await self.flush()
+        stored, totals = dict(self._stored), Counter(self._totals)
+        await self.sql.script("SAVEPOINT contained")
+        try:
+            await work()
+            await self.flush()
+        except Exception as error:
+            if self.sql.is_transient(error):
+                raise
+            await self.sql.script("ROLLBACK TO contained")
+            self._stored, self._totals = stored, totals
+            self._staged.clear()
+            self._writes.clear()
+            return error
+        return None
 
     async def flush(self) -> None:
         for page in self._staged.values():

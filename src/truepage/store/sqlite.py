@@ -50,6 +50,9 @@ class _Transaction:
     async def script(self, sql: str, /) -> None:
         self._connection.execute(sql).fetchall()
 
+    def is_transient(self, error: Exception, /) -> bool:
+        return isinstance(error, _UNAVAILABLE)
+
     async def version(self) -> int:
         if not self._connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'").fetchall():
             return 0
@@ -121,12 +124,11 @@ class Sqlite:
         self._pipes.send(transaction.topics)
         return result
 
-    async def first(self, query: str, parameters: Mapping[str, object], /) -> Row | None:
+    async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Row]:
         try:
-            rows = self._quick.execute(self._sql[query], cast(Any, parameters)).fetchall()
+            return self._quick.execute(self._sql[query], parameters).fetchall()
         except _UNAVAILABLE as error:
             raise self._unavailable(error) from None
-        return rows[0] if rows else None
 
     async def listen(self, listener: Callable[[str], None], /) -> None:
         self._pipes.listen(listener)

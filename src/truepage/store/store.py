@@ -3,20 +3,21 @@
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
 from truepage.config.values import Device
 from truepage.core.pages import Copy, Page
 from truepage.core.routes import Address
+from truepage.core.standing import Invalidated
 from truepage.errors import UserError
-from truepage.store.database import Clock, Connection, Database, T
+from truepage.store.database import Clock, Connection, Database, Row, T
 from truepage.store.queries import migrations
 from truepage.store.session import BATCH, Session
 
-Hit = tuple[Copy, tuple[float | None, float | None], bytes | None]
-"""A copy without its record, the instants of its strict and verifiable invalidations, and its gzipped body."""
+Hit = tuple[Copy, Invalidated, bytes | None]
+"""A copy without its record, the invalidations that cover it, and its gzipped body."""
 
 
 class Store:
@@ -61,11 +62,12 @@ class Store:
         return await self._database.read(lambda sql: work(Session(sql, locking=False)))
 
     async def hit(self, address: Address, device: Device) -> Hit | None:
-        row = await self._database.first("hit", {"id": address.id, "device": device, "route": address.route.label})
-        return None if row is None else (Copy(*row[:-3]), (row[-3], row[-2]), row[-1])
+        rows = await self._database.quick("hit", {"id": address.id, "device": device, "route": address.route.label})
+        return (Copy(*rows[0][:-3]), (rows[0][-3], rows[0][-2]), rows[0][-1]) if rows else None
 
-    async def has_target(self, address: Address) -> bool:
-        return await self._database.first("has_target", {"id": address.id}) is not None
+    async def quick(self, query: str, /, **parameters: object) -> Sequence[Row]:
+        """One indexed read outside any transaction, which never waits for a lock."""
+        return await self._database.quick(query, parameters)
 
     async def rewrite_targets(self, change: Callable[[Page, float], Page]) -> int:
         """Passes every target through `change`, a batch at a time. Returns how many it changed."""

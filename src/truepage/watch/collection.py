@@ -1,13 +1,14 @@
 """Removing what has expired or lost its place, and fitting targets to changed settings."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import structlog
 
 from truepage.core import listing, urls
 from truepage.core.routes import CurrentRouter, Router
 from truepage.metrics.declared import COLLECTED
-from truepage.store import cluster, retention
+from truepage.store import cluster, registry, retention
 from truepage.store.session import Session
 from truepage.store.store import Store
 
@@ -44,15 +45,25 @@ class Collector:
         if shape not in (fitted, self._fitted_to) or now - float(at) > _REFIT_EVERY:
             if changed := await self._store.rewrite_targets(lambda page, now: listing.refitted(page, router, now)):
                 log.info("targets fitted to the settings", changed=changed)
+            await self._forget_entities()
             await self._store.write(lambda session: cluster.set_meta(session, "fitted", f"{shape} {now}"))
         self._fitted_to = shape
 
+    async def _forget_entities(self) -> None:
+        after = await self._store.write(partial(registry.forget_unused, after=""))
+        while after:
+            after = await self._store.write(partial(registry.forget_unused, after=after))
+
 
 def _shape(router: Router) -> str:
-    """Differs between settings that would give a stored target another key, route, due time or device."""
+    """Differs between settings that would give a stored target another key, route, entity, due time or device."""
     settings = router.settings
     routes = [
-        (route.label, route.path_pattern.pattern, route.site, route.mode, route.interval, route.query_params)
-        for route in settings.ingress.routes
+        (route.label, route.site, route.mode, route.interval, route.query_params) for route in settings.ingress.routes
     ]
-    return urls.digest(repr((settings.sites, settings.devices, settings.page.interval, routes)))
+    patterns = [
+        pattern and pattern.pattern
+        for route in settings.ingress.routes
+        for pattern in (route.path_pattern, route.entity_prefix)
+    ]
+    return urls.digest(repr((settings.sites, settings.devices, settings.page.interval, routes, patterns)))

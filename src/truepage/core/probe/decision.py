@@ -117,6 +117,8 @@ class _Judge:
     def _copy(self, device: Device, copy: Copy) -> None:
         decision, asked_at, evidence = self._decision, self._seen.asked_at, self._evidence(copy)
         copy = self._witness(copy, evidence).but(checked_at=asked_at, check_after=0)
+        if any(field.fact == "canonical" for field in evidence.agreeing):
+            copy = copy.but(canonical_at=asked_at)
         decision.page = decision.page.with_copy(device, copy)
         held: list[Field] = []
         if copy.wrong_at is None:
@@ -158,7 +160,8 @@ class _Judge:
                 field.slot not in self._slots
                 and decision.page.baseline.values.get(field.path, ("", copy.read_at))[1] < copy.read_at
             )
-            if field.id not in counted and (agrees or steady):
+            # A raw copy is the shell, whose placeholders say nothing about a mapping.
+            if field.id not in counted and (agrees or steady) and copy.kind == "render":
                 decision.witnessed.append((field, agrees))
                 counted.append(field.id)
         return copy.but(counted=" ".join(counted))

@@ -25,6 +25,7 @@ CREATE TABLE targets (
     crawls BIGINT NOT NULL,
     checked_at DOUBLE PRECISION NOT NULL,
     held BOOLEAN NOT NULL,
+    entity bytewise_text,
     state TEXT NOT NULL,
     CHECK ((lane IS NULL) = (rank IS NULL)),
     CHECK (NOT (listed AND discovered)),
@@ -36,6 +37,7 @@ CREATE INDEX targets_leased ON targets (leased_until) WHERE leased_until IS NOT 
 CREATE INDEX targets_discovered ON targets (asked_at) WHERE discovered;
 CREATE INDEX targets_orphaned ON targets (orphaned_at) WHERE orphaned_at IS NOT NULL;
 CREATE INDEX targets_checked ON targets (checked_at, id) WHERE suppressed IS NULL AND orphaned_at IS NULL;
+CREATE INDEX targets_entity ON targets (entity, suppressed) WHERE entity IS NOT NULL;
 CREATE INDEX targets_held ON targets (id) WHERE held;
 
 -- Gzipped, and keyed by the digest of the unzipped bytes.
@@ -59,6 +61,10 @@ CREATE TABLE copies (
     verified_at DOUBLE PRECISION NOT NULL,
     checked_at DOUBLE PRECISION NOT NULL,
     check_after DOUBLE PRECISION NOT NULL,
+    canonical bytewise_text,
+    canonical_at DOUBLE PRECISION NOT NULL,
+    names_itself BOOLEAN NOT NULL,
+    entity bytewise_text,
     route TEXT NOT NULL,
     size BIGINT NOT NULL,
     asked_at DOUBLE PRECISION NOT NULL,
@@ -77,11 +83,24 @@ CREATE TABLE copies (
 CREATE INDEX copies_body ON copies (body);
 CREATE INDEX copies_expiring ON copies (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX copies_evictable ON copies (asked_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX copies_entity ON copies (entity) WHERE entity IS NOT NULL;
 CREATE INDEX copies_blamed ON copies (url_id) WHERE wrong_by IS NOT NULL;
 
 CREATE TABLE baselines (
     url_id bytewise_text PRIMARY KEY,
     state TEXT NOT NULL
+);
+
+-- The registry: each product's canonical URL.
+CREATE TABLE entities (
+    id bytewise_text PRIMARY KEY,
+    canonical TEXT NOT NULL,
+    observer TEXT NOT NULL,
+    first_read_at DOUBLE PRECISION NOT NULL,
+    last_read_at DOUBLE PRECISION NOT NULL,
+    marked_at DOUBLE PRECISION NOT NULL,
+    adopted_at DOUBLE PRECISION NOT NULL,
+    rehearsed_at DOUBLE PRECISION NOT NULL
 );
 
 CREATE TABLE guards (

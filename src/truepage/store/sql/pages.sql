@@ -13,7 +13,7 @@ WHERE c.url_id = :id AND c.device = :device;
 SELECT 1 FROM targets WHERE id = :id;
 
 -- name: targets
-SELECT id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, checked_at, state
+SELECT id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, checked_at, entity, state
 FROM targets
 WHERE id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY id;
@@ -21,7 +21,7 @@ ORDER BY id;
 -- name: copies
 SELECT url_id, key, device,
     kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at, checked_at, check_after,
-    route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record
+    canonical, canonical_at, entity, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record
 FROM copies
 WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY url_id, device;
@@ -38,17 +38,17 @@ DELETE FROM baselines WHERE url_id = :url_id;
 -- name: insert_target
 INSERT INTO targets (
     id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls,
-    checked_at, held, state
+    checked_at, held, entity, state
 ) VALUES (
     :id, :key, :site, :route, :lane, :rank, :leased_until, :listed, :discovered, :suppressed, :orphaned_at, :asked_at,
-    :crawls, :checked_at, :held, :state
+    :crawls, :checked_at, :held, :entity, :state
 );
 
 -- name: update_target
 UPDATE targets
 SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, listed = :listed,
     discovered = :discovered, suppressed = :suppressed, orphaned_at = :orphaned_at, asked_at = :asked_at,
-    crawls = :crawls, checked_at = :checked_at, held = :held, state = :state
+    crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, state = :state
 WHERE id = :id;
 
 -- All that a sweep changes of most targets, written without touching the other indexes.
@@ -61,11 +61,12 @@ DELETE FROM targets WHERE id = :id;
 -- name: insert_copy
 INSERT INTO copies (
     url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at,
-    checked_at, check_after, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record
+    checked_at, check_after, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record,
+    canonical, canonical_at, names_itself, entity
 ) VALUES (
     :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :confirmed_at,
     :verified_at, :checked_at, :check_after, :route, :size, :asked_at, :serves, :wrong_by, :counted, :vouched,
-    :doubtful, :record
+    :doubtful, :record, :canonical, :canonical_at, :names_itself, :entity
 );
 
 -- name: update_copy
@@ -73,13 +74,14 @@ UPDATE copies
 SET kind = :kind, status = :status, headers = :headers, body = :body, read_at = :read_at, expires_at = :expires_at,
     wrong_at = :wrong_at, confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at,
     check_after = :check_after, route = :route, size = :size, asked_at = :asked_at, serves = :serves,
-    wrong_by = :wrong_by, counted = :counted, vouched = :vouched, doubtful = :doubtful, record = :record
+    wrong_by = :wrong_by, counted = :counted, vouched = :vouched, doubtful = :doubtful, record = :record,
+    canonical = :canonical, canonical_at = :canonical_at, names_itself = :names_itself, entity = :entity
 WHERE url_id = :url_id AND device = :device;
 
 -- name: stamp_copy
 UPDATE copies
 SET confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at, check_after = :check_after,
-    serves = :serves, counted = :counted
+    canonical_at = :canonical_at, serves = :serves, counted = :counted
 WHERE url_id = :url_id AND device = :device;
 
 -- name: delete_copy

@@ -1,0 +1,50 @@
+-- name: entities
+SELECT id, canonical, observer, first_read_at, last_read_at, marked_at, adopted_at, rehearsed_at
+FROM entities
+WHERE id IN (SELECT value ->> 0 FROM json_each(:ids))
+ORDER BY id;
+
+-- name: insert_entity
+INSERT INTO entities (id, canonical, observer, first_read_at, last_read_at, marked_at, adopted_at, rehearsed_at)
+VALUES (:id, :canonical, :observer, :first_read_at, :last_read_at, :marked_at, :adopted_at, :rehearsed_at);
+
+-- name: update_entity
+UPDATE entities
+SET canonical = :canonical, observer = :observer, first_read_at = :first_read_at, last_read_at = :last_read_at,
+    marked_at = :marked_at, adopted_at = :adopted_at, rehearsed_at = :rehearsed_at
+WHERE id = :id;
+
+-- name: spelling_ids
+SELECT id FROM targets WHERE entity = :entity
+UNION
+SELECT url_id FROM copies WHERE entity = :entity;
+
+-- name: keys_in_rotation
+SELECT key FROM targets WHERE entity = :entity AND suppressed IS NULL AND orphaned_at IS NULL;
+
+-- All that an entity serve needs. The spelling's own target, if it has one, is the row with a state.
+-- Only a copy that names itself can be served, so no other body is read.
+-- name: siblings
+SELECT NULL, t.id, t.key, e.canonical, e.last_read_at,
+    c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
+    c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.canonical, c.canonical_at, c.names_itself,
+    (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route)),
+    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route)),
+    CASE WHEN c.names_itself AND c.wrong_at IS NULL THEN (SELECT data FROM bodies WHERE hash = c.body) END
+FROM targets t
+LEFT JOIN copies c ON c.url_id = t.id AND c.device = :device AND c.kind = 'render'
+LEFT JOIN entities e ON e.id = t.entity
+WHERE t.entity = :entity AND t.suppressed IS NULL AND t.orphaned_at IS NULL
+UNION ALL
+SELECT state, id, key, NULL, NULL,
+    NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM targets
+WHERE id = :id;
+
+-- name: entity_ids_after
+SELECT id FROM entities WHERE id > :after ORDER BY id LIMIT :limit;
+
+-- name: delete_unused_entities
+DELETE FROM entities
+WHERE id > :after AND id <= :last AND last_read_at < :before
+    AND NOT EXISTS (SELECT 1 FROM targets WHERE entity = entities.id);
