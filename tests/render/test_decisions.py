@@ -2,6 +2,7 @@
 
 import pytest
 
+from truepage.origin.client import retry_after
 from truepage.render import blocking, status
 from truepage.render.capacity import concurrency_within, default_concurrency
 from truepage.render.guard import is_public
@@ -65,7 +66,7 @@ def test_tidying(destination, expected):
     [("12", 12), ("Thu, 01 Jan 1970 00:00:00 GMT", 0), ("soon", None), ("-1", None), (None, None)],
 )
 def test_retry_after(value, expected):
-    assert status.retry_after(value) == expected
+    assert retry_after(value) == expected
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,8 @@ class Snapshot:
     timings: dict[str, float] = field(default_factory=dict)
     """Seconds, by phase."""
     screenshot: bytes | None = None
-    document: str | None = None
-    """The origin's own HTML, where the URL's probe rule has `source: document`."""
+    document: tuple[bytes, str | None] | None = None
+    """The origin's own HTML and its header's character set, where the URL's probe rule has `source: document`."""
     settled: bool = True
     """False when the page was read only because `render.timeout` was near. That is among its troubles too."""
 

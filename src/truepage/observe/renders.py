@@ -55,7 +55,7 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: Job, router: Router) -> Prepar
     if canonical := results.canonical_key(reading, router):
         copy = copy.but(canonical=urls.document_id(canonical))
     if snapshot.document and (rule := router.rule_for(job.address)):
-        stated = read_page(snapshot.document, job.address.key).record
+        stated = read_page(snapshot.document[0], job.address.key, charset=snapshot.document[1]).record
         copy = copy.but(vouched=vouched_facts(rule, reading.record, stated))
     return Prepared(snapshot, reading, copy, gzipped, len(body))
 

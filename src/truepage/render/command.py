@@ -12,10 +12,10 @@ _NAMES = (
     "chrome-headless-shell",
     "headless_shell",
     "chromium",
-    "chromium-browser",
     "google-chrome-stable",
     "google-chrome",
     "chrome",
+    "chromium-browser",  # Last, because on Ubuntu it may only be a note that says to install a snap.
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )

@@ -1,10 +1,14 @@
 """The top frame's documents: which are fetched, which are rendered, and which are the answer by themselves."""
 
 import asyncio
+import base64
+
+from aiohttp.helpers import parse_mimetype
 
 from truepage.core import urls
 from truepage.core.rendered import NoSnapshot, Snapshot
 from truepage.core.routes import Address
+from truepage.origin.client import retry_after
 from truepage.render import status
 from truepage.render.devtools import Json, Session
 from truepage.render.interception import Interceptor, refuse, response_headers
@@ -25,6 +29,7 @@ class Navigation:
         self.url = job.address.key
         self.origin_said = status.Verdict(0, ())
         self.headers: dict[str, str] = {}
+        self.document: tuple[bytes, str | None] | None = None
         self.commits = 0
         self.loading = True
         """A document has been asked for and is not yet in the tab."""
@@ -57,6 +62,18 @@ class Navigation:
                 self.end(answer)
                 refuse(session, paused, "Aborted")
                 return
+            rule = self._job.router.rule_for(self._job.address)
+            if rule and rule.written.source == "document" and not self.origin_said.redirects:
+                reading = session.call("Fetch.getResponseBody", requestId=paused["requestId"])
+                reading.add_done_callback(lambda read: self._keep_document(session, paused, read))
+                return
+        session.tell("Fetch.continueRequest", requestId=paused["requestId"])
+
+    def _keep_document(self, session: Session, paused: Json, read: asyncio.Future[Json]) -> None:
+        if not (read.cancelled() or read.exception()):
+            body = read.result()["body"]
+            content = base64.b64decode(body) if read.result()["base64Encoded"] else body.encode(errors="replace")
+            self.document = content, parse_mimetype(self.headers.get("content-type", "")).parameters.get("charset")
         session.tell("Fetch.continueRequest", requestId=paused["requestId"])
 
     def committed(self, frame: Json) -> None:
@@ -116,5 +133,5 @@ class Navigation:
 
     def _unrendered(self, html: str | None) -> Snapshot:
         throttled = self.origin_said.status in (429, 503)
-        wait = status.retry_after(self.headers.get("retry-after")) if throttled else None
+        wait = retry_after(self.headers.get("retry-after")) if throttled else None
         return Snapshot(self.origin_said.status, html, self.origin_said.headers, throttled=throttled, retry_after=wait)

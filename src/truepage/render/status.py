@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
 import ada_url
@@ -64,18 +62,6 @@ def kept(headers: Iterable[tuple[str, str]], base: str) -> Headers:
             found[name, quote(text, safe=_PRINTABLE, errors="replace")] = None
     locations = [header for header in found if header[0] == "location"]
     return tuple(header for header in found if header not in locations[:-1])
-
-
-def retry_after(value: str | None) -> float | None:
-    if value is None:
-        return None
-    if re.fullmatch(r"[0-9]{1,9}", value.strip()):
-        return float(value)
-    try:
-        when = parsedate_to_datetime(value)
-    except (ValueError, OverflowError):
-        return None
-    return max(0.0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
 
 
 def same_path(one: str, other: str) -> bool:

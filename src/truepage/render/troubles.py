@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from truepage.core import urls
 from truepage.core.rendered import MissedRequest, Snapshot
+from truepage.origin.client import retry_after
 from truepage.render import blocking, status
 from truepage.render.devtools import Json
 from truepage.render.interception import lower_case
@@ -31,7 +32,7 @@ class Troubles:
             self._strained = True
             if code in (429, 503):
                 self._throttled = True
-                if (wait := status.retry_after(lower_case(response["headers"]).get("retry-after"))) is not None:
+                if (wait := retry_after(lower_case(response["headers"]).get("retry-after"))) is not None:
                     self._retry_after = max(wait, self._retry_after or 0)
         if code >= 400:
             # A data request's 404 is an answer, such as "this product has no reviews".

@@ -66,7 +66,9 @@ class Visit:
         verdict = status.decide(self._navigation.origin_said, page.tags, self._destination(page), page.base)
         html = "" if verdict.redirects else page.html
         self._end_phase("snapshot")
-        snapshot = Snapshot(verdict.status, html, verdict.headers, verdict.declared, settled=settled)
+        snapshot = Snapshot(
+            verdict.status, html, verdict.headers, verdict.declared, settled=settled, document=self._navigation.document
+        )
         if not self._navigation.left_for:
             for request in self._events.traffic.unanswered():
                 self._events.troubles.failed(request, "never finished" if request.answered else "never answered")
