@@ -96,7 +96,14 @@ class Rig:
     async def served(self, path, detail="fresh", times=1, right_at=None):
         """Returns the serves that turned out to be wrong."""
         copy = (await self.page(path)).copies.get("desktop")
-        answer = self.address(path).id, "desktop", right_at or (copy.right_at if copy else 0), detail
+        answer = (
+            self.address(path).id,
+            "desktop",
+            copy.read_at if copy and not right_at else 0,
+            right_at or (copy.confirmed_at if copy else 0),
+            detail,
+            "googlebot",
+        )
         return await self.write(demand.note, {answer: times}, probing=True)
 
     async def claim(self, node="node", **options):

@@ -33,7 +33,7 @@ class EntityServe:
         if outcome == "unconfirmed":
             self._check(visit, sibling)
         elif outcome in ("stale", "invalidated") and sibling and sibling.copy:
-            self._tally.add(sibling.id, visit.device, sibling.copy.right_at, demand.WANTED)
+            self._tally.add(visit, sibling.id, sibling.copy, demand.WANTED)
         return sibling if outcome == "served" else None
 
     async def _evaluate(self, visit: Visit) -> tuple[Outcome, Sibling | None, float]:

@@ -134,19 +134,19 @@ class CrawlerPort:
         FALLBACKS.add(reason)
         if visit.router.settings.ingress.fallback == "origin":
             return await self._from_origin(visit, reason)
-        self.tally.add(visit.address.id, visit.device, 0, reason)
+        self.tally.add(visit, visit.address.id, None, reason)
         status = b"cache-status", f"truepage; fwd=miss; detail={reason}".encode()
         return await asgi.say(visit.send, 503, f"No render is to be had now ({reason}).\n", status, _RETRY_AFTER)
 
     async def _send(self, visit: Visit, url_id: str, copy: Copy, body: bytes | None, detail: str) -> None:
         if body is None:
             return await self._from_origin(visit, "origin")
-        self.tally.add(url_id, visit.device, copy.right_at, detail)
+        self.tally.add(visit, url_id, copy, detail)
         _count(visit, detail)
         return await send_copy(visit, copy, body, cache_status(detail, "miss" if detail == "render" else None))
 
     async def _from_origin(self, visit: Visit, why: NoRender | Literal["origin"]) -> None:
-        self.tally.add(visit.address.id, visit.device, 0, why)
+        self.tally.add(visit, visit.address.id, None, why)
         _count(visit, "origin")
         asked_at = self._store.now()
 

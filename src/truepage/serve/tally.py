@@ -6,9 +6,10 @@ from collections import defaultdict
 from functools import partial
 from itertools import islice
 
-from truepage.config.values import Device
+from truepage.core.pages import Copy
 from truepage.core.routes import CurrentRouter
 from truepage.metrics.declared import WRONG_SERVES
+from truepage.serve.visit import Visit
 from truepage.store import demand
 from truepage.store.database import StoreUnavailable
 from truepage.store.store import Store
@@ -26,9 +27,10 @@ class Tally:
         self._router = router
         self._answers: defaultdict[demand.Answer, int] = defaultdict(int)
 
-    def add(self, url_id: str, device: Device, right_at: float, detail: str) -> None:
+    def add(self, visit: Visit, url_id: str, copy: Copy | None, detail: str) -> None:
         if len(self._answers) < _MOST_ENTRIES:
-            self._answers[url_id, device, right_at, detail] += 1
+            read_at, confirmed_at = (copy.read_at, copy.confirmed_at) if copy else (0, 0)
+            self._answers[url_id, visit.device, read_at, confirmed_at, detail, visit.bot] += 1
 
     async def run(self) -> None:
         while True:

@@ -15,8 +15,8 @@ _WAITED = frozenset({"render", "failed", "late"})
 WANTED = "wanted"
 """As a detail: the copy would have answered for another spelling, had it been fresh."""
 
-Answer = tuple[str, Device, float, str]
-"""A URL's id, the device, when the copy served was last known right (0 for no copy), and the detail or fallback."""
+Answer = tuple[str, Device, float, float, str, str]
+"""A URL's id, the device, when the copy was read and confirmed (0 for none), the detail or fallback, and the bot."""
 
 
 class WrongServes(NamedTuple):
@@ -30,7 +30,8 @@ async def note(session: Session, answers: Mapping[Answer, int], *, probing: bool
     crawls: Counter[str] = Counter()
     serves: Counter[tuple[str, Device, float]] = Counter()
     stale, expiring = {}, set()
-    for (url_id, device, right_at, detail), times in answers.items():
+    for (url_id, device, read_at, confirmed_at, detail, _), times in answers.items():
+        right_at = max(read_at, confirmed_at)
         if detail not in _WAITED:
             crawls[url_id] += times
         if right_at and (probing or detail == "negative") and detail != WANTED:
