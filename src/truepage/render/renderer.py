@@ -15,6 +15,7 @@ from truepage.render.browser import LAUNCH_LIMIT, Browser
 from truepage.render.devtools import ProtocolError
 from truepage.render.job import Job
 from truepage.render.pool import Pool
+from truepage.render.recording import Recording
 from truepage.render.tab import Setup
 from truepage.render.visit import Visit
 
@@ -61,18 +62,24 @@ class ChromiumRenderer:
             await self._retired.pop().close()
 
     async def render(
-        self, router: Router, address: Address, device: Device, *, screenshot: bool = False
+        self,
+        router: Router,
+        address: Address,
+        device: Device,
+        *,
+        screenshot: bool = False,
+        recording: Recording | None = None,
     ) -> Snapshot | NoSnapshot:
         now = asyncio.get_running_loop().time()
         job = Job(router, address, device, screenshot, now, now + router.settings.render.timeout)
         for _ in range(2):  # The browser may die through no fault of this page.
             if not self._upkeep:
                 return NoSnapshot("crash", "The renderer is not running.")
-            if result := await self._attempt(job):
+            if result := await self._attempt(job, recording):
                 return result
         return NoSnapshot("crash", "The browser died twice during this render.")
 
-    async def _attempt(self, job: Job) -> Snapshot | NoSnapshot | None:
+    async def _attempt(self, job: Job, recording: Recording | None) -> Snapshot | NoSnapshot | None:
         """None if the browser died."""
         pool = visit = None
         try:
@@ -82,7 +89,7 @@ class ChromiumRenderer:
                 reusable = False
                 try:
                     visit = Visit(tab, job)
-                    result = await visit.run()
+                    result = await visit.run(recording)
                     reusable = isinstance(result, Snapshot)
                     return result
                 finally:

@@ -10,6 +10,7 @@ from truepage.render.devtools import Gone
 from truepage.render.events import Events
 from truepage.render.job import Job
 from truepage.render.navigation import TOO_LARGE
+from truepage.render.recording import Recording
 from truepage.render.settling import BadSelector, Settling
 from truepage.render.tab import Tab
 
@@ -29,10 +30,10 @@ class Visit:
         self._phase_began = job.started
         self._unmet: str | None = None
 
-    async def run(self) -> Snapshot | NoSnapshot:
+    async def run(self, recording: Recording | None = None) -> Snapshot | NoSnapshot:
         tab, address, answer = self._tab, self._job.address, self._navigation.answer
         await tab.prepare(address.site, self._job.device, address.route.cookies)
-        tab.listener = self._events.hear
+        tab.listener = recording.before(self._events.hear) if recording else self._events.hear
         self._end_phase("tab")
         rendering = asyncio.create_task(self._render())
         try:
