@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import urllib.request
 from pathlib import Path
 
@@ -109,8 +110,15 @@ def test_it_tells_its_story_keeps_serving_and_leaves_nothing(start, tmp_path):
     demo.find(rf"Canonical +none +{KETTLE}")
     demo.find(r"truepage; hit; detail=fresh")
     demo.find(r"Status +200 +404")
+    demo.find(rf"16 pages: 1 wrong\s+Chromium +rendered one page, for desktop and mobile: 2 renders\s+{KETTLE}")
+    demo.find(r"A crawler +gets \$59\.00 \(detail=fresh\)")
+    demo.find(r"16 pages: none wrong, 1 change ignored\s+Chromium +rendered nothing")
+    demo.find(r"rendered 4 pages.*\s+/\s+/category/table\s+/product/prd-105/tulip-jug\s+/product/prd-105/water-jug")
+    demo.find(r"Old +…/water-jug +Tulip Jug +…/tulip-jug +fresh")
+    demo.find(r"Invented +\S+ +Tulip Jug +…/tulip-jug +entity")
+    demo.find(r"suppressed, and answers `entity`")
     assert "\x1b" not in demo.story
-    assert all(len(line) <= 80 for line in demo.story.splitlines() if " -c " not in line)
+    assert all(len(line) <= 80 for line in demo.story.splitlines() if " -c " not in line and "token=" not in line)
 
     assert "Kettle" not in get(demo.find(r"curl (http\S+)")[1])
     assert demo.find(r"curl -i (\S+)")[1] == f"http://{ports[1]}{KETTLE}"
@@ -118,7 +126,23 @@ def test_it_tells_its_story_keeps_serving_and_leaves_nothing(start, tmp_path):
     shop = demo.find(r"The shop +(http\S+)")[1]
     assert f'href="{shop}{KETTLE}"' in get(f"http://{ports[1]}/product/prd-101/an-older-name")
     status = demo.find(r"^ +(.* status -c .*)$")[1]
-    assert json.loads(subprocess.check_output(f"{status} --json", shell=True, cwd=tmp_path))["listed"] == 16
+    assert json.loads(subprocess.check_output(f"{status} --json", shell=True, cwd=tmp_path))["listed"] >= 16
+    assert "/product/prd-105/tulip-jug" in get(f"http://{ports[1]}/category/table")
+
+    demo.find(rf"http://{ports[3]}/\S+token=\S+")
+    backstage = demo.find(r"http\S+/backstage")[0]
+    assert "<h1>Backstage</h1>" in get(backstage)
+    change = json.dumps({"price": "12.5", "title": "<b>Swan</b> Kettle"}).encode()
+    get(urllib.request.Request(f"{backstage}/products/101", change, {"Origin": shop}))
+    subprocess.check_output(status.replace(" status ", " probe "), shell=True, cwd=tmp_path)
+    while (view := json.loads(get(f"{backstage}/products/101")))["crawler"] != view["shop"]:
+        time.sleep(0.2)
+    assert view["crawler"] == {
+        "name": "<b>Swan</b> Kettle",
+        "price": "$12.50",
+        "canonical": "/product/prd-101/b-swan-b-kettle",
+    }
+    assert {"shop", "render"} <= {event["who"] for event in view["events"]}
 
     assert demo.stop(signal.SIGINT) == (0, "")
 

@@ -1,8 +1,15 @@
 """What the demo's shop sells. Products are mutable, and a change shows in the shop's next reply."""
 
 import re
-from dataclasses import dataclass
+import time
+from collections import deque
+from dataclasses import dataclass, field
 from decimal import Decimal
+
+MISSING_PRODUCT = "/product/prd-999/golden-toaster"
+
+_REMEMBERED = 20
+_FULL_SHELF = 40
 
 
 @dataclass(frozen=True)
@@ -36,10 +43,45 @@ class Product:
     variants: list[Variant]
     stock_count: int
     """In the API and on no page: a change to it leaves every copy right."""
+    former_paths: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    changes: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    """When, and what in words."""
 
     @property
     def path(self) -> str:
-        return f"/product/prd-{self.id}/{self.slug}"
+        return self.spelled(self.slug)
+
+    @property
+    def price(self) -> Decimal:
+        return self.variants[0].price
+
+    def spelled(self, slug: str) -> str:
+        return f"/product/prd-{self.id}/{slug}"
+
+    def reprice(self, price: Decimal) -> None:
+        if price != self.price:
+            self._note(f"The price went from ${self.price:.2f} to ${price:.2f}")
+        for variant in self.variants:
+            variant.price = price
+
+    def rename(self, title: str) -> None:
+        if title != self.title:
+            self._note(f"“{self.title}” became “{title}”")
+        if slug_of(title) != self.slug:
+            self.former_paths.append(self.path)
+        self.title, self.slug = title, slug_of(title)
+
+    def sell_one(self) -> None:
+        before = self.stock_count
+        self.stock_count = before - 1 if before > 1 else _FULL_SHELF
+        self._note(f"The stock counter went from {before} to {self.stock_count}")
+
+    def turn_availability(self, variant: Variant) -> None:
+        variant.in_stock = not variant.in_stock
+        self._note(f"{variant.colour} {'came back' if variant.in_stock else 'sold out'}")
+
+    def _note(self, words: str) -> None:
+        self.changes.append((time.time(), words))
 
 
 BREWING = Category("brewing", "Coffee & tea", "For the first ten minutes of the day.")
@@ -84,7 +126,7 @@ def opening_stock() -> dict[str, Product]:
             for place, colour in enumerate(colours.split())
         ]
         products[str(number)] = Product(
-            str(number), title, slug_of(title), category, drawing, description, variants, stock_count=40
+            str(number), title, slug_of(title), category, drawing, description, variants, _FULL_SHELF
         )
     return products
 

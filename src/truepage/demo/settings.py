@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from truepage.config.reading import DEFAULT_FILE, Document, Source, merged
 from truepage.config.settings import Admin, Settings
 from truepage.config.values import HostPort
+from truepage.demo.rules import probe_rules
 from truepage.errors import UserError
 from truepage.node.ports import check_free
 
@@ -20,6 +21,8 @@ _BORROWED = {
     "render": ("chromium", "concurrency", "timeout", "lease"),
 }
 
+SWEEP_SECONDS, CHECK_SECONDS = 30, 10
+
 
 def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: Document) -> Path:
     own: Document = {
@@ -29,10 +32,21 @@ def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: 
             # The story should be the same on a busy machine.
             "renderWait": "60s",
             "routes": [
-                {"label": "product", "pathPattern": "^/product/"},
-                {"label": "files", "pathPattern": r"^/(assets/|api/|sitemap\.xml$)", "mode": "passthrough"},
+                {
+                    "label": "product",
+                    "pathPattern": "^/product/",
+                    "entityPrefix": "^/product/prd-[^/]+/",
+                    "entityServe": True,
+                },
+                {"label": "category", "pathPattern": "^/category/"},
+                {"label": "files", "pathPattern": r"^/(assets/|api/|backstage|sitemap\.xml$)", "mode": "passthrough"},
             ],
+            "entityGate": {"dryRun": False},
+            "entityServe": {"dryRun": False},
         },
+        # A visitor may rename one product twice in a minute.
+        "entities": {"adopt": {"dryRun": False, "retryAfter": "1s"}},
+        "changeProbe": {"ratePerSecond": 50, "rules": probe_rules(shop_url)},
     }
     borrowed = _borrowed(Source(config, own).read().document)
     document = _with_ports(merged(own | {"logLevel": "warning"} | borrowed, overrides))
@@ -43,6 +57,18 @@ def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: 
     path = folder / DEFAULT_FILE
     YAML().dump(document, path)
     return path
+
+
+def quicken(path: Path) -> None:
+    """Turns the probe's hours into seconds. Not from the start, or a scheduled sweep could get ahead of the story."""
+    quick = {
+        "sweep": {"interval": f"{SWEEP_SECONDS}s"},
+        "serveCheck": {"maxAge": f"{CHECK_SECONDS}s"},
+        "canary": {"interval": "5m"},
+    }
+    draft = path.with_suffix(".new")
+    YAML().dump(merged(YAML(typ="safe").load(path), {"changeProbe": quick}), draft)
+    draft.replace(path)
 
 
 def _borrowed(document: Document) -> Document:

@@ -1,7 +1,7 @@
 """The demo's origin. Like any single-page app, it answers every page with the same empty shell and a 200."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -18,13 +18,20 @@ class Shop:
         self.url = ""
         """Its origin, once it is open."""
 
+    @property
+    def paths(self) -> list[str]:
+        """What its sitemap lists."""
+        return ["/", *(category.path for category in CATEGORIES), *(item.path for item in self.products.values())]
+
     @contextlib.asynccontextmanager
-    async def open(self) -> AsyncIterator[None]:
+    async def open(self, more_routes: Iterable[web.RouteDef] = ()) -> AsyncIterator[None]:
         app = web.Application()
         app.router.add_get("/api/catalogue", self._catalogue)
+        app.router.add_get("/api/categories/{slug}", self._category)
         app.router.add_get("/api/products/{id}", self._product)
         app.router.add_get("/sitemap.xml", self._sitemap)
         app.router.add_static("/assets", _STOREFRONT)
+        app.add_routes(more_routes)
         app.router.add_get("/{page:.*}", self._shell)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
@@ -46,14 +53,18 @@ class Shop:
             }
         )
 
+    async def _category(self, request: web.Request) -> web.Response:
+        if within := [item for item in self.products.values() if item.category.slug == request.match_info["slug"]]:
+            return web.json_response({"products": [_product_json(product) for product in within]})
+        return web.json_response({"error": "no such category"}, status=404)
+
     async def _product(self, request: web.Request) -> web.Response:
         if product := self.products.get(request.match_info["id"]):
             return web.json_response(_product_json(product))
         return web.json_response({"error": "no such product"}, status=404)
 
     async def _sitemap(self, _: web.Request) -> web.Response:
-        paths = ["/", *(category.path for category in CATEGORIES), *(item.path for item in self.products.values())]
-        entries = "".join(f"  <url><loc>{escape(self.url + path)}</loc></url>\n" for path in paths)
+        entries = "".join(f"  <url><loc>{escape(self.url + path)}</loc></url>\n" for path in self.paths)
         return web.Response(
             text='<?xml version="1.0" encoding="UTF-8"?>\n'
             f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n{entries}</urlset>\n',

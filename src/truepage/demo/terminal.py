@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 _WIDEST = 100
+_ACTOR_WIDTH = 11
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -49,6 +50,22 @@ class Terminal:
             table.add_row(name, _cell(before, ""), _cell(after, "" if before == after else "green"))
         self._console.print()
         self._indented(table)
+
+    def table(self, headings: Iterable[str], rows: Iterable[Iterable[str | None]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for heading in headings:
+            table.add_column(heading, overflow="fold")
+        for row in rows:
+            table.add_row(*(_cell(value, "") for value in row))
+        self._console.print()
+        self._indented(table)
+        self._console.print()
+
+    def step(self, actor: str, words: str, style: str = "") -> None:
+        line = Table.grid()
+        line.add_column(style="dim", width=_ACTOR_WIDTH)
+        line.add_row(actor, _text(words, style))
+        self._indented(line)
 
     @contextlib.contextmanager
     def progress(self, total: int) -> Iterator[Callable[[int], None]]:

@@ -1,12 +1,10 @@
 """The same request, to the shop and to truepage."""
 
 from collections.abc import Callable, Iterable
-from urllib.parse import urlsplit
 
+from truepage.demo.catalogue import MISSING_PRODUCT
 from truepage.demo.crawler import Seen
 from truepage.demo.stage import Stage
-
-_MISSING_PRODUCT = "/product/prd-999/golden-toaster"
 
 
 async def compare_a_product_page(stage: Stage) -> None:
@@ -16,7 +14,7 @@ async def compare_a_product_page(stage: Stage) -> None:
 
 async def compare_a_missing_page(stage: Stage) -> None:
     stage.terminal.heading("And for a product that doesn't exist, rendered while the crawler waits")
-    await _compare(stage, _MISSING_PRODUCT, ("Status", "Heading", "Cache-Status", "Time"))
+    await _compare(stage, MISSING_PRODUCT, ("Status", "Heading", "Cache-Status", "Time"))
 
 
 async def _compare(stage: Stage, path: str, rows: Iterable[str]) -> None:
@@ -41,7 +39,7 @@ _ROWS: dict[str, Callable[[Seen], str | None]] = {
     "Title": lambda seen: seen.record.title,
     "Heading": lambda seen: seen.record.h1,
     "Offers": _offers,
-    "Canonical": lambda seen: urlsplit(seen.record.canonical).path if seen.record.canonical else None,
+    "Canonical": lambda seen: seen.canonical_path,
     "Text": lambda seen: f"{seen.text_length:,} characters" if seen.text_length else None,
     "Links": lambda seen: str(seen.links) if seen.links else None,
     "Cache-Status": lambda seen: seen.cache_status or "",

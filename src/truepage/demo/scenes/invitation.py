@@ -4,21 +4,33 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from urllib.parse import urlencode
 
+from truepage.demo.backstage import server as backstage
+from truepage.demo.settings import CHECK_SECONDS, SWEEP_SECONDS
 from truepage.demo.stage import Stage
 
 
 async def invite(stage: Stage) -> None:
     terminal, path = stage.terminal, stage.featured.path
     truepage, settings = _own_command(), shlex.quote(str(stage.settings_file))
-    terminal.heading("Try it in another terminal, or open the two URLs in a browser")
+    terminal.heading("Try it in another terminal")
     terminal.command("The shop's own reply, an empty shell:", f"curl {stage.shop.url}{path}")
     terminal.command("The finished page:", f"curl -i {stage.crawler_url}{path}")
     terminal.command("What is stored:", f"{truepage} status -c {settings}")
     terminal.command(
         "Why a page gets its answer:", f"{truepage} explain -c {settings} \\\n      {stage.shop.url}{path}"
     )
-    terminal.heading("Serving until Ctrl-C, which also removes the demo's store.")
+    terminal.heading("Or in a browser")
+    terminal.command("Change a price or a name, and watch what follows:", stage.shop.url + backstage.PATH)
+    terminal.command("The console, signed in:", console_link(stage))
+    terminal.heading("Crawlers keep coming, and the shop keeps changing")
+    terminal.say(f"A sweep runs every {SWEEP_SECONDS} s, and a check of a page stands for {CHECK_SECONDS} s.")
+    terminal.say("Serving until Ctrl-C, which also removes the demo's store.")
+
+
+def console_link(stage: Stage) -> str:
+    return f"{stage.admin_url}/sign-in?{urlencode({'token': stage.service.token()})}"
 
 
 def _own_command() -> str:

@@ -18,7 +18,7 @@ async def introduce(stage: Stage) -> None:
 async def render_the_sitemap(stage: Stage) -> None:
     stage.terminal.heading("Rendering the shop's sitemap in Chromium")
     began, devices = time.monotonic(), stage.settings.devices
-    walk = await stage.admin("POST", "sitemaps", {"url": f"{stage.shop.url}/sitemap.xml", "wait": True})
+    walk = await stage.read_sitemap()
     if walk["errors"]:
         raise UserError(f"cannot read the shop's sitemap: {walk['errors'][0]}")
     wanted = walk["urls"] * len(devices)

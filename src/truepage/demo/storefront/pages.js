@@ -16,14 +16,22 @@ const within = (category, { products }) => products.filter((product) => product.
 const picture = (product) => h("div", { class: `picture ${glaze(product.variants[0])}` }, drawing(product.drawing));
 const crumbs = (trail) => h("nav", { class: "crumbs", "aria-label": "Breadcrumb" }, trail.map(link));
 
-function cards(products, caption) {
-  const card = (product) =>
-    h("a", { class: "card", href: product.url },
-      picture(product), h("h3", {}, product.title), " ", h("p", {}, caption(product)));
-  return h("div", { class: "cards" }, products.map(card));
-}
+const card = ({ title, url }, pictured, caption) =>
+  h("a", { class: "card", href: url }, picture(pictured), h("h3", {}, title), " ", h("p", {}, caption));
 
-const pricedCards = (products) => cards(products, (product) => money(product.variants[0]));
+// No prices, so that a price is on one page only. The listings' probe rules watch these names and links.
+const productCards = (products) =>
+  h("div", { class: "cards" }, products.map((product) => card(product, product, `${product.variants.length} colours`)));
+
+// Names no product, so that a product page shows nothing that its own probe call doesn't return.
+function shelfCards(catalogue) {
+  const shelves = [
+    ...catalogue.categories.map((category) => [category, within(category, catalogue)]),
+    [{ title: "The whole range", url: "/" }, catalogue.products.slice(0, 3)],
+  ];
+  const caption = ({ blurb }) => blurb ?? "Everything that we make.";
+  return h("div", { class: "cards" }, shelves.map(([shelf, products]) => card(shelf, products.at(-1), caption(shelf))));
+}
 
 export function frame(content, { categories }) {
   return [
@@ -51,7 +59,7 @@ export function homePage(catalogue) {
           h("a", { class: "button", href: catalogue.products[0].url }, "Start with the kettle")),
         h("div", { class: "shelf" }, shelf)),
       h("h2", {}, "The whole range"),
-      pricedCards(catalogue.products),
+      productCards(catalogue.products),
     ],
   };
 }
@@ -65,7 +73,7 @@ export function categoryPage(category, catalogue) {
       crumbs([HOME, category]),
       h("h1", {}, category.title),
       h("p", { class: "lead" }, category.blurb),
-      pricedCards(within(category, catalogue)),
+      productCards(within(category, catalogue)),
     ],
   };
 }
@@ -84,9 +92,6 @@ export function productPage(product, catalogue) {
       radio, variant.colour, " ",
       h("span", { class: inStock(variant) ? "in-stock" : "sold-out" }, inStock(variant) ? "In stock" : "Sold out"));
   };
-  const others = [...new Set([...within(product.category, catalogue), ...catalogue.products])]
-    .filter(({ id }) => id !== product.id)
-    .slice(0, 4);
   return {
     title: product.title,
     description: product.description,
@@ -102,9 +107,8 @@ export function productPage(product, catalogue) {
           h("p", { class: "lead" }, product.description),
           h("fieldset", {}, h("legend", {}, "Colour"), product.variants.map(choice)),
           h("p", { class: "terms" }, "Free delivery, and repairs for ten years."))),
-      h("h2", {}, "Goes well with"),
-      // No prices here, so that a product's price is on one product page only.
-      cards(others, ({ variants }) => `${variants.length} colours`),
+      h("h2", {}, "More from the shop"),
+      shelfCards(catalogue),
     ],
   };
 }
