@@ -79,6 +79,8 @@ def test_the_command_line_overrides_the_file(read):
         ("render: {timezone: Paris}", "not an IANA time zone"),
         ("store: mysql://db", "a folder or a postgresql:// URL"),
         ("admin: {token: '${UNSET}'}", ":2: admin.token: the environment variable UNSET is not set"),
+        ("admin:\n  token: ${TOKEN:-abc}", ":3: admin.token: write a variable as ${NAME}"),
+        ("ingress: {token: '${{ TOKEN }}'}", ":2: ingress.token: write a variable as ${NAME}"),
         ("origin: {bypass: {header: X-A}}", "needs both"),
         ("ingress:\n  routes:\n  - {label: a, pathPattern: '('}", ":4: ingress.routes[0].pathPattern: '(' is not a"),
         ("ingress:\n  routes:\n  - {label: all, pathPattern: a}", ":4: ingress.routes[0].label: `all` is reserved"),

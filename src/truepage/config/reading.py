@@ -28,6 +28,7 @@ MAX_FILE_BYTES = 1_000_000
 _MAX_VALUES = 200_000
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SHELL_FORM = re.compile(r"\$\{[^}]*\}")
 # `${NAME}` is no plain scalar inside YAML's braces, so it crosses the parser between private-use characters.
 _MASK, _MASKED = "\ue000\ue000\\1\ue001", re.compile("\ue000\ue000(\\w+)\ue001")
 
@@ -182,6 +183,9 @@ class _Plain:
                 self._problems.add(place, f"the environment variable {variable[1]} is not set")
             return os.environ.get(variable[1], "")
 
+        # Left as it is, `${TOKEN:-x}` would be the token.
+        if _SHELL_FORM.search(text):
+            self._problems.add(place, "write a variable as ${NAME}, with no spaces and no default")
         return _MASKED.sub(value, text)
 
 
