@@ -54,7 +54,7 @@ async def test_bad_children_and_cycles_lose_no_other(rig, site, watcher, host):
     }
     await watcher.tend()
     walk = await last_walk(rig)
-    assert [walk[name] for name in ("files", "failedFiles", "new", "skipped")] == [7, 5, 2, 2]
+    assert [walk[name] for name in ("files", "failedFiles", "new", "skipped")] == [6, 4, 2, 3]
     assert walk["errors"][0] == f"{at}/down: the server answered 500"
     assert (sorted(await rig.drain()), stranger.requests) == ([f"{at}/a", f"{at}/before-the-cut"], [])
 
@@ -84,3 +84,26 @@ async def test_endless_indexes_end(rig, site, watcher):
     site.files["/root"] = lambda request: index(f"{site.url}/root?{request.query_string}x")
     await watcher.tend()
     assert "nested indexes" in (await last_walk(rig))["errors"][0]
+
+
+async def test_a_child_outside_the_sites_does_not_stop_unlisting(rig, site, watcher, host):
+    site.files["/root"] = index(f"{host().url}/theirs", "/ours")
+    for listed in (["a", "b"], ["a"]):
+        site.files["/ours"] = urlset(*(f"{site.url}/{name}" for name in listed))
+        await watcher.tend()
+        assert ((await rig.counts()).listed, (await last_walk(rig))["skipped"]) == (len(listed), 1)
+        rig.wait(86400)
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "filed"), [(["2001", "2002"], ["2001", "2002"], 0), (["2999", "2001"], ["2002"], 1)]
+)
+async def test_dates_that_disagree_neither_repeat_a_render_nor_hide_a_change(rig, site, watcher, first, later, filed):
+    for years in (first, later):
+        entries = "".join(f"<url><loc>{site.url}/a</loc><lastmod>{year}</lastmod></url>" for year in years)
+        site.files["/root"] = Reply(f"<urlset>{entries}</urlset>")
+        await watcher.tend()
+        await watcher.walk(f"{site.url}/root")
+        rendered = await rig.drain()
+        rig.wait(60)
+    assert len(rendered) == filed

@@ -5,11 +5,18 @@ from truepage.core.pages import Page, Urgency
 from truepage.core.routes import Address, Router
 
 
+def address_of(entry: str, sitemap: str | None, router: Router) -> Address | None:
+    """None if the entry is skipped. Only a path from the root is resolved, or any stray word would be a URL."""
+    address = router.locate(entry, sitemap if entry.startswith("/") else None)
+    return address if isinstance(address, Address) and not address.route.passthrough else None
+
+
 def listed(page: Page, address: Address, lastmod: float | None, router: Router, now: float) -> Page:
     known = page.target
     page = page.targeted(address, router.settings.devices, now).with_target(listed=True, discovered=False)
     page = page.but(copies={device: copy for device, copy in page.copies.items() if copy.kind != "negative"})
-    if lastmod is not None:
+    # Two entries for one URL may disagree, and the later date must not look new at each walk. A future one is a slip.
+    if lastmod is not None and not (known and known.lastmod is not None and lastmod < known.lastmod <= now):
         page = page.with_target(lastmod=lastmod)
     if known is None:
         return page

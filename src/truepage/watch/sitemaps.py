@@ -9,8 +9,8 @@ from itertools import islice
 import msgspec
 import structlog
 
-from truepage.core import urls
-from truepage.core.routes import Address, CurrentRouter, Router
+from truepage.core import listing, urls
+from truepage.core.routes import CurrentRouter, Router
 from truepage.core.sitemap import Entry, SitemapError, SitemapReader
 from truepage.metrics.declared import SITEMAP_FILES
 from truepage.origin.client import OriginClient
@@ -39,6 +39,10 @@ class Walk(msgspec.Struct, rename="camel"):
     unlisted: int = 0
     errors: list[str] = []
     skipped_example: str | None = None
+
+    def skip(self, entry: str) -> None:
+        self.skipped += 1
+        self.skipped_example = self.skipped_example or entry[:200]
 
 
 async def entries_in(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[Entry]]:
@@ -144,19 +148,19 @@ class Sitemaps:
         async with download(self._client, router.settings, url, trusted.__contains__) as reply:
             async for batch in entries_in(chunks(reply.content.iter_any())):
                 await self._list(walk, [entry for entry in batch if entry.kind == "page"], url, router)
-                for entry in batch:
-                    if entry.kind == "sitemap":
-                        yield str(urls.parse(entry.url, url) or entry.url)
+                for entry in (entry for entry in batch if entry.kind == "sitemap"):
+                    if (child := urls.parse(entry.url, url)) and child.origin in trusted:
+                        yield str(child)
+                    else:
+                        walk.skip(entry.url)
 
     async def _list(self, walk: Walk, entries: list[Entry], base: str, router: Router) -> None:
         wanted = []
         for entry in entries:
-            address = router.locate(entry.url, base if entry.url.startswith("/") else None)
-            if isinstance(address, Address) and not address.route.passthrough:
+            if address := listing.address_of(entry.url, base, router):
                 wanted.append((address, entry.lastmod))
             else:
-                walk.skipped += 1
-                walk.skipped_example = walk.skipped_example or entry.url[:200]
+                walk.skip(entry.url)
 
         async def store_batch(session: Session) -> int:
             await sitemaps.hold(session, walk.url)
