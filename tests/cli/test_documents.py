@@ -57,3 +57,11 @@ def test_a_mistake_gets_one_line(host, tmp_path):
             result.stderr
         )
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_url_keeps_its_own_host_with_connect_to(host, tmp_path):
+    site = host({"/page": Reply("<link rel=canonical href=/a>"), "/map": Reply("<urlset><url>/a</url></urlset>")})
+    hosts = {"http://shop.test": {"connectTo": f"127.0.0.1:{site.port}"}}
+    (tmp_path / "truepage.yaml").write_text(json.dumps({"sites": ["http://shop.test"], "origin": {"hosts": hosts}}))
+    assert json.loads(truepage("facts", "http://shop.test/page").stdout)["canonical"] == "http://shop.test/a"
+    assert truepage("sitemap", "http://shop.test/map").stdout == "/a\n"

@@ -12,7 +12,7 @@ import uvloop
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
 from truepage.config.values import Device
-from truepage.core import results
+from truepage.core import listing, results
 from truepage.core.facts.reader import read_page
 from truepage.core.rendered import NoSnapshot, Snapshot
 from truepage.core.routes import WHY_BAD, Address, Router
@@ -117,11 +117,10 @@ def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = Fal
 
     async def read() -> None:
         nonlocal skipped
-        async with _opened(document, config) as (chunks, _, _):
+        async with _opened(document, config) as (chunks, address, _):
             async for batch in entries_in(chunks):
                 for entry in batch:
-                    address = router.locate(entry.url) if router and entry.kind == "page" else None
-                    if isinstance(address, str) or (address and address.route.passthrough):
+                    if router and entry.kind == "page" and not listing.address_of(entry.url, address, router):
                         skipped += 1
                     else:
                         listed["urls" if entry.kind == "page" else "sitemaps"].append(entry.url)
@@ -144,11 +143,11 @@ async def _opened(
     settings = settings_for(config, [document] if "://" in document else [])
     try:
         if "://" in document:
-            from truepage.origin.client import OriginClient
+            from truepage.origin.client import OriginClient, asked_url
             from truepage.origin.downloads import download
 
             async with OriginClient() as client, download(client, settings, document) as reply:
-                yield reply.content.iter_any(), str(reply.url), reply.charset
+                yield reply.content.iter_any(), asked_url(reply), reply.charset
         else:
             yield _chunks(Path(document)), None, None
     except OSError as error:

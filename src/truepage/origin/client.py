@@ -73,6 +73,11 @@ class OriginClient:
         )
 
 
+def asked_url(reply: aiohttp.ClientResponse) -> str:
+    """With `connectTo`, the reply's own URL names the address that was connected to."""
+    return f"{reply.url.scheme}://{reply.request_info.headers['Host']}{reply.url.raw_path_qs}"
+
+
 def in_words(error: BaseException) -> str:
     """Why the origin failed. aiohttp's own text can quote request headers."""
     match error:
