@@ -59,7 +59,9 @@ class Traffic:
             return
         if url.startswith("data:"):
             return
-        exact = f"{asked['method']} {url} {body}"
+        # The browser doesn't show a long or binary body, so such a request isn't known to be a repeat.
+        unseen = asked.get("hasPostData") and "postData" not in asked
+        exact = f"{asked['method']} {url} {event['requestId'] if unseen else body}"
         alike = _NUMBERS.sub("", f"like {asked['method']} {_QUERY_VALUES.sub('', url)} {body}")
         polls = self._repeats(exact, 2, REPEAT_LIMIT, now) | self._repeats(alike, 3, REQUEST_LIMIT, now)
         awaited = kind not in _UNAWAITED and not (polls and kind not in ("Script", "Stylesheet"))

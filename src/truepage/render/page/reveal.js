@@ -5,16 +5,20 @@
 
 const MOST_SCREENS = 25;
 // A router watches links to prefetch other pages, and a table of contents watches headings to follow the reader.
-const LOADS_NOTHING = 'a[href]:not(:empty, :has(*)), :is(h1, h2, h3, h4, h5, h6)[id]:not([class])';
+// Both watch many from one place in their code. A few are the ends of feeds, such as a "Load more" link.
+const LINK_OR_HEADING = 'a[href]:not(:empty, :has(*)), :is(h1, h2, h3, h4, h5, h6)[id]:not([class])';
+const MOST_FEED_ENDS = 2;
 
 const observations = new SafeMap();
 const scrollers = new SafeMap();
+const watchedByStack = new SafeMap();
 let revealing = false;
 let scrolled = false;
 
 const dom = document && {
   box: unbound(Element.prototype.getBoundingClientRect),
   isShown: unbound(Element.prototype.checkVisibility),
+  isConnected: getter(Node, 'isConnected'),
   matches: unbound(Element.prototype.matches),
   scrollTo: unbound(Element.prototype.scrollTo),
   scrollTop: getter(Element, 'scrollTop'),
@@ -23,6 +27,15 @@ const dom = document && {
   scrollingElement: getter(Document, 'scrollingElement'),
   isElement: unbound(Object.prototype.isPrototypeOf).bind(null, Element.prototype),
 };
+
+function peersOf(target) {
+  if (!dom.matches(target, LINK_OR_HEADING)) return null;
+  const place = stack();
+  const peers = watchedByStack.get(place) ?? new SafeSet();
+  watchedByStack.set(place, peers);
+  peers.add(target);
+  return peers;
+}
 
 function watchIntersections() {
   const observe = (type, given, subtype) => {
@@ -47,8 +60,8 @@ function watchIntersections() {
     usesFrames = true;
     stir();
     const targets = observations.get(observer)?.targets;
-    if (targets && !dom.matches(given[0], LOADS_NOTHING) && !targets.has(given[0]))
-      targets.set(given[0], { inView: false, toldAt: null });
+    if (targets && !targets.has(given[0]))
+      targets.set(given[0], { inView: false, toldAt: null, peers: peersOf(given[0]) });
   });
   afterCall(prototype, 'unobserve', (_, observer, given) => observations.get(observer)?.targets.delete(given[0]));
   afterCall(prototype, 'disconnect', (_, observer) => observations.get(observer)?.targets.clear());
@@ -78,9 +91,10 @@ function eachScroller(action) {
 
 // A target that has moved since it was told is the end of a feed that has grown.
 function eachUnseen(action) {
+  watchedByStack.forEach(peers => peers.forEach(peer => dom.isConnected(peer) || peers.delete(peer)));
   observations.forEach(({ callback, targets }, observer) =>
     targets.forEach((state, target) => {
-      if (state.inView || !dom.isShown(target)) return;
+      if (state.inView || state.peers?.size > MOST_FEED_ENDS || !dom.isShown(target)) return;
       const box = dom.box(target);
       const place = box.top + dom.scrollTop(dom.scrollingElement(document) ?? target);
       if (state.toldAt === null || place > state.toldAt + 1) action({ callback, observer, target, state, box, place });

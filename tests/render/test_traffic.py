@@ -1,0 +1,14 @@
+import pytest
+
+from truepage.render.traffic import Traffic
+
+
+@pytest.mark.parametrize(("body", "awaited"), [({"postData": "same"}, 3), ({}, 6)], ids=["seen", "unseen"])
+def test_posts_are_a_poll_sooner_when_their_bodies_are_known_to_be_equal(body, awaited):
+    traffic, waits = Traffic(), []
+    request = {"url": "https://shop.test/graphql", "method": "POST", "hasPostData": True} | body
+    for second in range(10):
+        traffic.started({"requestId": str(second), "type": "Fetch", "request": request}, second, essential=True)
+        waits.append(traffic.busy_until() > second)
+        traffic.ended(str(second))
+    assert waits == [True] * awaited + [False] * (10 - awaited)
