@@ -101,6 +101,12 @@ LATE = {
     "an intersection far below": page(
         f"new IntersectionObserver(([e]) => e.isIntersecting && fetch('/now').then({DONE})).observe(end)", TALL
     ),
+    "a link that loads more, beside a prefetcher": page(
+        "for (const link of document.querySelectorAll('nav a'))"
+        "  new IntersectionObserver(([e]) => e.isIntersecting && document.documentElement.remove()).observe(link);"
+        f"new IntersectionObserver(([e]) => e.isIntersecting && fetch('/now').then({DONE})).observe(more)",
+        f"{TALL}<a id=more href=?page=2>More</a><nav>{'<a href=/other>Other</a>' * 3}</nav>",
+    ),
     "content that hides again out of view": page(
         "new IntersectionObserver(([e]) => app.textContent = e.isIntersecting ? 'all ' + 'done' : '').observe(end);"
         "addEventListener('scroll', () => 0)",
@@ -245,8 +251,12 @@ async def test_wait_for_holds_until_its_selector_matches(host, render):
 
 @pytest.mark.parametrize(
     "reply",
-    [Reply("<h1>Gone</h1>", 404), page(head="<meta name=prerender-status-code content=404>")],
-    ids=["origin", "tag"],
+    [
+        Reply("<h1>Gone</h1>", 404),
+        page("prerenderReady = false", status=404),
+        page(head="<meta name=prerender-status-code content=404>"),
+    ],
+    ids=["origin", "origin, and never ready", "tag"],
 )
 async def test_wait_for_does_not_hold_a_missing_page(reply, host, render):
     assert (await render(host({"/page": reply}), render={"waitFor": [{"selector": ".price"}]})).status == 404
@@ -259,6 +269,7 @@ async def test_a_render_that_cannot_finish_says_why(host, render):
         (page(), [{"selector": "p["}], "not valid CSS"),
         (page("for (;;);"), [], "still running"),
         (page(body="<script src=/never></script>"), [], "/never"),
+        (page(SHOW, head="<link rel=stylesheet href=/never>"), [], "/never"),
         (Reply(delay=FOREVER), [], "had not sent the page"),
     ]
     results = await asyncio.gather(

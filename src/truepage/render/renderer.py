@@ -104,7 +104,7 @@ class ChromiumRenderer:
                 async with asyncio.timeout_at(job.deadline):
                     if pool and not await pool.browser.check():
                         return None
-            return NoSnapshot("crash", job.redact(f"The tab failed: {error}."))
+            return NoSnapshot("crash", job.redact(f"The tab failed: {str(error).rstrip('.')}."))
 
     async def _running(self) -> Pool:
         if self._pool and self._pool.browser.alive:

@@ -15,7 +15,8 @@ from truepage.render.traffic import REPEAT_LIMIT, REQUEST_LIMIT
 REVEAL_ROUNDS = 10
 REVEAL_LIMIT = 3.0
 _POLL = 0.025
-_BLOCKING = ("Document", "Script", "Stylesheet")
+_STOP_PARSER = ("Script", "Stylesheet")
+_BLOCKING = ("Document", *_STOP_PARSER)
 _MOST_CUTS = 2  # The browser tries again if the connection had been used before.
 _TIME_TO_FAIL = 0.5
 
@@ -63,12 +64,14 @@ class Settling:
 
     async def unmet(self) -> str | None:
         """What the page must do before it may be read, in words."""
-        selectors = self._job.selectors if self._events.navigation.origin_said.status == 200 else []
+        # Another status stands whatever the page does. Failing instead would keep the copy of a page that is gone.
+        found = self._events.navigation.origin_said.status == 200
+        selectors = self._job.selectors if found else []
         match await ask(self._tab.session, f"unmet({json.dumps(selectors)})"):
             case ["parsing"]:
-                held = [request.url for request in self._events.traffic.unanswered() if request.kind == "Script"]
+                held = [request.url for request in self._events.traffic.unanswered() if request.kind in _STOP_PARSER]
                 return f"the document was still waiting for {held[0]}" if held else "the document was still arriving"
-            case ["flag"]:
+            case ["flag"] if found:
                 return "window.prerenderReady was still not true"
             case ["selector", selector]:
                 return f"nothing matched the render.waitFor selector `{selector}`"
