@@ -5,7 +5,7 @@ import re
 import string
 from collections.abc import Collection
 from typing import NamedTuple
-from urllib.parse import unquote_plus
+from urllib.parse import quote_from_bytes, unquote_plus, unquote_to_bytes
 
 import ada_url
 
@@ -16,6 +16,7 @@ _STRUCTURAL = frozenset(";/?:@&=+$,#%")
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _OPEN_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
 _PARTS = re.compile(r"(https?://)(?:[^/@]*@)?([^/]+)([^?#]*)\??([^#]*)(#!.*)?")
+_ESCAPED_FRAGMENT = "_escaped_fragment_"
 _TRACKING = re.compile(
     r"utm_.*|gclid|gclsrc|gbraid|wbraid|dclid|gad_source|gad_campaignid|srsltid|_ga|_gl|fbclid|igshid|msclkid"
     r"|twclid|ttclid|yclid|ysclid|li_fat_id|epik|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi|_kx|irclickid|s_kwcid",
@@ -52,6 +53,25 @@ def parse(text: str, base: str | None = None) -> Url | None:
         return None
     found = _PARTS.match(_ESCAPE.sub(_tidy_escape, href) if "%" in href else href)
     return Url(found[1] + found[2], found[3], found[4], found[5] or "") if found else None
+
+
+def from_bytes(raw: bytes) -> str:
+    """Escapes what a URL can't hold as it is, whatever its encoding, and changes nothing else."""
+    return quote_from_bytes(raw, string.punctuation)
+
+
+def with_hashbang(url: Url) -> Url:
+    """`?_escaped_fragment_=x` is how crawlers once asked for `#!x`. An empty one only asked for a render."""
+    if _ESCAPED_FRAGMENT not in url.query:
+        return url
+    kept, hashbang = [], url.hashbang
+    for pair in url.query.split("&"):
+        name, _, value = pair.partition("=")
+        if name != _ESCAPED_FRAGMENT:
+            kept.append(pair)
+        elif value:
+            hashbang = f"#!{from_bytes(unquote_to_bytes(value))}"
+    return parse(str(url._replace(query="&".join(kept), hashbang=hashbang))) or url
 
 
 def _tidy_escape(escape: re.Match[str]) -> str:

@@ -48,7 +48,7 @@ async def _serve(link: Link) -> None:
         gc.freeze()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen):
-                chores = [group.create_task(chore) for chore in (obey(), report(), port.tally.run())]
+                chores = [group.create_task(chore) for chore in (obey(), report(), port.tally.run(), port.clears.run())]
                 await stop.wait()
                 port.ready = False
             for chore in chores:

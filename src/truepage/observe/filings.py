@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from truepage.config.settings import EVERY_ROUTE
+from truepage.config.values import Device
 from truepage.core import schedule, unrendered
 from truepage.core.entities import moves
 from truepage.core.pages import Page, Urgency
@@ -29,10 +30,12 @@ async def changed(session: Session, router: Router, addresses: Sequence[Address]
                 session.note(page.id, "trigger", by="webhook, for another spelling")
 
 
-async def revalidate(session: Session, router: Router, addresses: Sequence[Address]) -> None:
+async def revalidate(
+    session: Session, router: Router, addresses: Sequence[Address], devices: Sequence[Device] | None = None
+) -> None:
     for address, page in zip(addresses, await session.pages(addresses), strict=True):
         page = page.targeted(address, router.settings.devices, session.now).with_target(discovered=False)
-        session.put(schedule.file(page, session.now, Urgency.ASKED))
+        session.put(schedule.file(page, session.now, Urgency.ASKED, devices))
         session.note(page.id, "revalidate")
 
 

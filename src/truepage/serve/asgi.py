@@ -19,3 +19,15 @@ async def reply(send: Send, status: int, headers: HeaderList, body: bytes = b"")
 async def say(send: Send, status: int, text: str, *headers: tuple[bytes, bytes]) -> None:
     plain = [(b"content-type", b"text/plain; charset=utf-8"), NOT_FOR_SHARED_CACHES, *headers]
     await reply(send, status, plain, text.encode())
+
+
+async def body(receive: Receive, most: int) -> bytes | None:
+    """The whole request body; None if it is longer than `most`, or breaks off."""
+    whole = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        whole += message.get("body", b"")
+        if len(whole) > most:
+            break
+        if not message.get("more_body"):
+            return bytes(whole)
+    return None

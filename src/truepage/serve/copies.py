@@ -31,7 +31,7 @@ def cache_status(detail: str, forwarded: str | None = None) -> tuple[bytes, byte
 async def send_copy(visit: Visit, copy: Copy, gzipped: bytes, status: tuple[bytes, bytes]) -> None:
     # Weak, because the gzipped and the plain reply share it.
     etag = f'W/"{copy.body}"'.encode()
-    headers: HeaderList = [status, NOT_FOR_SHARED_CACHES, _VARY, (b"etag", etag)]
+    headers: HeaderList = [status, NOT_FOR_SHARED_CACHES, _VARY, (b"etag", etag), *visit.ids]
     if copy.headers:
         headers += [
             (name, value) for name, _, value in (line.partition(b": ") for line in copy.headers.encode().splitlines())

@@ -1,24 +1,100 @@
-"""Which URL a request to the crawler port asks for."""
+"""Which URL a request to the crawler port asks for, in the spelling of each prerenderer's clients."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote_to_bytes
 
-_ABSOLUTE = re.compile(r"/(?:p/)?(https?://.*)", re.IGNORECASE | re.DOTALL)
+import msgspec
+
+from truepage.core import urls
+from truepage.serve.refusals import Refusal
+
+# One slash is enough: a proxy may have merged the two, and the URL parser restores them.
+_ABSOLUTE = re.compile(rb"/(?:p/)?(https?(?::/|(%3A%2F|%3A/|:%2F)).*)", re.IGNORECASE | re.DOTALL)
+_OTHER_SCHEME = re.compile(rb"/(?:p/)?(?:[a-z][a-z0-9+.-]*(?::/|%3A%2F)|(?:about|data|javascript):)", re.IGNORECASE)
+_SHADY_DOM = "wc-inject-shadydom"
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
 
 
-def requested_url(target: str, headers: dict[bytes, bytes], sites: tuple[str, ...]) -> str:
-    """`target` is the raw path and query. What comes back is yet to be checked against `sites`."""
-    if absolute := _ABSOLUTE.fullmatch(target):
-        return absolute[1]
-    if not target.startswith("/"):
-        return ""
+class Asked(NamedTuple):
+    url: str
+    """Yet to be checked against `sites`."""
+    device: bytes | None = None
+    agent: bytes | None = None
+    refresh: bool = False
+
+
+def read(path: bytes, query: bytes, headers: dict[bytes, bytes], sites: tuple[str, ...]) -> Asked:
+    """`path` and `query` are raw. Any header that is read here must be in the key of `Addresses`."""
+    if absolute := _ABSOLUTE.fullmatch(path):
+        if absolute[2]:
+            return Asked(_without_shady_dom(_joined(unquote_to_bytes(absolute[1]), query)))
+        # The vendor's nginx configuration rewrites the URL into a path, which nginx then encodes.
+        encoded = not query and headers.get(b"x-prerender-int-type", b"").lower().startswith(b"nginx")
+        return Asked(_joined(unquote_to_bytes(absolute[1]) if encoded else absolute[1], query))
+    if not path.startswith(b"/"):
+        return Asked("")
     scheme = headers.get(b"x-forwarded-proto")
     if host := headers.get(b"x-forwarded-host"):
         # A host that isn't a site is never parsed: it could hold a path or credentials of its own.
-        return (_site(sites, host, scheme) or "http://not-a-site.invalid") + target
+        return Asked((_site(sites, host, scheme) or "http://not-a-site.invalid") + _joined(path, query))
+    if path == b"/render":
+        return _prerender(_form(query))
+    if path.startswith(b"/render/"):
+        options = _form(query)
+        device = b"mobile" if "mobile" in options else None
+        refresh = options.get("refreshCache", "false").lower() != "false"
+        return Asked(rendertron_url(path.removeprefix(b"/render/")), device, refresh=refresh)
+    if path.startswith(b"/screenshot/http"):
+        raise Refusal("unsupported", "Only HTML is served. For a picture, run `truepage render URL --screenshot FILE`.")
     site = sites[0] if len(sites) == 1 else _site(sites, headers.get(b"host", b""), scheme)
-    return site + target if site else ""
+    return Asked(site + _joined(path, query) if site and not _OTHER_SCHEME.match(path) else "")
+
+
+def posted(body: bytes) -> Asked:
+    """prerender's `POST /render`, as JSON or as a form."""
+    if not body.lstrip().startswith((b"{", b"[")):
+        return _prerender(_form(body))
+    try:
+        return _prerender(msgspec.json.decode(body, type=dict[str, object]))
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        raise Refusal("bad-request", 'The body must be a JSON object, such as {"url": "https://…"}.') from None
+
+
+def rendertron_url(raw: bytes) -> str:
+    plain = raw.lower().startswith((b"http:/", b"https:/")) and b"%3f" not in raw.lower()
+    return _without_shady_dom(urls.from_bytes(raw if plain else unquote_to_bytes(raw)))
+
+
+def _prerender(options: Mapping[str, object]) -> Asked:
+    if options.get("renderType") not in (None, "", "html"):
+        raise Refusal("unsupported", "The only `renderType` is html.")
+    if options.get("javascript"):
+        raise Refusal("unsupported", "`javascript` is not run: one copy serves everyone who asks for a URL.")
+    url, agent = (_as_bytes(options.get(name)) for name in ("url", "userAgent"))
+    return Asked(urls.from_bytes(url.strip()), agent=agent or None)
+
+
+def _form(raw: bytes) -> dict[str, str]:
+    return dict(parse_qsl(urls.from_bytes(raw), keep_blank_values=True, errors="surrogateescape"))
+
+
+def _as_bytes(option: object) -> bytes:
+    return option.encode(errors="surrogateescape") if isinstance(option, str) else b""
+
+
+def _joined(url: bytes, query: bytes) -> str:
+    return urls.from_bytes(url + (b"&" if b"?" in url else b"?") + query if query else url)
+
+
+def _without_shady_dom(url: str) -> str:
+    """Rendertron's clients add this parameter to switch on a polyfill."""
+    if _SHADY_DOM not in url or not (parsed := urls.parse(url)):
+        return url
+    kept = (pair for pair in parsed.query.split("&") if pair.partition("=")[0] != _SHADY_DOM)
+    return str(parsed._replace(query="&".join(kept)))
 
 
 @lru_cache(256)

@@ -1,56 +1,27 @@
-"""The crawler port. A request takes these steps, and ends at the first that answers it:
+"""The crawler port's front door: health, the token, the dialects, refusals and management. Pages go on to `Steps`."""
 
-`__call__`   health checks, refusals, and what is only proxied
-`_look_up`   the URL's own render, checked with the origin first if it is due for that
-`_stand_in`  the render of the product's canonical URL; or a brief, raw or negative copy
-`_miss`      a shared render, or the origin's reply
-`_fall_back` when no render can be had
-"""
+import itertools
+import re
+import uuid
 
-import hmac
-from typing import Literal
-
-import aiohttp
-import structlog
-
-from truepage.core import urls
-from truepage.core.misses import NoRender
-from truepage.core.pages import Copy
-from truepage.core.routes import WHY_BAD, Router
-from truepage.core.standing import RENDERED, SERVABLE, standing
-from truepage.metrics.declared import FALLBACKS, REFUSALS, SERVES
+from truepage.core.routes import Router
 from truepage.origin.client import OriginClient
-from truepage.origin.probing import HttpProber
-from truepage.serve import asgi, crawlers
-from truepage.serve.asgi import Message, Receive, Send
-from truepage.serve.captures import Captures, is_page
-from truepage.serve.checks import Checks
-from truepage.serve.copies import cache_status, send_copy
-from truepage.serve.dialects import requested_url
-from truepage.serve.discovery import Discovery
-from truepage.serve.entities import EntityServe
-from truepage.serve.misses import Misses
-from truepage.serve.negatives import Negatives
-from truepage.serve.proxy import Proxy
-from truepage.serve.sinks import Sink
+from truepage.serve import asgi, crawlers, dialects
+from truepage.serve.addresses import Addresses, spelling
+from truepage.serve.asgi import HeaderList, Message, Receive, Send
+from truepage.serve.clears import Clears
+from truepage.serve.management import Call, Management
+from truepage.serve.refusals import Refusal, check_token
+from truepage.serve.steps import Steps
 from truepage.serve.tally import Tally
 from truepage.serve.visit import Visit
 from truepage.store.database import StoreUnavailable
-from truepage.store.store import Hit, Store
+from truepage.store.store import Store
 
-log = structlog.get_logger()
-
-_HEALTH_CHECKS = (b"/healthz", b"/readyz")
-# The first four are Prerender.io's, whose clients expect these statuses and an empty body.
-_REFUSALS = {
-    "no-x-prerender-token-provided": (403, ""),
-    "invalid-x-prerender-token-provided": (401, ""),
-    "url-invalid": (404, ""),
-    "ignored-domain": (504, ""),
-    "url-too-long": (414, f"The URL is {WHY_BAD['url-too-long']}.\n"),
-    "loop": (508, "This request came from truepage itself. Send requests that carry X-Prerender to the site.\n"),
-}
-_RETRY_AFTER = (b"retry-after", b"30")
+_HEALTH_CHECKS = {b"/healthz": "ok\n", b"/readyz": "ok\n", b"/_ah/health": "OK"}
+_USER_ID = (b"x-prerender-user-id", b"truepage")
+_FIT_TO_ECHO = re.compile(rb"[ -~]{1,200}").fullmatch
+_MOST_POSTED = 65536
 
 
 class CrawlerPort:
@@ -58,117 +29,66 @@ class CrawlerPort:
         self.router = router
         self.ready = False
         self.tally = Tally(store, lambda: self.router)
-        self._store = store
-        self._proxy = Proxy(client)
-        self._discovery = Discovery(store)
-        self._misses = Misses(store, self._discovery)
-        self._checks = Checks(store, HttpProber(client, store.now))
-        self._entities = EntityServe(store, self._checks, self.tally)
-        self._captures = Captures(store)
-        self._negatives = Negatives(store, client)
+        self.clears = Clears(store)
+        self._steps = Steps(store, client, self.tally, self.clears)
+        self._management = Management(store, self.clears)
+        # Shaped like a UUID, without the cost of making one for each hit.
+        self._request_ids = map(f"{str(uuid.uuid4())[:24]}%012x".encode().__mod__, itertools.count())
+
+    @property
+    def router(self) -> Router:
+        return self._router
+
+    @router.setter
+    def router(self, router: Router) -> None:
+        token = router.settings.ingress.token
+        self._router, self._addresses = router, Addresses(router)
+        self._token = token.get_secret_value().encode() if token else None
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        router, headers, target = self.router, dict(scope["headers"]), scope["raw_path"]
-        settings = router.settings
-        if target in _HEALTH_CHECKS and b"x-forwarded-host" not in headers:
-            well = self.ready or target == b"/healthz"
-            return await asgi.say(send, 200 if well else 503, "ok\n" if well else "not ready\n")
-        if token := settings.ingress.token:
-            if not (given := headers.get(b"x-prerender-token")):
-                return await _refuse(send, "no-x-prerender-token-provided")
-            if not hmac.compare_digest(given, token.get_secret_value().encode()):
-                return await _refuse(send, "invalid-x-prerender-token-provided")
-        if query := scope["query_string"]:
-            target += b"?" + query
-        url = requested_url(target.decode(errors="replace"), headers, settings.sites)
-        address = router.locate(url)
-        if isinstance(address, str):
-            return await _refuse(send, address, url)
-        if b"x-prerender" in headers:
-            return await _refuse(send, "loop", url)
-        bot, device = crawlers.identify(
-            headers.get(b"user-agent", b""), headers.get(b"x-device-type"), settings.devices
-        )
-        visit = Visit(router, address, url, device, bot, scope["method"], headers, scope, receive, send)
-        if address.route.passthrough or visit.method not in ("GET", "HEAD"):
-            _count(visit, "origin")
-            return await self._proxy.untouched(visit)
-        return await self._look_up(visit)
-
-    async def _look_up(self, visit: Visit, *, checked: bool = False) -> None:
-        address, router = visit.address, visit.router
+        router, addresses, token = self._router, self._addresses, self._token
+        headers, path, method = dict(scope["headers"]), scope["raw_path"], scope["method"]
+        given = headers.get(b"x-prerender-request-id")
+        ids = [
+            (b"x-prerender-requestid", given if given and _FIT_TO_ECHO(given) else next(self._request_ids)),
+            _USER_ID,
+        ]
+        spelled = spelling(path, scope["query_string"], headers)
+        located = addresses.known(spelled) if method == "GET" else None
         try:
-            hit = await self._store.hit(address, visit.device)
+            # A reverse proxy's paths are the site's, even those that are also ours.
+            if not located and not headers.get(b"x-forwarded-host"):
+                if path in _HEALTH_CHECKS:
+                    return await self._health(path, send, ids)
+                if manage := self._management.handler(method, path):
+                    return await manage(Call(router, token, path, headers, receive, send, ids))
+            if token:
+                check_token(headers.get(b"x-prerender-token"), token)
+            if method == "POST" and path == b"/render" and not headers.get(b"x-forwarded-host"):
+                if (body := await asgi.body(receive, _MOST_POSTED)) is None:
+                    raise Refusal("body-too-large")
+                located, method = addresses.locate(dialects.posted(body)), "GET"
+            elif not located and method != "GET":
+                located = addresses.locate(dialects.read(*spelled[:2], headers, router.settings.sites))
+            (url, stated_device, agent, refresh), address = located or addresses.learn(spelled, headers)
+            if b"x-prerender" in headers:
+                raise Refusal("loop", url=url)
+            if refresh:
+                check_token(headers.get(b"x-prerender-token"), token)
+                await self.clears.one(address)
+        except Refusal as refusal:
+            return await refusal.send(send, ids)
         except StoreUnavailable:
-            return await self._fall_back(visit, "store-unavailable")
-        if hit is None:
-            return await self._stand_in(visit, None, None)
-        copy, invalidated, body = hit
-        detail = standing(copy, self._store.now(), address.route, router.settings, invalidated)
-        due = router.rules and not checked and self._checks.due(visit, address.id, copy, detail, invalidated[1])
-        if due and (check := self._checks.start(visit, address, invalidated[1])):
-            await self._checks.verdict(visit, check)
-            return await self._look_up(visit, checked=True)
-        if detail in RENDERED:
-            return await self._send(visit, address.id, copy, body, detail)
-        return await self._stand_in(visit, hit, detail)
+            return await asgi.say(send, 503, "The store is unavailable. Try again.\n", (b"retry-after", b"30"), *ids)
+        bot, device = crawlers.identify(
+            agent or headers.get(b"user-agent", b""),
+            stated_device or headers.get(b"x-device-type"),
+            router.settings.devices,
+        )
+        return await self._steps.answer(
+            Visit(router, address, url, device, bot, method, headers, scope, receive, send, ids)
+        )
 
-    async def _stand_in(self, visit: Visit, hit: Hit | None, detail: str | None) -> None:
-        if visit.address.route.serves_entities and (sibling := await self._entities.answer(visit)):
-            assert sibling.copy
-            return await self._send(visit, sibling.id, sibling.copy, sibling.body, "entity")
-        if hit and detail in SERVABLE and (detail != "negative" or self._negatives.answers(visit, hit[0])):
-            return await self._send(visit, visit.address.id, hit[0], hit[2], detail)
-        visit.had_negative = bool(hit and hit[0].kind == "negative")
-        return await self._miss(visit)
-
-    async def _miss(self, visit: Visit) -> None:
-        if not visit.address.route.renders_on_miss:
-            return await self._from_origin(visit, "origin")
-        rendered = await self._misses.render(visit)
-        if isinstance(rendered, str):
-            return await self._fall_back(visit, rendered)
-        return await self._send(visit, visit.address.id, rendered[0], rendered[2], "render")
-
-    async def _fall_back(self, visit: Visit, reason: NoRender) -> None:
-        FALLBACKS.add(reason)
-        if visit.router.settings.ingress.fallback == "origin":
-            return await self._from_origin(visit, reason)
-        self.tally.add(visit, visit.address.id, None, reason)
-        status = b"cache-status", f"truepage; fwd=miss; detail={reason}".encode()
-        return await asgi.say(visit.send, 503, f"No render is to be had now ({reason}).\n", status, _RETRY_AFTER)
-
-    async def _send(self, visit: Visit, url_id: str, copy: Copy, body: bytes | None, detail: str) -> None:
-        if body is None:
-            return await self._from_origin(visit, "origin")
-        self.tally.add(visit, url_id, copy, detail)
-        _count(visit, detail)
-        return await send_copy(visit, copy, body, cache_status(detail, "miss" if detail == "render" else None))
-
-    async def _from_origin(self, visit: Visit, why: NoRender | Literal["origin"]) -> None:
-        self.tally.add(visit, visit.address.id, None, why)
-        _count(visit, "origin")
-        asked_at = self._store.now()
-
-        def watch(reply: aiohttp.ClientResponse) -> list[Sink]:
-            if visit.had_negative:
-                self._negatives.fetched(visit, reply.status, asked_at)
-            if why == "origin" and is_page(reply):
-                self._discovery.found_alive(visit)
-            return self._captures.sinks(visit, reply, asked_at)
-
-        await self._proxy.page(visit, None if why == "store-unavailable" else watch)
-
-
-def _count(visit: Visit, detail: str) -> None:
-    address = visit.address
-    SERVES.add(detail, visit.bot, address.site, address.route.label)
-    if visit.router.settings.log_level == "debug":
-        log.debug("served", url=address.key, detail=detail, bot=visit.bot, device=visit.device)
-
-
-async def _refuse(send: Send, reason: str, url: str = "") -> None:
-    REFUSALS.add(reason)
-    log.debug("refused", reason=reason, url=str(urls.parse(url[: urls.MAX_URL_BYTES]) or ""))
-    status, text = _REFUSALS[reason]
-    await asgi.say(send, status, text, (b"x-prerender-reject-reason", reason.encode()))
+    async def _health(self, path: bytes, send: Send, ids: HeaderList) -> None:
+        well = self.ready or path != b"/readyz"
+        await asgi.say(send, 200 if well else 503, _HEALTH_CHECKS[path] if well else "not ready\n", *ids)

@@ -86,11 +86,11 @@ class Proxy:
             except Unreachable as error:
                 why = _report(visit, error)
                 status = 504 if isinstance(error, TimeoutError) else 502
-                await asgi.say(visit.send, status, f"The site could not be reached: {why}.\n", added[0])
+                await asgi.say(visit.send, status, f"The site could not be reached: {why}.\n", added[0], *visit.ids)
                 return
             async with reply:
                 relayed = [(name.lower(), value) for name, value in reply.raw_headers if name.lower() not in dropped]
-                await _stream(visit, reply, relayed + added, watcher(reply) if watcher else ())
+                await _stream(visit, reply, relayed + added + visit.ids, watcher(reply) if watcher else ())
 
         await (exchange() if body else _until_crawler_leaves(visit, asyncio.create_task(exchange())))
 

@@ -4,7 +4,7 @@ import msgspec
 
 from truepage.config.values import Device
 from truepage.core.routes import Address, Router
-from truepage.serve.asgi import Message, Receive, Send
+from truepage.serve.asgi import HeaderList, Message, Receive, Send
 
 
 class Visit(msgspec.Struct, gc=False):
@@ -19,5 +19,7 @@ class Visit(msgspec.Struct, gc=False):
     scope: Message
     receive: Receive
     send: Send
+    ids: HeaderList
+    """The headers that name this request and the account, which every reply carries."""
     had_negative: bool = False
     """A negative copy is stored but did not answer, so the origin's reply may show it to be wrong."""

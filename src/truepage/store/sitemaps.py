@@ -29,6 +29,11 @@ async def add(session: Session, url: str, *, configured: bool) -> None:
     await session.sql.rows("add_sitemap", id=urls.digest(url), url=url, configured=configured, due_at=due_at)
 
 
+async def add_due(session: Session, url: str) -> None:
+    """For whichever watcher takes it next."""
+    await session.sql.rows("add_sitemap", id=urls.digest(url), url=url, configured=False, due_at=session.now)
+
+
 async def remove(session: Session, url: str) -> bool:
     return bool(await session.sql.rows("delete_sitemap", id=urls.digest(url)))
 
