@@ -1,0 +1,75 @@
+"""Asking truepage for a page, on behalf of either middleware."""
+
+import contextlib
+import http.client
+import logging
+import re
+import string
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
+
+log = logging.getLogger("truepage.middleware")
+
+DEFAULT_ADDRESS = "http://127.0.0.1:3000"
+TIMEOUT = 15.0
+"""Longer than the default `ingress.renderWait`, after which truepage answers by itself."""
+FORWARDED = ("user-agent", "accept-encoding", "if-none-match")
+
+_CONNECT_TIMEOUT = 2.0
+_MOST_BYTES = 32_000_000
+_FAILED = (502, 504)
+_HOST = re.compile(r"[A-Za-z0-9._:\[\]-]+")
+# The application's own server writes these.
+_NOT_RELAYED = frozenset({"connection", "keep-alive", "transfer-encoding", "date", "server"})
+
+
+class Page(NamedTuple):
+    status: int
+    reason: str
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+class Service:
+    def __init__(self, address: str, token: str | None, site: str | None, timeout: float) -> None:
+        self._address = urlsplit(_origin("service", address))
+        self._site = site and _origin("site", site)
+        if token and not (token.isascii() and token.isprintable()):
+            raise ValueError("token must be printable ASCII; check it for a trailing newline")
+        self._token = {"x-prerender-token": token} if token else {}
+        self._timeout = timeout
+
+    def page(self, method: str, scheme: str, host: str, target: bytes, headers: Mapping[str, str]) -> Page | None:
+        """`target` is the raw path and query. None means that the site should answer."""
+        if not target.startswith(b"/") or not (self._site or _HOST.fullmatch(host)):
+            return None
+        url = (self._site or f"{scheme}://{host}") + quote(target, string.punctuation)
+        try:
+            page = self._fetch(method, url, {name: headers[name] for name in FORWARDED if headers.get(name)})
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            log.warning("truepage did not answer (%s), so the site does", type(error).__name__)
+            return None
+        if refusal := dict(page.headers).get("x-prerender-reject-reason"):
+            log.warning("truepage refused %s (%s), so the site answers", url.partition("?")[0][:200], refusal)
+        return None if refusal or page.status in _FAILED or len(page.body) > _MOST_BYTES else page
+
+    def _fetch(self, method: str, url: str, headers: dict[str, str]) -> Page:
+        kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
+        with contextlib.closing(kind(self._address.netloc, timeout=min(_CONNECT_TIMEOUT, self._timeout))) as link:
+            link.connect()
+            link.sock.settimeout(self._timeout)
+            link.request(method, f"/{url}", headers=headers | self._token)
+            reply = link.getresponse()
+            body = reply.read(_MOST_BYTES + 1)
+            if reply.length and len(body) <= _MOST_BYTES:
+                raise http.client.IncompleteRead(body)
+            named = [(name.lower(), value) for name, value in reply.getheaders()]
+            return Page(reply.status, reply.reason, [pair for pair in named if pair[0] not in _NOT_RELAYED], body)
+
+
+def _origin(name: str, text: str) -> str:
+    scheme, _, host = text.removesuffix("/").partition("://")
+    if scheme not in ("http", "https") or not _HOST.fullmatch(host):
+        raise ValueError(f"{name} must be a scheme and a host with no path, such as https://www.example.com")
+    return f"{scheme}://{host}"
