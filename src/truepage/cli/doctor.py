@@ -1,0 +1,48 @@
+"""The command that checks an installation from outside."""
+
+from typing import Annotated
+
+import typer
+import uvloop
+
+from truepage.cli import output
+from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
+from truepage.core import urls
+from truepage.core.routes import WHY_BAD
+from truepage.errors import UserError
+
+_STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red"}
+_INDENT = " " * 22
+
+
+def doctor(
+    url: Annotated[str, typer.Argument(metavar="URL", help="A public page of the site.")],
+    config: ConfigFile = None,
+    service: Annotated[
+        str | None, typer.Option(metavar="URL", help="The crawler port.", show_default="`listen`")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check, from outside, that crawlers get a page from truepage, and name the fix for each fault. Exits 1 on one."""
+    from truepage.doctor.examination import examine
+
+    if len(url) > urls.MAX_URL_BYTES:
+        raise UserError(f"the URL is {WHY_BAD['url-too-long']}")
+    origin_of(url)
+    page, settings = urls.parse(url), settings_for(config, [url])
+    assert page
+    port = origin_of(service or f"http://{settings.listen}")
+    with output.working(f"Checking {page}"):
+        findings = uvloop.run(examine(page, settings, port, sites_known=bool(file_in_use(config))))
+    faults = sum(finding.level == "fault" for finding in findings)
+    if as_json:
+        output.print_json({"url": str(page), "ok": not faults, "findings": findings})
+    else:
+        for finding in findings:
+            level = output.text(f"{finding.level:8}", _STYLES[finding.level])
+            output.out.print(level, output.text(f"{finding.check:12} {finding.found}"))
+            for line in (*finding.details, *([f"Fix: {finding.fix}"] if finding.fix else ())):
+                output.out.print(output.text(_INDENT + line))
+        output.out.print(f"\n{output.plural(faults, 'fault') if faults else 'No faults'}.")
+    if faults:
+        raise typer.Exit(1)

@@ -1,0 +1,51 @@
+"""Asking as a crawler would: with none of the secrets, marks or short cuts of truepage's own requests."""
+
+from typing import NamedTuple
+
+import aiohttp
+from multidict import CIMultiDictProxy
+from yarl import URL
+
+from truepage.origin.client import Unreachable, in_words
+
+AGENTS = {
+    "Googlebot": "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
+    "GPTBot": "Mozilla/5.0 (compatible; GPTBot/1.2; +https://openai.com/gptbot)",
+    "ClaudeBot": "Mozilla/5.0 (compatible; ClaudeBot/1.0)",
+    "PerplexityBot": "Mozilla/5.0 (compatible; PerplexityBot/1.0)",
+}
+
+_MOST_BYTES = 2_000_000
+_SECONDS = 45
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: CIMultiDictProxy[str]
+    body: bytes
+
+    @property
+    def detail(self) -> str | None:
+        """How truepage answered, if it did. A CDN may have added a `Cache-Status` of its own."""
+        caches = ",".join(self.headers.getall("cache-status", ())).split(",")
+        return next((cache.partition("detail=")[2] for cache in caches if cache.strip().startswith("truepage;")), None)
+
+    @property
+    def refusal(self) -> str | None:
+        return self.headers.get("x-prerender-reject-reason")
+
+
+async def ask(url: str, agent: str = "Googlebot", headers: dict[str, str] | None = None) -> Reply | str:
+    """The reply, or why there was none. Follows no redirect."""
+    sent = {"User-Agent": AGENTS[agent], "Accept-Encoding": "gzip"} | (headers or {})
+    timeout = aiohttp.ClientTimeout(total=_SECONDS, connect=10)
+    try:
+        async with aiohttp.request(
+            "GET", URL(url, encoded=True), headers=sent, allow_redirects=False, timeout=timeout
+        ) as reply:
+            body = bytearray()
+            while len(body) < _MOST_BYTES and (chunk := await reply.content.readany()):
+                body += chunk
+            return Reply(reply.status, reply.headers, bytes(body))
+    except Unreachable as error:
+        return in_words(error)

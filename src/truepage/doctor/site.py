@@ -1,0 +1,60 @@
+"""Does the site itself suit crawlers: its unknown URLs, and its robots.txt?"""
+
+import secrets
+from urllib.robotparser import RobotFileParser
+
+from truepage.config.settings import Settings
+from truepage.core import urls
+from truepage.core.facts.reader import header_says_noindex, read_page
+from truepage.core.urls import Url
+from truepage.doctor.findings import Finding
+from truepage.doctor.outside import AGENTS, ask
+
+_MOST_REDIRECTS = 5
+_MOST_LISTED = 20
+
+
+async def invented_url(url: Url) -> Finding:
+    invented = f"{url.origin}/truepage-doctor-{secrets.token_hex(4)}"
+    reply = await ask(invented)
+    if isinstance(reply, str) or reply.status >= 500:
+        why = reply if isinstance(reply, str) else reply.status
+        return Finding("not-found", "warning", f"an invented URL fails ({why})", "Have unknown URLs answer 404.")
+    if reply.status != 200:
+        return Finding("not-found", "ok", f"an invented URL answers {reply.status}")
+    fix = 'Have the app\'s not-found view add <meta name="prerender-status-code" content="404">.'
+    if read_page(reply.body, invented).noindex or header_says_noindex(reply.headers.getall("x-robots-tag", [])):
+        return Finding("not-found", "warning", "an invented URL answers 200, though with `noindex`", fix)
+    return Finding("not-found", "fault", "an invented URL answers 200, so crawlers can index any number of them", fix)
+
+
+async def robots(url: Url, settings: Settings) -> list[Finding]:
+    address = f"{url.origin}/robots.txt"
+    reply = await ask(address)
+    for _ in range(_MOST_REDIRECTS):
+        location = None if isinstance(reply, str) else reply.headers.get("location")
+        if not (moved := location and urls.parse(location, address)) or moved.origin not in settings.sites:
+            break
+        reply = await ask(address := str(moved))
+    if isinstance(reply, str) or reply.status >= 500:
+        why = reply if isinstance(reply, str) else reply.status
+        fix = "Have it answer 200 or 404: crawlers take an error as a reason to stay away."
+        return [Finding("robots", "fault", f"robots.txt fails ({why})", fix)]
+    rules = RobotFileParser()
+    rules.parse(reply.body.decode("utf-8-sig", "replace").splitlines() if reply.status == 200 else [])
+    findings = [_sitemaps(rules.site_maps() or [], settings)]
+    if barred := [name for name in AGENTS if not rules.can_fetch(name, str(url))]:
+        found = f"robots.txt disallows this URL for {', '.join(barred)}"
+        findings.append(Finding("robots", "warning", found, "Remove that rule, unless you mean it."))
+    return findings
+
+
+def _sitemaps(named: list[str], settings: Settings) -> Finding:
+    if unread := [url for url in named if str(urls.parse(url)) not in settings.sitemaps]:
+        fix = "Add them to `sitemaps`, so that pages are rendered before a crawler asks."
+        found = "robots.txt names sitemaps that the settings don't"
+        return Finding("sitemaps", "warning", found, fix, tuple(unread[:_MOST_LISTED]))
+    if named:
+        return Finding("sitemaps", "ok", "every sitemap in robots.txt is in `sitemaps`")
+    fix = f"Add a `Sitemap:` line to robots.txt{'' if settings.sitemaps else ', and its URL to `sitemaps`'}."
+    return Finding("sitemaps", "warning", "robots.txt names no sitemap", fix)
