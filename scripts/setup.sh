@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing of: python browser postgres git benchmark-tools. Silent when all is there.
+# Installs what is missing of: python browser postgres edges git benchmark-tools. Silent when all is there.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -13,8 +13,9 @@ for need in "$@"; do
         python) need_python ;;
         browser) need_browser ;;
         postgres) need_postgres ;;
+        edges) need_edges ;;
         git) need_git ;;
         benchmark-tools) need_benchmark_tools ;;
-        *) fail "unknown need '$need'; the needs are python, browser, postgres, git and benchmark-tools." ;;
+        *) fail "unknown need '$need'; the needs are python, browser, postgres, edges, git and benchmark-tools." ;;
     esac
 done

@@ -20,6 +20,31 @@ need_postgres() {
     apt_install postgresql
 }
 
+need_edges() {
+    PATH=$PATH:/usr/sbin
+    set --
+    have nginx || set -- "$@" nginx
+    have caddy || set -- "$@" caddy
+    have node || set -- "$@" nodejs
+    have npm || set -- "$@" npm
+    if [ $# -gt 0 ]; then
+        [ "$(family)" != other ] || fail "the tests need these. Install them, then run make again:" "$*"
+        apt_install "$@"
+    fi
+    for server in "$@"; do
+        case $server in nginx | caddy) ;; *) continue ;; esac
+        [ -d /run/systemd/system ] || continue
+        say "turning off the $server service that its package started; the tests run their own"
+        as_root systemctl disable --now "$server"
+    done
+    clients=tests/drop_in/clients
+    cmp -s $clients/package.json $clients/node_modules/.installed && return
+    say "installing the npm packages of $clients/package.json"
+    (cd $clients && npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error >&2) ||
+        fail "npm could not install them."
+    cp $clients/package.json $clients/node_modules/.installed
+}
+
 need_git() {
     have git && return
     [ "$(family)" != other ] || fail "the package check needs git. Install it, then run make again."

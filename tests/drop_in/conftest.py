@@ -1,0 +1,40 @@
+"""One site and one service for the whole folder, with a port in `sites` for each edge that a test puts in front."""
+
+from types import SimpleNamespace
+
+import pytest
+from support.ports import free_port
+from support.service import Service
+from support.site import Reply, Site, page
+
+ECHO = page("app.innerHTML = `<h1>Drawn</h1>`; app.append(location.pathname + location.search + location.hash)")
+GONE = page("document.head.innerHTML += '<meta name=prerender-status-code content=404>'")
+
+
+class App(Site):
+    """A single-page app: it answers 200 to anything."""
+
+    def find(self, path):
+        return self.files.get(path, GONE if path.startswith(("/gone", "/truepage-doctor")) else ECHO)
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory):
+    site = App({"/app.js": Reply("the script", type="text/javascript"), "/robots.txt": Reply("", type="text/plain")})
+    ports = {name: free_port() for name in ("nginx", "caddy", "asgi", "wsgi", "prerender", "rendertron", "doctor")}
+    settings = {
+        "sites": [site.url, *(f"http://127.0.0.1:{port}" for port in ports.values())],
+        "devices": ["desktop", "mobile"],
+        "ingress": {"token": "t0ken"},
+        "logLevel": "debug",
+    }
+    service = Service(tmp_path_factory.mktemp("drop_in") / "node", settings)
+    try:
+        service.start()
+        yield SimpleNamespace(site=site, service=service, ports=ports, token="t0ken")
+        service.stop()
+    finally:
+        service.kill()
+        site.close()
+    assert "Traceback" not in service.log
+    assert "t0ken" not in service.log

@@ -1,0 +1,74 @@
+import json
+
+import pytest
+from support import edges
+from support.ports import free_port
+from support.rig import router_for
+from support.service import truepage
+from support.site import Reply, page
+
+from truepage.core import urls
+from truepage.doctor import edge, rendering, site
+from truepage.doctor.outside import ask
+
+OURS = {"Cache-Status": "cdn; hit, truepage; hit; detail=fresh"}
+
+
+def test_a_sound_installation_behind_nginx(stack, tmp_path):
+    port = stack.ports["doctor"]
+    with edges.nginx(tmp_path, port, stack.service.port, stack.site.port, stack.token):
+        done = stack.service.cli("doctor", f"http://127.0.0.1:{port}/page", "--json")
+    levels = {finding["check"]: finding["level"] for finding in json.loads(done.stdout)["findings"]}
+    sound = dict.fromkeys(["sites", "edge", "ai-crawlers", "loop", "not-found", "render"], "ok")
+    assert (done.returncode, levels) == (0, sound | {"sitemaps": "warning"})
+
+
+def test_an_origin_outside_sites_exits_1_with_the_fix(stack, host):
+    other = host({"/": page()})
+    done = stack.service.cli("doctor", other.url)
+    assert done.returncode == 1
+    assert f"refuses this URL (ignored-domain). Add {other.url} to `sites`" in done.stdout
+
+
+def test_a_url_needs_its_scheme(tmp_path):
+    done = truepage("doctor", "shop.test", cwd=tmp_path)
+    assert (done.returncode, "write it with its scheme" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "fix"),
+    [
+        (Reply("", 401, headers={"X-Prerender-Reject-Reason": "invalid-x-prerender-token-provided"}), "ingress.token"),
+        (Reply("", 301, headers={"Location": "https://www.shop.test/"}), "have https://www.shop.test in `sites`"),
+        (Reply("", 502, headers=OURS), "origin.hosts"),
+        (page(), "Start `truepage serve`"),
+    ],
+)
+async def test_each_fault_of_the_edge_has_its_fix(host, reply, fix):
+    url = urls.parse(host({"/": reply}).url)
+    finding = await edge.routed(url, await ask(str(url)), router_for().settings, f"http://127.0.0.1:{free_port()}")
+    assert (finding.level, fix in finding.fix) == ("fault", True)
+
+
+async def test_an_old_crawler_list_and_a_loop(host):
+    old = host({"/": lambda request: page(headers=OURS if "Googlebot" in request.headers["User-Agent"] else {})})
+    assert (await edge.ai_crawlers(old.url)).found == "not sent to truepage: GPTBot, ClaudeBot, PerplexityBot"
+    assert (await edge.steps_aside(old.url)).level == "fault"
+
+
+async def test_a_soft_404_and_an_unread_sitemap(host):
+    app = host()
+    rules = Reply("User-agent: GPTBot\nDisallow: /\nSitemap: https://shop.test/map.xml")
+    app.find = lambda path: rules if path == "/robots.txt" else page()
+    assert (await site.invented_url(urls.parse(app.url))).level == "fault"
+    sitemaps, robots = await site.robots(urls.parse(app.url), router_for().settings)
+    assert sitemaps.details == ("https://shop.test/map.xml",)
+    assert robots.found.endswith("for GPTBot")
+
+
+async def test_failed_and_blocked_requests_are_listed(host):
+    app = host({"/": page("fetch('/ads/1').catch(() => {})", body="<script src=/lost.js></script>")})
+    router = router_for(sites=[app.url], render={"block": ["*/ads/*"], "timeout": "50s"})
+    render, failed, blocked = await rendering.rendered(router, router.locate(app.url))
+    assert render.level == "fault"
+    assert ("/lost.js" in failed.details[0], "/ads/1" in blocked.details[0]) == (True, True)

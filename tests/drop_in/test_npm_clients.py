@@ -1,0 +1,32 @@
+from support import edges
+from support.ports import free_port
+from support.service import GOOGLEBOT, ask
+
+TARGET = "/a%2Fb?q=H%26M"
+
+
+def test_prerender_node(stack):
+    port, bot = stack.ports["prerender"], {"User-Agent": GOOGLEBOT}
+    with edges.npm_client("prerender", port, stack.service.port, stack.site.port, stack.token):
+        first, second = ask(port, TARGET, headers=bot), ask(port, TARGET, headers=bot)
+        assert (first.detail, second.detail) == ("render", "fresh")
+        assert f"<h1>Drawn</h1>{TARGET}" in second.text
+        assert ask(port, "/gone", headers=bot).status == 404
+        assert "<h1>Drawn</h1>/#!/cart" in ask(port, "/?_escaped_fragment_=/cart", headers={"User-Agent": "Old"}).text
+
+
+def test_rendertron_middleware(stack, serve):
+    """It can send no token, so it has a service of its own."""
+    port, bot = free_port(), {"User-Agent": "bingbot/2.0"}
+    service = serve(stack.site, sites=[f"http://127.0.0.1:{port}"])
+    with edges.npm_client("rendertron", port, service.port, stack.site.port):
+        assert f"<h1>Drawn</h1>{TARGET}<" in ask(port, TARGET, headers=bot).text
+        assert ask(port, "/gone", headers=bot).status == 404
+    for target, method in [
+        ("/recache", "POST"),
+        ("/invalidate/", "GET"),
+        ("/cache-clear-status/x", "GET"),
+        (f"/render/{service.site}/?refreshCache=true", "GET"),
+    ]:
+        reply = ask(service.port, target, method)
+        assert (reply.status, reply.headers["X-Prerender-Reject-Reason"]) == (403, "no-token-set")
