@@ -1,6 +1,7 @@
 """The serve check: asking the origin about a copy that is about to be served, once however many crawlers come."""
 
 import asyncio
+import contextlib
 from functools import partial
 
 from truepage.config.values import Device
@@ -31,6 +32,7 @@ class Checks:
         self._pending = Errands(_MOST_PENDING)
         self._line = asyncio.Lock()
         self._in_line = 0
+        self._calling: set[object] = set()
         self._rate_spent: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def due(self, visit: Visit, url_id: str, copy: Copy, standing: str, doubted_at: float | None) -> bool:
@@ -49,15 +51,23 @@ class Checks:
     async def verdict(self, visit: Visit, check: Check) -> None:
         """Returns when it is stored, after `wait`, or at once if the rate allows no call. The check goes on."""
         probe = visit.router.settings.change_probe
-        if not (probe.dry_run or self._rate_spent.done()):
-            await asyncio.wait(
-                [check, self._rate_spent], timeout=probe.serve_check.wait, return_when=asyncio.FIRST_COMPLETED
-            )
+        if probe.dry_run:
+            return
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(probe.serve_check.wait):
+                await asyncio.wait([check, self._rate_spent], return_when=asyncio.FIRST_COMPLETED)
+                # A check that got its call is waited for, even if those behind it got none.
+                if check in self._calling:
+                    await asyncio.wait([check])
 
     async def _check(
         self, router: Router, address: Address, device: Device, rule: Rule, doubted_at: float | None
     ) -> None:
         if await self._take_turn(router, address, device, doubted_at):
+            check = asyncio.current_task()
+            assert check
+            self._calling.add(check)
+            check.add_done_callback(self._calling.discard)
             seen = await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
             judged = await self._store.write(
                 partial(judge_check, router=router, sighting=Sighting(address, rule, seen))
