@@ -1,3 +1,4 @@
+import pytest
 from support.rig import DAY, GONE, HOUR, MINUTE
 from support.shop import WRONG_FIELD, rule
 
@@ -142,3 +143,11 @@ async def test_too_small_a_sample_never_trips(watched):
     for product in rig.products.values():
         product.price = 12
     assert not (await canary(rig)).tripped
+
+
+@pytest.mark.parametrize("rate", [0.5, 10])
+async def test_a_struggle_halves_any_rate(watched, rate):
+    rig = await watched(seed=False, probe={"ratePerSecond": rate})
+    rig.failing = {1}
+    await rig.check()
+    assert await rig.write(probe_rate.pass_allowance, rig.router, 1) == (1, 2 / rate)

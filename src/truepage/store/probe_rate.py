@@ -9,11 +9,13 @@ from truepage.store.session import Session
 _ALL, _CHECKS = "probe", "probe checks"
 _CHECKS_SHARE = 0.8
 _BATCH_SECONDS = 0.25
+_LEAST_SLOWDOWN = 4
+"""A struggle slows calls to one a second, or by this factor if that is slower."""
 
 
 def _rate(router: Router, *, share: float = 1, ahead: bool = False) -> Rate:
     per_second = router.settings.change_probe.rate_per_second * share
-    return Rate(per_second, burst=max(1, 1 / per_second) if ahead else 0, slowest=1)
+    return Rate(per_second, burst=max(1, 1 / per_second) if ahead else 0, slowest=max(1, _LEAST_SLOWDOWN / per_second))
 
 
 async def take_for_check(session: Session, router: Router) -> float | None:
