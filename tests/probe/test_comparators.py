@@ -228,3 +228,17 @@ def test_no_value_breaks_a_comparator(old, new):
         mapping = field(fact, comparator, columns=TUPLE)
         assert verdict(mapping, record, new) in (AGREE, DISAGREE, NO_CLAIM)
         assert shows_change(mapping, record, json.dumps(old), json.dumps(new), KEY) in (True, False)
+
+
+@pytest.mark.parametrize(
+    ("mapping", "value"),
+    [
+        (field("h1", "text"), f'"&#{"9" * 5000};"'),
+        (field("product.offers", "priceSet"), "[" * 1200 + "1" + "]" * 1200),
+        (field("product.offers", "skus", columns=TUPLE), "[" * 1200 + "1" + "]" * 1200),
+    ],
+    ids=range(3),
+)
+def test_an_absurd_value_is_no_claim(mapping, value):
+    record = Record(h1="Kettle", product=selling(("a", "1")).product)
+    assert (compare(mapping, record, value, KEY), shows_change(mapping, record, value, "1", KEY)) == (NO_CLAIM, False)

@@ -17,10 +17,19 @@ from truepage.core.probe.observations import NULL, as_json, fact_of, value_of
 from truepage.core.probe.rules import Field
 
 _NUMBER = re.compile(r"[+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?")
+# Lists nested a thousand deep, or thousands of digits. One such product would fail its whole batch at every try.
+_UNPARSEABLE = (RecursionError, ValueError)
 
 
 def compare(field: Field, record: Record, value: str | None, key: str) -> bool | None:
     """`value` is JSON, and `key` the page's URL."""
+    try:
+        return _compare(field, record, value, key)
+    except _UNPARSEABLE:
+        return None
+
+
+def _compare(field: Field, record: Record, value: str | None, key: str) -> bool | None:
     fact, stated = fact_of(record, field.fact), value_of(value)
     if fact is None or stated is None:
         return None
@@ -45,6 +54,13 @@ def compare(field: Field, record: Record, value: str | None, key: str) -> bool |
 
 def shows_change(field: Field, record: Record, old: str, new: str, key: str) -> bool:
     """For a page that agrees with `new`: whether that proves it was drawn after the change."""
+    try:
+        return _shows_change(field, record, old, new, key)
+    except _UNPARSEABLE:
+        return False
+
+
+def _shows_change(field: Field, record: Record, old: str, new: str, key: str) -> bool:
     if old in (NULL, '""'):
         old_value: Any = None
     elif (old_value := value_of(old)) is None:
