@@ -4,6 +4,10 @@ import pytest
 from support.rig import DAY, DOWN, HOUR, MINUTE, SITE, html
 from support.shop import FIELDS, WRONG_FIELD, Product, rule
 
+from truepage.core.facts.reader import read_page
+from truepage.core.probe import observations
+from truepage.core.probe.observations import Observation
+from truepage.observe.probes import Sighting
 from truepage.store import guards, invalidations
 
 PATH = Product(1).path
@@ -202,6 +206,14 @@ async def test_a_held_page_still_triggers_on_anything_new(watched, change):
     assert (await rig.check()).triggered
 
 
+async def test_a_hold_ends_with_a_new_value_that_no_baseline_shows_as_a_change(watched):
+    rig, _ = await held_behind_a_stale_cdn(watched)
+    rig.configure([rule(request={"urlTemplate": f"{SITE}/v2/$1"})])
+    rig.products[1].price = 13
+    decision = await rig.check()
+    assert (decision.outcome, decision.held, await rig.state()) == ("rebaselined", False, "wrong")
+
+
 async def test_a_dry_run_counts_a_change_without_using_it_up(watched):
     rig = await watched()
     rig.products[1].blurb, rig.products[1].price = "New", 12
@@ -291,3 +303,74 @@ async def test_the_guard_disarms_a_wrong_mapping_and_lifts_what_only_it_caused(w
     assert (await rig.check(5)).triggered, "a disarmed field is evidence for nothing"
     rig.configure([rule(fields=[WRONG_FIELD | {"fact": "product.name"}])])
     assert (await rig.check(6)).triggered, "an edited mapping is armed again"
+
+
+async def test_the_guard_lifts_no_mark_that_another_field_has_since_borne_out(watched):
+    rig, guard = await watched(2), {"mappingGuard": {"minWitnessed": 2, "threshold": 0.9}}
+    rig.products[1].price = 1
+    await rig.rerender(1)
+    await rig.rerender(2)
+    rig.products[1].price = 10
+    rig.configure([rule(fields=[WRONG_FIELD])], guard)
+    await rig.check(1)
+    rig.configure([rule(fields=[WRONG_FIELD, *FIELDS])], guard)
+    await rig.check(1)
+    await rig.check(2)
+    assert [await rig.state(product) for product in (1, 2)] == ["wrong", "fresh"]
+
+
+async def test_lifting_a_mark_keeps_an_earlier_revalidation(watched):
+    rig = await watched()
+    await rig.rerender()
+    await rig.revalidate(PATH)
+    rig.configure([rule(fields=[WRONG_FIELD])], {"mappingGuard": {"minWitnessed": 1}})
+    await rig.check()
+    assert (await rig.state(), await rig.render_all()) == ("fresh", 1)
+
+
+async def test_a_disagreement_counts_for_the_guard_only_if_the_copy_was_read_after_the_value(watched):
+    rig = await watched(seed=False, rules=[rule(fields=[WRONG_FIELD])])
+    assert (await rig.check()).witnessed == []
+    await rig.render_all()
+    assert [agreed for _, agreed in (await rig.check()).witnessed] == [False]
+
+
+async def test_a_render_made_while_an_unmapped_change_was_being_answered_is_made_again(watched):
+    rig = await watched()
+    old, rig.products[1].blurb = rig.products[1].rendered(), "New"
+    sighting = rig.look(rig.address(PATH))
+    await rig.revalidate(PATH)
+    await rig.render(old)
+    rig.tick()
+    await rig.judge(sighting._replace(seen=sighting.seen.but(answered_at=rig.clock.now)))
+    assert await rig.render_all() == 1
+
+
+@pytest.mark.parametrize("devices", [["desktop"], ["desktop", "mobile"]])
+async def test_a_value_that_differs_at_every_call_does_not_keep_the_renderer_busy(watched, devices):
+    rig, renders = await watched(devices=devices), []
+    await rig.revalidate(PATH)
+    for wait in (0, 9 * MINUTE, MINUTE):
+        rig.wait(wait)
+        renders.append(0)
+        while renders[-1] < 20 and (begun := await rig.begin_render()):
+            rig.products[1].price += 1
+            await rig.land_checked(*begun)
+            renders[-1] += 1
+    assert (3 <= renders[0] <= 3 * len(devices), renders[1:], await rig.state()) == (True, [0, 1], "wrong")
+    rig.wait(HOUR)
+    assert (await rig.render_all(), await rig.state()) == (len(devices), "fresh")
+
+
+@pytest.mark.parametrize(("ignored", "triggered"), [([], ["desktop"]), (["product.offers"], [])])
+async def test_a_document_rule_can_ignore_a_fact(watched, ignored, triggered):
+    own = {"label": "own", "pathPattern": "^/p/", "source": "document", "pageCheck": {"ignoreChanges": ignored}}
+    rig, product = await watched(0, rules=[own]), Product(1)
+    address, [owner] = rig.address(PATH), rig.router.rules
+    await rig.list(PATH)
+    await rig.render(html(product.body(), product.head(), document=(product.document().encode(), "utf-8")))
+    for product.price in (10, 12):
+        rig.tick()
+        values = observations.values_in_record(owner, read_page(product.document(), address.key).record)
+        decision = await rig.judge(Sighting(address, owner, Observation(rig.clock.now, rig.clock.now, "", values)))
+    assert decision.triggered == triggered

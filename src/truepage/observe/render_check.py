@@ -1,5 +1,9 @@
 """Comparing a landing render with the baseline, which is free. If they disagree, the origin says which is right."""
 
+from collections.abc import Sequence
+
+from truepage.config.values import Device
+from truepage.core import schedule
 from truepage.core.pages import CHECK_OWED, Copy, Lease, Page
 from truepage.core.probe import holds
 from truepage.core.probe.decision import Terms, decide
@@ -9,6 +13,9 @@ from truepage.observe import probes
 from truepage.observe.probes import Judged, Sighting
 from truepage.store import guards
 from truepage.store.session import Session
+
+_REFUSALS_AT_ONCE = 2
+_RESTLESS = "the origin's values changed again with every render"
 
 
 async def against_baseline(
@@ -46,4 +53,21 @@ async def judge(session: Session, router: Router, before: Page, lease: Lease, ch
     await probes.record_detections(session, replaced, before, found, "render-check")
     judged = await probes.judge(session, router, [check], "render-check", unserved=lease.device if found else None)
     judged.served_wrong += replaced.served_wrong
+    page, triggered = session.current(address.id), judged.decisions[0][1].triggered
+    if lease.device in triggered and not router.settings.change_probe.dry_run:
+        earlier = before.turn(lease.device)
+        refusals = 1 + (earlier.setbacks if earlier.error in (None, _RESTLESS) else 0)
+        page = page.with_turn(lease.device, setbacks=refusals)
+        if (repeats := refusals - _REFUSALS_AT_ONCE - 1) >= 0:
+            wait = schedule.back_off(router.settings.render.retry_after, repeats, address.route.interval)
+            page = _rested(page, triggered, refusals, session.now + wait)
+        session.put(page)
     return judged
+
+
+def _rested(page: Page, devices: Sequence[Device], refusals: int, until: float) -> Page:
+    """A slot that differs at every call would have each render's check ask for the next render, without end."""
+    assert page.target
+    for device in page.target.turns.keys() & devices:
+        page = page.with_turn(device, due_at=until, setbacks=refusals, error=_RESTLESS, waiting=False)
+    return page

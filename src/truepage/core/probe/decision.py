@@ -7,6 +7,7 @@
 5. Otherwise the copy is confirmed if a field agreed, and verified if nothing changed or disagreed either.
 """
 
+import math
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
@@ -134,7 +135,8 @@ class _Judge:
         if self._changes and (not proven or copy.wrong_at is not None):
             self._trigger(device, mismatched)
         elif copy.wrong_at is not None:
-            return
+            if copy.wrong_by:
+                self._blame(device, [*copy.wrong_by.split(), *(field.id for field in mismatched)])
         elif mismatched:
             self._mismatch(device, mismatched)
         else:
@@ -172,9 +174,18 @@ class _Judge:
             self._decision.deferred = True
             return
         self._decision.unexplained |= not explained
+        before = self._decision.page
         self._trigger(device, fields)
+        self._blame(device, [field.id for field in fields])
+        if before.target and before.turn(device).filed_at > before.copies[device].read_at:
+            # An earlier filing is put after the trigger, so that it stands if the trigger is taken back.
+            page = self._decision.page
+            self._decision.page = page.with_turn(device, filed_at=math.nextafter(page.turn(device).filed_at, math.inf))
+
+    def _blame(self, device: Device, ids: list[str]) -> None:
+        """The mark is lifted if all of these fields are disarmed."""
         page = self._decision.page
-        blamed = page.copies[device].but(wrong_by=" ".join(field.id for field in fields))
+        blamed = page.copies[device].but(wrong_by=" ".join(dict.fromkeys(ids)))
         self._decision.page = page.with_copy(device, blamed)
 
     def _trigger(self, device: Device, fields: list[Field]) -> None:

@@ -105,7 +105,9 @@ def ready(rule: declared.Rule) -> Rule:
 
 def _fields(rule: declared.Rule) -> list[Field]:
     if rule.source == "document":
-        return [Field(f"{fact}:{fact}", fact, fact, fact, "same") for fact in rule.slots]
+        # Compared, an ignored fact would disagree whenever it changed.
+        watched = [fact for fact in rule.slots if fact not in rule.page_check.ignore_changes]
+        return [Field(f"{fact}:{fact}", fact, fact, fact, "same") for fact in watched]
     words = {stock_word(word): False for word in rule.unavailable_values}
     words |= {stock_word(word): True for word in rule.available_values}
     check, paths = rule.page_check, rule.slots
