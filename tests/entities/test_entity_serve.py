@@ -2,6 +2,7 @@ import pytest
 from support.rig import DAY, GONE, HOUR, SITE, canonical, html
 from support.shop import armed, rule
 
+from truepage.serve.discovery import admit
 from truepage.store import invalidations, registry
 
 KETTLE, URN, JUNK = "/p/1/kettle", "/p/1/urn", "/p/1/junk"
@@ -104,3 +105,16 @@ async def test_dry_runs(watched):
     rig = await watched(**armed(ingress={"entityServe": {"dryRun": True}, "entityGate": {"dryRun": True}}))
     gates = [await registry.gate(rig.store.quick, rig.router, rig.address(path)) for path in (JUNK, "/p/2/a", "/about")]
     assert (await outcome(rig), gates) == ("would-serve", ["would-gate", "passed", None])
+
+
+async def test_a_variants_page_never_answers_for_the_product(watched):
+    rig = await watched(0, **armed())
+    await rig.list(f"{KETTLE}?colour=red")
+    await rig.render(canonical(f"{KETTLE}?colour=red"))
+    assert await outcome(rig) == "not-self-canonical"
+
+
+async def test_spellings_that_arrive_together_make_one_target(watched):
+    rig = await watched(0, **armed())
+    admitted = [await rig.write(admit, rig.router, rig.address(path), at_once=False) for path in (KETTLE, JUNK)]
+    assert ([one.gated for one in admitted], (await rig.counts()).targets) == ([False, True], 1)

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 from support.rig import DAY, GONE, HOUR, NOINDEX, SITE, canonical, router_for
-from support.shop import FIELDS, armed, rule
+from support.shop import FIELDS, WRONG_FIELD, armed, rule
 
 from truepage.core.entities import moves
 from truepage.store import registry
@@ -91,6 +91,23 @@ async def test_a_move_marks_the_copies_that_name_the_old_canonical_once_in_a_whi
         await rig.report(OLD, NEW)
         assert (await rig.standing(OLD), await rig.standing("/p/1/also-listed")) == (state, state)
         await rig.render_all()
+
+
+async def test_a_dry_run_does_not_use_up_a_move(watched):
+    rig = await watched(**armed())
+    await rig.report(OLD, NEW, dry_run=True)
+    assert (await rig.report(OLD, NEW), await rig.standing(OLD)) == ("same adopted", "wrong")
+
+
+async def test_the_guard_does_not_lift_the_mark_of_a_copy_whose_canonical_has_moved(watched):
+    rig = await watched(2, **armed())
+    await rig.rerender(1)
+    await rig.rerender(2)
+    rig.configure([rule(fields=[WRONG_FIELD])], {"mappingGuard": {"minWitnessed": 2}}, **armed())
+    await rig.check(1)
+    await rig.report(OLD, NEW)
+    await rig.check(2)
+    assert [await rig.state(product) for product in (1, 2)] == ["wrong", "fresh"]
 
 
 async def test_a_move_voids_a_siblings_render_under_way(watched):

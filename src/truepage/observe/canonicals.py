@@ -9,7 +9,7 @@ import structlog
 from truepage.core import urls
 from truepage.core.entities import moves
 from truepage.core.entities import registry as rules
-from truepage.core.entities.registry import Entry, Observer
+from truepage.core.entities.registry import MARK_OWED, Entry, Observer
 from truepage.core.routes import Address, Router
 from truepage.metrics.declared import ADOPTIONS, ENTITY_CANONICALS
 from truepage.store import limits, registry
@@ -81,19 +81,24 @@ class _Registrar:
             return entry
         if before and outcome == "moved":
             self._session.note(one.observed.id, "moved", by=one.observer, canonical=canonical.key, was=before.canonical)
-            entry = await self._mark_old_copies(entity, entry, before.canonical, one)
+        if outcome == "moved" or entry.marked_at == MARK_OWED:
+            entry = await self._mark_old_copies(entity, entry, before if outcome == "moved" else None, one)
         if canonical.key != one.observed.key:
             adoption, entry = await self._offer(entity, entry, canonical, one.observer)
             self.outcomes.adoptions.append((adoption, one.observer))
         return entry
 
-    async def _mark_old_copies(self, entity: str, entry: Entry, old: str, one: Report) -> Entry:
+    async def _mark_old_copies(self, entity: str, entry: Entry, before: Entry | None, one: Report) -> Entry:
         """Rationed, because two pages under one prefix may each name themselves."""
         session = self._session
-        if self._dry_run or session.now - entry.marked_at < self._adopt.retry_after:
+        if session.now - entry.marked_at < self._adopt.retry_after:
             return entry
+        if self._dry_run:
+            return entry.but(marked_at=MARK_OWED)
+        old = before.canonical if before and entry.marked_at != MARK_OWED else None
+        entry = entry.but(marked_at=max(entry.marked_at, 0))
         for page in await registry.spellings(session, entity):
-            if devices := moves.outdated(page, old, one.asked_at):
+            if devices := moves.outdated(page, old, entry):
                 session.put(moves.condemned(page, devices, session.now))
                 session.note(page.id, "trigger", by=f"a move seen by {one.observer}", devices=devices)
                 entry = entry.but(marked_at=session.now)

@@ -24,6 +24,7 @@ class Admission:
     """What a transaction did about a new URL."""
 
     refused: bool = False
+    gated: bool = False
     evicted: int = 0
 
 
@@ -45,6 +46,8 @@ class Discovery:
     def note(self, router: Router, admission: Admission) -> None:
         if admission.refused:
             self._spent = router, limits.hour(self._store.now())
+        if admission.gated:
+            ENTITY_GATE.add("gated")
         if admission.evicted:
             COLLECTED.add("evicted", amount=admission.evicted)
 
@@ -69,6 +72,9 @@ class Discovery:
 
 
 async def admit(session: Session, router: Router, address: Address, *, at_once: bool) -> Admission:
+    # Spellings that arrive together have all passed `turned_away`.
+    if await registry.gate(session.sql.rows, router, address) == "gated":
+        return Admission(gated=True)
     if not await retention.admit_discovery(session, router.settings.discovery):
         return Admission(refused=True)
     session.put(

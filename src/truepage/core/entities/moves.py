@@ -11,13 +11,18 @@ from truepage.core.pages import CANONICAL_VERDICTS, Page, Target
 from truepage.core.routes import Address
 
 
-def outdated(page: Page, old_canonical: str, asked_at: float) -> list[Device]:
-    """The devices whose copy names the old canonical, or whose render under way may yet do so."""
-    old = urls.document_id(old_canonical)
+def outdated(page: Page, old_canonical: str | None, entry: Entry) -> list[Device]:
+    """The devices whose copy names the old canonical, or whose render under way may yet do so.
+
+    Where that is no longer known, any but the entry's is old.
+    """
+    named = {copy.canonical for copy in page.copies.values()} - {None, urls.document_id(entry.canonical)}
+    old, asked_at = {urls.document_id(old_canonical)} if old_canonical else named, entry.first_read_at
+    # A mark with `wrong_by` doesn't count, since the guard may lift it.
     devices = [
         device
         for device, copy in page.copies.items()
-        if copy.canonical == old and copy.wrong_at is None and copy.read_at <= asked_at
+        if copy.canonical in old and (copy.wrong_at is None or copy.wrong_by) and copy.read_at <= asked_at
     ]
     held = page.target.lease if page.target else None
     if held and page.turn(held.device).triggered_at < held.at <= asked_at and held.device not in devices:
@@ -28,7 +33,9 @@ def outdated(page: Page, old_canonical: str, asked_at: float) -> list[Device]:
 def condemned(page: Page, devices: Sequence[Device], now: float) -> Page:
     """A suppressed spelling loses its copies but isn't filed: a product may have thousands."""
     if page.target and page.target.suppressed and not page.target.lease:
-        marked = {device: copy.but(wrong_at=now) for device, copy in page.copies.items() if device in devices}
+        marked = {
+            device: copy.but(wrong_at=now, wrong_by=None) for device, copy in page.copies.items() if device in devices
+        }
         return page.but(copies=page.copies | marked)
     return schedule.trigger(page, now, devices)
 

@@ -11,6 +11,9 @@ from truepage.core.routes import Address, Router
 
 Observer = Literal["probe", "render", "check", "origin"]
 
+MARK_OWED = -1.0
+"""As `marked_at`: a dry run saw the move, and left the old copies to the next real report."""
+
 
 class Entry(Value, frozen=True):
     """Its times are when the origin was asked, never when the answer was stored."""

@@ -88,7 +88,8 @@ def evaluate(
         return "moved", candidate
     if registered and registered.at >= confirmed_at and candidate.copy.canonical not in (None, current):
         return "moved", candidate
-    if not candidate.names_itself:
+    # A canonical with a query is foreign to the entity: it may be one variant's page.
+    if not candidate.names_itself or "?" in candidate.key or "#" in candidate.key:
         return "not-self-canonical", candidate
     return "would-serve" if serve.dry_run else "served", candidate
 
