@@ -9,6 +9,7 @@ from support.rig import HOUR, SITE
 from support.shop import armed
 
 from truepage.core import urls
+from truepage.store import registry
 
 SLUGS = ("kettle", "urn", "pot")
 
@@ -19,6 +20,7 @@ class Renames(History):
         self.taps = []
         self.heard = {n: (0, SITE + product.path) for n, product in rig.products.items()}
         self.entity_serves = 0
+        self.registered_at = {}
 
     def steps(self):
         return super().steps() | {self.rename: 1, self.visit: 1, self.tap: 1, self.report_tap: 1, self.hours_pass: 0.2}
@@ -29,6 +31,9 @@ class Renames(History):
         if product.id == 2 and self.chance.random() < 0.5 and slug in SLUGS:
             return replace(product, slug=SLUGS[SLUGS.index(slug) - 1])
         return product
+
+    def check_restraint(self, before, after, asked_at):
+        """A move also marks copies, on a sibling's word."""
 
     def hear(self, product, asked_at):
         self.heard[product.id] = max(self.heard[product.id], (asked_at, SITE + product.path))
@@ -55,7 +60,10 @@ class Renames(History):
 
     async def check_what_is_served(self):
         await super().check_what_is_served()
-        for n in self.rig.products:
+        for n, product in self.rig.products.items():
+            [entry] = (await self.rig.write(registry.entries, [self.rig.address(product.path).entity])).values()
+            assert entry.last_read_at >= self.registered_at.get(n, 0)
+            self.registered_at[n] = entry.last_read_at
             for device in DEVICES:
                 outcome, sibling = await self.rig.entity_serve(f"/p/{n}/invented", device)
                 if outcome == "served":

@@ -1,8 +1,9 @@
 import pytest
 from support.histories import DEVICES, History
+from support.shop import Product
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 async def test_a_copy_seen_to_differ_is_never_served_and_renders_stop_with_the_changes(watched, seed):
     rig = await watched(2, devices=DEVICES)
     history = History(rig, seed)
@@ -12,3 +13,18 @@ async def test_a_copy_seen_to_differ_is_never_served_and_renders_stop_with_the_c
     assert (max(renders) <= 4, renders[-2:]) == (True, [0, 0])
     record = await rig.sweep()
     assert (record.unchanged, record.page_mismatch, record.held) == (2, 0, 0)
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_renders_stop_even_if_the_site_never_draws_what_its_endpoint_says(watched, seed):
+    rig = await watched(2, devices=DEVICES)
+    history = History(rig, seed)
+    await history.run(100)
+    await history.crash()
+    renders = []
+    for _ in range(5):
+        await rig.revalidate(*(product.path for product in rig.products.values() if not renders))
+        await rig.sweep()
+        rig.tick()
+        renders.append(len(await rig.drain(Product(1, price=98).rendered())))
+    assert renders[-2:] == [0, 0]

@@ -35,7 +35,8 @@ class History:
         return origin | {self.begin_render: 4, self.land_render: 4, self.ask: 2, self.store_answers: 2}
 
     def drawn(self, job, product):
-        return product
+        """Now and then a render catches a price that no sweep sees."""
+        return replace(product, price=99) if self.chance.random() < 0.15 else product
 
     def hear(self, product, asked_at):
         """The service has been told this product's canonical."""
@@ -66,7 +67,7 @@ class History:
         return self.chance.choice(list(self.rig.products))
 
     async def change(self):
-        n, name = self.some_product(), self.chance.choice(["price", "price", "title", "blurb", "stock"])
+        n, name = self.some_product(), self.chance.choice(["price", "price", "title", "blurb", "blurb", "stock"])
         value = self.chance.randrange(1, 4)
         self.earlier[n] = self.rig.products[n]
         self.rig.products[n] = replace(
@@ -107,10 +108,21 @@ class History:
             share, sightings, truth = self.shares.pop(self.chance.randrange(len(self.shares)))
             for address, _, seen in sightings:
                 await self.condemn(address, truth[self.rig.product_at(address).id], seen.asked_at)
+            before = {address.id: await self.rig.page(address.key) for address, _, _ in sightings}
             await self.rig.store_share(share, sightings)
             for address, _, seen in sightings:
+                self.check_restraint(before[address.id], await self.rig.page(address.key), seen.asked_at)
                 if "url:canonical" not in (await self.rig.page(address.key)).target.held:
                     self.hear(truth[self.rig.product_at(address).id], seen.asked_at)
+
+    def check_restraint(self, before, after, asked_at):
+        """A late answer undoes nothing, and only a change marks a copy again."""
+        if before.baseline and asked_at < before.baseline.read_at:
+            assert after.baseline == before.baseline
+        unchanged = before.baseline and before.baseline.values == after.baseline.values
+        for device, copy in before.copies.items():
+            if asked_at < copy.read_at or (unchanged and copy.wrong_at):
+                assert after.copies[device].wrong_at == copy.wrong_at
 
     async def condemn(self, address, product, asked_at):
         """Notes the copies, stored or under way, in which this sweep has seen a difference."""
