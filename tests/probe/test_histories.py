@@ -3,10 +3,23 @@ from support.histories import DEVICES, History
 from support.shop import Product
 
 
+class WithChecks(History):
+    """A serve check may overtake a sweep's answer."""
+
+    def steps(self):
+        return super().steps() | {self.serve_check: 1}
+
+    async def serve_check(self):
+        product = self.rig.products[self.some_product()]
+        sighting = self.rig.look(self.rig.address(product.path))
+        await self.condemn(sighting.address, product, sighting.seen.asked_at)
+        await self.rig.judge(sighting)
+
+
 @pytest.mark.parametrize("seed", range(8))
 async def test_a_copy_seen_to_differ_is_never_served_and_renders_stop_with_the_changes(watched, seed):
     rig = await watched(2, devices=DEVICES)
-    history = History(rig, seed)
+    history = WithChecks(rig, seed)
     await history.run(200)
     assert history.condemned
     renders = await history.come_to_rest()
