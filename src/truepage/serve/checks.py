@@ -21,6 +21,7 @@ from truepage.store.store import Store
 
 _WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified", "raw"})
 _MOST_PENDING = 1000
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
 
 Check = asyncio.Task[None]
 
@@ -39,7 +40,10 @@ class Checks:
         probe = visit.router.settings.change_probe
         if not probe.serve_check.enabled or standing not in _WORTH_CHECKING:
             return False
-        return bool(self._pending.get(url_id)) or timetable.check_due(copy, probe, self._store.now(), doubted_at)
+        now = self._store.now()
+        if self._pending.get(url_id) or timetable.check_under_way(copy, now):
+            return True
+        return timetable.check_due(copy, probe, now, doubted_at)
 
     def start(self, visit: Visit, address: Address, doubted_at: float | None) -> Check | None:
         """Starts a check that is due, or joins it. `address` is the copy's, which need not be the visit's."""
@@ -63,16 +67,28 @@ class Checks:
     async def _check(
         self, router: Router, address: Address, device: Device, rule: Rule, doubted_at: float | None
     ) -> None:
-        if await self._take_turn(router, address, device, doubted_at):
-            check = asyncio.current_task()
-            assert check
-            self._calling.add(check)
-            check.add_done_callback(self._calling.discard)
-            seen = await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
-            judged = await self._store.write(
-                partial(judge_check, router=router, sighting=Sighting(address, rule, seen))
-            )
-            judged.publish()
+        # Only a check that this process makes has to stand in line.
+        ours = not await self._under_way(address, device) and await self._take_turn(router, address, device, doubted_at)
+        check = asyncio.current_task()
+        assert check
+        self._calling.add(check)
+        check.add_done_callback(self._calling.discard)
+        if not ours:
+            return await self._follow(address, device)
+        seen = await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
+        judged = await self._store.write(partial(judge_check, router=router, sighting=Sighting(address, rule, seen)))
+        return judged.publish()
+
+    async def _under_way(self, address: Address, device: Device) -> bool:
+        hit = await self._store.hit(address, device)
+        return bool(hit and timetable.check_under_way(hit[0], self._store.now()))
+
+    async def _follow(self, address: Address, device: Device) -> None:
+        """Lasts as long as another process's check, so that this one's crawlers get the verdict too."""
+        pause = _FIRST_PAUSE
+        while await self._under_way(address, device):
+            await asyncio.sleep(pause)
+            pause = min(1.3 * pause, _LONGEST_PAUSE)
 
     async def _take_turn(self, router: Router, address: Address, device: Device, doubted_at: float | None) -> bool:
         """Checks wait for the rate in a line, so that only its head asks the store."""
@@ -105,15 +121,18 @@ async def claim_check(
         return False
     if opens_at := await probe_rate.take_for_check(session, router):
         return opens_at
-    session.put(_not_before(page, session.now + probing.TIMEOUT + 5))
+    session.put(_not_before(page, -(session.now + probing.TIMEOUT + 5)))
     return True
 
 
 async def judge_check(session: Session, router: Router, sighting: Sighting) -> Judged:
     judged, settings = await probes.judge(session, router, [sighting], "check"), router.settings
+    page = session.current(sighting.address.id)
     if sighting.seen.error or settings.change_probe.dry_run:
         rest = settings.render.retry_after if sighting.seen.error else settings.change_probe.serve_check.max_age
-        session.put(_not_before(session.current(sighting.address.id), session.now + rest))
+        session.put(_not_before(page, session.now + rest))
+    elif any(timetable.check_under_way(copy, session.now) for copy in page.copies.values()):
+        session.put(_not_before(page, 0))
     return judged
 
 

@@ -27,9 +27,14 @@ def _last_daily(sweep: Sweep, minute: int) -> float:
     return max(instant for instant in _daily(sweep, minute * 60) if instant <= minute * 60)
 
 
+def check_under_way(copy: Copy, now: float) -> bool:
+    """Some process is asking the origin. `check_after` then holds the time when it must be done, negated."""
+    return now < -copy.check_after
+
+
 def check_due(copy: Copy, probe: ChangeProbe, now: float, doubted_at: float | None = None) -> bool:
     """Whether serving this copy should ask the origin. `doubted_at` is the instant of a verifiable invalidation."""
-    if now < copy.check_after or copy.check_after == CHECK_OWED:
+    if now < abs(copy.check_after) or copy.check_after == CHECK_OWED:
         return copy.check_after == CHECK_OWED
     stands_after = max(now - probe.serve_check.max_age, doubted_at or 0)
     if probe.sweep.at:
