@@ -1,0 +1,69 @@
+"""The search for the path and comparator that agree with each fact."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from truepage.config.rules import COMPARATORS
+from truepage.core.probe.rules import Field
+from truepage.learn import names
+from truepage.learn.offers import offer_findings
+from truepage.learn.replies import Finding, Replies, distinct
+from truepage.learn.shown import shown_findings
+
+_MAY_BE_SHARED = ("breadcrumbs", "product.brand", "product.rating.value", "product.rating.count")
+"""Any other fact that is the same on every page is the site's, and no product's."""
+_ROUNDED_TO_ONE_PLACE = 0.05
+_BEYOND_CHANCE = 3
+
+
+def findings(replies: Replies) -> list[Finding]:
+    mapped = [found for fact in names.OF_FACT if (found := _best(replies, fact))] + offer_findings(replies)
+    return mapped + shown_findings(replies, mapped)
+
+
+def _best(replies: Replies, fact: str) -> Finding | None:
+    stating = replies.stating(fact)
+    kinds = distinct(stating.values())
+    proved = [
+        field
+        for path, values in replies.paths.items()
+        if "[*]" not in path and _is_plausible(replies, fact, path, kinds)
+        for field in _fields(fact, path, values)
+        if replies.proves(field, values, stating)
+    ]
+    if not proved:
+        return None
+    best = min(proved, key=lambda field: _rank(replies, field))
+    support = f"{kinds} different values" if kinds > 1 else "all alike, so it rests on the name too"
+    return Finding(best.path, f"agrees on {len(stating)} pages; {support}", best)
+
+
+def _fields(fact: str, path: str, values: list[Any]) -> Iterator[Field]:
+    for comparator in COMPARATORS[fact]:
+        yield Field("", "", path, fact, comparator)
+    if fact == "product.rating.value":
+        yield Field("", "", path, fact, "number", tolerance=_ROUNDED_TO_ONE_PLACE)
+    if fact == "breadcrumbs":
+        firsts = [value[0] for value in values if value and isinstance(value, list) and isinstance(value[0], dict)]
+        for key in firsts[0] if firsts else ():
+            if key.isidentifier():
+                yield Field("", "", path, fact, "names", name_key=key)
+
+
+def _is_plausible(replies: Replies, fact: str, path: str, kinds: int) -> bool:
+    """Agreement alone is weak evidence for a small number, or for a value that never varies."""
+    words = names.words(path)
+    named = bool(words & names.OF_FACT[fact]) and not words & names.SETTING
+    if fact.startswith("product.rating"):
+        counts = bool(names.words(path.rpartition(".")[2]) & names.COUNT)
+        if replies.is_an_id(path, replies.paths[path]) or words & (names.QUANTITY | names.PRICE):
+            return False
+        return kinds >= _BEYOND_CHANCE or (named and counts == fact.endswith("count"))
+    return kinds > 1 or (named and fact in _MAY_BE_SHARED)
+
+
+def _rank(replies: Replies, field: Field) -> tuple[float, ...]:
+    # Of two lists of crumbs, the longer is more of the trail.
+    length = sum(len(value) for value in replies.paths[field.path] if isinstance(value, list))
+    named = len(names.words(field.path) & names.OF_FACT[field.fact])
+    return field.tolerance, -length, field.path.count("["), -named, field.path.count(".")

@@ -1,0 +1,47 @@
+"""What a name suggests. Names never make a mapping; they break ties and rule out coincidences."""
+
+import re
+
+
+def words(name: str) -> set[str]:
+    """`product.listPrice` has the words product, list and price."""
+    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+
+
+def any_of(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+OTHER_PRODUCTS = any_of(
+    "related recommended recommendation recommendations recommend recs similar upsell upsells crosssell crosssells "
+    "also recent recently accessories suggested suggestions trending bestsellers next previous prev"
+)
+IDENTIFIER = any_of("id ids uid uuid pk index position")
+SETTING = any_of("config settings default site store shop per size limit max min best worst scale version")
+FLEETING = any_of(
+    "time timestamp ts now at updated generated served views viewers viewing watching watchers visits visitors hits "
+    "counter request trace nonce token session"
+)
+PRICE = any_of("price prices pricing amount cost cents preis prix precio prezzo")
+PAID = any_of("current final sale selling actual effective now offer special")
+NOT_PAID = any_of(
+    "list regular was compare msrp rrp original base old previous retail strike max maximum wholesale member "
+    "shipping delivery fee saving savings"
+)
+STOCK = any_of("availability available stock instock sold soldout orderable purchasable buyable salable saleable")
+QUANTITY = any_of("stock inventory quantity qty")
+RATING = any_of("rating ratings review reviews stars score votes")
+COUNT = any_of("count total number num votes reviews ratings")
+
+OF_FACT = {
+    "canonical": any_of("canonical url path href link permalink"),
+    "title": any_of("title seo meta"),
+    "metaDescription": any_of("description seo meta"),
+    "h1": any_of("name title heading"),
+    "breadcrumbs": any_of("breadcrumb breadcrumbs crumbs trail categories"),
+    "product.name": any_of("name title"),
+    "product.brand": any_of("brand vendor manufacturer maker"),
+    "product.image": any_of("image images photo picture media"),
+    "product.rating.value": RATING,
+    "product.rating.count": RATING,
+}

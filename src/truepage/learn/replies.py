@@ -1,0 +1,109 @@
+"""An endpoint's replies beside their pages, and the extract paths that lead into them."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from truepage.config.paths import parse_path
+from truepage.core.probe.compare import compare
+from truepage.core.probe.observations import as_json, extract, fact_of
+from truepage.core.probe.rules import Field
+from truepage.learn import names
+from truepage.learn.samples import Sample
+
+_USABLE_KEY = re.compile(r"[^.\[\]{},\s](?:[^.\[\]{},]{0,80}[^.\[\]{},\s])?")
+_DEEPEST = 12
+_ITEMS_READ = 20
+_MOST_PATHS = 5000
+
+
+class Answer(NamedTuple):
+    sample: Sample
+    ids: tuple[str, ...]
+    reply: Any
+    again: Any
+    """The reply to a second call, which shows up counters and clocks."""
+
+
+class Finding(NamedTuple):
+    """A slot, with the field that compares it, if any does."""
+
+    path: str
+    evidence: str
+    field: Field | None = None
+
+
+@dataclass
+class Replies:
+    answers: Sequence[Answer]
+
+    @cached_property
+    def paths(self) -> dict[str, list[Any]]:
+        """Each path to a value or a list that holds still and is not about other products, with each sample's value."""
+        found = dict.fromkeys(path for answer in self.answers for path in _paths(answer.reply, "", 0))
+        kept = itertools.islice((path for path in found if not names.words(path) & names.OTHER_PRODUCTS), _MOST_PATHS)
+        return {path: values for path in kept if (values := self.at(path)) is not None}
+
+    def at(self, text: str) -> list[Any] | None:
+        """None if a value changed between the two calls."""
+        path = parse_path(text)
+        values = [extract(path, answer.reply) for answer in self.answers]
+        return values if values == [extract(path, answer.again) for answer in self.answers] else None
+
+    def stating(self, fact: str) -> dict[int, Any]:
+        facts = {number: fact_of(answer.sample.record, fact) for number, answer in enumerate(self.answers)}
+        return {number: value for number, value in facts.items() if value not in (None, "", ())}
+
+    def verdict(self, field: Field, page: int, value: object) -> bool | None:
+        sample = self.answers[page].sample
+        return compare(field, sample.record, as_json(value), sample.address.key)
+
+    def proves(self, field: Field, values: Sequence[Any], stating: dict[int, Any]) -> bool:
+        """It agrees on each of these samples, and no two that differ could swap their values unnoticed."""
+        return (
+            len(stating) > 1
+            and all(self.verdict(field, page, values[page]) for page in stating)
+            and not any(
+                self.verdict(field, one, values[other]) and self.verdict(field, other, values[one])
+                for one, other in itertools.combinations(stating, 2)
+                if stating[one] != stating[other]
+            )
+        )
+
+    def is_an_id(self, path: str, values: Sequence[Any]) -> bool:
+        in_urls = all(str(value) in answer.ids for value, answer in zip(values, self.answers, strict=True))
+        return in_urls or bool(names.words(last_name(path)) & names.IDENTIFIER)
+
+
+def last_name(path: str) -> str:
+    return path.rpartition(".")[2]
+
+
+def leaves(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return [leaf for item in value for leaf in leaves(item)]
+    return [] if value is None else [value]
+
+
+def distinct(values: Any) -> int:
+    return len(set(map(as_json, values)))
+
+
+def _paths(node: object, path: str, depth: int) -> Iterator[str]:
+    if depth > _DEEPEST:
+        return
+    if isinstance(node, dict):
+        for key, value in node.items():
+            if _USABLE_KEY.fullmatch(key) and key.isprintable():
+                yield from _paths(value, f"{path}.{key}" if path else key, depth + 1)
+        return
+    if path:
+        yield path
+    if isinstance(node, list) and node:
+        # Only the first position is trusted to mean the same for every product.
+        yield from _paths(node[0], f"{path}[0]", depth + 1)
+        for item in node[:_ITEMS_READ] if path.count("[*]") < 3 else ():
+            yield from _paths(item, f"{path}[*]", depth + 1)

@@ -1,0 +1,145 @@
+"""Values that a page shows but no comparator can check. As slots with no field, any change of them triggers."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from truepage.core.facts import prices
+from truepage.learn import names
+from truepage.learn.offers import FACT, in_stock
+from truepage.learn.replies import Finding, Replies, distinct, last_name, leaves
+from truepage.learn.samples import Sample
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}\b)")
+_AMOUNT = re.compile(r"\d{1,15}(?:\.\d{1,6})?")
+_TAG = re.compile(r"<[^<>]*>")
+_BEYOND_CHANCE = 3
+_MOST_SLOTS = 12
+
+
+class _Page(NamedTuple):
+    text: str
+    numbers: set[Decimal]
+
+    @classmethod
+    def of(cls, sample: Sample) -> "_Page":
+        record = sample.record
+        text = f"{sample.text} {record.title or ''} {record.meta_description or ''}"
+        stated = [offer.price for offer in (record.product and record.product.offers) or ()]
+        # The 7 of "Kettle 7" is no value of its own.
+        body = sample.text.replace(record.h1, " ") if record.h1 else sample.text
+        written = {*_NUMBER.findall(body), *_NUMBER.findall(_SPACED_THOUSANDS.sub("", body))}
+        stated += [prices.price(number, currency) for number in written for currency in ("USD", "COP")]
+        return cls(text, {Decimal(number) for number in stated if number})
+
+    def shows(self, value: Any, scale: int) -> bool:
+        if isinstance(value, bool | dict):
+            return False
+        if _AMOUNT.fullmatch(str(value)):
+            return Decimal(str(value)) / scale in self.numbers
+        words = " ".join(_TAG.sub(" ", str(value)).split())
+        return len(words) > 2 and bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", self.text))
+
+
+def shown_findings(replies: Replies, mapped: Sequence[Finding]) -> list[Finding]:
+    pages = [_Page.of(answer.sample) for answer in replies.answers]
+    found: list[Finding] = []
+    compared = [replies.at(finding.path) or [] for finding in mapped]
+    watched: dict[str, list[Any]] = {}
+    for path in sorted(replies.paths, key=_rank):
+        values, words = replies.paths[path], names.words(path)
+        if replies.is_an_id(path, values) or _is_fleeting(path) or any(_within(path, one.path) for one in mapped):
+            continue
+        # Two prices that are equal today may part tomorrow, and the page may follow either.
+        rival = words & names.PRICE and not words & names.NOT_PAID
+        others = [held for other, held in watched.items() if not rival or _within(path, other)]
+        if not _repeats(values, [*compared, *others]) and (evidence := _evidence(pages, path, values)):
+            found.append(Finding(path, evidence))
+            watched[path] = values
+    return _stock(replies, mapped, found) + found[:_MOST_SLOTS]
+
+
+def sees_prices(replies: Replies, findings: Sequence[Finding]) -> bool:
+    """Whether a slot holds the product's own price. A page shows those of other products too."""
+    fields = [finding.field for finding in findings if finding.field]
+    if any(field.compare == "priceSet" or "price" in field.columns for field in fields):
+        return True
+    stated = {
+        page: own
+        for page, listed in replies.stating(FACT).items()
+        if (own := {Decimal(offer.price) for offer in listed if offer.price})
+    }
+
+    def is_own(path: str) -> bool:
+        if not stated:
+            return bool(fields) or "[" not in path
+        values = replies.paths[path]
+        return all(
+            any(_Page("", own).shows(leaf, scale) for leaf in leaves(values[page]) for scale in (1, 100))
+            for page, own in stated.items()
+        )
+
+    unmapped = {finding.path: names.words(finding.path) for finding in findings if not finding.field}
+    return any(words & names.PRICE and not words & names.NOT_PAID and is_own(path) for path, words in unmapped.items())
+
+
+def _rank(path: str) -> tuple[object, ...]:
+    words = names.words(path)
+    return not words & names.PRICE, bool(words & names.NOT_PAID), path.count("[*]") == 0 and "[0]" in path, len(path)
+
+
+def _is_fleeting(path: str) -> bool:
+    return bool(names.words(last_name(path)) & names.FLEETING) and not names.words(path) & names.PRICE
+
+
+def _within(path: str, other: str) -> bool:
+    path, other = path.replace("[0]", "[*]"), other.replace("[0]", "[*]")
+    return path == other or path.startswith((f"{other}.", f"{other}["))
+
+
+def _spelled(value: Any) -> set[object]:
+    return {Decimal(str(leaf)) if _AMOUNT.fullmatch(str(leaf)) else str(leaf) for leaf in leaves(value)}
+
+
+def _repeats(values: list[Any], slots: Sequence[list[Any]]) -> bool:
+    return any(all(_spelled(a) <= _spelled(b) for a, b in zip(values, slot, strict=True)) for slot in slots if slot)
+
+
+def _evidence(pages: Sequence[_Page], path: str, values: list[Any]) -> str | None:
+    stated = [(page, held) for page, value in zip(pages, values, strict=True) if (held := leaves(value))]
+    is_price = bool(names.words(path) & names.PRICE)
+    small = all(str(leaf).isdecimal() and len(str(leaf)) < 3 for _, held in stated for leaf in held)
+    if distinct(held for _, held in stated) < (1 if is_price else _BEYOND_CHANCE if small else 2):
+        return None
+    # A page may show the price of only one variant.
+    enough = any if is_price else all
+    for scale, unit in ((1, ""), (100, ", in hundredths, which no comparator reads")):
+        if scale > 1 and not all(str(leaf).isdecimal() and len(str(leaf)) > 2 for _, held in stated for leaf in held):
+            break
+        everywhere = all(page.shows(leaf, scale) for page in pages for _, held in stated for leaf in held)
+        if all(enough(page.shows(leaf, scale) for leaf in held) for page, held in stated):
+            is_amount = is_price and all(re.search(r"\d", str(leaf)) for _, held in stated for leaf in held)
+            if is_amount or not everywhere:
+                return f"shown on {len(stated)} of {len(pages)} pages{unit}"
+    return None
+
+
+def _stock(replies: Replies, mapped: Sequence[Finding], found: Sequence[Finding]) -> list[Finding]:
+    """A page words its stock in its own way, so where that could not be mapped, the names have to do."""
+    fields = [finding.field for finding in mapped if finding.field]
+    if any(field.compare == "inStock" or "availability" in field.columns for field in fields):
+        return []
+    states = {page: state for page, listed in replies.stating(FACT).items() if (state := in_stock(listed)) is not None}
+    flags, quantities = [], []
+    for path in sorted(replies.paths, key=lambda path: (path.count("[0]"), -path.count("[*]"))):
+        values, words = replies.paths[path], names.words(".".join(path.split(".")[-2:]))
+        kinds = set(map(type, leaves(values)))
+        if kinds and kinds <= {bool, str} and words & names.STOCK and not _is_fleeting(path):
+            flags.append(Finding(path, "named like the stock, which these pages could not prove"))
+        elif kinds == {int} and words & names.QUANTITY and distinct(states.values()) > 1:
+            has_some = {page: any(left > 0 for left in leaves(values[page])) for page in states}
+            if has_some == states:
+                quantities.append(Finding(path, "zero on the pages that are sold out; every sale will cost a render"))
+    return [best for best in (flags or quantities)[:1] if all(best.path != other.path for other in found)]

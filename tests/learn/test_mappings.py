@@ -1,0 +1,118 @@
+"""The search for mappings, as tables of what pages state and what the endpoint answers."""
+
+import pytest
+
+from truepage.core.facts.record import Offer, Product, Rating, Record
+from truepage.core.routes import Address
+from truepage.learn.mappings import findings
+from truepage.learn.replies import Answer, Replies
+from truepage.learn.samples import Sample
+from truepage.learn.shown import sees_prices
+
+
+def replies(record, reply, text=lambda n: "", again=None):
+    """Each argument is a function of the product's number."""
+    answers = []
+    for n in range(1, 5):
+        address = Address(f"https://shop.test/p/{n}", "", "https://shop.test", f"/p/{n}", None)
+        answers.append(Answer(Sample(address, record(n), text(n)), (str(n),), reply(n), (again or reply)(n)))
+    return Replies(answers)
+
+
+def search(*shop):
+    return {found.path: found.field and found.field.compare for found in findings(replies(*shop))}
+
+
+def product(**facts):
+    return Record(product=Product(**facts))
+
+
+def rated(n):
+    return product(rating=Rating(n, 12))
+
+
+def priced(n):
+    return product(offers=(Offer(price=f"{n}9.5"),))
+
+
+def with_skus(n):
+    return product(offers=(Offer(f"s{n}", f"{n}9.5", "USD", "InStock"),))
+
+
+def half_sold(n):
+    return product(offers=(Offer(f"s{n}", None, None, "InStock" if n % 2 else "OutOfStock"),))
+
+
+def price(n):
+    return n * 10 + 9.5
+
+
+CASES = {
+    "an id equal to the rating": (rated, lambda n: {"id": n, "number": n}, {}),
+    "the rating beside that id": (rated, lambda n: {"id": n, "stars": n + 0.0}, {"stars": "number"}),
+    "a rating that the page rounds": (rated, lambda n: {"rating": n + 0.04}, {"rating": "number"}),
+    "constants that happen to match": (rated, lambda n: {"pageSize": 12, "reviewsPerPage": 12, "months": 12}, {}),
+    "a constant with the right name": (rated, lambda n: {"reviewCount": 12}, {"reviewCount": "number"}),
+    "the site's own title": (lambda n: Record(title="Shop"), lambda n: {"title": "Shop"}, {}),
+    "one sample disagrees": (lambda n: Record(h1=f"A{n}"), lambda n: {"name": f"A{min(n, 3)}"}, {}),
+    "one sample is null": (lambda n: Record(h1=f"A{n}"), lambda n: {"name": f"A{n}" if n > 1 else None}, {}),
+    "a key that no path can spell": (lambda n: Record(h1=f"A{n}"), lambda n: {"a.b": f"A{n}", "${X}": f"A{n}"}, {}),
+    "images that differ only by query": (
+        lambda n: product(image=f"https://shop.test/i?n={n}"),
+        lambda n: {"logo": "/i", "image": f"https://shop.test/i?n={n}"},
+        {"image": "text"},
+    ),
+    "crumbs under another key": (
+        lambda n: Record(breadcrumbs=("Home", "Z", f"A{n}")),
+        lambda n: {"trail": [{"label": "Z"}, {"label": f"A{n}"}]},
+        {"trail": "names"},
+    ),
+    "a list price": (priced, lambda n: {"listPrice": price(n), "price": price(n)}, {"price": "priceSet"}),
+    "only a list price": (priced, lambda n: {"listPrice": price(n)}, {"listPrice": None}),
+    "cents": (priced, lambda n: {"price": int(price(n) * 100)}, {"price": None}),
+    "the whole catalogue": (priced, lambda n: {"all": [{"v": price(m)} for m in range(1, 5)]}, {}),
+    "other products": (priced, lambda n: {"related": [{"price": price(n)}]}, {}),
+    "a flag that is always true": (
+        with_skus,
+        lambda n: {"v": [{"sku": f"s{n}", "active": True, "price": price(n)}]},
+        {"v[*].{sku,price}": "skus"},
+    ),
+    "nested variants": (
+        with_skus,
+        lambda n: {"c": [{"s": [{"sku": f"s{n}", "inStock": True, "price": price(n)}]}, {"s": []}]},
+        {"c[*].s[*].{sku,inStock,price}": "skus"},
+    ),
+    "an inverted flag": (half_sold, lambda n: [{"sku": f"s{n}", "soldOut": n % 2 == 0}], {"[*].{sku,soldOut}": "skus"}),
+    "stock as a quantity": (half_sold, lambda n: {"qty": n % 2 * 7}, {"qty": None}),
+    "stock that never varied": (with_skus, lambda n: {"inStock": True}, {"inStock": None}),
+}
+
+
+@pytest.mark.parametrize(("record", "reply", "expected"), CASES.values(), ids=CASES)
+def test_mappings(record, reply, expected):
+    assert search(record, reply) == expected
+
+
+def test_what_the_page_shows_is_watched_unless_it_never_holds_still():
+    def reply(n, calls=0):
+        return {"price": 1000 + price(n), "hidden": 70 + n, "note": f"<b>Ships</b> in {n} days", "busy": 40 + n + calls}
+
+    def text(n):
+        return f"1.0{n}9,50 € Ships in {n} days. {40 + n} looking"
+
+    assert search(lambda n: Record(), reply, text, lambda n: reply(n, 1)) == {"price": None, "note": None}
+
+
+@pytest.mark.parametrize(
+    ("record", "reply", "own"),
+    [
+        (priced, lambda n: {"price": int(price(n) * 100)}, True),
+        (priced, lambda n: {"listPrice": price(n)}, False),
+        (priced, lambda n: {"items": [{"price": price(n + 1)}]}, False),
+        (lambda n: Record(), lambda n: {"items": [{"price": price(n + 1)}]}, False),
+        (lambda n: Record(), lambda n: {"price": price(n)}, True),
+    ],
+)
+def test_only_the_products_own_price_counts(record, reply, own):
+    shop = replies(record, reply, lambda n: f"${price(n)}. You may like this, at ${price(n + 1)}")
+    assert findings(shop) and sees_prices(shop, findings(shop)) == own
