@@ -1,0 +1,130 @@
+"""The command that writes a probe rule from sample pages, or tries the configured ones."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+import uvloop
+
+from truepage.cli import output
+from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
+from truepage.config.reading import Source
+from truepage.config.settings import Settings
+from truepage.core.routes import Router
+from truepage.errors import UserError
+
+if TYPE_CHECKING:
+    from truepage.learn.proposal import Proposal
+    from truepage.learn.run import Run
+    from truepage.learn.verifying import Tally
+
+_LONGEST_VALUE = 500
+
+
+def learn(
+    urls: Annotated[
+        list[str] | None, typer.Argument(metavar="URL...", help="Product pages; five or more is best.")
+    ] = None,
+    config: ConfigFile = None,
+    sitemap: Annotated[str | None, typer.Option(metavar="URL", help="Take the pages from this sitemap.")] = None,
+    sample: Annotated[int, typer.Option(metavar="N", min=2, max=200, help="How many to take from it.")] = 8,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="TEMPLATE", help="An API that the pages don't call, with $1 for the id.")
+    ] = None,
+    header: Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="Send this to the API.")] = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Try the configured rules on the pages instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a probe rule from sample pages. Exits 1 if it finds none, or if a verified field mostly disagrees."""
+    from truepage.learn.run import Run
+    from truepage.learn.writing import one_line
+
+    if not urls and not sitemap:
+        raise UserError("give a few product URLs, or --sitemap URL")
+    if verify and (endpoint or header):
+        raise UserError("--verify tries the configured rules as they are, so it takes no --endpoint or --header")
+    router = Router(_settings(config, [*(urls or ()), *filter(None, [sitemap])]))
+    notes: list[str] = []
+    try:
+        with _progress() as show:
+            run = Run(router, urls or (), sitemap, sample, lambda doing: show(run.secrets.scrubbed(doing)))
+            try:
+                found = uvloop.run(run.verify()) if verify else uvloop.run(run.learn(endpoint, header or ()))
+            finally:
+                notes = run.notes
+    finally:
+        for note in notes:
+            output.err.print(output.text(one_line(note)))
+    if isinstance(found, list):
+        _print_tallies(found, as_json)
+    elif found:
+        _print_proposal(found, run, as_json)
+    else:
+        if as_json:
+            output.print_json({"changeProbe": {"rules": []}, "ingress": {"routes": []}})
+        advice = "check it and its --header" if endpoint else "if the shop has a product API, name it with --endpoint"
+        raise UserError(f"found nothing that a rule could rely on; {advice}")
+
+
+def _settings(config: Path | None, addresses: list[str]) -> Settings:
+    path = file_in_use(config)
+    if path and not config and not path.stat().st_size:  # `truepage learn … > truepage.yaml` has just made it.
+        return Source(None, {"sites": [origin_of(address) for address in addresses]}).read().settings
+    return settings_for(config, addresses)
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    if not output.err.is_terminal:
+        yield lambda _: None
+        return
+    with output.err.status("Starting the browser") as status:
+        yield lambda doing: status.update(output.text(doing))
+
+
+def _print_proposal(proposal: "Proposal", run: "Run", as_json: bool) -> None:
+    from truepage.learn.writing import as_yaml, one_line, plain
+
+    fragment = proposal.fragment()
+    needed = run.secrets.needed_by(plain(fragment))
+    remarks = proposal.remarks() + [
+        f"Set the environment variable {name} to {source}." for name, source in needed.items()
+    ]
+    if as_json:
+        output.print_json(plain(fragment))
+    else:
+        if not fragment["ingress"]["routes"]:
+            del fragment["ingress"]
+        heading = [f"Learned from {len(proposal.samples)} pages. Try it on others with `truepage learn --verify`."]
+        text = as_yaml({"sites": [proposal.site]} | fragment, heading + remarks, run.secrets.scrubbed)
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
+    for remark in remarks if as_json or not sys.stdout.isatty() else ():
+        output.err.print(output.text(one_line(run.secrets.scrubbed(remark))))
+
+
+def _print_tallies(tallies: "list[Tally]", as_json: bool) -> None:
+    wrong = [f"{tally.rule} {tally.field}" for tally in tallies if tally.mostly_disagrees]
+    if as_json:
+        output.print_json({"ok": not wrong, "fields": tallies})
+    elif not tallies:
+        output.out.print("The probe got its answers, but these rules have no field to compare.")
+    width = max((len(tally.rule + tally.field) for tally in tallies), default=0) + 1
+    for tally in () if as_json else tallies:
+        counts = f"{tally.agree} agree, {tally.disagree} disagree, {tally.no_claim} no claim"
+        output.out.print(output.text(f"{f'{tally.rule} {tally.field}':{width}}  {counts}"))
+        for one in tally.disagreements:
+            output.out.print(
+                output.text(f"  {one.url}\n    page    {_short(one.page)}\n    origin  {_short(one.origin)}")
+            )
+    if wrong:
+        raise UserError(f"mostly disagrees: {', '.join(wrong)}")
+
+
+def _short(value: object) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… (--json has all of it)"
