@@ -29,7 +29,7 @@ docs: ## Write the settings and metrics references from their declarations
 	$(BIN)/python scripts/write_references.py
 
 bench: ## Run the benchmarks
-	@$(SETUP) python browser benchmark-tools
+	@$(SETUP) python browser postgres benchmark-tools
 	PATH="$$PATH:/usr/sbin" $(BIN)/python -m benchmarks $(ARGS)
 
 check-package: ## Install from a wheel and from a git URL, and run the demo from each

@@ -13,7 +13,7 @@ from benchmarks.harness import hardware, programs, rows
 from benchmarks.harness.failure import Failed
 from benchmarks.harness.run import Run
 
-_ROUNDS, _QUICK_ROUNDS = 5, 1
+_ROUNDS, _QUICK_ROUNDS = 3, 1
 _QUICK_NOTE = "This was a `--quick` run: it shows that the benchmarks work, and its figures are not for quoting."
 
 

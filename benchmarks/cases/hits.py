@@ -1,22 +1,27 @@
 """Serving stored copies from SQLite, against nginx's `proxy_cache`."""
 
+from benchmarks.harness import hardware, origin, programs
 from benchmarks.harness.rows import Row, Target
 from benchmarks.harness.run import Run
-from benchmarks.tools import nginx
-from benchmarks.workloads import hit_load
+from benchmarks.tools import nginx, service
+from benchmarks.workloads import hit_load, stores
 
-NEEDS = ("nginx", *hit_load.NEEDS)
+NEEDS = ("nginx", *hit_load.NEEDS, programs.BROWSER)
 
 
 async def measure(run: Run) -> list[Row]:
-    async with (
-        hit_load.prepared(run, store=str(run.folder("store"))) as hits,
-        nginx.running(run, hits.service.port, hits.server_core) as cache,
-    ):
-        # nginx fills its cache from truepage, which warms both and gives them the same bytes to send.
-        run.say("warming both caches")
-        await hits.warm(cache.port)
-        ours, theirs = await run.interleave(hits.on_truepage, lambda: hits.on_cache(cache.server, cache.port))
+    core = hardware.two_cores().server
+    async with origin.unasked() as site:
+        catalogue = hit_load.usual_catalogue(run, site)
+        async with (
+            service.running(run, await stores.filled(run, catalogue, {}), core) as truepage,
+            nginx.caching(run, truepage.port, core) as cache,
+        ):
+            hits = hit_load.HitLoad(run, truepage, catalogue, site)
+            # nginx fills its cache from truepage, which warms both and gives them the same bytes to send.
+            run.say("warming both caches")
+            await hits.warm(cache.port)
+            ours, theirs = await run.interleave(hits.on_truepage, lambda: hits.on_cache(cache.server, cache.port))
     return [
         Row(
             "Hits",

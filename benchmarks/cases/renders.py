@@ -1,32 +1,21 @@
-"""Rendering a React product page for a waiting crawler, against npm's `prerender`."""
+"""Rendering a light page and a heavy one for a waiting crawler, against npm's `prerender`."""
 
 import asyncio
-import itertools
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.harness import programs
-from benchmarks.harness.crawler import crawl
 from benchmarks.harness.rows import Row, Target
 from benchmarks.harness.run import Run
-from benchmarks.harness.server import Server
 from benchmarks.tools import prerender, service
-from benchmarks.workloads import react_shop
+from benchmarks.workloads import api_docs, react_shop, render_load
+from benchmarks.workloads.render_load import App, RenderLoad
 
-NEEDS = (*prerender.NEEDS, *react_shop.NEEDS)
+NEEDS = (*prerender.NEEDS, *react_shop.NEEDS, *api_docs.NEEDS)
 
-_AT_ONCE = 4
 _REST_SECONDS = 0.5
 """Time for a renderer to tidy up after its last page."""
-_SETTINGS = {
-    "devices": ["desktop"],
-    # These two limits protect an origin. At their defaults they, and not the renderer, would be measured.
-    "render": {"maxPerSecond": 10_000, "concurrency": _AT_ONCE},
-    "discovery": {"maxPerHour": 10_000_000},
-}
 
 
 class Round(NamedTuple):
@@ -35,87 +24,44 @@ class Round(NamedTuple):
     lone_miss_ms: float
 
 
-@dataclass(frozen=True)
-class Contender:
-    run: Run
-    site: str
-    server: Server
-    port: int
-    detail: str
-    """What its `Cache-Status` says of a page rendered for the request."""
-    unseen: Iterator[int] = field(default_factory=itertools.count)
-
-    async def round(self) -> Round:
-        began = self.server.cpu_seconds()
-        pages, rate = await self.saturate(self.run.size(full=10, quick=3))
+async def _round(load: RenderLoad) -> Round:
+    began = load.server.cpu_seconds()
+    pages, rate = await load.for_seconds(load.run.size(full=6, quick=2))
+    await asyncio.sleep(_REST_SECONDS)
+    spent, lone = load.server.cpu_seconds() - began, []
+    for _ in range(load.run.size(full=3, quick=1)):
+        lone.append(await load.miss())
         await asyncio.sleep(_REST_SECONDS)
-        spent = self.server.cpu_seconds() - began
-        lone = [await self._lone_miss() for _ in range(self.run.size(full=5, quick=2))]
-        return Round(rate, 1000 * spent / pages, 1000 * median(lone))
-
-    async def saturate(self, seconds: float) -> tuple[int, float]:
-        """The pages rendered, and how many a second."""
-        began = time.perf_counter()
-
-        async def keep_asking() -> tuple[int, float]:
-            pages = 0
-            while (elapsed := time.perf_counter() - began) < seconds:
-                await self._miss()
-                pages += 1
-            # By each crawler's own clock, or the wait for the last page would count against the slower renderer.
-            return pages, pages / elapsed
-
-        crawlers = [asyncio.create_task(keep_asking()) for _ in range(_AT_ONCE)]
-        try:
-            counts, rates = zip(*await asyncio.gather(*crawlers), strict=True)
-        finally:
-            for crawler in crawlers:
-                crawler.cancel()
-        return sum(counts), sum(rates)
-
-    async def _lone_miss(self) -> float:
-        seconds = await self._miss()
-        await asyncio.sleep(_REST_SECONDS)
-        return seconds
-
-    async def _miss(self) -> float:
-        number, began = next(self.unseen), time.perf_counter()
-        answer = await crawl(self.run, self.port, f"{self.site}/product/{number}")
-        seconds = time.perf_counter() - began
-        if (answer.status, answer.detail) != (200, self.detail):
-            raise self.server.failure(f"did not render product {number}: {answer.status} {answer.detail}")
-        if not react_shop.is_drawn(number, answer.text):
-            raise self.server.failure(f"answered for product {number} with a wrong or unfinished page")
-        return seconds
+    return Round(rate, 1000 * spent / pages, 1000 * median(lone))
 
 
 async def measure(run: Run) -> list[Row]:
     async with (
-        react_shop.serving(run) as site,
-        service.running(run, {"sites": [site], **_SETTINGS}) as truepage,
+        react_shop.serving(run) as light,
+        api_docs.serving(run) as heavy,
+        service.running(run, {"sites": [light.site, heavy.site], **render_load.SETTINGS}) as truepage,
         prerender.running(run) as baseline,
     ):
-        contenders = [
-            Contender(run, site, truepage.server, truepage.port, detail="render"),
-            Contender(run, site, baseline.server, baseline.port, detail=""),
+
+        async def compare(app: App, name: str, speed: Target | None = None, lone: Target | None = None) -> list[Row]:
+            loads = [
+                RenderLoad(run, app, truepage.server, truepage.port, detail="render"),
+                RenderLoad(run, app, baseline.server, baseline.port, detail=""),
+            ]
+            run.say(f"warming both browsers on {app.url(0)}")
+            for load in loads:
+                await load.for_seconds(run.size(full=3, quick=1))
+            sides = await run.interleave(*(partial(_round, load) for load in loads))
+            ours, theirs = (Round(*zip(*rounds, strict=True)) for rounds in sides)
+            other = baseline.server.name
+            return [
+                Row(name, "pages a second", ours.pages_a_second, other, theirs.pages_a_second, speed),
+                Row(f"{name}: CPU", "ms a page", ours.cpu_ms_a_page, other, theirs.cpu_ms_a_page),
+                Row(f"{name}: a lone miss", "ms", ours.lone_miss_ms, other, theirs.lone_miss_ms, lone),
+            ]
+
+        browser = (await programs.version(programs.BROWSER)).partition(".")[0]
+        return [
+            *await compare(light, f"Renders on Chromium {browser}", Target("at least", 5), Target("under", 0.5)),
+            *await compare(heavy, f"Renders of {api_docs.NAME}"),
         ]
-        run.say("warming both browsers")
-        for contender in contenders:
-            await contender.saturate(run.size(full=5, quick=1))
-        ours, theirs = await run.interleave(*(contender.round for contender in contenders))
-
-    def row(name: str, unit: str, figure: str, target: Target | None = None) -> Row:
-        figures, baseline_figures = ([getattr(measured, figure) for measured in side] for side in (ours, theirs))
-        return Row(name, unit, figures, baseline.server.name, baseline_figures, target)
-
-    browser = await programs.version(programs.BROWSER)
-    return [
-        row(
-            f"Renders on Chromium {browser.partition('.')[0]}",
-            "pages a second",
-            "pages_a_second",
-            Target("at least", 5),
-        ),
-        row("Renders: CPU", "ms a page", "cpu_ms_a_page"),
-        row("Renders: a lone miss", "ms", "lone_miss_ms", Target("under", 0.5)),
-    ]

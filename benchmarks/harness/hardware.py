@@ -5,17 +5,23 @@ import platform
 import re
 import shutil
 import subprocess
+from typing import NamedTuple
 
 import psutil
 
 from benchmarks.harness.failure import check
 
 
-def two_cores() -> tuple[int, int]:
+class Cores(NamedTuple):
+    server: int
+    load: int
+
+
+def two_cores() -> Cores:
     """The first and the last, since neighbours can be two threads of one core."""
     cores = sorted(os.sched_getaffinity(0))
     check(len(cores) > 1, "it needs two cores, one for the server and one for the load")
-    return cores[0], cores[-1]
+    return Cores(cores[0], cores[-1])
 
 
 def describe() -> str:

@@ -16,7 +16,7 @@ from truepage.render import command as browser
 BROWSER = "chromium-headless-shell"
 """Stands for whichever browser truepage would pick."""
 
-_PACKAGES = {"node": "nodejs", "taskset": "util-linux"}
+_PACKAGES = {"node": "nodejs", "postgres": "postgresql", "taskset": "util-linux"}
 
 
 def require(names: Iterable[str]) -> None:
@@ -32,16 +32,19 @@ def find(name: str) -> str:
 
 def _locate(name: str) -> str | None:
     if name != BROWSER:
-        return shutil.which(name) or shutil.which(name, path="/usr/sbin")
+        # Debian keeps these off a user's PATH.
+        elsewhere = ["/usr/sbin", *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)]
+        return shutil.which(name) or shutil.which(name, path=os.pathsep.join(elsewhere))
     with contextlib.suppress(UserError):
         return browser.find(None)
     return None
 
 
-async def output(*command: object, cwd: Path | None = None) -> str:
+async def output(*command: object, cwd: Path | None = None, user: str | None = None) -> str:
     process = await asyncio.create_subprocess_exec(
         *map(str, command),
         cwd=cwd,
+        user=user,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -19,6 +20,7 @@ from benchmarks.harness.failure import Failed, check
 
 _SECONDS_TO_START = 90
 _SECONDS_TO_STOP = 20
+_SECONDS_TO_FOLLOW = 2
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -28,8 +30,10 @@ def free_ports(count: int) -> list[int]:
 
 
 class Server:
-    def __init__(self, name: str, command: Sequence[object], folder: Path, core: int | None) -> None:
+    def __init__(self, name: str, command: Sequence[object], folder: Path, core: int | None, user: str | None) -> None:
         self.name = name
+        self.strays: list[str] = []
+        """Once it has stopped: the processes that it left running, which had to be killed."""
         self._log = folder / "log"
         prctl = ctypes.CDLL(None).prctl
 
@@ -43,6 +47,7 @@ class Server:
             self._root = psutil.Popen(
                 list(map(str, command)),
                 cwd=folder,
+                user=user,
                 env=os.environ | {"TMPDIR": str(folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -60,8 +65,9 @@ class Server:
         folder: Path,
         ready: Callable[[], Awaitable[bool]],
         core: int | None = None,
+        user: str | None = None,
     ) -> AsyncIterator[Self]:
-        server = cls(name, command, folder, core)
+        server = cls(name, command, folder, core, user)
         try:
             await server._wait_until(ready)
             yield server
@@ -82,6 +88,22 @@ class Server:
                 times = process.cpu_times()
                 total += times.user + times.system + times.children_user + times.children_system
         return total
+
+    def anonymous_megabytes(self) -> float:
+        """Resident memory less the pages of mapped files, which the kernel takes back whenever it needs them."""
+        self._check_alive()
+        kilobytes = 0
+        for process in self.processes():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                kilobytes += int(found[1]) if found else 0
+        return kilobytes * 1024 / 1e6
+
+    def zombies(self) -> set[psutil.Process]:
+        return {process for process in self.processes() if process.is_running() and not _is_alive(process)}
+
+    def send_signal(self, number: int) -> None:
+        self._root.send_signal(number)
 
     def failure(self, what: str) -> Failed:
         return Failed(f"{self.name} {what}. Its log ends:\n{self._log.read_text(errors='replace')[-2000:]}")
@@ -106,6 +128,10 @@ class Server:
         with contextlib.suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
             self._root.terminate()
             self._root.wait(_SECONDS_TO_STOP)
+        deadline = time.monotonic() + _SECONDS_TO_FOLLOW
+        while any(map(_is_alive, tree)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        self.strays = [str(process) for process in tree if _is_alive(process)]
         # The group has those born since the tree was read; the tree has those that left the group.
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._root.pid, signal.SIGKILL)

@@ -1,8 +1,9 @@
-"""nginx with one worker, as a `proxy_cache` in front of another port."""
+"""nginx with one worker, as a `proxy_cache` or as an API that costs next to nothing."""
 
 import contextlib
 import os
 from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,12 +19,28 @@ class Nginx(NamedTuple):
     port: int
 
 
+def caching(run: Run, upstream_port: int, core: int) -> AbstractAsyncContextManager[Nginx]:
+    location = f"""location / {{
+        proxy_pass http://127.0.0.1:{upstream_port};
+        proxy_cache pages;
+        proxy_cache_valid 200 1d;
+        # truepage tells shared caches to keep nothing.
+        proxy_ignore_headers Cache-Control Vary;
+    }}"""
+    return _running(run, location, core)
+
+
+def answering(run: Run, path_pattern: str, json: str, core: int) -> AbstractAsyncContextManager[Nginx]:
+    """In `json`, `$1` is the pattern's first group."""
+    return _running(run, f"location ~ {path_pattern} {{ default_type application/json; return 200 '{json}'; }}", core)
+
+
 @contextlib.asynccontextmanager
-async def running(run: Run, upstream_port: int, core: int) -> AsyncIterator[Nginx]:
+async def _running(run: Run, location: str, core: int) -> AsyncIterator[Nginx]:
     folder, [port] = run.folder("nginx"), free_ports(1)
     # Started by root, the worker would become `nobody`, who can't enter the scratch folder.
     user = "user root;\n" if os.geteuid() == 0 else ""
-    text = _TEMPLATE.read_text().replace("@PORT@", str(port)).replace("@UPSTREAM_PORT@", str(upstream_port))
+    text = _TEMPLATE.read_text().replace("@PORT@", str(port)).replace("@LOCATION@", location)
     file = folder / "nginx.conf"
     file.write_text(user + text)
 

@@ -11,6 +11,7 @@ from benchmarks.harness import origin, programs
 from benchmarks.harness.run import Run
 from benchmarks.tools import npm
 from benchmarks.workloads import products
+from benchmarks.workloads.render_load import App
 
 NEEDS = npm.NEEDS
 
@@ -21,7 +22,7 @@ _SHELL = (
 )
 
 
-def is_drawn(number: int, html: str) -> bool:
+def _is_drawn(number: int, html: str) -> bool:
     """Whether this is that product's page, from its heading to its last review."""
     product = _product(number)
     parts = (f"<h1>{product['name']}</h1>", f"${product['price']:.2f}", product["reviews"][-1]["text"])
@@ -33,8 +34,7 @@ def _product(number: int) -> dict[str, Any]:
 
 
 @contextlib.asynccontextmanager
-async def serving(run: Run) -> AsyncIterator[str]:
-    """Yields the site's origin. Its pages are /product/<number>."""
+async def serving(run: Run) -> AsyncIterator[App]:
     bundle = await _bundle(run)
 
     async def page(_: web.Request) -> web.Response:
@@ -50,7 +50,7 @@ async def serving(run: Run) -> AsyncIterator[str]:
 
     routes = [web.get("/product/{number}", page), web.get("/app.js", script), web.get("/api/products/{number}", api)]
     async with origin.serving(routes) as site:
-        yield site
+        yield App(site, "product", _is_drawn)
 
 
 async def _bundle(run: Run) -> bytes:

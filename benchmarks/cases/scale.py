@@ -1,0 +1,111 @@
+"""Everyday operations on a store of 2 million targets, against the same on one of 20,000."""
+
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any, NamedTuple
+
+from benchmarks.harness import hardware, origin
+from benchmarks.harness.failure import check
+from benchmarks.harness.origin import Unasked
+from benchmarks.harness.rows import Row, Target
+from benchmarks.harness.run import Run
+from benchmarks.tools import service
+from benchmarks.tools.service import Service
+from benchmarks.workloads import hit_load, stores
+from benchmarks.workloads.catalogue import ENTITIES, Catalogue
+from benchmarks.workloads.hit_load import HitLoad
+from truepage.admin.app import PREFIX
+from truepage.config.settings import Settings
+from truepage.core.routes import Router
+from truepage.store import queue
+from truepage.store.store import Store
+
+NEEDS = hit_load.NEEDS
+
+_LOAD_SECONDS = 2
+_CLAIMS, _CALLS = 200, 30
+_NODE = "benchmark"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A filled store, with truepage serving from it."""
+
+    run: Run
+    origin: Unasked
+    catalogue: Catalogue
+    settings: dict[str, Any]
+    service: Service
+
+    def load(self, detail: str) -> HitLoad:
+        return HitLoad(self.run, self.service, self.catalogue, self.origin, detail, _LOAD_SECONDS)
+
+
+class Operation(NamedTuple):
+    name: str
+    unit: str
+    cost: Callable[[Subject], Awaitable[float]]
+
+
+async def _serve(detail: str, subject: Subject) -> float:
+    return (await subject.load(detail).on_truepage()).cpu_microseconds
+
+
+async def _claim(subject: Subject) -> float:
+    router = Router(Settings.model_validate(subject.settings | {"render": {"maxPerSecond": 1e6}}))
+    times, claimed = [], set()
+    # An interval from now every target is due, so the queue is as long as it can be.
+    async with Store.open(subject.settings["store"], lambda: time.time() + router.settings.page.interval) as store:
+        for _ in range(_CLAIMS):
+            began = time.perf_counter()
+            job = await store.write(partial(queue.claim, router=router, node=_NODE))
+            times.append(time.perf_counter() - began)
+            check(isinstance(job, queue.Job), "a claim found nothing due")
+            claimed.add(job.address.id)
+        await store.write(partial(queue.return_leases, node=_NODE))
+    check(len(claimed) == _CLAIMS, "a target was leased twice")
+    return 1000 * median(times)
+
+
+def _view(name: str, path: str, shows: Callable[[Catalogue], str]) -> Operation:
+    """A GET on the admin port, whose reply must hold the text that `shows` gives."""
+
+    async def cost(subject: Subject) -> float:
+        times, wanted = [], shows(subject.catalogue)
+        for _ in range(_CALLS):
+            began = time.perf_counter()
+            reply = await subject.service.admin("GET", path)
+            times.append(time.perf_counter() - began)
+            check(wanted in reply, f"{path} lacks {wanted}: {reply[:300]}")
+        return 1000 * median(times)
+
+    return Operation(name, "ms", cost)
+
+
+OPERATIONS = (
+    Operation("hit", "µs of CPU", partial(_serve, "fresh")),
+    Operation("entity serve", "µs of CPU", partial(_serve, "entity")),
+    Operation("claim", "ms", _claim),
+    _view("overview", f"{PREFIX}/overview", lambda catalogue: f'"targets":{catalogue.count},'),
+)
+
+
+async def measure(run: Run) -> list[Row]:
+    counts, subjects, rows = run.size(full=(2_000_000, 20_000), quick=(50_000, 500)), [], []
+    async with origin.unasked() as site, contextlib.AsyncExitStack() as stack:
+        for count in counts:
+            catalogue = Catalogue(site.site, count, full_pages=False)
+            settings = await stores.filled(run, catalogue, ENTITIES)
+            serving = service.running(run, settings, hardware.two_cores().server, role="serve")
+            subjects.append(Subject(run, site, catalogue, settings, await stack.enter_async_context(serving)))
+            await subjects[-1].load("fresh").warm(checked=100)
+        for name, unit, cost in OPERATIONS:
+            run.say(name)
+            large, small = await run.interleave(*(partial(cost, subject) for subject in subjects))
+            title = f"Scale: {name} at {counts[0]:,} targets"
+            rows.append(Row(title, unit, large, f"at {counts[1]:,}", small, Target("at most", 1.5)))
+    return rows

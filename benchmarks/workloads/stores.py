@@ -1,0 +1,85 @@
+"""Filling a store with a catalogue: its first product by the real path, and the rest as clones of that one."""
+
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from isal import igzip
+
+from benchmarks.harness.failure import check
+from benchmarks.harness.run import Run
+from benchmarks.workloads import clones
+from benchmarks.workloads.catalogue import MODEL, Catalogue, api_reply
+from truepage.config.settings import Settings
+from truepage.core import schedule, urls
+from truepage.core.pages import ROW_BYTES
+from truepage.core.probe import observations
+from truepage.core.rendered import Snapshot
+from truepage.core.routes import Router
+from truepage.observe import filings, probes, renders
+from truepage.store import queue
+from truepage.store.sqlite import FILE_NAME
+from truepage.store.store import Store
+from truepage.watch.collection import Collector
+
+
+async def filled(run: Run, catalogue: Catalogue, settings: dict[str, Any]) -> dict[str, Any]:
+    """Returns `settings` with the site, one device, and a store in which every product has a fresh copy."""
+    folder, began = run.folder("store"), time.monotonic()
+    settings = settings | {"sites": [catalogue.site], "store": str(folder), "devices": ["desktop"]}
+    router = Router(Settings.model_validate(settings))
+    async with Store.open(str(folder)) as store:
+        read_at = await _store_the_model(store, router, catalogue)
+        # Or the service would begin by visiting every target, to fit it to the settings.
+        await Collector(store, lambda: router).refit()
+    await clones.multiply(folder / FILE_NAME, map(_Describer(router, catalogue, read_at), catalogue.numbers))
+    async with Store.open(str(folder)) as store:
+        counts = await store.read(queue.counts)
+    check(counts.targets == counts.copies == catalogue.count, f"filling {catalogue.count} products gave {counts}")
+    run.say(f"stored {catalogue.count:,} products in {time.monotonic() - began:.0f} s")
+    return settings
+
+
+def file_of(settings: dict[str, Any]) -> Path:
+    return Path(settings["store"]) / FILE_NAME
+
+
+async def _store_the_model(store: Store, router: Router, catalogue: Catalogue) -> float:
+    """Returns when it was read."""
+    address = router.locate(catalogue.url(MODEL))
+    await store.write(partial(filings.revalidate, router=router, addresses=[address]))
+    job = await store.write(partial(queue.claim, router=router, node="filler"))
+    prepared = renders.prepare(Snapshot(200, catalogue.page(MODEL)), job, router)
+    await store.write(partial(renders.land, router=router, job=job, prepared=prepared))
+    if rule := router.rule_for(address):
+        values, now = observations.values_in_reply(rule, api_reply(MODEL).encode()), store.now()
+        seen = observations.Observation(now, now, rule.call(address.key, address.path).signature, values)
+        sightings = [probes.Sighting(address, rule, seen)]
+        await store.write(partial(probes.judge, router=router, sightings=sightings, asker="sweep"))
+    return job.lease.at
+
+
+class _Describer:
+    """Works out what is a product's own, with the functions that the service uses."""
+
+    def __init__(self, router: Router, catalogue: Catalogue, read_at: float) -> None:
+        model = router.locate(catalogue.url(MODEL))
+        self._catalogue, self._read_at = catalogue, read_at
+        self._route, self._rule = model.route, router.rule_for(model)
+
+    def __call__(self, number: int) -> clones.Clone:
+        site, key = self._catalogue.site, self._catalogue.url(number)
+        path, url_id, body = key.removeprefix(site), urls.digest(key), self._catalogue.page(number).encode()
+        # The service's level costs more to set up than a small page does to compress.
+        gzipped = igzip.compress(body, 3 if self._catalogue.full_pages else 0, mtime=0)
+        return clones.Clone(
+            number=str(number),
+            url_id=url_id,
+            entity=self._route.entity_of(site, path),
+            signature=self._rule and self._rule.call(key, path).signature,
+            body=urls.digest(body),
+            due_at=schedule.next_due(url_id, self._read_at, self._route.interval),
+            data=gzipped,
+            size=ROW_BYTES + len(gzipped),
+        )
