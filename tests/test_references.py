@@ -3,8 +3,10 @@ import runpy
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 from truepage.config.reading import Source
+from truepage.metrics.instruments import DECLARED
 
 ROOT = Path(__file__).parents[1]
 PAGES = runpy.run_path(str(ROOT / "scripts/write_references.py"))["PAGES"]
@@ -28,3 +30,9 @@ def test_an_example_of_settings_is_valid(example, tmp_path, monkeypatch):
         monkeypatch.setenv(name, "secret")
     (tmp_path / "truepage.yaml").write_text(example)
     assert Source(tmp_path / "truepage.yaml").read().warnings == []
+
+
+def test_the_alert_rules_name_only_metrics_that_exist():
+    [group] = YAML().load(ROOT / "deploy/alerts.yml")["groups"]
+    named = {name for rule in group["rules"] for name in re.findall(r"truepage_(\w+)", rule["expr"])}
+    assert len(named) > 10 and named <= DECLARED.keys()

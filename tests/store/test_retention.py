@@ -2,7 +2,7 @@ import asyncio
 
 from support.rig import DAY, GONE, HOUR, SITE, html
 
-from truepage.store import invalidations, limits, retention, sitemaps
+from truepage.store import invalidations, limits, retention, sitemaps, timeline
 from truepage.watch.collection import Collector
 
 
@@ -85,11 +85,11 @@ async def test_a_shorter_interval_and_a_new_device_apply_to_stored_targets(rig):
 
 async def test_old_events_go(rig):
     await rig.revalidate("/a")
-    rig.wait(retention.EVENTS_KEPT_FOR + 1)
+    rig.wait(retention.HISTORY_KEPT_FOR + 1)
     await rig.changed("/a")
     await tend(rig)
-    events = await rig.write(lambda session: session.sql.rows("events_of", id=rig.address("/a").id, limit=9))
-    assert [event[1] for event in events] == ["trigger"]
+    events = await rig.write(timeline.events, [rig.address("/a").id], rig.clock.now + 1, 9)
+    assert [event["kind"] for event in events] == ["trigger"]
 
 
 async def test_an_invalidation_refuses_its_scope_until_a_later_render_or_its_undo(rig):

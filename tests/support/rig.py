@@ -7,7 +7,7 @@ from truepage.core.rendered import Snapshot
 from truepage.core.routes import Router
 from truepage.core.standing import standing
 from truepage.observe import filings, renders
-from truepage.store import cluster, demand, queue, sitemaps
+from truepage.store import cluster, demand, queue, sitemaps, timeline
 
 SITE = "https://shop.test"
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -104,7 +104,9 @@ class Rig:
             detail,
             "googlebot",
         )
-        return await self.write(demand.note, {answer: times}, probing=True)
+        answers = {answer: demand.Seen(times, self.clock.now, self.clock.now)}
+        await self.write(timeline.note_serves, answers)
+        return await self.write(demand.note, answers, probing=True)
 
     async def claim(self, node="node", **options):
         claimed = await self.write(queue.claim, self.router, node, **options)

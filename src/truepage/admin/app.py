@@ -1,22 +1,26 @@
-"""The admin port: health checks, `/metrics`, and the API under `/prerender_admin/`."""
+"""The admin port: the console, health checks, `/metrics`, and the API under `/prerender_admin/`."""
 
 import asyncio
+from collections.abc import Mapping
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp
 
-from truepage.admin import invalidations, pages, probe, queue, sitemaps
+from truepage.admin import invalidations, pages, probe, queue, sitemaps, vitals
+from truepage.admin.console import routes as console
 from truepage.admin.context import Context
 from truepage.admin.gate import Gate
 from truepage.metrics import declared
 from truepage.metrics.prometheus import exposition
 from truepage.store.database import StoreUnavailable
-from truepage.store.queue import counts
 
 PREFIX = "/prerender_admin"
 
@@ -34,6 +38,8 @@ def admin_app(context: Context) -> ASGIApp:
     for calls in (queue, pages, sitemaps, invalidations, probe):
         app.include_router(calls.api, prefix=PREFIX)
 
+    app.include_router(console.routes, include_in_schema=False)
+
     @app.get("/healthz", include_in_schema=False)
     async def alive() -> Response:
         return PlainTextResponse("ok\n")
@@ -48,30 +54,41 @@ def admin_app(context: Context) -> ASGIApp:
         return Response(exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> Response:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        return _error(request, error.detail, error.status_code)
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> Response:
-        problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors()[:5])
-        return JSONResponse({"error": "; ".join(problems).encode(errors="replace").decode()}, 400)
+    @app.exception_handler(ValidationError)
+    async def malformed(request: Request, error: RequestValidationError | ValidationError) -> Response:
+        problems = map(_in_words, error.errors()[:5])
+        return _error(request, "; ".join(problems).encode(errors="replace").decode(), 400)
 
     @app.exception_handler(StoreUnavailable)
-    async def unavailable(_: Request, error: StoreUnavailable) -> Response:
-        return JSONResponse({"error": str(error)}, 503)
+    async def unavailable(request: Request, error: StoreUnavailable) -> Response:
+        return _error(request, str(error), 503)
 
     return Gate(app, context)
 
 
+def _in_words(found: Mapping[str, Any]) -> str:
+    name = ".".join(str(step) for step in found["loc"] if step not in ("body", "query"))
+    if found["type"] == "json_invalid":
+        return "the body is not JSON"
+    said = {"extra_forbidden": "is not a key of this call", "missing": "is required"}.get(found["type"], found["msg"])
+    return f"{name}: {said}".removeprefix(": ").replace("Value error, ", "").replace("Input should", "must")
+
+
+def _error(request: Request, message: str, status: int) -> Response:
+    if request.url.path.startswith(PREFIX):
+        return JSONResponse({"error": message}, status)
+    return console.error_page(request, message, status)
+
+
 async def _read_gauges(context: Context) -> None:
     try:
-        async with asyncio.timeout(1):
-            now = await context.store.read(counts)
+        async with asyncio.timeout(2):
+            readings = await context.store.read(partial(vitals.read, router=context.router()))
     except (StoreUnavailable, TimeoutError):
-        declared.STORE_UP.set(0)
-        return
-    declared.STORE_UP.set(1)
-    declared.TARGETS.set(now.targets)
-    declared.COPIES.set(now.copies)
-    declared.WRONG_COPIES.set(now.wrong)
-    declared.QUEUE_DUE.set(now.due)
+        readings = {declared.STORE_UP: 0}
+    for gauge, value in readings.items():
+        gauge.set(value)

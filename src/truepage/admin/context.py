@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from truepage.admin.credentials import Tokens
 from truepage.config.settings import EVERY_ROUTE
 from truepage.core.routes import WHY_BAD, Address, CurrentRouter
 from truepage.store.store import Store
@@ -30,6 +31,10 @@ class Context:
     def token(self) -> str:
         configured = self.router().settings.admin.token
         return configured.get_secret_value() if configured else self.generated_token
+
+    def tokens(self) -> Tokens:
+        looking = self.router().settings.admin.read_token
+        return Tokens(self.token(), looking.get_secret_value() if looking else None)
 
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
         result: T = await asyncio.shield(self.spawn(work))

@@ -1,15 +1,15 @@
-"""What every request to the admin port passes first: the token, and the limit on its body."""
+"""What every request to the admin port passes first: who is asking, whether they may, and the limit on the body."""
 
-import hmac
-
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from truepage.admin.console import sign_in
 from truepage.admin.context import Context
 
 MAX_BODY_BYTES = 1_000_000
-_OPEN = ("/healthz", "/readyz")
+_OPEN = ("/healthz", "/readyz", "/sign-in", "/sign-out")
+_FOR_PROGRAMS = ("/prerender_admin", "/metrics")
 
 
 class Gate:
@@ -18,9 +18,8 @@ class Gate:
         self._context = context
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] not in _OPEN and not self._authorized(Headers(scope=scope)):
-            problem = {"error": "send the admin token as `Authorization: Bearer <token>`"}
-            return await JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        if refusal := self._refusal(Request(scope)):
+            return await refusal(scope, receive, send)
         # The framework's own refusal would not name the limit.
         body, more = bytearray(), True
         while more:
@@ -34,12 +33,26 @@ class Gate:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        # `curl -d` calls its JSON a form. The token is a header, so no other site's form can have sent it.
+        # `curl -d` calls its JSON a form. The API takes no change by cookie, so no other site's form can have sent it.
         headers = [header for header in scope["headers"] if header[0] != b"content-type"]
         return await self._app({**scope, "headers": [*headers, (b"content-type", b"application/json")]}, replay, send)
 
-    def _authorized(self, headers: Headers) -> bool:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(
-            token.strip().encode(), self._context.token().encode()
-        )
+    def _refusal(self, request: Request) -> Response | None:
+        tokens, path = self._context.tokens(), request.scope["path"]
+        changes, for_programs = request.method not in ("GET", "HEAD"), path.startswith(_FOR_PROGRAMS)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        session = request.cookies.get(sign_in.cookie_name(request), "")
+        role = tokens.role_of(token) if scheme.lower() == "bearer" else None
+        if role is None and not (changes and for_programs):
+            role = tokens.role_signed_in("session", session)
+        request.state.role, request.state.form_key = role, tokens.form_key(session)
+        if path in _OPEN:
+            return None
+        if role is None and not for_programs:
+            return sign_in.form(request)
+        if role is None:
+            problem = {"error": "send the admin token as `Authorization: Bearer <token>`"}
+            return JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})
+        if changes and role != "full":
+            return JSONResponse({"error": "this token may only look; a change needs admin.token"}, 403)
+        return None

@@ -1,11 +1,14 @@
 """Everything about one URL, and what a crawler would get for it now."""
 
-import msgspec
-from fastapi import APIRouter, HTTPException
+from typing import Annotated
 
+import msgspec
+from fastapi import APIRouter, HTTPException, Query
+
+from truepage.admin import timeline
 from truepage.admin.comparison import comparison
 from truepage.admin.context import Node
-from truepage.admin.spelling import Json, instant, spelled
+from truepage.admin.spelling import Json, spelled
 from truepage.config.values import Device
 from truepage.core import misses, schedule
 from truepage.core.facts import record as records
@@ -18,10 +21,9 @@ from truepage.store.session import Session
 
 api = APIRouter()
 
-_EVENTS = 50
 _SPELLINGS = 20
 _STANDINGS = {
-    "fresh": "its copy is within its interval",
+    "fresh": "its copy is recent, and nothing is known against it",
     "stale": "its copy is past its interval, but not known to be wrong",
     "brief": "the last render's answer is kept for a short while",
     "raw": "the origin's own HTML is kept",
@@ -36,6 +38,7 @@ _STANDINGS = {
 }
 _OBSTACLES: dict[NoRender, str] = {
     "gated": "its product already has a target, so the gate makes none of this spelling",
+    "store-full": "the store is full",
     "paused": "rendering is paused",
     "no-renderer": "no renderer is running",
     "too-many-waiting": "too many crawlers are waiting for renders",
@@ -46,16 +49,16 @@ _OBSTACLES: dict[NoRender, str] = {
 
 
 @api.get("/explain")
-async def explain(node: Node, url: str) -> Json:
-    """The key, route, target, copies and recent events of a URL, and what a crawler would get now and why."""
+async def explain(node: Node, url: str, before: Annotated[float | None, Query(gt=0, lt=1e11)] = None) -> Json:
+    """The key, route, target, copies and timeline of a URL, and what a crawler would get now and why."""
     router = node.router()
     address = router.locate(url)
     if isinstance(address, str):
         raise HTTPException(400, f"{url[:200]}: {WHY_BAD[address]}")
-    return await node.store.read(lambda session: _explain(session, router, address))
+    return await node.store.read(lambda session: _explain(session, router, address, before))
 
 
-async def _explain(session: Session, router: Router, address: Address) -> Json:
+async def _explain(session: Session, router: Router, address: Address, before: float | None) -> Json:
     page, route, standing_rows = await session.page(address), address.route, await invalidations.standing(session)
     standings = {
         device: standing(
@@ -67,7 +70,7 @@ async def _explain(session: Session, router: Router, address: Address) -> Json:
         )
         for device, copy in page.copies.items()
     }
-    events = await session.sql.rows("events_of", id=page.id, limit=_EVENTS)
+    story = await timeline.of(session, address, before or session.now + 1)
     return {
         "key": address.key,
         "site": address.site,
@@ -85,7 +88,10 @@ async def _explain(session: Session, router: Router, address: Address) -> Json:
         "copies": {device: _copy(copy) | {"standing": standings[device]} for device, copy in page.copies.items()},
         "baseline": await comparison(session, router, address, page),
         "entity": await _entity(session, address),
-        "events": [{"at": instant(at), "kind": kind, **msgspec.json.decode(detail)} for at, kind, detail in events],
+        "events": [entry for entry in story.entries if entry["kind"] != "served"],
+        "timeline": story.entries,
+        "timelineSampled": story.sampled,
+        "timelineContinuesBefore": story.continues_before,
     }
 
 

@@ -43,6 +43,7 @@ async def overview(node: Node) -> Json:
 
     async def read(session: Session) -> Json:
         counts = (await queue.counts(session))._asdict()
+        del counts["serves"]
         work = {name: counts.pop(name) for name in ("due", "leased", "waiting")}
         return counts | {
             "queue": work | {"paused": await queue.paused(session)},

@@ -8,10 +8,7 @@ import uvloop
 from truepage.cli.options import settings_for
 from truepage.config.reading import Source
 from truepage.config.settings import Settings
-from truepage.config.values import HostPort
 from truepage.errors import UserError
-
-_EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class AdminClient:
@@ -22,7 +19,7 @@ class AdminClient:
             overrides = {"sites": list(self._settings.sites), "listen": "unused:1", "admin": {"listen": address}}
             listen = Source(None, overrides).read().settings.admin.listen
         self._token = uvloop.run(admin_token(self._settings))
-        self._address = HostPort(_EVERY_INTERFACE.get(listen.host, listen.host), listen.port)
+        self._address = listen.reachable()
 
     def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
         return uvloop.run(self._call(method, path, body, query))
@@ -65,4 +62,6 @@ async def admin_token(settings: Settings) -> str:
             "start `truepage serve` here first, or name its settings with -c FILE"
         ) from None
     async with Store.open(location, migrate=False) as store:
+        if not await store.is_made():
+            raise UserError("the store is empty; start `truepage serve` first")
         return await store.write(cluster.generated_token)

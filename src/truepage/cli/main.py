@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from truepage.cli import doctor, documents, learning, operating, probing, serving
+from truepage.cli import doctor, documents, learning, migrating, operating, probing, serving
 from truepage.errors import UserError
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [serving.demo, serving.serve, serving.check, doctor.doctor, learning.learn],
+    "Run": [serving.demo, serving.serve, serving.check, doctor.doctor, learning.learn, migrating.migrate],
     "Look at one document": [documents.render, documents.facts, documents.sitemap],
     "Operate a running service": [
         operating.status,
@@ -29,6 +29,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         operating.revalidate,
         operating.invalidate,
         probing.probe,
+        operating.console,
         operating.token,
     ],
 }

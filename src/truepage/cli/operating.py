@@ -14,6 +14,8 @@ from truepage.cli.output import Pairs, plural
 from truepage.cli.probing import comparison
 from truepage.errors import UserError
 
+_TIMELINE_SHOWN = 15
+
 
 def status(config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = False) -> None:
     """Show what is stored, what is due, and which nodes are running."""
@@ -80,9 +82,8 @@ def _explanation(page: dict[str, Any]) -> Pairs:
         )
         yield "entity", said or "not in the registry"
     yield from comparison(page["baseline"])
-    for event in page["events"][:10]:
-        facts = ", ".join(f"{name} {value}" for name, value in event.items() if name not in ("at", "kind"))
-        yield "event", f"{event['at']} {event['kind']} {facts}"
+    for entry in page["timeline"][:_TIMELINE_SHOWN]:
+        yield entry["at"][:19].replace("T", " "), " ".join([entry["text"], *entry["lines"]])
 
 
 def revalidate(
@@ -135,3 +136,11 @@ def invalidate(
 def token(config: ConfigFile = None) -> None:
     """Print the admin API's token."""
     print(uvloop.run(admin_token(settings_for(config))))
+
+
+def console(config: ConfigFile = None) -> None:
+    """Print a link that signs in to the console."""
+    from truepage.admin.credentials import sign_in_link
+
+    settings = settings_for(config)
+    print(sign_in_link(settings.admin.listen, uvloop.run(admin_token(settings))))

@@ -27,6 +27,7 @@ def serve(
     admin_listen: AdminListen = None,
 ) -> None:
     """Run the service."""
+    from truepage.admin.credentials import sign_in_link
     from truepage.node.node import ROLES, Node
 
     chosen = [role.strip() for role in roles.split(",")]
@@ -38,10 +39,12 @@ def serve(
 
     async def run() -> None:
         node = Node(Source(path, overrides), list(dict.fromkeys(chosen)))
-        async with node.running():
+        async with node.running() as context:
             settings = node.live.configuration.settings
-            if output.err.is_terminal and "serve" in chosen:
-                output.err.print(f"\nTry it:  curl -i http://{settings.listen}/{settings.sites[0]}/\n", style="bold")
+            # Not in the log, as it is a credential for the next hour.
+            print(f"Console: {sign_in_link(settings.admin.listen, context.token())}", flush=True)
+            if output.out.is_terminal and "serve" in chosen:
+                print(f"Try it:  curl -i http://{settings.listen.reachable()}/{settings.sites[0]}/")
             await node.stopping.wait()
 
     _run_service(run())

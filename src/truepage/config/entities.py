@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from truepage.config.section import Section, written
-from truepage.config.values import Duration
+from truepage.config.values import Duration, Wait
 
 
 class EntityGate(Section):
@@ -25,7 +25,7 @@ class Adopt(Section):
     """Only count the canonicals that would be filed."""
     max_per_hour: int = Field(600, ge=0)
     """Adoptions in a clock hour, by all nodes together."""
-    retry_after: Duration = written("6h")
+    retry_after: Wait = written("6h")
     """How long after one adoption, or one marking of its old copies, a product may have the next."""
 
 

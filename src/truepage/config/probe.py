@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from truepage.config.rules import Rule
 from truepage.config.section import Conflict, Section, written
-from truepage.config.values import Duration, Timezone
+from truepage.config.values import Duration, Timezone, Wait
 
 
 def _time_of_day(value: object) -> datetime.time:
@@ -35,9 +35,9 @@ class Sweep(Section):
 class ServeCheck(Section):
     enabled: bool = True
     """Ask the origin when a copy that is about to be served has not been checked lately."""
-    max_age: Duration = written("1h")
+    max_age: Wait = written("1h")
     """How long a render or a check stands before the next."""
-    wait: Duration = written("300ms")
+    wait: Wait = written("300ms")
     """How long the reply waits for the verdict. After that it goes out, and the check goes on."""
 
 
@@ -50,7 +50,7 @@ class Canary(Section):
     """The share of the sample that must have changed."""
     min_sample: int = Field(50, ge=1)
     """The fewest answers that can show it."""
-    holdoff: Duration = written("6h")
+    holdoff: Wait = written("6h")
     """How long a rule's canary rests after it trips."""
 
 

@@ -19,6 +19,7 @@ from truepage.config.values import (
     Secret,
     Size,
     Timezone,
+    Wait,
     WebUrl,
 )
 
@@ -28,9 +29,17 @@ EVERY_ROUTE = "all"
 
 class Admin(Section):
     listen: Endpoint = written("127.0.0.1:3001")
-    """Where the admin API and `/metrics` listen. A change needs a restart."""
+    """Where the console, the admin API and `/metrics` listen. A change needs a restart."""
     token: Secret | None = None
     """The admin API's bearer token. Unset, one is generated and kept with the store."""
+    read_token: Secret | None = None
+    """A second token that may look, in the API and the console, and scrape `/metrics`, but change nothing."""
+
+    @model_validator(mode="after")
+    def _tokens_differ(self) -> Self:
+        if self.token and self.token == self.read_token:
+            raise Conflict("must differ from admin.token", "readToken")
+        return self
 
 
 class Bypass(Section):
@@ -80,7 +89,7 @@ class Discovery(Section):
 class NegativeCache(Section):
     dry_run: bool = False
     """Only count what would be served, and proxy the request."""
-    fresh_for: Duration = written("1h")
+    fresh_for: Wait = written("1h")
     """How long after its last confirmation a stored 404 answers alone."""
     keep_for: Duration = written("6h")
     """Up to this age it answers, and is checked again in the background."""
@@ -89,6 +98,11 @@ class NegativeCache(Section):
 class RawCache(Section):
     keep_for: Duration = written("6h")
     """How long a raw copy is served."""
+
+
+class Timeline(Section):
+    max_events: int = Field(5_000_000, ge=1000)
+    """How many events are kept for all URLs together, and as many rows of serves. Each takes about 300 bytes."""
 
 
 class WaitFor(Section):
@@ -173,7 +187,7 @@ class Route(Section):
 class Ingress(Section):
     token: Secret | None = None
     """When set, crawler requests must carry it as `X-Prerender-Token`."""
-    render_wait: Duration = written("10s")
+    render_wait: Wait = written("10s")
     """How long a crawler waits for a render."""
     fallback: Literal["origin", "unavailable"] = "origin"
     """What a crawler gets when no render can be had: the origin's own reply, or a 503 with `Retry-After`."""
@@ -199,6 +213,10 @@ class Settings(Section):
     """The only origins whose pages are fetched, such as `https://www.example.com`."""
     store: SecretStr = written("./truepage-data")
     """A folder for SQLite, relative to this file, or a `postgresql://` URL. A change needs a restart."""
+    store_max_bytes: Size | None = None
+    """Bodies stop being stored at this size. Set it for PostgreSQL, which can't tell how much disk is left."""
+    body_cache: Size = written("512MB")
+    """With PostgreSQL, the memory in which each serving process keeps the bodies that it has sent."""
     listen: Endpoint = written("127.0.0.1:3000")
     """Where crawlers' requests arrive. A change needs a restart."""
     workers: int = Field(1, ge=1, le=64)
@@ -218,6 +236,7 @@ class Settings(Section):
     negative_cache: NegativeCache = NegativeCache()
     raw_cache: RawCache = RawCache()
     entities: Entities = Entities()
+    timeline: Timeline = Timeline()
     change_probe: ChangeProbe = ChangeProbe()
 
     @field_validator("sites", "devices", "sitemaps")

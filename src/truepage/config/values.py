@@ -22,14 +22,24 @@ class HostPort(NamedTuple):
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    def reachable(self) -> "HostPort":
+        """Where to connect, if this is where something listens."""
+        return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
+
 
 def _duration(value: object) -> float:
     found = _QUANTITY.fullmatch(str(value))
     if not found or found[2] not in _SECONDS:
         raise ValueError(f"{value!r} is not a duration; write a number and a unit, such as 300ms, 30s, 10m, 48h or 7d")
     seconds = float(found[1]) * _SECONDS[found[2]]
-    if not 0 < seconds <= _LONGEST:
-        raise ValueError("must be longer than zero and at most 3650d")
+    if seconds > _LONGEST:
+        raise ValueError("must be at most 3650d")
+    return seconds
+
+
+def _above_zero(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("must be longer than zero")
     return seconds
 
 
@@ -108,14 +118,16 @@ def _timezone(value: str) -> str:
 
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 
-Duration = Annotated[float, BeforeValidator(_duration), "duration"]
-Size = Annotated[int, BeforeValidator(_size), "size"]
-Endpoint = Annotated[HostPort, PlainValidator(_host_port), "host:port"]
-Origin = Annotated[str, AfterValidator(_origin), "origin"]
-WebUrl = Annotated[str, AfterValidator(lambda value: _parsed(value).href), "URL"]
-Pattern = Annotated[re.Pattern[str], PlainValidator(_pattern), "regular expression"]
-Secret = Annotated[SecretStr, PlainValidator(_secret), "secret"]
-FieldName = Annotated[str, _matching(_TOKEN, "must be a name without spaces or separators, such as X-Let-In"), "name"]
+Wait = Annotated[float, BeforeValidator(lambda value: _duration("0s" if value == 0 else value))]
+"""A duration that may be zero."""
+Duration = Annotated[Wait, AfterValidator(_above_zero)]
+Size = Annotated[int, BeforeValidator(_size)]
+Endpoint = Annotated[HostPort, PlainValidator(_host_port)]
+Origin = Annotated[str, AfterValidator(_origin)]
+WebUrl = Annotated[str, AfterValidator(lambda value: _parsed(value).href)]
+Pattern = Annotated[re.Pattern[str], PlainValidator(_pattern)]
+Secret = Annotated[SecretStr, PlainValidator(_secret)]
+FieldName = Annotated[str, _matching(_TOKEN, "must be a name without spaces or separators, such as X-Let-In")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,63}", "must be a short word of letters, digits, - . and _")]
 Locale = Annotated[str, _matching(r"[a-zA-Z]{2,3}(-[a-zA-Z0-9]{2,8})*", "must be a language tag, such as en-US")]
 Timezone = Annotated[str, AfterValidator(_timezone)]

@@ -17,6 +17,7 @@ NoRender = Literal[
     "back-off",
     "discovery-limit",
     "store-unavailable",
+    "store-full",
     "gated",
 ]
 
@@ -28,7 +29,7 @@ _DISCOVERED_DUE_WITHIN = 120
 class Fleet(NamedTuple):
     """The renderers of the whole cluster, as one site's crawler finds them."""
 
-    paused: bool
+    halted: Literal["paused", "store-full"] | None
     slots: dict[str, int]
     """By live node."""
     waiting: int
@@ -63,11 +64,11 @@ def _obstacle(page: Page, device: Device, fleet: Fleet, now: float, deadline: fl
         return None
     if schedule.backing_off(turn, now):
         return "back-off"
-    if fleet.paused:
-        return "paused"
+    if fleet.halted:
+        return fleet.halted
     if not (slots := sum(fleet.slots.values())):
         return "no-renderer"
-    if fleet.opens_at >= deadline:
+    if fleet.opens_at >= max(deadline, now):
         return "throttled"
     if not turn.waiting and fleet.waiting >= _WAITING_PER_RENDERER * slots:
         return "too-many-waiting"

@@ -11,7 +11,8 @@ FALLBACKS = Counter(
     "fallbacks_total",
     ["reason"],
     "Misses that got `ingress.fallback` for want of a render: `failed`, `late`, `paused`, `no-renderer`, "
-    "`too-many-waiting`, `throttled`, `back-off`, `discovery-limit`, `gated` or `store-unavailable`.",
+    "`too-many-waiting`, `throttled`, `back-off`, `discovery-limit`, `gated`, "
+    "`store-full` or `store-unavailable`.",
 )
 REFUSALS = Counter(
     "refusals_total", ["reason"], "Requests refused unfetched. `reason` is the `X-Prerender-Reject-Reason` header."
@@ -23,7 +24,7 @@ RENDERS = Counter(
     "renders_total",
     ["outcome", "route"],
     "Renders, by what came of them: `stored`, `doubtful`, a reason for suppression, `not-html`, a cause of failure, "
-    "`superseded` (the page changed meanwhile) or `lease-lost`.",
+    "`superseded` (the page changed meanwhile), `lease-lost` or `store-full`.",
 )
 RENDER_SECONDS = Histogram(
     "render_seconds",
@@ -77,6 +78,12 @@ NEGATIVES = Counter(
     "Stored 404s: `would-serve` in a dry run, `still-gone` or `error` after a re-check, and `alive` when the page is "
     "found to be back.",
 )
+RENDERS_SAVED = Counter(
+    "renders_saved_total",
+    ["reason"],
+    "Pages that needed no render although something had happened: `caught-up`, `ignored` or `verified`.",
+)
+TIMELINE_SKIPPED = Counter("timeline_skipped_total", [], "Serves left out of the timeline by sampling, under a flood.")
 SITEMAP_FILES = Counter("sitemap_files_total", ["outcome"], "Sitemap files fetched: `read` or `failed`.")
 COLLECTED = Counter(
     "collected_total", ["reason"], "Targets and copies removed because they `expired`, were `evicted` or `orphaned`."
@@ -86,5 +93,13 @@ TARGETS = Gauge("targets", [], "URLs that are kept rendered, suppressed ones inc
 COPIES = Gauge("copies", [], "Rendered copies in the store.")
 WRONG_COPIES = Gauge("wrong_copies", [], "Copies known to be wrong, which are withheld until rendered again.")
 QUEUE_DUE = Gauge("queue_due", [], "Targets that could be rendered now.")
+OLDEST_DUE = Gauge("oldest_due_seconds", [], "How late the latest job is, known-wrong pages aside.")
+OLDEST_WRONG = Gauge("oldest_wrong_seconds", [], "How long the oldest known-wrong copy has waited for its render.")
+QUEUE_PAUSED = Gauge("queue_paused", [], "1 while rendering is paused.")
+RENDERERS = Gauge("renderers", [], "Renders that the live nodes can make at once.")
+SWEEP_PROGRESS = Gauge("sweep_progress", [], "The share of the running sweep that is done; 1 when none is running.")
+SWEEP_OVERDUE = Gauge("sweep_overdue_seconds", [], "How long ago the next sweep should have begun.")
+DISARMED_FIELDS = Gauge("disarmed_fields", [], "Probe fields that the mapping guard has disarmed.")
+STORE_FULL = Gauge("store_full", [], "1 while the store is too full to take bodies.")
 STORE_UP = Gauge("store_up", [], "1 while the store answers this node.")
 RELOAD_FAILED = Gauge("reload_failed", [], "1 while the configuration file is rejected and older settings run.")

@@ -7,6 +7,7 @@ import secrets
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
+from functools import partial
 from typing import Any
 
 import structlog
@@ -16,6 +17,7 @@ from truepage.admin.context import Context
 from truepage.config.reading import Source
 from truepage.node.link import Orders
 from truepage.node.ports import check_free, listening
+from truepage.node.recorder import Recorder
 from truepage.node.reloading import LiveSettings
 from truepage.node.serving import ServingProcesses
 from truepage.origin.client import OriginClient
@@ -23,7 +25,7 @@ from truepage.origin.probing import HttpProber
 from truepage.render.capacity import default_concurrency
 from truepage.render.renderer import ChromiumRenderer
 from truepage.render.worker import Worker
-from truepage.store import cluster
+from truepage.store import cluster, room
 from truepage.store.database import StoreUnavailable
 from truepage.store.store import Store
 from truepage.watch.collection import Collector
@@ -34,6 +36,7 @@ log = structlog.get_logger()
 
 ROLES = ("serve", "render", "watch")
 _RENDER_GRACE = 5.0
+_STORE_PATIENCE = 4.0
 
 
 class Node:
@@ -48,6 +51,7 @@ class Node:
         self._serving: ServingProcesses | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._store_was_up = True
+        self._store_was_full = False
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[Context]:
@@ -69,6 +73,8 @@ class Node:
             sitemaps = Sitemaps(store, self.live.router, client)
             context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._spawn)
             await stack.enter_async_context(listening(admin_app(context), settings.admin.listen))
+            self._recorder = Recorder(store)
+            stack.push_async_callback(self._if_the_store_allows, self._recorder.record)
             if "serve" in self._roles:
                 self._serving = ServingProcesses(settings.workers, self._orders())
                 stack.push_async_callback(self._serving.stop)
@@ -91,12 +97,14 @@ class Node:
         await renderer.start()
         await renderer.warm(self.live.router(), 1)
         worker = Worker(self._store, self.live.router, renderer, self._prober, self._name, self._slots)
-        stack.push_async_callback(self._tolerating_outage, lambda: worker.drain(_RENDER_GRACE))
+        stack.push_async_callback(self._if_the_store_allows, partial(worker.drain, _RENDER_GRACE), _RENDER_GRACE)
         return worker
 
     def _start_chores(self, worker: Worker | None, sitemaps: Sitemaps) -> None:
         self._spawn(self.live.follow(self._give_orders))
         self._spawn(self._repeat(cluster.HEARTBEAT_EVERY, self._heartbeat))
+        self._spawn(self._repeat(2, self._recorder.record))
+        self._spawn(self._repeat(2, self._measure_room))
         if worker:
             self._spawn(self._repeat(1, worker.run))
         if "watch" in self._roles:
@@ -120,8 +128,16 @@ class Node:
             self._store_was_up = True
             log.info("the store is back")
 
+    async def _measure_room(self) -> None:
+        full = await self._store.write(partial(room.measure, settings=self.live.configuration.settings))
+        if full and not self._store_was_full:
+            log.error("the store is full: no page is rendered, so that wrong copies can still be marked")
+        elif self._store_was_full and not full:
+            log.info("the store has room again")
+        self._store_was_full = full
+
     async def _leave(self) -> None:
-        await self._tolerating_outage(lambda: self._store.write(lambda session: cluster.leave(session, self._name)))
+        await self._if_the_store_allows(lambda: self._store.write(lambda session: cluster.leave(session, self._name)))
 
     def _set_ready(self, ready: bool) -> None:
         self._ready = ready
@@ -153,6 +169,12 @@ class Node:
                 log.exception("a background job failed and will run again")
                 await asyncio.sleep(10)
             await asyncio.sleep(pause)
+
+    async def _if_the_store_allows(self, farewell: Callable[[], Awaitable[object]], grace: float = 0) -> None:
+        """A store that hangs must not keep a node from stopping."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(grace + _STORE_PATIENCE):
+                await self._tolerating_outage(farewell)
 
     async def _tolerating_outage(self, chore: Callable[[], Awaitable[object]]) -> None:
         try:

@@ -34,6 +34,7 @@ async def _serve(link: Link) -> None:
     async def obey() -> None:
         async for order in orders:
             port.router, port.ready = Router(_adopt(order)), order.ready
+            store.bodies.capacity = port.router.settings.body_cache
         # The node was killed. Whatever restarts it needs the port, so don't linger.
         os._exit(1)
 
@@ -42,9 +43,9 @@ async def _serve(link: Link) -> None:
             link.send(Report(list(instruments.drain())))
             await asyncio.sleep(_REPORT_EVERY)
 
-    async with Store.open(settings.store.get_secret_value()) as store, OriginClient() as client:
+    async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:
         port = CrawlerPort(store, client, Router(settings))
-        port.ready = first.ready
+        port.ready, store.bodies.capacity = first.ready, settings.body_cache
         gc.freeze()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen):
@@ -54,6 +55,7 @@ async def _serve(link: Link) -> None:
             for chore in chores:
                 chore.cancel()
         await port.tally.flush()
+        link.send(Report(list(instruments.drain())))
 
 
 def _adopt(orders: Orders) -> Settings:

@@ -13,7 +13,7 @@ from truepage.core.probe.decision import Decision, Detection, Terms, decide
 from truepage.core.probe.observations import Observation
 from truepage.core.probe.rules import Rule
 from truepage.core.routes import Address, Router
-from truepage.metrics.declared import PROBES, SERVED_WRONG_SECONDS, WRONG_SERVES
+from truepage.metrics.declared import PROBES, RENDERS_SAVED, SERVED_WRONG_SECONDS, WRONG_SERVES
 from truepage.observe import canonicals
 from truepage.observe.canonicals import Registered, Report
 from truepage.store import guards, invalidations, probe_rate
@@ -45,6 +45,9 @@ class Judged:
         self.registered.publish()
         for sighting, decision in self.decisions:
             PROBES.add(sighting.rule.label, decision.outcome)
+            saved = {"caught-up": decision.caught_up, "ignored": decision.ignored, "verified": decision.verified}
+            if not decision.triggered and (reason := next(filter(saved.get, saved), None)):
+                RENDERS_SAVED.add(reason)
         for detector, label, seconds, serves in self.served_wrong:
             SERVED_WRONG_SECONDS.observe(seconds, detector, label)
             WRONG_SERVES.add(detector, label, amount=serves)
@@ -120,6 +123,7 @@ async def record_detections(
         copy = {"url_id": page.id, "device": device, "right_at": right_at}
         detector = "check-raw" if page.copies[device].kind == "raw" else asker
         if await session.sql.rows("add_detection", detector=detector, field=label, now=session.now, **copy):
+            session.note(page.id, "served-wrong", device=device, field=label, rightAt=right_at, by=detector)
             judged.served_wrong.append((detector, label, session.now - right_at, serves))
 
 

@@ -8,6 +8,7 @@ from isal import igzip
 from truepage.core import landing, misses, results, schedule, urls
 from truepage.core.facts import record as records
 from truepage.core.facts.reader import Reading, read_page
+from truepage.core.facts.record import Record
 from truepage.core.pages import CANONICAL_VERDICTS, ROW_BYTES, Copy, Page, Verdict
 from truepage.core.probe.evidence import vouched_facts
 from truepage.core.rendered import NoSnapshot, Snapshot
@@ -15,11 +16,12 @@ from truepage.core.routes import Address, Router
 from truepage.observe import canonicals, render_check
 from truepage.observe.canonicals import Registered, Report
 from truepage.observe.probes import Judged, Sighting
-from truepage.store import limits, queue, retention
+from truepage.store import limits, queue, retention, room
 from truepage.store.queue import Job
 from truepage.store.session import Session
 
 _PERMANENT = (301, 308)
+_SUMMARY_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ async def land(session: Session, router: Router, job: Job, prepared: Prepared, c
     )
     copy, kept = prepared.copy, isinstance(result, results.Keep)
     evidence = await render_check.against_baseline(session, router, address, page, copy) if kept else None
-    obstacle = landing.obstacle(page, lease)
+    obstacle: str | None = landing.obstacle(page, lease)
+    if copy and prepared.gzipped and not await room.admits(session, router.settings, copy.size):
+        copy, obstacle = None, "store-full" if kept else obstacle
     if obstacle and not (obstacle == "superseded" and render_check.shows_what_it_missed(page, lease, evidence)):
         session.put(schedule.release(page, lease))
         session.note(page.id, "render", device=lease.device, outcome=obstacle)
@@ -99,6 +103,8 @@ async def land(session: Session, router: Router, job: Job, prepared: Prepared, c
         "render",
         device=lease.device,
         outcome=landed.outcome,
+        readAt=lease.at,
+        says=_summary(prepared.reading.record) if kept and prepared.reading else None,
         error=landed.error,
         destination=result.destination if isinstance(result, Verdict) else None,
         changed=_changed_facts(page.rendered(lease.device), after.rendered(lease.device)) or None,
@@ -134,6 +140,16 @@ async def _follow(session: Session, router: Router, destination: str) -> None:
         page: Page = await session.page(address)
         if page.target is None and await retention.admit_discovery(session, router.settings.discovery):
             session.put(misses.discovered(page, address, router.settings.devices, session.now, at_once=True))
+
+
+def _summary(record: Record) -> str | None:
+    """Enough for the timeline to show what a crawler read, long after the copy is gone."""
+    offers = (record.product and record.product.offers) or ()
+    stated = dict.fromkeys(
+        " ".join(filter(None, (offer.price, offer.currency, offer.availability))) for offer in offers
+    )
+    name = (record.product and record.product.name) or record.h1 or record.title
+    return ", ".join(filter(None, (name and f"“{name[:80]}”", *stated)))[:_SUMMARY_LENGTH] or None
 
 
 def _changed_facts(before: Copy | None, after: Copy | None) -> dict[str, tuple[object, object]]:

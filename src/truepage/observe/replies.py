@@ -12,7 +12,7 @@ from truepage.core.probe.evidence import vouched_facts
 from truepage.core.routes import Address, Router
 from truepage.observe import probes
 from truepage.observe.probes import Judged
-from truepage.store import retention
+from truepage.store import retention, room
 from truepage.store.session import Session
 
 
@@ -48,9 +48,9 @@ async def keep(
 ) -> tuple[Judged | None, int]:
     """Returns what `alive` does, since a raw copy may replace a stored 404, and how much was evicted to make room."""
     revived = await alive(session, router, address, copy.read_at, "negative-fetch") if copy.kind == "raw" else None
-    assert copy.body
-    session.offer_body(copy.body, gzipped)
-    session.put(unrendered.captured(await session.page(address), device, copy))
+    if copy.body and await room.admits(session, router.settings, copy.size):
+        session.offer_body(copy.body, gzipped)
+        session.put(unrendered.captured(await session.page(address), device, copy))
     return revived, await retention.evict(session, router.settings.discovery)
 
 

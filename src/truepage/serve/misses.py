@@ -54,7 +54,7 @@ class Misses:
         deadline = began + router.settings.ingress.render_wait
         ask = partial(_ask, router=router, address=address, device=device, began=began, deadline=deadline)
         with self._store.alarm(address.id) as alarm:
-            while self._store.now() < deadline:
+            while not waited or self._store.now() < deadline:
                 async with asyncio.timeout(_STORE_PATIENCE):
                     asked, admission = await self._store.write(ask)
                 self._discovery.note(router, admission)

@@ -2,21 +2,22 @@
 
 import asyncio
 import contextlib
-from collections import defaultdict
+import random
 from functools import partial
 from itertools import islice
 
 from truepage.core.pages import Copy
 from truepage.core.routes import CurrentRouter
-from truepage.metrics.declared import WRONG_SERVES
+from truepage.metrics.declared import TIMELINE_SKIPPED, WRONG_SERVES
 from truepage.serve.visit import Visit
-from truepage.store import demand
+from truepage.store import demand, timeline
 from truepage.store.database import StoreUnavailable
 from truepage.store.store import Store
 
 _EVERY = 2.0
 _MOST_ENTRIES = 200_000
 _PER_TRANSACTION = 10_000
+_MOST_RECORDED = 400
 
 
 class Tally:
@@ -25,12 +26,16 @@ class Tally:
     def __init__(self, store: Store, router: CurrentRouter) -> None:
         self._store = store
         self._router = router
-        self._answers: defaultdict[demand.Answer, int] = defaultdict(int)
+        self._answers: dict[demand.Answer, demand.Seen] = {}
 
     def add(self, visit: Visit, url_id: str, copy: Copy | None, detail: str) -> None:
-        if len(self._answers) < _MOST_ENTRIES:
-            read_at, confirmed_at = (copy.read_at, copy.confirmed_at) if copy else (0, 0)
-            self._answers[url_id, visit.device, read_at, confirmed_at, detail, visit.bot] += 1
+        read_at, confirmed_at = (copy.read_at, copy.confirmed_at) if copy else (0, 0)
+        answer, now = (url_id, visit.device, read_at, confirmed_at, detail, visit.bot), self._store.now()
+        if seen := self._answers.get(answer):
+            seen.times += 1
+            seen.last_at = now
+        elif len(self._answers) < _MOST_ENTRIES:
+            self._answers[answer] = demand.Seen(1, now, now)
 
     async def run(self) -> None:
         while True:
@@ -38,9 +43,20 @@ class Tally:
             await self.flush()
 
     async def flush(self) -> None:
-        entries, self._answers = iter(self._answers.items()), defaultdict(int)
+        answers, self._answers = self._answers, {}
+        entries = iter(answers.items())
         with contextlib.suppress(StoreUnavailable):
             while batch := dict(islice(entries, _PER_TRANSACTION)):
                 note = partial(demand.note, answers=batch, probing=bool(self._router().rules))
                 for detector, field, serves in await self._store.write(note):
                     WRONG_SERVES.add(detector, field, amount=serves)
+            if recorded := _sample(answers):
+                await self._store.write(partial(timeline.note_serves, answers=recorded))
+
+
+def _sample(answers: dict[demand.Answer, demand.Seen]) -> dict[demand.Answer, demand.Seen]:
+    if len(answers) <= _MOST_RECORDED:
+        return answers
+    recorded = {answer: answers[answer] for answer in random.sample(list(answers), _MOST_RECORDED)}
+    TIMELINE_SKIPPED.add(amount=sum(seen.times for answer, seen in answers.items() if answer not in recorded))
+    return recorded

@@ -1,7 +1,7 @@
 """What the rest of the store needs from SQLite or PostgreSQL."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -15,6 +15,16 @@ Clock = Callable[[], float]
 
 class StoreUnavailable(UserError):
     """The store is down, slow or full. The same call may work later."""
+
+
+class StoreFull(StoreUnavailable):
+    pass
+
+
+class Space(NamedTuple):
+    used: int
+    free: int | None
+    """None where the disk can't be seen."""
 
 
 class Connection(Protocol):
@@ -35,6 +45,8 @@ class Connection(Protocol):
     def is_transient(self, error: Exception, /) -> bool:
         """Whether an error is the store's own, and so ends the whole transaction."""
 
+    async def space(self) -> Space: ...
+
     async def version(self) -> int:
         """How many migrations have run. In a writing transaction, no other node can migrate until it ends."""
 
@@ -54,7 +66,7 @@ class Database(Protocol):
 
     async def read(self, work: Work[T], /) -> T: ...
 
-    async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Row]:
+    def quick(self, query: str, parameters: Mapping[str, object], /) -> Awaitable[Sequence[Row]]:
         """One quick indexed read, for the path of a hit."""
 
     async def listen(self, listener: Callable[[str], None], /) -> None:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import msgspec
+
 from truepage.config.values import Device
 from truepage.core import schedule
 from truepage.store.database import as_json, id_list
@@ -19,19 +21,25 @@ Answer = tuple[str, Device, float, float, str, str]
 """A URL's id, the device, when the copy was read and confirmed (0 for none), the detail or fallback, and the bot."""
 
 
+class Seen(msgspec.Struct, gc=False):
+    times: int
+    first_at: float
+    last_at: float
+
+
 class WrongServes(NamedTuple):
     detector: str
     field: str
     serves: int
 
 
-async def note(session: Session, answers: Mapping[Answer, int], *, probing: bool) -> list[WrongServes]:
+async def note(session: Session, answers: Mapping[Answer, Seen], *, probing: bool) -> list[WrongServes]:
     """Returns the serves of copies that have been found wrong since they were served."""
     crawls: Counter[str] = Counter()
     serves: Counter[tuple[str, Device, float]] = Counter()
     stale, expiring = {}, set()
-    for (url_id, device, read_at, confirmed_at, detail, _), times in answers.items():
-        right_at = max(read_at, confirmed_at)
+    for (url_id, device, read_at, confirmed_at, detail, _), seen in answers.items():
+        right_at, times = max(read_at, confirmed_at), seen.times
         if detail not in _WAITED:
             crawls[url_id] += times
         if right_at and (probing or detail == "negative") and detail != WANTED:

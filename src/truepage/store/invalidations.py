@@ -23,10 +23,14 @@ async def add(
     """Rows of each source and kind are kept apart, so that a lenient one never replaces a strict one."""
     row = Invalidation(scope, source, verifiable, session.now, reason)
     await session.sql.rows("invalidate", **row._asdict())
+    session.note(
+        timeline_id(scope), "invalidated", scope=scope, by=source, reason=reason or None, verifiable=verifiable
+    )
     return row
 
 
 async def remove(session: Session, scope: str) -> bool:
+    session.note(timeline_id(scope), "invalidation-undone", scope=scope)
     return bool(await session.sql.rows("delete_invalidation", scope=scope))
 
 
@@ -44,4 +48,11 @@ def latest(invalidations: list[Invalidation], *routes: str) -> Invalidated:
 
 
 async def copies_in(session: Session, scope: str) -> int:
-    return int((await session.sql.rows("copies_in_scope", scope=scope))[0][0])
+    if scope == EVERY_ROUTE:
+        return await session.total("copies") + await session.total("expiring")
+    return sum(n for (n,) in await session.sql.rows("total", name=f"scope {scope}"))
+
+
+def timeline_id(scope: str) -> str:
+    """Where a scope's events are kept, for the timelines of all its URLs."""
+    return f"scope {scope}"

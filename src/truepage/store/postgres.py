@@ -4,25 +4,35 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import random
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple, cast
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
 
 import asyncpg
 
-from truepage.store.database import Clock, Row, StoreUnavailable, T, Work
+from truepage.store.database import Clock, Row, Space, StoreFull, StoreUnavailable, T, Work
+from truepage.store.postgres_reads import QuickReads
 from truepage.store.queries import Dialect, queries
 
 _CHANNEL = "truepage"
 _MIGRATION_LOCK = 0x7472_7565_7061_6765
 _ATTEMPTS = 8
+_CLOCK = "SELECT date_part('epoch', clock_timestamp())"
 _DRIFT = 1e-4
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
+_SESSION = {
+    "application_name": "truepage",
+    "jit": "off",
+    # A frozen node must not keep its locks.
+    "idle_in_transaction_session_timeout": "20s",
+    # Every query is written for an index, which statistics from when a table was small would talk the planner out of.
+    "enable_seqscan": "off",
+}
 # Two transactions made the same row, or one deleted a body that the other began to use.
 _RACES = (asyncpg.DeadlockDetectedError, asyncpg.UniqueViolationError, asyncpg.ForeignKeyViolationError)
 _UNAVAILABLE = (
@@ -36,6 +46,9 @@ _UNAVAILABLE = (
     asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.InvalidCatalogNameError,
     asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.LockNotAvailableError,
+    asyncpg.PostgresSystemError,
     *_RACES,
 )
 
@@ -81,6 +94,9 @@ class _Transaction:
     def is_transient(self, error: Exception, /) -> bool:
         return isinstance(error, _UNAVAILABLE)
 
+    async def space(self) -> Space:
+        return Space(await self._connection.fetchval("SELECT pg_database_size(current_database())"), None)
+
     async def version(self) -> int:
         await self._connection.execute("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK, timeout=3600)
         exists = "SELECT 1 FROM pg_tables WHERE tablename = 'migrations' AND schemaname = current_schema()"
@@ -97,29 +113,33 @@ class Postgres:
     def __init__(self, url: str, clock: Clock | None) -> None:
         self._url = url
         self._clock = clock
-        self._ahead_of_monotonic = self._read_at = 0.0
+        self._ahead_of_monotonic, self._read_at = time.time() - time.monotonic(), -math.inf
+        self._quick = QuickReads(self._connect, self._unavailable)
         self._listening: asyncio.Task[None] | None = None
 
     async def open(self) -> Postgres:
-        try:
-            self._pool = await asyncpg.create_pool(
-                self._url,
-                min_size=1,
-                max_size=8,
-                timeout=_CONNECT_SECONDS,
-                command_timeout=_STATEMENT_SECONDS,
-                reset=_nothing_to_reset,
-                server_settings={"application_name": "truepage", "jit": "off"},
-            )
-        except ValueError:
-            raise StoreUnavailable("`store` is not a valid postgresql:// URL; percent-encode its password") from None
-        except _UNAVAILABLE as error:
-            raise self._unavailable(error) from None
+        self._pool = await asyncpg.create_pool(
+            min_size=0,
+            max_size=8,
+            command_timeout=_STATEMENT_SECONDS,
+            reset=_nothing_to_reset,
+            connect=lambda *_, **options: self._connect(**options),
+        )
         return self
 
+    async def _connect(self, **options: Any) -> asyncpg.Connection[Any]:
+        options |= {"timeout": _CONNECT_SECONDS, "server_settings": _SESSION}
+        try:
+            connection: asyncpg.Connection[Any] = await asyncpg.connect(self._url, **options)
+        except (ValueError, OverflowError):
+            raise StoreUnavailable("`store` is not a valid postgresql:// URL; percent-encode its password") from None
+        return connection
+
     def _unavailable(self, error: Exception) -> StoreUnavailable:
-        server = urlsplit(self._url.rpartition("@")[2].removeprefix("postgresql://")).path or "its socket"
-        return StoreUnavailable(f"cannot use PostgreSQL at {server}: {error or 'it did not answer in time'}")
+        server = self._url.partition("://")[2].rpartition("@")[2].partition("?")[0]
+        kind = StoreFull if isinstance(error, asyncpg.DiskFullError) else StoreUnavailable
+        cause = str(error).partition("\n")[0] or "it did not answer in time"
+        return kind(f"cannot use PostgreSQL at {server}: {cause}")
 
     def now(self) -> float:
         return self._clock() if self._clock else time.monotonic() + self._ahead_of_monotonic
@@ -131,11 +151,21 @@ class Postgres:
         self._ahead_of_monotonic, self._read_at = ahead if earlier - ahead > 1 else max(ahead, earlier), now
 
     @contextlib.asynccontextmanager
-    async def _transaction(self, **mode: Any) -> AsyncIterator[_Transaction]:
-        async with self._pool.acquire(timeout=_CONNECT_SECONDS) as connection, connection.transaction(**mode):
-            now = await connection.fetchval("SELECT date_part('epoch', clock_timestamp())")
-            self._set_clock(now)
-            yield _Transaction(connection, self._clock() if self._clock else now)
+    async def _transaction(self, begin: str = "BEGIN") -> AsyncIterator[_Transaction]:
+        async with self._pool.acquire(timeout=_CONNECT_SECONDS) as connection:
+            try:
+                await connection.execute(begin, timeout=_CONNECT_SECONDS)
+                self._set_clock(now := await connection.fetchval(_CLOCK, timeout=_CONNECT_SECONDS))
+                yield _Transaction(connection, self._clock() if self._clock else now)
+                await connection.execute("COMMIT")
+            except _RACES:
+                await connection.execute("ROLLBACK")
+                raise
+            except BaseException:
+                # A rollback would wait for a server that may never answer.
+                with contextlib.suppress(asyncpg.InterfaceError):
+                    connection.terminate()
+                raise
 
     async def write(self, work: Work[T], /) -> T:
         try:
@@ -151,18 +181,14 @@ class Postgres:
 
     async def read(self, work: Work[T], /) -> T:
         try:
-            async with self._transaction(isolation="repeatable_read", readonly=True) as transaction:
+            async with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY") as transaction:
                 return await work(transaction)
         except _UNAVAILABLE as error:
             raise self._unavailable(error) from None
 
-    async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Row]:
+    def quick(self, query: str, parameters: Mapping[str, object], /) -> Awaitable[Sequence[Row]]:
         statement = _statement(query)
-        try:
-            async with asyncio.timeout(1):
-                return cast(Sequence[Row], await self._pool.fetch(statement.sql, *statement.values(parameters)))
-        except _UNAVAILABLE as error:
-            raise self._unavailable(error) from None
+        return self._quick.read(statement.sql, statement.values(parameters))
 
     async def listen(self, listener: Callable[[str], None], /) -> None:
         heard = asyncio.Event()
@@ -171,25 +197,28 @@ class Postgres:
             await asyncio.wait_for(heard.wait(), _CONNECT_SECONDS)
 
     async def _keep_listening(self, listener: Callable[[str], None], heard: asyncio.Event) -> None:
+        """The same connection keeps the clock true in a process that writes nothing for hours."""
         while True:
-            with contextlib.suppress(*_UNAVAILABLE):
-                connection = await asyncpg.connect(self._url, timeout=_CONNECT_SECONDS)
+            with contextlib.suppress(StoreUnavailable, *_UNAVAILABLE):
+                connection = await self._connect(command_timeout=_CONNECT_SECONDS)
                 try:
                     await connection.add_listener(_CHANNEL, lambda _, __, ___, topic: listener(str(topic)))
-                    heard.set()
                     while True:
+                        self._set_clock(await connection.fetchval(_CLOCK))
+                        heard.set()
                         await asyncio.sleep(2)
-                        await connection.execute("SELECT 1", timeout=_CONNECT_SECONDS)
                 finally:
                     connection.terminate()
+            heard.set()
             await asyncio.sleep(1)
 
     async def close(self) -> None:
         if self._listening:
             self._listening.cancel()
             await asyncio.wait([self._listening])
+        self._quick.close()
         self._pool.terminate()
 
 
 async def _nothing_to_reset(_: object) -> None:
-    """No session state is ever set, and the default reset is a round trip on every hit."""
+    """No session state is ever set, and the default reset is a round trip for every transaction."""

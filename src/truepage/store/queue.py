@@ -8,7 +8,7 @@ from truepage.core.pace import Rate
 from truepage.core.pages import Lease
 from truepage.core.routes import Address, Router
 from truepage.core.schedule import Head, Lane
-from truepage.store import cluster, limits
+from truepage.store import cluster, limits, room
 from truepage.store.session import WORK, Session
 
 
@@ -35,6 +35,7 @@ class Counts(NamedTuple):
     held: int = 0
     expiring: int = 0
     expiring_bytes: int = 0
+    serves: int = 0
     waiting: int = 0
     due: int = 0
     leased: int = 0
@@ -42,7 +43,7 @@ class Counts(NamedTuple):
 
 async def claim(session: Session, router: Router, node: str, *, unknown_has_its_share: bool = False) -> Job | Idle:
     """Looks at the head of each lane that holds anything, so its cost does not grow with the queue."""
-    if await paused(session):
+    if await paused(session) or await room.is_full(session):
         return Idle(None)
     now, render = session.now, router.settings.render
     heads, reopenings = await _heads(session, router)
@@ -109,7 +110,7 @@ async def set_paused(session: Session, pause: bool) -> None:
 
 async def fleet(session: Session, router: Router, site: str) -> Fleet:
     return Fleet(
-        paused=await paused(session),
+        halted="store-full" if await room.is_full(session) else "paused" if await paused(session) else None,
         slots={node.name: node.slots for node in await cluster.live_nodes(session)},
         waiting=await session.total("waiting"),
         opens_at=(await limits.pace(session, render_pace(site))).opens_at(render_rate(router)),

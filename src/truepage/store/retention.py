@@ -5,8 +5,7 @@ from truepage.core.pages import Page
 from truepage.store import limits
 from truepage.store.session import BATCH, Session
 
-EVENTS_KEPT_FOR = 30 * 86400
-MOST_EVENTS = 2_000_000
+HISTORY_KEPT_FOR = 30 * 86400
 _DETECTIONS_KEPT_FOR = 7 * 86400
 
 
@@ -53,12 +52,16 @@ async def drop_orphans(session: Session, grace: float) -> int:
     return len(orphans)
 
 
-async def drop_history(session: Session) -> int:
+async def drop_history(session: Session, most_events: int) -> int:
     await session.sql.rows("delete_old_budgets", hour=limits.hour(session.now) - 1)
-    before = session.now - EVENTS_KEPT_FOR
+    before, batch = session.now - HISTORY_KEPT_FOR, 4 * BATCH
     await session.sql.rows("delete_old_passes", before=before)
-    events = await session.sql.rows("delete_old_events", before=before, keep=MOST_EVENTS, limit=4 * BATCH)
-    detections = await session.sql.rows(
-        "delete_old_detections", before=session.now - _DETECTIONS_KEPT_FOR, limit=4 * BATCH
+    events = await session.sql.rows("delete_old_events", before=before, keep=most_events, limit=batch)
+    detections = await session.sql.rows("delete_old_detections", before=session.now - _DETECTIONS_KEPT_FOR, limit=batch)
+    excess = await session.total("serves") - most_events
+    before_hour = limits.hour(session.now) + 1 if excess > 0 else limits.hour(before)
+    serves = await session.sql.rows(
+        "delete_old_serves", hour=before_hour, limit=min(batch, excess) if excess > 0 else batch
     )
-    return len(events) + len(detections)
+    session.count("serves", -len(serves))
+    return len(events) + len(detections) + len(serves)

@@ -32,6 +32,7 @@ class Stored(NamedTuple):
     page: Page
     lane: int | None = None
     rank: float | None = None
+    condition: str | None = None
 
 
 def stored_pages(targets: Sequence[Row], copies: Sequence[Row], baselines: Sequence[Row]) -> dict[str, Stored]:
@@ -41,6 +42,7 @@ def stored_pages(targets: Sequence[Row], copies: Sequence[Row], baselines: Seque
         key,
         lane,
         rank,
+        condition,
         site,
         route,
         listed,
@@ -64,7 +66,7 @@ def stored_pages(targets: Sequence[Row], copies: Sequence[Row], baselines: Seque
             entity=entity,
             **structs.asdict(_decode_state(state)),
         )
-        found[url_id] = Stored(Page(url_id, key, target, {}, baseline_of.get(url_id)), lane, rank)
+        found[url_id] = Stored(Page(url_id, key, target, {}, baseline_of.get(url_id)), lane, rank, condition)
     for url_id, key, device, *fields in copies:
         if url_id not in found:
             found[url_id] = Stored(Page(url_id, key, None, {}, baseline_of.get(url_id)))
@@ -80,6 +82,7 @@ def target_row(stored: Stored) -> dict[str, object]:
         "key": page.key,
         "lane": stored.lane,
         "rank": stored.rank,
+        "condition": stored.condition,
         "leased_until": target.lease and target.lease.until,
         "suppressed": target.suppressed,
         "held": bool(target.held),
@@ -114,12 +117,15 @@ def count(totals: Counter[tuple[str, int]], stored: Stored, sign: int) -> None:
         totals["count discovered", 0] += sign * target.discovered
         totals["count suppressed", 0] += sign * bool(target.suppressed)
         totals["count held", 0] += sign * bool(target.held)
+        totals[f"condition {stored.condition}", 0] += sign
         totals["count orphaned", 0] += sign * (target.orphaned_at is not None)
         if stored.lane is not None and stored.rank is not None:
             totals["count waiting", 0] += sign * (stored.lane <= Lane.WAITING_UNKNOWN)
             totals[f"lane {target.site} {target.route}", stored.lane] += sign
             totals["minute", max(0, int(stored.rank // 60))] += sign
     for copy in stored.page.copies.values():
+        for route in {copy.route, target.route if target else copy.route}:
+            totals[f"scope {route}", 0] += sign
         if copy.kind == "render":
             totals["count copies", 0] += sign
             totals["count copy_bytes", 0] += sign * copy.size

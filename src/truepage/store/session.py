@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from truepage.core import schedule
+from truepage.core.conditions import condition
 from truepage.core.pages import Page
 from truepage.core.routes import Address
 from truepage.store import rows
@@ -84,6 +85,10 @@ class Session:
         stated = {name: value for name, value in detail.items() if value is not None}
         self._writes["insert_event"].append({"url_id": url_id, "at": self.now, "kind": kind, "detail": as_json(stated)})
 
+    def count(self, name: str, change: int) -> None:
+        """For rows that are not part of a page."""
+        self._totals[f"count {name}", 0] += change
+
     def announce(self, topic: str) -> None:
         self._topics.add(topic)
 
@@ -114,7 +119,8 @@ class Session:
     async def flush(self) -> None:
         for page in self._staged.values():
             place = schedule.position(page, self.now)
-            after = Stored(page, int(place.lane), float(place.rank)) if place else Stored(page)
+            lane, rank = (int(place.lane), float(place.rank)) if place else (None, None)
+            after = Stored(page, lane, rank, condition(page))
             before, self._stored[page.id] = self._stored[page.id], after
             self._write_baseline(before.page, page)
             if self._write_target(before, after) | self._write_copies(before.page, page):

@@ -7,7 +7,8 @@ import msgspec
 
 from truepage.core import listing, schedule, urls
 from truepage.core.routes import Address, Router
-from truepage.store.database import as_json, id_list
+from truepage.store import room
+from truepage.store.database import StoreFull, as_json, id_list
 from truepage.store.session import BATCH, Session
 
 READ_EVERY = 86400
@@ -70,6 +71,8 @@ async def finish(session: Session, url: str, walk: object, *, failed: bool, retr
 
 async def list_urls(session: Session, url: str, entries: Sequence[tuple[Address, float | None]], router: Router) -> int:
     """Returns how many of them were new as targets."""
+    if await room.is_full(session):
+        raise StoreFull("the store is full, so no sitemap is read")
     pages = await session.pages([address for address, _ in entries])
     for address, lastmod in entries:
         session.put(listing.listed(session.current(address.id), address, lastmod, router, session.now))

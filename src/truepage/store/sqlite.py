@@ -1,6 +1,7 @@
 """The embedded store. A hit reads on the event loop; whatever can wait for a lock runs on a thread."""
 
 import asyncio
+import shutil
 import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from typing import Any, cast
 
 import apsw
 
-from truepage.store.database import Clock, Row, StoreUnavailable, T, Work
+from truepage.store.database import Clock, Row, Space, StoreFull, StoreUnavailable, T, Work
 from truepage.store.pipes import Pipes
 from truepage.store.queries import Dialect, queries
 
@@ -53,6 +54,13 @@ class _Transaction:
     def is_transient(self, error: Exception, /) -> bool:
         return isinstance(error, _UNAVAILABLE)
 
+    async def space(self) -> Space:
+        pages, unused, size = (
+            int(self._connection.pragma(name)) for name in ("page_count", "freelist_count", "page_size")
+        )
+        free = shutil.disk_usage(Path(self._connection.filename).parent).free
+        return Space((pages - unused) * size, free + unused * size)
+
     async def version(self) -> int:
         if not self._connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'").fetchall():
             return 0
@@ -94,7 +102,8 @@ class Sqlite:
 
     def _unavailable(self, error: Exception) -> StoreUnavailable:
         cause = error.strerror if isinstance(error, OSError) else error
-        return StoreUnavailable(f"cannot use the store in {self._folder}: {cause}")
+        kind = StoreFull if isinstance(error, apsw.FullError) else StoreUnavailable
+        return kind(f"cannot use the store in {self._folder}: {cause}")
 
     async def write(self, work: Work[T], /) -> T:
         loop = asyncio.get_running_loop()

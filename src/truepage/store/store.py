@@ -12,6 +12,7 @@ from truepage.core.pages import Copy, Page
 from truepage.core.routes import Address
 from truepage.core.standing import Invalidated
 from truepage.errors import UserError
+from truepage.store.body_cache import BodyCache
 from truepage.store.database import Clock, Connection, Database, Row, T
 from truepage.store.queries import migrations
 from truepage.store.session import BATCH, Session
@@ -25,11 +26,12 @@ class Store:
         self._database = database
         self._sleepers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self.now = database.now
+        self.bodies = BodyCache()
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, location: str, clock: Clock | None = None, *, migrate: bool = True) -> AsyncIterator[Self]:
-        """`clock` replaces the store's own, for simulations. A client must not migrate under a running service."""
+        """`clock` replaces the store's own, for simulations. Only a starting node migrates."""
         database: Database
         if "://" in location:
             from truepage.store.postgres import Postgres
@@ -40,7 +42,8 @@ class Store:
 
             database = Sqlite(Path(location), clock)
         try:
-            await database.write(_migrate if migrate else _check_made)
+            if migrate:
+                await database.write(_migrate)
             store = cls(database)
             await database.listen(store._wake)
             yield store
@@ -63,7 +66,23 @@ class Store:
 
     async def hit(self, address: Address, device: Device) -> Hit | None:
         rows = await self._database.quick("hit", {"id": address.id, "device": device, "route": address.route.label})
-        return (Copy(*rows[0][:-3]), (rows[0][-3], rows[0][-2]), rows[0][-1]) if rows else None
+        if not rows:
+            return None
+        row = rows[0]
+        copy, body = Copy(*row[:-3]), row[-1]
+        if body is None and copy.body and copy.wrong_at is None and (body := await self.body(copy.body)) is None:
+            return await self.hit(address, device)  # It was replaced between the two reads.
+        return copy, (row[-3], row[-2]), body
+
+    async def body(self, body_hash: str) -> bytes | None:
+        """For PostgreSQL, whose quick reads leave the body out."""
+        if (body := self.bodies.get(body_hash)) is None:
+            for (body,) in await self._database.quick("body", {"hash": body_hash}):
+                self.bodies.put(body_hash, body)
+        return body
+
+    async def is_made(self) -> bool:
+        return await self._database.read(lambda sql: sql.version()) > 0
 
     async def quick(self, query: str, /, **parameters: object) -> Sequence[Row]:
         """One indexed read outside any transaction, which never waits for a lock."""
@@ -126,8 +145,3 @@ async def _migrate(sql: Connection) -> None:
         await sql.script("CREATE TABLE migrations (version INTEGER PRIMARY KEY)")
     for number, script in enumerate(known[version:], version + 1):
         await sql.script(f"{script}\nINSERT INTO migrations VALUES ({number});")
-
-
-async def _check_made(sql: Connection) -> None:
-    if await sql.version() == 0:
-        raise UserError("the store is empty; start `truepage serve` first")

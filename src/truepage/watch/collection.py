@@ -30,7 +30,7 @@ class Collector:
         # Nothing is an orphan by settings that a refit has yet to apply.
         if self._fitted_to == _shape(self._router()):
             await self._exhaust("orphaned", lambda session: retention.drop_orphans(session, settings.page.max_age))
-        while await self._store.write(retention.drop_history):
+        while await self._store.write(partial(retention.drop_history, most_events=settings.timeline.max_events)):
             pass
 
     async def _exhaust(self, reason: str, batch: Callable[[Session], Awaitable[int]]) -> None:

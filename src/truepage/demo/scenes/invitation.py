@@ -4,8 +4,8 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from urllib.parse import urlencode
 
+from truepage.admin.credentials import SESSION_LASTS, sign_in_link
 from truepage.demo.backstage import server as backstage
 from truepage.demo.settings import CHECK_SECONDS, SWEEP_SECONDS
 from truepage.demo.stage import Stage
@@ -30,7 +30,7 @@ async def invite(stage: Stage) -> None:
 
 
 def console_link(stage: Stage) -> str:
-    return f"{stage.admin_url}/sign-in?{urlencode({'token': stage.service.token()})}"
+    return sign_in_link(stage.service.router().settings.admin.listen, stage.service.token(), SESSION_LASTS)
 
 
 def _own_command() -> str:

@@ -26,6 +26,7 @@ CREATE TABLE targets (
     checked_at DOUBLE PRECISION NOT NULL,
     held BOOLEAN NOT NULL,
     entity bytewise_text,
+    condition bytewise_text NOT NULL,
     state TEXT NOT NULL,
     CHECK ((lane IS NULL) = (rank IS NULL)),
     CHECK (NOT (listed AND discovered)),
@@ -38,6 +39,8 @@ CREATE INDEX targets_discovered ON targets (asked_at) WHERE discovered;
 CREATE INDEX targets_orphaned ON targets (orphaned_at) WHERE orphaned_at IS NOT NULL;
 CREATE INDEX targets_checked ON targets (checked_at, id) WHERE suppressed IS NULL AND orphaned_at IS NULL;
 CREATE INDEX targets_entity ON targets (entity, suppressed) WHERE entity IS NOT NULL;
+-- Only the start of a key, since PostgreSQL will not index the longest.
+CREATE INDEX targets_search ON targets (condition, substr(key, 1, 200), id);
 CREATE INDEX targets_held ON targets (id) WHERE held;
 
 -- Gzipped, and keyed by the digest of the unzipped bytes.
@@ -84,6 +87,7 @@ CREATE INDEX copies_body ON copies (body);
 CREATE INDEX copies_expiring ON copies (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX copies_evictable ON copies (asked_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX copies_entity ON copies (entity) WHERE entity IS NOT NULL;
+CREATE INDEX copies_wrong ON copies (wrong_at) WHERE wrong_at IS NOT NULL AND kind = 'render';
 CREATE INDEX copies_blamed ON copies (url_id) WHERE wrong_by IS NOT NULL;
 
 CREATE TABLE baselines (
@@ -202,3 +206,32 @@ CREATE TABLE events (
     detail TEXT NOT NULL
 );
 CREATE INDEX events_url ON events (url_id, at);
+
+-- Which bot was given which copy of a URL, by the hour.
+CREATE TABLE serves (
+    url_id bytewise_text NOT NULL,
+    hour BIGINT NOT NULL,
+    device TEXT NOT NULL,
+    read_at DOUBLE PRECISION NOT NULL,
+    confirmed_at DOUBLE PRECISION NOT NULL,
+    detail TEXT NOT NULL,
+    bot TEXT NOT NULL,
+    times BIGINT NOT NULL,
+    first_at DOUBLE PRECISION NOT NULL,
+    last_at DOUBLE PRECISION NOT NULL,
+    writes INTEGER NOT NULL,
+    PRIMARY KEY (url_id, hour, device, read_at, confirmed_at, detail, bot)
+);
+CREATE INDEX serves_age ON serves (hour);
+
+-- Every counter of every node, summed in buckets of `grain` seconds. `labels` are joined by tabs.
+CREATE TABLE analytics (
+    grain INTEGER NOT NULL,
+    name bytewise_text NOT NULL,
+    bucket BIGINT NOT NULL,
+    labels bytewise_text NOT NULL,
+    value DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (grain, name, bucket, labels)
+)
+WITHOUT ROWID -- sqlite
+;

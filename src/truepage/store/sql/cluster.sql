@@ -27,8 +27,3 @@ SELECT scope, source, verifiable, at, reason FROM invalidations ORDER BY at;
 
 -- name: delete_invalidation
 DELETE FROM invalidations WHERE scope = :scope RETURNING scope;
-
--- name: copies_in_scope
-SELECT count(*)
-FROM copies c LEFT JOIN targets t ON t.id = c.url_id
-WHERE :scope = 'all' OR c.route = :scope OR t.route = :scope;

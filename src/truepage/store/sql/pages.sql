@@ -5,7 +5,8 @@ SELECT c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after,
     (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
     (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
-    (SELECT data FROM bodies WHERE hash = c.body)
+    (SELECT data FROM bodies WHERE hash = c.body) -- sqlite
+    NULL -- postgres
 FROM copies c
 WHERE c.url_id = :id AND c.device = :device;
 
@@ -13,7 +14,7 @@ WHERE c.url_id = :id AND c.device = :device;
 SELECT 1 FROM targets WHERE id = :id;
 
 -- name: targets
-SELECT id, key, lane, rank, site, route, listed, discovered, orphaned_at, asked_at, crawls, checked_at, entity, state
+SELECT id, key, lane, rank, condition, site, route, listed, discovered, orphaned_at, asked_at, crawls, checked_at, entity, state
 FROM targets
 WHERE id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY id;
@@ -38,17 +39,17 @@ DELETE FROM baselines WHERE url_id = :url_id;
 -- name: insert_target
 INSERT INTO targets (
     id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls,
-    checked_at, held, entity, state
+    checked_at, held, entity, condition, state
 ) VALUES (
     :id, :key, :site, :route, :lane, :rank, :leased_until, :listed, :discovered, :suppressed, :orphaned_at, :asked_at,
-    :crawls, :checked_at, :held, :entity, :state
+    :crawls, :checked_at, :held, :entity, :condition, :state
 );
 
 -- name: update_target
 UPDATE targets
 SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, listed = :listed,
     discovered = :discovered, suppressed = :suppressed, orphaned_at = :orphaned_at, asked_at = :asked_at,
-    crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, state = :state
+    crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, condition = :condition, state = :state
 WHERE id = :id;
 
 -- All that a sweep changes of most targets, written without touching the other indexes.
@@ -112,6 +113,3 @@ WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids)) AND kind <> 'render';
 
 -- name: insert_event
 INSERT INTO events (url_id, at, kind, detail) VALUES (:url_id, :at, :kind, :detail);
-
--- name: events_of
-SELECT at, kind, detail FROM events WHERE url_id = :id ORDER BY at DESC, seq DESC LIMIT :limit;

@@ -28,3 +28,9 @@ RETURNING url_id;
 DELETE FROM passes
 WHERE ended_at < :before
     AND id < (SELECT max(id) FROM passes newer WHERE newer.kind = passes.kind AND newer.dry_run = passes.dry_run);
+
+-- name: delete_old_serves
+DELETE FROM serves
+WHERE rowid IN (SELECT rowid FROM serves WHERE hour < :hour ORDER BY hour LIMIT :limit) -- sqlite
+WHERE ctid = ANY (ARRAY(SELECT ctid FROM serves WHERE hour < :hour ORDER BY hour LIMIT :limit)) -- postgres
+RETURNING hour;

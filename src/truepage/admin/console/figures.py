@@ -1,0 +1,89 @@
+"""The cluster's figures over one range of time, and its vitals now."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from truepage.admin import vitals
+from truepage.core.routes import Router
+from truepage.metrics.instruments import Gauge, Histogram, Instrument, Labels
+from truepage.store import analytics
+from truepage.store.analytics import Span
+from truepage.store.session import Session
+
+Where = str | Collection[str]
+
+
+class Figures:
+    def __init__(self, span: Span, now: float, readings: vitals.Vitals) -> None:
+        self.span = span
+        self.now = now
+        self._vitals = readings
+        self._rows: dict[Instrument, list[tuple[int, Labels, float]]] = {}
+        self._sums: dict[Instrument, dict[Labels, float]] = {}
+
+    @classmethod
+    async def read(cls, session: Session, router: Router, span: Span, *metrics: Instrument) -> "Figures":
+        figures = cls(span, session.now, await vitals.read(session, router))
+        for metric in metrics:
+            sums = figures._sums[metric] = defaultdict(float)
+            figures._rows[metric] = list(await analytics.read(session, span, metric.name))
+            for _, labels, value in figures._rows[metric]:
+                sums[labels] += value
+        return figures
+
+    def gauge(self, gauge: Gauge) -> float:
+        return self._vitals[gauge]
+
+    def matching(self, metric: Instrument, where: dict[str, Where]) -> Iterator[tuple[Labels, float]]:
+        wanted = [(metric.labels.index(name), [one] if isinstance(one, str) else one) for name, one in where.items()]
+        return (row for row in self._sums[metric].items() if all(row[0][place] in values for place, values in wanted))
+
+    def _counts(self, metric: Instrument, where: dict[str, Where]) -> Iterator[tuple[Labels, float]]:
+        """Of a histogram, how many observations there were."""
+        return (
+            row for row in self.matching(metric, where) if not (isinstance(metric, Histogram) and row[0][-1] == "sum")
+        )
+
+    def total(self, metric: Instrument, **where: Where) -> float:
+        return sum(value for _, value in self._counts(metric, where))
+
+    def by(self, metric: Instrument, label: str, **where: Where) -> dict[str, float]:
+        """The largest first."""
+        place, sums = metric.labels.index(label), defaultdict[str, float](float)
+        for labels, value in self._counts(metric, where):
+            sums[labels[place]] += value
+        return dict(sorted(sums.items(), key=lambda entry: -entry[1]))
+
+    def over_time(self, metric: Instrument, label: str) -> dict[str, list[float]]:
+        place = metric.labels.index(label)
+        series = {name: [0.0] * (self.span.buckets + 1) for name in self.by(metric, label)}
+        for bucket, labels, value in self._rows[metric]:
+            if not (isinstance(metric, Histogram) and labels[-1] == "sum"):
+                series[labels[place]][bucket] += value
+        return series
+
+    def mean(self, histogram: Histogram, **where: Where) -> float | None:
+        count = self.total(histogram, **where)
+        return (
+            sum(value for labels, value in self.matching(histogram, where) if labels[-1] == "sum") / count
+            if count
+            else None
+        )
+
+    def quantile(self, histogram: Histogram, share: float, **where: Where) -> float | None:
+        """Estimated within its bucket, as Prometheus does."""
+        counts = defaultdict[str, float](float)
+        for labels, value in self._counts(histogram, where):
+            counts[labels[-1]] += value
+        rank, low = share * sum(counts.values()), 0.0
+        for bucket in histogram.buckets if counts else ():
+            if bucket == "+Inf":
+                return low
+            if counts[bucket] >= rank:
+                return low + (float(bucket) - low) * rank / counts[bucket]
+            rank, low = rank - counts[bucket], float(bucket)
+        return None
+
+
+def share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

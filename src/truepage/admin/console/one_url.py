@@ -1,0 +1,55 @@
+"""Why one URL got its answer."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from isal import igzip
+from starlette.responses import Response
+
+from truepage.admin import pages
+from truepage.admin.console.actions import DONE
+from truepage.admin.console.rendering import SAFETY, page
+from truepage.admin.context import Node
+from truepage.config.values import Device
+from truepage.store.session import Session
+
+routes = APIRouter()
+
+_HTML_SHOWN = 20_000
+
+
+@routes.get("/url")
+async def show(
+    request: Request,
+    node: Node,
+    url: str = "",
+    before: Annotated[float | None, Query(gt=0, lt=1e11)] = None,
+    done: str = "",
+) -> Response:
+    typed = url.strip()
+    whole = node.router().settings.sites[0] + typed if typed.startswith("/") else typed
+    explained = await pages.explain(node, whole, before)
+    sources = {device: await _stored_html(node, explained["key"], device) for device in explained["copies"]}
+    starts = {device: html[:_HTML_SHOWN].decode(errors="replace") for device, html in sources.items() if html}
+    return page(request, "url", done=DONE.get(done), page=explained, sources=starts)
+
+
+@routes.get("/url/source")
+async def source(node: Node, url: str, device: Device) -> Response:
+    """As text, never as a page: it is the site's markup, on the console's origin."""
+    if (html := await _stored_html(node, url, device)) is None:
+        raise HTTPException(404, "There is no stored copy of this URL for that device.")
+    return Response(
+        html, media_type="text/plain", headers={"Content-Security-Policy": "sandbox; default-src 'none'", **SAFETY}
+    )
+
+
+async def _stored_html(node: Node, url: str, device: Device) -> bytes | None:
+    address = node.router().locate(url)
+
+    async def read(session: Session) -> bytes | None:
+        copy = None if isinstance(address, str) else (await session.page(address)).copies.get(device)
+        found = await session.sql.rows("body", hash=copy.body) if copy and copy.body else ()
+        return bytes(igzip.decompress(found[0][0])) if found else None
+
+    return await node.store.read(read)

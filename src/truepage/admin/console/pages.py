@@ -1,0 +1,157 @@
+"""Finding pages and exporting them; sitemaps; invalidations."""
+
+import csv
+import io
+import re
+import typing
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response, StreamingResponse
+
+from truepage.admin.console.actions import DONE
+from truepage.admin.console.queue import FAILING
+from truepage.admin.console.rendering import SAFETY, page
+from truepage.admin.context import Node
+from truepage.admin.spelling import Json, instant
+from truepage.config.settings import EVERY_ROUTE
+from truepage.core import urls
+from truepage.core.conditions import Condition, condition
+from truepage.core.facts.record import Record, unpack
+from truepage.core.pages import Page
+from truepage.core.routes import Router
+from truepage.store import invalidations, sitemaps, surveys
+from truepage.store.session import BATCH, Session
+
+routes = APIRouter()
+
+STATES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "": ("Any state", typing.get_args(Condition)),
+    "good": ("Good", ("good",)),
+    "wrong": ("Known wrong", ("wrong", "wrong-failing")),
+    "failing": ("Failing", FAILING),
+    "held": ("Held", ("held",)),
+    "pending": ("Not rendered yet", ("pending",)),
+    "suppressed": ("Not kept", ("suppressed",)),
+    "orphaned": ("Outside the settings", ("orphaned",)),
+}
+_SHOWN = 25
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+
+
+class Listed(NamedTuple):
+    url: str
+    title: str
+    state: str
+    source: str
+    route: str
+    crawls: int
+    rendered_at: str
+    problem: str
+
+
+def _listed(found: Page) -> Listed:
+    target = found.target
+    assert target
+    newest = max(
+        (copy for copy in found.copies.values() if copy.kind == "render"), key=lambda copy: copy.read_at, default=None
+    )
+    record = unpack(newest.record) if newest and newest.record else Record()
+    return Listed(
+        found.key,
+        record.title or "",
+        str(condition(found)),
+        "sitemap" if target.listed else "crawler" if target.discovered else "other",
+        target.route,
+        target.crawls,
+        instant(newest.read_at if newest else None) or "",
+        target.suppressed or next((turn.error for turn in target.turns.values() if turn.error), ""),
+    )
+
+
+def _prefixes(typed: str, router: Router) -> list[str]:
+    """What someone types or pastes, as the start of keys. A path is looked for on every site."""
+    text = typed.strip()[: urls.MAX_URL_BYTES]
+    if not text:
+        return [""]
+    spellings = [site + text for site in router.settings.sites] if text.startswith("/") else [text]
+    if "://" not in spellings[0]:
+        spellings = [f"https://{text}", f"http://{text}", *(f"{site}/{text}" for site in router.settings.sites)]
+    has_path = [(spelling, spelling.count("/") > 2 and urls.parse(spelling)) for spelling in spellings]
+    return [
+        str(url.keeping(None)) if url else quote(spelling.lower(), safe=":/[]", errors="replace")
+        for spelling, url in has_path
+    ]
+
+
+async def _search(
+    session: Session, prefixes: list[str], state: str, after: surveys.Cursor | None, limit: int
+) -> list[Page]:
+    conditions = STATES.get(state, STATES[""])[1]
+    found = {
+        one.id: one for prefix in prefixes for one in await surveys.search(session, prefix, conditions, after, limit)
+    }
+    return sorted(found.values(), key=surveys.cursor)[:limit]
+
+
+@routes.get("/pages")
+async def show(
+    request: Request,
+    node: Node,
+    prefix: str = "",
+    state: str = "",
+    after: str = "",
+    scope: str = "",
+    reason: str = "",
+    verifiable: bool = False,
+    done: str = "",
+) -> Response:
+    router, previewed = node.router(), node.scope(scope) if scope else None
+
+    async def read(session: Session) -> Json:
+        last = await session.existing([after]) if re.fullmatch(r"[0-9a-f]{32}", after) else []
+        found = await _search(
+            session, _prefixes(prefix, router), state, surveys.cursor(last[0]) if last else None, _SHOWN + 1
+        )
+        counts = await surveys.by_condition(session)
+        return {
+            "found": [_listed(one) for one in found[:_SHOWN]],
+            "more_after": found[_SHOWN - 1].id if len(found) > _SHOWN else None,
+            "states": {
+                name: (label, sum(counts.get(one, 0) for one in among)) for name, (label, among) in STATES.items()
+            },
+            "sitemaps": await sitemaps.known(session),
+            "invalidations": await invalidations.standing(session),
+            "would_refuse": await invalidations.copies_in(session, previewed) if previewed else None,
+        }
+
+    asked = {"prefix": prefix, "state": state, "scope": scope, "reason": reason, "verifiable": verifiable}
+    choices = {"scopes": [EVERY_ROUTE, *router.routes], "probing": bool(router.rules)}
+    return page(request, "pages", done=DONE.get(done), **asked, **choices, **await node.store.read(read))
+
+
+@routes.get("/pages.csv")
+async def export(node: Node, prefix: str = "", state: str = "") -> Response:
+    search = partial(_search, prefixes=_prefixes(prefix, node.router()), state=state, limit=BATCH)
+
+    async def lines() -> AsyncIterator[str]:
+        # Without the mark, Excel misreads UTF-8.
+        yield "\ufeff" + _as_csv([Listed._fields])
+        after = None
+        while found := await node.store.read(partial(search, after=after)):
+            yield _as_csv([_listed(one) for one in found])
+            after = surveys.cursor(found[-1])
+
+    headers = {"Content-Disposition": 'attachment; filename="pages.csv"', **SAFETY}
+    return StreamingResponse(lines(), media_type="text/csv", headers=headers)
+
+
+def _as_csv(rows: Iterable[tuple[object, ...]]) -> str:
+    """A spreadsheet would run a cell that starts like a formula. A leading apostrophe keeps it text."""
+    text = io.StringIO()
+    inert = ([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(inert)
+    return text.getvalue()

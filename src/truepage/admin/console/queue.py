@@ -1,0 +1,49 @@
+"""What is due, how renders went, and which pages fail."""
+
+from truepage.admin.console import charts
+from truepage.admin.console.figures import Figures
+from truepage.admin.spelling import Json
+from truepage.core.routes import Router
+from truepage.metrics import declared as metric
+from truepage.store import queue, surveys
+from truepage.store.analytics import Span
+from truepage.store.session import Session
+
+FAILING = ("wrong-failing", "failing")
+
+_STEP, _STEPS = 1800, 48
+_FAILING_SHOWN = 25
+
+
+async def view(session: Session, router: Router, span: Span) -> Json:
+    figures = await Figures.read(
+        session, router, span, metric.RENDERS, metric.RENDER_SECONDS, metric.COLLECTED, metric.SITEMAP_FILES
+    )
+    counts, conditions, start = (
+        await queue.counts(session),
+        await surveys.by_condition(session),
+        session.now // _STEP * _STEP,
+    )
+    ahead = [0.0] * (_STEPS + 1)
+    for at, count in await surveys.due_by_minute(session, session.now + _STEP * _STEPS):
+        ahead[max(0, int((at - start) // _STEP))] += count
+    ahead[0] = max(0, ahead[0] - counts.due)
+    seconds = metric.RENDER_SECONDS
+    return {
+        "counts": counts,
+        "paused": figures.gauge(metric.QUEUE_PAUSED),
+        "renderers": figures.gauge(metric.RENDERERS),
+        "oldest": figures.gauge(metric.OLDEST_DUE),
+        "median": figures.quantile(seconds, 0.5),
+        "p95": figures.quantile(seconds, 0.95),
+        "ahead": charts.stacked({"overdue": [counts.due, *[0] * _STEPS], "due": ahead}, start, _STEP),
+        "outcomes": charts.over_time(figures, metric.RENDERS, "outcome"),
+        "times": [
+            (route, count, figures.quantile(seconds, 0.5, route=route), figures.quantile(seconds, 0.95, route=route))
+            for route, count in figures.by(seconds, "route").items()
+        ],
+        "failing": await surveys.search(session, "", FAILING, None, _FAILING_SHOWN),
+        "failing_count": sum(conditions.get(name, 0) for name in FAILING),
+        "collected": figures.by(metric.COLLECTED, "reason"),
+        "sitemap_files": figures.by(metric.SITEMAP_FILES, "outcome"),
+    }

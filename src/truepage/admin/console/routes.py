@@ -1,0 +1,43 @@
+"""The console's addresses."""
+
+from collections.abc import Awaitable, Callable
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from truepage.admin.console import actions, one_url, overview, pages, probe, queue, sign_in, traffic
+from truepage.admin.console.rendering import page
+from truepage.admin.context import Node
+from truepage.admin.spelling import Json
+from truepage.core.routes import Router
+from truepage.store import analytics
+from truepage.store.analytics import Span
+from truepage.store.session import Session
+
+View = Callable[[Session, Router, Span], Awaitable[Json]]
+
+VIEWS: dict[str, View] = {"overview": overview.view, "traffic": traffic.view, "probe": probe.view, "queue": queue.view}
+
+routes = APIRouter()
+
+
+def _add(name: str, view: View) -> None:
+    @routes.get("/" if name == "overview" else f"/{name}")
+    async def show(request: Request, node: Node, range: str = "", done: str = "") -> Response:
+        router = node.router()
+
+        async def read(session: Session) -> Json:
+            span = analytics.SPANS.get(range) or await analytics.fitting_span(session)
+            return await view(session, router, span) | {"span": span}
+
+        return page(request, name, done=actions.DONE.get(done), **await node.store.read(read))
+
+
+for _name, _view in VIEWS.items():
+    _add(_name, _view)
+for _part in (sign_in, actions, pages, one_url):
+    routes.include_router(_part.routes)
+
+
+def error_page(request: Request, message: str, status: int) -> Response:
+    return page(request, "error", status, message=message, code=status)

@@ -1,0 +1,119 @@
+"""What crawlers were given, how spellings were answered, and what was served while wrong."""
+
+from truepage.admin.console import charts
+from truepage.admin.console.figures import Figures
+from truepage.admin.spelling import Json
+from truepage.core.routes import Router
+from truepage.metrics import declared as metric
+from truepage.metrics.instruments import Histogram
+from truepage.store import surveys
+from truepage.store.analytics import Span
+from truepage.store.session import Session
+
+_FOUND_SHOWN = 5
+_ENTITY_SERVES = {
+    "served": "Answered with the product's stored page",
+    "would-serve": "Would have been, but for the dry run",
+    "no-prefix": "The URL is not a product's",
+    "has-query": "It has a query, which may change the page",
+    "has-target": "It has a page, or a 404, of its own",
+    "no-sibling": "The product has no stored URL",
+    "moved": "The product has moved since its page was stored",
+    "no-page": "The product has no good copy yet",
+    "stale": "The product's copy is due for a render",
+    "invalidated": "The product's copy is withdrawn",
+    "ambiguous": "Several of its URLs have a copy",
+    "unconfirmed": "Its canonical wasn't confirmed lately",
+    "not-self-canonical": "Its copy names another canonical",
+    "error": "The store could not be read",
+}
+_NOT_ADOPTED = {
+    "exists": "Already stored",
+    "suppressed": "A 404, a redirect or noindex",
+    "recent": "The product adopted a URL lately",
+    "refused": "Not on a prerendered route",
+    "capped": "Past the hour's budget",
+}
+_READS = (
+    metric.SERVES,
+    metric.ENTITY_SERVES,
+    metric.ENTITY_SERVE_SECONDS,
+    metric.ENTITY_GATE,
+    metric.ENTITY_CANONICALS,
+    metric.ADOPTIONS,
+    metric.SERVED_WRONG_SECONDS,
+    metric.WRONG_SERVES,
+    metric.CAPTURES,
+    metric.NEGATIVES,
+    metric.TIMELINE_SKIPPED,
+)
+
+
+async def view(session: Session, router: Router, span: Span) -> Json:
+    figures = await Figures.read(session, router, span, *_READS)
+    return {
+        "by": {label: charts.over_time(figures, metric.SERVES, label) for label in ("detail", "bot", "route")},
+        "probing": bool(router.rules),
+        "wrong": _served_wrong(figures),
+        "found_lately": await surveys.found_wrong(session, session.now - span.seconds, _FOUND_SHOWN),
+        "entity_serve": _entity_serve(figures, router),
+        "registry": _registry(figures, router),
+        "captures": {
+            kind: figures.by(metric.CAPTURES, "outcome", kind=kind) for kind in figures.by(metric.CAPTURES, "kind")
+        },
+        "negatives": figures.by(metric.NEGATIVES, "outcome"),
+        "skipped": figures.total(metric.TIMELINE_SKIPPED),
+    }
+
+
+def _spread(figures: Figures, histogram: Histogram, **where: str) -> Json:
+    return {"median": figures.quantile(histogram, 0.5, **where), "p95": figures.quantile(histogram, 0.95, **where)}
+
+
+def _served_wrong(figures: Figures) -> Json:
+    seconds = metric.SERVED_WRONG_SECONDS
+    detectors = [
+        {"name": name, "copies": copies, "serves": figures.total(metric.WRONG_SERVES, detector=name)}
+        | _spread(figures, seconds, detector=name)
+        for name, copies in figures.by(seconds, "detector").items()
+    ]
+    return {
+        "detectors": detectors,
+        "fields": figures.by(seconds, "field"),
+        "serves": figures.total(metric.WRONG_SERVES),
+    }
+
+
+def _entity_serve(figures: Figures, router: Router) -> Json:
+    counts, ingress = figures.by(metric.ENTITY_SERVES, "outcome"), router.settings.ingress
+    outcomes = [
+        {"name": name, "meaning": meaning, "count": counts.get(name, 0)}
+        | _spread(figures, metric.ENTITY_SERVE_SECONDS, outcome=name)
+        for name, meaning in _ENTITY_SERVES.items()
+    ]
+    on = any(route.serves_entities for route in router.routes.values())
+    return {
+        "state": _state(on, ingress.entity_serve.dry_run),
+        "total": sum(counts.values()),
+        "outcomes": outcomes,
+        "gate": figures.by(metric.ENTITY_GATE, "outcome"),
+    }
+
+
+def _registry(figures: Figures, router: Router) -> Json:
+    entities, adoptions = router.settings.entities, figures.by(metric.ADOPTIONS, "outcome")
+    on = entities.enabled and any(route.entity_prefix for route in router.routes.values())
+    filed = ("would-adopt", "capped") if entities.adopt.dry_run else ("adopted", "reactivated")
+    return {
+        "state": _state(on, entities.adopt.dry_run),
+        "reports": figures.by(metric.ENTITY_CANONICALS, "outcome"),
+        "moves": figures.by(metric.ENTITY_CANONICALS, "observer", outcome="moved"),
+        "adopted": sum(adoptions.get(outcome, 0) for outcome in filed),
+        "not_adopted": {
+            why: adoptions[name] for name, why in _NOT_ADOPTED.items() if name in adoptions and name not in filed
+        },
+    }
+
+
+def _state(on: bool, dry_run: bool) -> str:
+    return "off" if not on else "dry run" if dry_run else "armed"

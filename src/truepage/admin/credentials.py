@@ -1,0 +1,49 @@
+"""Who may do what. Links and cookies are signed with a token, so every node accepts them, until that token changes."""
+
+import hmac
+import time
+from typing import Literal, NamedTuple
+
+from truepage.config.values import HostPort
+
+Role = Literal["full", "read"]
+
+LINK_LASTS = 3600
+SESSION_LASTS = 7 * 86400
+
+
+class Tokens(NamedTuple):
+    full: str
+    read: str | None
+
+    def _by_role(self) -> list[tuple[Role, str]]:
+        return [("full", self.full), ("read", self.read)] if self.read else [("full", self.full)]
+
+    def role_of(self, token: str) -> Role | None:
+        return next((role for role, own in self._by_role() if same(token.strip(), own)), None)
+
+    def role_signed_in(self, purpose: str, ticket: str) -> Role | None:
+        expiry = ticket.partition(".")[0]
+        if not (expiry.isascii() and expiry.isdecimal() and time.time() < float(expiry)):
+            return None
+        return next((role for role, own in self._by_role() if same(ticket, _ticket(own, purpose, expiry))), None)
+
+    def session(self, role: Role) -> str:
+        return _ticket(dict(self._by_role())[role], "session", str(int(time.time() + SESSION_LASTS)))
+
+    def form_key(self, session: str) -> str:
+        """Proves that a form came from a page of this session."""
+        return _ticket(self.full, "form", session).rpartition(".")[2]
+
+
+def same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def sign_in_link(listen: HostPort, token: str, lasts: float = LINK_LASTS) -> str:
+    """It holds no token, and expires."""
+    return f"http://{listen.reachable()}/sign-in?code={_ticket(token, 'link', str(int(time.time() + lasts)))}"
+
+
+def _ticket(token: str, purpose: str, text: str) -> str:
+    return f"{text}.{hmac.digest(token.encode(), f'{purpose} {text}'.encode(errors='replace'), 'sha256').hex()[:32]}"

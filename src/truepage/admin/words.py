@@ -1,0 +1,135 @@
+"""Plain words for outcomes and numbers, for a reader who has never seen the settings."""
+
+import json
+from datetime import UTC, datetime
+
+ANSWERS = {
+    "fresh": "a stored copy",
+    "stale": "a stored copy that was due for a new render",
+    "verified": "a stored copy that the probe had verified",
+    "entity": "the stored copy of the product's current URL",
+    "render": "a render made on the spot",
+    "brief": "a recent render's 404, redirect or noindex page",
+    "raw": "the site's own HTML, kept unrendered",
+    "negative": "the site's own 404, kept",
+    "origin": "the site's own reply, not prerendered",
+}
+NO_RENDER = {
+    "failed": "the render failed",
+    "late": "the render took longer than a crawler waits",
+    "paused": "rendering was paused",
+    "no-renderer": "no renderer was running",
+    "too-many-waiting": "too many crawlers were waiting",
+    "throttled": "the site had asked us to slow down",
+    "back-off": "the page's last render had failed",
+    "discovery-limit": "the limit on URLs outside the sitemaps was reached",
+    "gated": "the product already has a page under another URL",
+    "store-unavailable": "the store was unavailable",
+    "store-full": "the store was full",
+}
+RENDERS = {
+    "stored": "stored",
+    "doubtful": "stored, though one of the site's own requests failed",
+    "noindex": "not kept, as the page says noindex",
+    "canonical-mismatch": "not kept, as the page names another URL as canonical",
+    "canonical-variant": "not kept, as it is another encoding of a stored URL",
+    "http-gone": "not kept, as the page is gone",
+    "redirect": "not kept, as the page redirects",
+    "not-html": "not kept, as it is not HTML",
+    "superseded": "thrown away, as the page changed meanwhile",
+    "lease-lost": "thrown away, as another worker had taken over",
+    "store-full": "thrown away, as the store was full",
+    "http-error": "failed: the site answered with an error",
+    "incomplete": "failed: the page did not finish drawing",
+    "timeout": "failed: it took too long",
+    "unreachable": "failed: the site could not be reached",
+    "crash": "failed: the browser crashed",
+    "too-large": "failed: the page is over 20 MB",
+}
+ASKERS = {
+    "sweep": "a sweep",
+    "canary": "the canary",
+    "check": "a check before serving",
+    "check-raw": "a check of a raw copy",
+    "render-check": "a check after a render",
+    "negative-recheck": "a re-check of a stored 404",
+    "negative-fetch": "a proxied request",
+    "webhook": "the site's webhook",
+    "probe": "the probe",
+    "render": "a render",
+    "origin": "a proxied request",
+    "operator": "an operator",
+}
+FACTS = {
+    "product.offers": "price or stock",
+    "claim": "price or stock",
+    "product.name": "product name",
+    "product.brand": "brand",
+    "product.image": "image",
+    "product.rating.value": "rating",
+    "product.rating.count": "number of ratings",
+    "canonical": "canonical URL",
+    "metaDescription": "description",
+    "h1": "heading",
+    "404": "a 404 for a page that exists",
+}
+
+_VALUE_SHOWN = 240
+_UNITS = ((86400, "day"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"))
+
+
+def fact(label: str) -> str:
+    """Of a fact, or of a field's `slot:fact`."""
+    name = label.rpartition(":")[2]
+    return FACTS.get(name, name)
+
+
+def value(stated: object) -> str:
+    """A fact or a slot's value, with offers as one would say them."""
+    if stated is None:
+        return "nothing"
+    if isinstance(stated, list) and stated and all(isinstance(item, dict | list) for item in stated):
+        parts = (item.values() if isinstance(item, dict) else item for item in stated)
+        text = "; ".join(" ".join(_plain(part) for part in item if part is not None) for item in parts)
+    else:
+        text = _plain(stated)
+    return text if len(text) <= _VALUE_SHOWN else f"{text[:_VALUE_SHOWN]}…"
+
+
+def _plain(stated: object) -> str:
+    return stated if isinstance(stated, str) else json.dumps(stated, ensure_ascii=False)
+
+
+def number(amount: float) -> str:
+    return f"{amount:,.0f}"
+
+
+def compact(amount: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if amount >= size:
+            return f"{amount / size:.3g}{suffix}"
+    return f"{amount:g}"
+
+
+def counted(amount: float, noun: str, many: str | None = None) -> str:
+    return f"{number(amount)} {noun if round(amount) == 1 else many or noun + 's'}"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "–"
+    # Nearly all must not read as all, nor nearly none as none.
+    return f"{min(max(share, 0.001), 0.999):.1%}" if 0 < share < 1 else f"{share:.0%}"
+
+
+def duration(seconds: float | None) -> str:
+    if not seconds:
+        return "–" if seconds is None else "0 s"
+    size, unit = next((entry for entry in _UNITS if seconds >= entry[0]), _UNITS[-1])
+    amount = f"{seconds / size:.1f}".removesuffix(".0") if seconds < 10 * size else f"{seconds / size:.0f}"
+    return f"{amount} {unit}{'s' if unit == 'day' and amount != '1' else ''}"
+
+
+def moment(seconds: float) -> str:
+    at = datetime.fromtimestamp(seconds, UTC)
+    return f"{at.day} {at:%b %H:%M:%S} UTC"

@@ -1,0 +1,37 @@
+"""Adds what this node has counted to the store, where the console reads it for the whole cluster."""
+
+import time
+from functools import partial
+
+from truepage.metrics.instruments import DECLARED, Gauge, Labels
+from truepage.store import analytics
+from truepage.store.store import Store
+
+_TIDY_EVERY = 300
+
+
+class Recorder:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._recorded: dict[tuple[str, Labels], float] = {}
+        self._tidy_at = 0.0
+
+    async def record(self) -> None:
+        """What the store refuses now is added later."""
+        counted = {
+            (name, labels): value
+            for name, instrument in DECLARED.items()
+            if not isinstance(instrument, Gauge)
+            for labels, value in instrument.values.items()
+        }
+        news = [(*series, more) for series, value in counted.items() if (more := value - self._recorded.get(series, 0))]
+        if news:
+            earlier, self._recorded = self._recorded, counted
+            try:
+                await self._store.write(partial(analytics.add, samples=news))
+            except Exception:
+                self._recorded = earlier
+                raise
+        if time.monotonic() >= self._tidy_at:
+            await self._store.write(analytics.tidy)
+            self._tidy_at = time.monotonic() + _TIDY_EVERY

@@ -1,0 +1,58 @@
+"""Keeping room to mark copies wrong: bodies stop being stored before the disk is full."""
+
+from truepage.config.settings import Settings
+from truepage.store import cluster
+from truepage.store.database import Space
+from truepage.store.session import WORK, Session
+
+_RESERVE = (16_000_000, 128_000_000)
+_RETRY_AFTER = 60
+_PLAINLY_FREED = 0.9
+
+
+def _share_used(space: Space, settings: Settings, more: int = 0) -> float:
+    """Of the room that bodies may take: 1 is full."""
+    shares = [(space.used + more) / settings.store_max_bytes if settings.store_max_bytes else 0]
+    if space.free is not None:
+        reserve = min(max((space.used + space.free) // 20, _RESERVE[0]), _RESERVE[1])
+        shares.append((space.used + more + reserve) / (space.used + space.free))
+    return max(shares)
+
+
+async def admits(session: Session, settings: Settings, size: int) -> bool:
+    """Whether a body may be stored. Where measuring is slow, the last `measure` stands."""
+    if await is_full(session):
+        return False
+    if session.sql.dialect == "sqlite" and _share_used(await session.sql.space(), settings, size) >= 1:
+        await mark_full(session)
+        return False
+    return True
+
+
+async def measure(session: Session, settings: Settings) -> bool:
+    """Returns whether the store is full."""
+    space, since = await session.sql.space(), await cluster.meta(session, "full since")
+    used = _share_used(space, settings)
+    if f"{used:.2f}" != await cluster.meta(session, "share used"):
+        await cluster.set_meta(session, "share used", f"{used:.2f}")
+    if not since and used >= 1:
+        await mark_full(session)
+    elif since and used < 1:
+        # Near the mark, or with only the server's refusal to go by, it waits before it tries again.
+        plainly_freed = 0 < used < _PLAINLY_FREED
+        if plainly_freed or session.now - float(since) > _RETRY_AFTER:
+            await cluster.set_meta(session, "full since", "")
+            session.announce(WORK)
+    return await is_full(session)
+
+
+async def mark_full(session: Session) -> None:
+    await cluster.set_meta(session, "full since", str(session.now))
+
+
+async def is_full(session: Session) -> bool:
+    return bool(await cluster.meta(session, "full since"))
+
+
+async def share_used(session: Session) -> float:
+    return float(await cluster.meta(session, "share used") or 0)

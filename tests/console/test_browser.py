@@ -1,0 +1,173 @@
+"""The console, driven in a real browser."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.async_api import async_playwright, expect
+from support.ports import until
+from support.service import TOKEN, ask
+from support.shop import armed, rule
+from support.site import Reply
+
+from truepage.render.command import find
+
+READ_TOKEN = "only-looking"
+VIEWS = ("Overview", "Traffic", "Probe", "Queue", "Pages")
+MARKUP = '=<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+async def browser():
+    async with async_playwright() as playwright:
+        yield await playwright.chromium.launch(executable_path=find(None))
+
+
+@pytest.fixture
+async def tab(browser):
+    """It fails the test on a script error, a refused resource, or a request to another host."""
+    context, faults = await browser.new_context(), []
+    page = await context.new_page()
+    page.set_default_timeout(60_000)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: "127.0.0.1" in request.url or faults.append(request.url))
+    yield page
+    await context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def service(shop, serve):
+    probe = {"rules": [rule(shop.url)], "serveCheck": {"enabled": False}, "ratePerSecond": 500}
+    return serve(shop, admin={"readToken": READ_TOKEN}, changeProbe=probe, **armed())
+
+
+def console(service, path="/"):
+    return f"http://127.0.0.1:{service.admin_port}{path}"
+
+
+async def sign_in(tab, service):
+    await tab.goto(until(lambda: re.search(r"Console: (\S+)", service.log))[1])
+
+
+async def visit(tab, view):
+    await tab.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
+    await expect(tab.get_by_role("heading", level=1)).to_have_text(view)
+
+
+async def press(tab, name):
+    await tab.get_by_role("button", name=name, exact=True).click()
+
+
+async def test_from_an_empty_console_to_why_google_saw_the_wrong_price(tab, shop, service):
+    await sign_in(tab, service)
+    for view in VIEWS:
+        await visit(tab, view)
+        await expect(tab.locator(".empty").first).to_be_visible()
+    await tab.get_by_label("A sitemap's URL").fill(f"{shop.url}/sitemap.txt")
+    await press(tab, "Add")
+    until(lambda: service.admin("overview")["copies"] == 3)
+
+    product = shop.products[1]
+    product.price = 12
+    for path in (product.path, product.path, "/p/2/invented"):
+        service.crawl(path)
+    await visit(tab, "Probe")
+    await press(tab, "Run a sweep")
+    await tab.mouse.move(0, 0)
+    await expect(tab.locator("#passes tbody tr").first).to_contain_text("Done")
+    await visit(tab, "Traffic")
+    await expect(tab.locator("#served-wrong tbody tr")).to_have_text(re.compile(r"A sweep\s*1\s*2"))
+    await expect(tab.locator("#entity-serve tbody tr").first).to_have_text(re.compile(r"served\s*1"))
+    await tab.locator("#served-wrong").get_by_role("link").click()
+    given = tab.locator("#timeline li", has_text="Googlebot (desktop) was given a stored copy").first
+    await expect(given).to_contain_text(re.compile(r"10 InStock.*may already have been wrong", re.DOTALL))
+    await expect(tab.locator("#facts tr", has_text="price or stock")).to_contain_text("Same")
+
+    service.stop()
+    service.start()
+    await tab.set_viewport_size({"width": 375, "height": 700})
+    for view in reversed(VIEWS):
+        await visit(tab, view)
+        assert await tab.evaluate("document.documentElement.scrollWidth") == 375
+    await expect(tab.locator(".stat", has_text="Served from a copy")).to_contain_text(
+        re.compile(r"100%\s*of 3 requests")
+    )
+
+
+async def test_an_invalidation_is_previewed_written_and_undone_by_keyboard(tab, shop, service):
+    path = shop.products[1].path
+    service.render(path)
+    await tab.goto(console(service, "/queue"))
+    await expect(tab.get_by_label("Admin token")).to_be_focused()
+    await tab.keyboard.type(f"{TOKEN}\n")
+    await press(tab, "Pause rendering")
+    await visit(tab, "Pages")
+    await tab.get_by_label("Reason").focus()
+    await tab.keyboard.type("a <b>new</b> template\n")
+    await expect(tab.locator("#preview")).to_contain_text("would withdraw 1 copy")
+    assert service.crawl(path).detail == "fresh"
+    await tab.get_by_role("button", name="Withdraw them").press("Enter")
+    await expect(tab.locator("#invalidations tbody")).to_contain_text("a <b>new</b> template")
+    assert service.crawl(path).detail == "origin"
+    await press(tab, "Undo")
+    await expect(tab.get_by_role("status")).to_have_text("The copies are served again.")
+    assert service.crawl(path).detail == "fresh"
+
+
+async def test_markup_in_a_title_a_url_and_a_user_agent_stays_text(tab, shop, service):
+    path = "/odd?q='\"><svg/onload=window.ran=1>&amp;"
+    shop.files["/odd"] = Reply(f"<!doctype html><title>{MARKUP}</title><h1>{MARKUP.replace('<', '&lt;')}</h1>")
+    service.render(path)
+    key = service.explain(path)["key"]
+    service.crawl(key, agent=MARKUP)
+    await sign_in(tab, service)
+    await visit(tab, "Pages")
+    await expect(tab.locator("#search tbody")).to_contain_text(MARKUP)
+    async with tab.expect_download() as exporting:
+        await tab.get_by_role("link", name="Export CSV").click()
+    exported = Path(await (await exporting.value).path()).read_text("utf-8-sig")
+    assert f'"{key}","\'=<img' in exported
+    await tab.get_by_role("link", name=key).click()
+    await expect(tab.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    await expect(tab.locator("#timeline")).to_contain_text("An unknown crawler")
+    await tab.get_by_text("The stored HTML").click()
+    await expect(tab.locator("pre")).to_contain_text("<title>")
+    assert await tab.evaluate("[window.ran, document.querySelectorAll('main img, main script').length]") == [None, 0]
+    await tab.get_by_role("link", name="All of it, as text").click()
+    assert await tab.evaluate("document.contentType") == "text/plain"
+
+
+async def test_the_read_token_only_looks_and_another_site_changes_nothing(tab, host, service):
+    await tab.goto(console(service, "/sign-in?code=9999999999.forged"))
+    await expect(tab.get_by_role("alert")).to_contain_text("expired")
+    for token in ("wrong", READ_TOKEN):
+        await tab.get_by_label("Admin token").fill(token)
+        await press(tab, "Sign in")
+    await visit(tab, "Queue")
+    await expect(tab.get_by_role("button", name="Pause rendering")).to_have_count(0)
+    assert [service.call(path, token=READ_TOKEN).status for path in ("overview", "/metrics")] == [200, 200]
+    assert [service.call(path, {"paused": True}, token=READ_TOKEN).status for path in ("queue", "/do/pause")] == [
+        403,
+        403,
+    ]
+    await press(tab, "Sign out")
+    assert (await tab.goto(console(service))).status == 401
+
+    await sign_in(tab, service)
+    # Another port of the same host is sent the cookie, so only the checks on the form stand in the way.
+    for path in ("/do/pause", "/prerender_admin/queue"):
+        form = f"""<form method=post action="{console(service, path)}" enctype=text/plain><button>Go</button></form>"""
+        await tab.goto(host({"/": Reply(form)}).url)
+        async with tab.expect_response(console(service, path)) as refused:
+            await press(tab, "Go")
+        assert (await refused.value).status in (401, 403)
+    cookie = "; ".join(f"{one['name']}={one['value']}" for one in await tab.context.cookies())
+    assert ask(service.admin_port, "/do/pause", "POST", {"Cookie": cookie}, "key=guess").status == 403
+    assert (
+        ask(service.admin_port, "/prerender_admin/overview", headers={"Cookie": cookie}).json()["queue"]["paused"]
+        is False
+    )

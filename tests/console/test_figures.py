@@ -1,0 +1,193 @@
+import csv
+import io
+
+import pytest
+from support.rig import DAY, DOWN, GONE, HOUR, SITE
+from support.shop import WRONG_FIELD, armed, rule
+
+from truepage.admin import timeline, words
+from truepage.admin.console import attention, charts, pages
+from truepage.admin.console.figures import Figures
+from truepage.admin.console.routes import VIEWS
+from truepage.metrics import declared
+from truepage.metrics.instruments import DECLARED
+from truepage.node.recorder import Recorder
+from truepage.store import analytics, cluster, invalidations, queue, retention, room, surveys
+from truepage.store.analytics import SPANS
+
+
+async def figures(rig, span, *metrics):
+    return await rig.write(Figures.read, rig.router, SPANS[span], *metrics)
+
+
+async def test_every_metric_is_read_by_a_view(watched, monkeypatch):
+    rig, read = await watched(**armed()), set()
+    for method in ("matching", "gauge"):
+        original = getattr(Figures, method)
+        monkeypatch.setattr(
+            Figures,
+            method,
+            lambda self, metric, *rest, original=original: read.add(metric.name) or original(self, metric, *rest),
+        )
+    for view in VIEWS.values():
+        await rig.write(view, rig.router, SPANS["24h"])
+    assert DECLARED.keys() - read == set()
+
+
+async def test_figures_sum_over_nodes_within_their_range(rig):
+    def serves(detail, times):
+        return [("serves_total", (detail, "googlebot", SITE, "default"), times)]
+
+    await rig.write(analytics.add, serves("origin", 100))
+    rig.wait(2 * DAY)
+    for _ in ("one node", "another"):
+        await rig.write(analytics.add, serves("fresh", 3))
+    await rig.write(analytics.tidy)
+    assert (await figures(rig, "24h", declared.SERVES)).by(declared.SERVES, "detail") == {"fresh": 6}
+    week = (await figures(rig, "7d", declared.SERVES)).over_time(declared.SERVES, "detail")
+    assert (week["fresh"][-1], week["origin"][-13]) == (6, 100)
+
+
+async def test_a_node_records_each_count_once(rig):
+    recorder = Recorder(rig.store)
+    for _ in range(2):
+        declared.REFUSALS.add(reason := f"counted by {id(recorder)}")
+        await recorder.record()
+        await recorder.record()
+    assert (await figures(rig, "1h", declared.REFUSALS)).total(declared.REFUSALS, reason=reason) == 2
+
+
+async def test_quantiles(rig):
+    buckets = {"0.1": 50, "1.0": 45, "+Inf": 5, "sum": 300}
+    await rig.write(analytics.add, [("render_seconds", ("stored", "default", name), n) for name, n in buckets.items()])
+    hour, seconds = await figures(rig, "1h", declared.RENDER_SECONDS), declared.RENDER_SECONDS
+    assert [hour.quantile(seconds, share) for share in (0.25, 0.95, 0.99)] == pytest.approx([0.075, 1, 40])
+    assert (hour.mean(seconds), hour.quantile(seconds, 0.5, route="other")) == (3, None)
+
+
+def test_a_chart_stacks_to_a_round_scale_and_folds_small_series():
+    chart = charts.stacked({f"bot {n}": [10 - n, 0] for n in range(10)}, 0, 60)
+    assert (chart.scale, chart.series[-1], chart.bars[1].parts) == (["60", "30", "0"], ("others", "grey", 6), [])
+    assert sum(height for _, _, height in chart.bars[0].parts) == pytest.approx(100 * 55 / 60, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("share", "said"), [(None, "–"), (0, "0%"), (0.00001, "0.1%"), (0.99999, "99.9%"), (1, "100%")]
+)
+def test_nearly_all_is_not_all(share, said):
+    assert words.percent(share) == said
+
+
+async def test_each_trouble_is_listed_with_a_fix(watched):
+    probe = {"mappingGuard": {"minWitnessed": 2}}
+    rig = await watched(3, rules=[rule(fields=[WRONG_FIELD])], probe=probe)
+    await rig.write(cluster.heartbeat, "one", ["render"], 1)
+
+    async def problems():
+        found = await rig.write(attention.notices, rig.router, await figures(rig, "1h", *attention.READS))
+        assert all(notice.fix for notice in found)
+        return " ".join(notice.problem for notice in found)
+
+    assert await problems() == ""
+    await rig.render_all()
+    await rig.sweep()
+    await rig.revalidate("/failing")
+    await rig.render(DOWN)
+    rig.configure([rule(fields=[WRONG_FIELD])], probe | {"ratePerSecond": 1e-5}, page={"interval": "1s"})
+    await rig.write(cluster.heartbeat, "one", ["render"], 1, "the configuration was rejected: line 3")
+    await rig.write(queue.set_paused, True)
+    await rig.write(cluster.set_meta, "share used", "0.9")
+    counts = [("refusals_total", ("invalid-x-prerender-token-provided",), 5), ("fallbacks_total", ("late",), 2)]
+    await rig.write(
+        analytics.add, counts + [("render_seconds", ("stored", "default", name), 1) for name in ("1.0", "sum")]
+    )
+    said = await problems()
+    for trouble in (
+        "token was wrong",
+        "took longer",
+        "no longer checks heading",
+        "rejected",
+        "A sweep needs",
+        "come due each day",
+        "90.0% full",
+        "paused",
+        "1 page failed",
+    ):
+        assert trouble in said
+    await rig.write(room.mark_full)
+    assert "The store is full" in await problems()
+
+
+async def test_search_by_prefix_and_state_in_pages(rig):
+    long = "/b/" + "x" * 300
+    await rig.list("/a", "/b/1", "/b/2", "/b/%25_", f"{long}1", f"{long}2", "/c")
+    await rig.drain()
+    await rig.revalidate("/b/gone")
+    await rig.render(GONE)
+    await rig.changed("/b/2")
+
+    async def found(typed, state=""):
+        paths, after = [], None
+        while batch := await rig.write(pages._search, pages._prefixes(typed, rig.router), state, after, 2):
+            paths += [page.key.removeprefix(SITE) for page in batch]
+            after = surveys.cursor(batch[-1])
+        return paths
+
+    assert sorted(await found("/b/")) == ["/b/%25_", "/b/1", "/b/2", "/b/gone", f"{long}1", f"{long}2"]
+    assert [
+        await found(typed) for typed in ("shop.test/c", f"{SITE}/a?utm_source=x", f"{long}2", "/b/%", "/\x00é")
+    ] == [["/c"], ["/a"], [f"{long}2"], ["/b/%25_"], []]
+    assert [await found("/b", state) for state in ("wrong", "suppressed")] == [["/b/2"], ["/b/gone"]]
+    assert await rig.write(surveys.by_condition) == {"good": 6, "wrong": 1, "suppressed": 1}
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "+1", "-1", "@SUM(A1)", "  =1", "\t1", "＝1"])
+def test_a_cell_stays_text(cell):
+    assert list(csv.reader(io.StringIO(pages._as_csv([(cell, 'a,"b"\nc', 7)])))) == [[f"'{cell}", 'a,"b"\nc', "7"]]
+
+
+async def test_the_timeline_says_who_was_given_the_wrong_price(watched):
+    rig = await watched()
+    path = rig.products[1].path
+    await rig.served(path)
+    await rig.check()
+    rig.products[1].price = 12
+    rig.wait(HOUR)
+    await rig.served(path, times=3)
+    await rig.check()
+    await rig.render_all()
+    rig.tick()
+    await rig.write(invalidations.add, "all", "a new template")
+    story = await rig.write(timeline.of, rig.address(path), rig.clock.now + 1)
+    assert [entry["kind"] for entry in story.entries] == [
+        "invalidated",
+        "render",
+        "trigger",
+        "served-wrong",
+        "served",
+        "served",
+        "render",
+    ]
+    suspect, innocent = story.entries[4:6]
+    assert (suspect["maybeWrong"], suspect["times"], innocent["maybeWrong"]) == (True, 3, False)
+    assert "Googlebot" in suspect["text"] and "10 InStock" in suspect["lines"][0]
+
+
+async def test_the_timeline_is_paged_and_capped(rig):
+    await rig.list("/a")
+    await rig.drain()
+    for _ in range(120):
+        rig.wait(HOUR)
+        await rig.served("/a")
+        await rig.served("/a")
+    first = await rig.write(timeline.of, rig.address("/a"), rig.clock.now + 1)
+    rest = await rig.write(timeline.of, rig.address("/a"), first.continues_before)
+    assert (len(first.entries), len(rest.entries), rest.continues_before, first.entries[0]["times"]) == (
+        100,
+        21,
+        None,
+        2,
+    )
+    await rig.write(retention.drop_history, 50)
+    kept = await rig.write(timeline.of, rig.address("/a"), rig.clock.now + 1)
+    assert (kept.entries[:50], len(kept.entries), (await rig.counts()).serves) == (first.entries[:50], 51, 50)

@@ -1,0 +1,17 @@
+from types import SimpleNamespace
+
+from truepage.admin import timeline
+from truepage.node.recorder import Recorder
+from truepage.serve.tally import Tally
+
+
+async def test_under_a_flood_the_timeline_samples_and_says_so_while_crawls_stay_whole(rig):
+    paths, tally = [f"/{n}" for n in range(1000)], Tally(rig.store, lambda: rig.router)
+    await rig.list(*paths)
+    for path in paths:
+        tally.add(SimpleNamespace(device="desktop", bot="googlebot"), rig.address(path).id, None, "origin")
+    await tally.flush()
+    await Recorder(rig.store).record()
+    pages = await rig.store.read(lambda session: session.pages([*map(rig.address, paths)]))
+    assert ((await rig.counts()).serves, {page.target.crawls for page in pages}) == (400, {1})
+    assert (await rig.write(timeline.of, rig.address("/0"), rig.clock.now + 1)).sampled
