@@ -68,7 +68,7 @@ class Renames(History):
                 outcome, sibling = await self.rig.entity_serve(f"/p/{n}/invented", device)
                 if outcome == "served":
                     self.entity_serves += 1
-                    assert f'href="/p/{n}/' in igzip.decompress(sibling.body).decode()
+                    assert f'href="/p/{n}/' in igzip.decompress(await self.rig.store.body(sibling.copy.body)).decode()
                     assert sibling.copy.canonical == urls.document_id(sibling.key)
                     assert (sibling.id, device, sibling.copy.read_at) not in self.condemned
                     heard_at, current = self.heard[n]

@@ -4,7 +4,7 @@ import pytest
 from support.rig import router_for
 
 from truepage.config.probe import MappingGuard
-from truepage.core.pages import CHECK_OWED, Copy
+from truepage.core.pages import Copy
 from truepage.core.probe import timetable
 from truepage.core.probe.guard import Guard
 
@@ -76,7 +76,7 @@ NOW = at("2027-03-27T00:20Z")
         ({"checked_at": NOW - 60}, {"at": "00:15"}, None, False),
         ({"checked_at": NOW - 600}, {}, NOW - 60, True),
         ({"check_after": NOW + 1}, {}, None, False),
-        ({"read_at": NOW, "check_after": CHECK_OWED}, {}, None, True),
+        ({"read_at": NOW, "check_state": "owed"}, {}, None, True),
     ],
 )
 def test_when_a_serve_is_checked(copy, sweep, doubted_at, due):

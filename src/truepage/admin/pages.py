@@ -110,7 +110,7 @@ def _target(page: Page, now: float) -> Json | None:
 
 
 def _copy(copy: Copy) -> Json:
-    inner_workings = ("counted", "vouched", "wrongBy", "checkAfter", "canonical", "entity")
+    inner_workings = ("counted", "vouched", "wrongBy", "checkAfter", "checkState", "canonical", "entity")
     return {name: value for name, value in spelled(copy).items() if name not in inner_workings} | {
         "headers": copy.headers.splitlines(),
         "doubtful": bool(copy.doubtful),

@@ -79,6 +79,8 @@ def _told(event: Json) -> Json:
             return _sentence("info", f"{_capital(by)} named this as the product's URL, so it was filed for a render.")
         case "alive":
             return _sentence("warn", f"{_capital(by)} found the page back, and its stored 404 was dropped.")
+        case "cleared":
+            return _sentence("warn", "Its copies were removed by a cache clear.")
         case "revalidate":
             return _sentence("info", "A new render was asked for.")
         case "invalidated":

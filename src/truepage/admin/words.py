@@ -55,6 +55,7 @@ ASKERS = {
     "negative-recheck": "a re-check of a stored 404",
     "negative-fetch": "a proxied request",
     "webhook": "the site's webhook",
+    "webhook, for another spelling": "the site's webhook, for another of the product's URLs,",
     "probe": "the probe",
     "render": "a render",
     "origin": "a proxied request",

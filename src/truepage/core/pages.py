@@ -14,8 +14,8 @@ CopyKind = Literal["render", "brief", "raw", "negative"]
 ROW_BYTES = 300
 """What a copy costs besides its body, so that empty ones count against `discovery.maxBytes` too."""
 
-CHECK_OWED = -1.0
-"""As `check_after`: the render disagreed with the baseline, and the origin could not be asked."""
+CheckState = Literal["", "owed", "under-way"]
+"""`owed`: the render disagreed with the baseline, and the origin could not be asked."""
 
 
 class Value(Struct, frozen=True, omit_defaults=True):
@@ -141,6 +141,7 @@ class Copy(Value, frozen=True):
     checked_at: float = 0
     check_after: float = 0
     """No serve check before this: one is under way, or has just failed."""
+    check_state: CheckState = ""
     canonical: str | None = None
     """The document id of the canonical that it names."""
     canonical_at: float = 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from truepage.config.values import Device
 from truepage.core import schedule
-from truepage.core.pages import CHECK_OWED, Copy, Lease, Page
+from truepage.core.pages import Copy, Lease, Page
 from truepage.core.probe import holds
 from truepage.core.probe.decision import Terms, decide
 from truepage.core.probe.evidence import Evidence
@@ -39,7 +39,7 @@ def shows_what_it_missed(page: Page, lease: Lease, evidence: Evidence | None) ->
 def settled(page: Page, lease: Lease, evidence: Evidence, router: Router, address: Address, now: float) -> Page:
     """The page with its new copy, and the disputes that this copy ends or keeps up."""
     if evidence.disagreeing and router.settings.change_probe.render_check:
-        page = page.with_copy(lease.device, page.copies[lease.device].but(check_after=CHECK_OWED))
+        page = page.with_copy(lease.device, page.copies[lease.device].but(check_state="owed"))
     return holds.after_render(
         page, lease.device, evidence, now, router.settings.render.retry_after, address.route.interval
     )

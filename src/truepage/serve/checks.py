@@ -5,7 +5,7 @@ import contextlib
 from functools import partial
 
 from truepage.config.values import Device
-from truepage.core.pages import Copy, Page
+from truepage.core.pages import CheckState, Copy, Page
 from truepage.core.probe import timetable
 from truepage.core.probe.rules import Rule
 from truepage.core.routes import Address, Router
@@ -121,7 +121,7 @@ async def claim_check(
         return False
     if opens_at := await probe_rate.take_for_check(session, router):
         return opens_at
-    session.put(_not_before(page, -(session.now + probing.TIMEOUT + 5)))
+    session.put(_not_before(page, session.now + probing.TIMEOUT + 5, "under-way"))
     return True
 
 
@@ -136,5 +136,7 @@ async def judge_check(session: Session, router: Router, sighting: Sighting) -> J
     return judged
 
 
-def _not_before(page: Page, instant: float) -> Page:
-    return page.but(copies={device: copy.but(check_after=instant) for device, copy in page.copies.items()})
+def _not_before(page: Page, instant: float, state: CheckState = "") -> Page:
+    return page.but(
+        copies={device: copy.but(check_after=instant, check_state=state) for device, copy in page.copies.items()}
+    )

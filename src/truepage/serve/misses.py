@@ -79,7 +79,7 @@ async def _ask(
     if page.target is None:
         admission = await admit(session, router, address, at_once=True)
         if (page := session.current(address.id)).target is None:
-            return "discovery-limit", admission
+            return "gated" if admission.gated else "discovery-limit", admission
     page, fleet = (
         page.targeted(address, router.settings.devices, session.now),
         await queue.fleet(session, router, address.site),

@@ -103,6 +103,7 @@ def stamps(copy: Copy) -> dict[str, object]:
         "verified_at": copy.verified_at,
         "checked_at": copy.checked_at,
         "check_after": copy.check_after,
+        "check_state": copy.check_state,
         "canonical_at": copy.canonical_at,
         "serves": copy.serves,
         "counted": copy.counted,

@@ -29,6 +29,10 @@ _REFUSALS = {
         "Add the origin to sites, with the scheme and www that crawlers use.",
     ),
     "url-invalid": ("it named no URL", "Run truepage doctor on a public URL, to see what your edge sends."),
+    "no-token-set": ("it was a management call, and no token is set", "Set ingress.token, and send it."),
+    "unsupported": ("it asked for something other than HTML", "Ask for HTML only: see the page on moving."),
+    "bad-request": ("it was malformed", "Read the reply to that call, which names the mistake."),
+    "body-too-large": ("its body was too large", "Send fewer URLs at a time."),
     "url-too-long": ("its URL was over 4 KB", "Nothing, unless your real pages have such URLs."),
     "loop": ("it came from truepage itself", "Have your edge send requests that carry X-Prerender to the site."),
 }

@@ -117,7 +117,7 @@ class _Judge:
 
     def _copy(self, device: Device, copy: Copy) -> None:
         decision, asked_at, evidence = self._decision, self._seen.asked_at, self._evidence(copy)
-        copy = self._witness(copy, evidence).but(checked_at=asked_at, check_after=0)
+        copy = self._witness(copy, evidence).but(checked_at=asked_at, check_after=0, check_state="")
         if any(field.fact == "canonical" for field in evidence.agreeing):
             copy = copy.but(canonical_at=asked_at)
         decision.page = decision.page.with_copy(device, copy)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from truepage.config.probe import ChangeProbe, Sweep
-from truepage.core.pages import CHECK_OWED, Copy
+from truepage.core.pages import Copy
 
 
 def _daily(sweep: Sweep, moment: float) -> list[float]:
@@ -28,14 +28,14 @@ def _last_daily(sweep: Sweep, minute: int) -> float:
 
 
 def check_under_way(copy: Copy, now: float) -> bool:
-    """Some process is asking the origin. `check_after` then holds the time when it must be done, negated."""
-    return now < -copy.check_after
+    """Some process is asking the origin, unless it has died and `check_after` has passed."""
+    return copy.check_state == "under-way" and now < copy.check_after
 
 
 def check_due(copy: Copy, probe: ChangeProbe, now: float, doubted_at: float | None = None) -> bool:
     """Whether serving this copy should ask the origin. `doubted_at` is the instant of a verifiable invalidation."""
-    if now < abs(copy.check_after) or copy.check_after == CHECK_OWED:
-        return copy.check_after == CHECK_OWED
+    if copy.check_state == "owed" or now < copy.check_after:
+        return copy.check_state == "owed"
     stands_after = max(now - probe.serve_check.max_age, doubted_at or 0)
     if probe.sweep.at:
         stands_after = max(stands_after, _last_daily(probe.sweep, int(now // 60)))

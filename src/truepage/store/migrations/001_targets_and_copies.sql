@@ -64,6 +64,7 @@ CREATE TABLE copies (
     verified_at DOUBLE PRECISION NOT NULL,
     checked_at DOUBLE PRECISION NOT NULL,
     check_after DOUBLE PRECISION NOT NULL,
+    check_state TEXT NOT NULL,
     canonical bytewise_text,
     canonical_at DOUBLE PRECISION NOT NULL,
     names_itself BOOLEAN NOT NULL,

@@ -2,7 +2,7 @@
 
 -- name: hit
 SELECT c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
-    c.confirmed_at, c.verified_at, c.checked_at, c.check_after,
+    c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state,
     (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
     (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
     (SELECT data FROM bodies WHERE hash = c.body) -- sqlite
@@ -22,7 +22,7 @@ ORDER BY id;
 -- name: copies
 SELECT url_id, key, device,
     kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at, checked_at, check_after,
-    canonical, canonical_at, entity, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record
+    check_state, canonical, canonical_at, entity, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record
 FROM copies
 WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY url_id, device;
@@ -63,11 +63,11 @@ DELETE FROM targets WHERE id = :id;
 INSERT INTO copies (
     url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at,
     checked_at, check_after, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record,
-    canonical, canonical_at, names_itself, entity
+    check_state, canonical, canonical_at, names_itself, entity
 ) VALUES (
     :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :confirmed_at,
     :verified_at, :checked_at, :check_after, :route, :size, :asked_at, :serves, :wrong_by, :counted, :vouched,
-    :doubtful, :record, :canonical, :canonical_at, :names_itself, :entity
+    :doubtful, :record, :check_state, :canonical, :canonical_at, :names_itself, :entity
 );
 
 -- name: update_copy
@@ -76,13 +76,14 @@ SET kind = :kind, status = :status, headers = :headers, body = :body, read_at = 
     wrong_at = :wrong_at, confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at,
     check_after = :check_after, route = :route, size = :size, asked_at = :asked_at, serves = :serves,
     wrong_by = :wrong_by, counted = :counted, vouched = :vouched, doubtful = :doubtful, record = :record,
-    canonical = :canonical, canonical_at = :canonical_at, names_itself = :names_itself, entity = :entity
+    canonical = :canonical, canonical_at = :canonical_at, names_itself = :names_itself, entity = :entity,
+    check_state = :check_state
 WHERE url_id = :url_id AND device = :device;
 
 -- name: stamp_copy
 UPDATE copies
 SET confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at, check_after = :check_after,
-    canonical_at = :canonical_at, serves = :serves, counted = :counted
+    check_state = :check_state, canonical_at = :canonical_at, serves = :serves, counted = :counted
 WHERE url_id = :url_id AND device = :device;
 
 -- name: delete_copy
