@@ -1,4 +1,6 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from support.pages import priced
 from support.ports import until
@@ -76,3 +78,12 @@ def test_no_reply_or_log_line_holds_a_secret(host, serve):
     service.crawl("/a")
     replies = [service.call(path).text for path in ("overview", f"explain?url={site.url}/a", "/metrics")]
     assert not [text for text in (*replies, service.log) if "hunter2" in text or TOKEN in text]
+
+
+def test_a_call_that_a_shutdown_cuts_short_says_so(host, serve):
+    site = host({"/map": Reply(gate=threading.Event())})
+    service = serve(site, roles="watch")
+    with ThreadPoolExecutor() as pool:
+        walk = pool.submit(service.call, "sitemaps", {"url": f"{site.url}/map", "wait": True})
+        until(lambda: site.requests)
+        assert (service.stop(), walk.result().status) == (0, 503)

@@ -37,7 +37,11 @@ class Context:
         return Tokens(self.token(), looking.get_secret_value() if looking else None)
 
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
-        result: T = await asyncio.shield(self.spawn(work))
+        task = self.spawn(work)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise HTTPException(503, "this node stopped before it had finished; call again")
+        result: T = task.result()
         return result
 
     def addresses(self, urls: Iterable[str]) -> tuple[list[Address], list[dict[str, str]]]:
