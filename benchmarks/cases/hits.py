@@ -8,6 +8,9 @@ from benchmarks.workloads import hit_load, stores
 
 NEEDS = ("nginx", *hit_load.NEEDS, programs.BROWSER)
 
+_SECONDS = 22
+"""Long enough for a batch of crawl counts to be written under the load."""
+
 
 async def measure(run: Run) -> list[Row]:
     core = hardware.two_cores().server
@@ -17,7 +20,7 @@ async def measure(run: Run) -> list[Row]:
             service.running(run, await stores.filled(run, catalogue, {}), core) as truepage,
             nginx.caching(run, truepage.port, core) as cache,
         ):
-            hits = hit_load.HitLoad(run, truepage, catalogue, site)
+            hits = hit_load.HitLoad(run, truepage, catalogue, site, seconds=_SECONDS)
             # nginx fills its cache from truepage, which warms both and gives them the same bytes to send.
             run.say("warming both caches")
             await hits.warm(cache.port)

@@ -215,8 +215,8 @@ class Settings(Section):
     """A folder for SQLite, relative to this file, or a `postgresql://` URL. A change needs a restart."""
     store_max_bytes: Size | None = None
     """Bodies stop being stored at this size. Set it for PostgreSQL, which can't tell how much disk is left."""
-    body_cache: Size = written("512MB")
-    """With PostgreSQL, the memory in which each serving process keeps the bodies that it has sent."""
+    body_cache: Size | None = None
+    """Memory for the bodies that a serving process has sent. Unset, 512MB, or its share of an eighth of the memory."""
     listen: Endpoint = written("127.0.0.1:3000")
     """Where crawlers' requests arrive. A change needs a restart."""
     workers: int = Field(1, ge=1, le=64)

@@ -17,6 +17,7 @@ from truepage.metrics import instruments
 from truepage.node.link import Link, Orders, Report
 from truepage.node.ports import listening
 from truepage.origin.client import OriginClient
+from truepage.render.capacity import memory_limit
 from truepage.serve.port import CrawlerPort
 from truepage.store.store import Store
 
@@ -34,7 +35,7 @@ async def _serve(link: Link) -> None:
     async def obey() -> None:
         async for order in orders:
             port.router, port.ready = Router(_adopt(order)), order.ready
-            store.bodies.capacity = port.router.settings.body_cache
+            store.bodies.capacity = _body_cache_bytes(port.router.settings)
         # The node was killed. Whatever restarts it needs the port, so don't linger.
         os._exit(1)
 
@@ -45,8 +46,10 @@ async def _serve(link: Link) -> None:
 
     async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:
         port = CrawlerPort(store, client, Router(settings))
-        port.ready, store.bodies.capacity = first.ready, settings.body_cache
+        port.ready, store.bodies.capacity = first.ready, _body_cache_bytes(settings)
+        # A hit leaves no cycles, and by default the collector would run every few requests.
         gc.freeze()
+        gc.set_threshold(20_000)
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen):
                 chores = [group.create_task(chore) for chore in (obey(), report(), port.tally.run(), port.clears.run())]
@@ -56,6 +59,12 @@ async def _serve(link: Link) -> None:
                 chore.cancel()
         await port.tally.flush()
         link.send(Report(list(instruments.drain())))
+
+
+def _body_cache_bytes(settings: Settings) -> int:
+    if settings.body_cache is not None:
+        return settings.body_cache
+    return min(512_000_000, int(memory_limit()) // (8 * settings.workers))
 
 
 def _adopt(orders: Orders) -> Settings:

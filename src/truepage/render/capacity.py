@@ -25,8 +25,17 @@ def concurrency_within(cpus: float, memory: float, cgroups: list[Path]) -> int:
         match _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
             case [quota, period] if quota > 0:
                 cpus = min(cpus, quota / period)
-        memory = min([memory, *_numbers(group, "memory.max"), *_numbers(group, "memory.limit_in_bytes")])
+    memory = _memory_within(memory, cgroups)
     return max(1, min(math.ceil(2 * cpus), int((memory - _RESERVED_BYTES) // _BYTES_PER_TAB), _MOST))
+
+
+def memory_limit() -> float:
+    return _memory_within(psutil.virtual_memory().total, list(_cgroups()))
+
+
+def _memory_within(memory: float, cgroups: list[Path]) -> float:
+    names = ("memory.max", "memory.limit_in_bytes")
+    return min([memory, *(limit for group in cgroups for name in names for limit in _numbers(group, name))])
 
 
 def _cgroups() -> Iterator[Path]:

@@ -42,7 +42,7 @@ class EntityServe:
             found = await registry.evaluate(
                 self._store.quick, visit.router, visit.address, visit.device, self._store.now()
             )
-            if found[0] == "served" and (sibling := found[1]) and sibling.body is None and sibling.copy:
+            if found[0] == "served" and (sibling := found[1]) and sibling.copy:
                 body = await self._store.body(str(sibling.copy.body))
                 found = ("served", sibling._replace(body=body)) if body else ("no-page", None)
         except Exception as error:

@@ -14,7 +14,8 @@ from truepage.store import demand, timeline
 from truepage.store.database import StoreUnavailable
 from truepage.store.store import Store
 
-_EVERY = 2.0
+_EVERY, _EVERY_IN_A_FLOOD = 1.0, 20.0
+_FLOOD = 1000
 _MOST_ENTRIES = 200_000
 _PER_TRANSACTION = 10_000
 _MOST_RECORDED = 400
@@ -27,10 +28,12 @@ class Tally:
         self._store = store
         self._router = router
         self._answers: dict[demand.Answer, demand.Seen] = {}
+        self._lately = 0
 
     def add(self, visit: Visit, url_id: str, copy: Copy | None, detail: str) -> None:
         read_at, confirmed_at = (copy.read_at, copy.confirmed_at) if copy else (0, 0)
         answer, now = (url_id, visit.device, read_at, confirmed_at, detail, visit.bot), self._store.now()
+        self._lately += 1
         if seen := self._answers.get(answer):
             seen.times += 1
             seen.last_at = now
@@ -38,9 +41,14 @@ class Tally:
             self._answers[answer] = demand.Seen(1, now, now)
 
     async def run(self) -> None:
+        """Under a flood it writes less often, since a row costs the same however many serves it adds."""
+        held = 0.0
         while True:
             await asyncio.sleep(_EVERY)
-            await self.flush()
+            held, lately, self._lately = held + _EVERY, self._lately, 0
+            if lately < _FLOOD or held >= _EVERY_IN_A_FLOOD or len(self._answers) > _MOST_ENTRIES / 2:
+                held = 0
+                await self.flush()
 
     async def flush(self) -> None:
         answers, self._answers = self._answers, {}

@@ -61,7 +61,7 @@ async def evaluate(
     for row in await read("siblings", entity=entity, id=address.id, device=device):
         if row[0] is None:
             copy = Copy(*row[5:19]) if row[5] else None
-            siblings.append(Sibling(row[1], row[2], copy, row[19], (row[20], row[21]), row[22]))
+            siblings.append(Sibling(row[1], row[2], copy, row[19], (row[20], row[21])))
             registered = Heard(row[3], row[4]) if row[3] and router.settings.entities.enabled else None
             continue
         for turn in rows.turns_in(row[0]).values():

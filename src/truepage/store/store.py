@@ -68,14 +68,16 @@ class Store:
         rows = await self._database.quick("hit", {"id": address.id, "device": device, "route": address.route.label})
         if not rows:
             return None
-        row = rows[0]
-        copy, body = Copy(*row[:-3]), row[-1]
-        if body is None and copy.body and copy.wrong_at is None and (body := await self.body(copy.body)) is None:
+        copy, body = Copy(*rows[0][:-2]), None
+        if (
+            copy.body
+            and copy.wrong_at is None
+            and not (body := self.bodies.get(copy.body) or await self.body(copy.body))
+        ):
             return await self.hit(address, device)  # It was replaced between the two reads.
-        return copy, (row[-3], row[-2]), body
+        return copy, (rows[0][-2], rows[0][-1]), body
 
     async def body(self, body_hash: str) -> bytes | None:
-        """For PostgreSQL, whose quick reads leave the body out."""
         if (body := self.bodies.get(body_hash)) is None:
             for (body,) in await self._database.quick("body", {"hash": body_hash}):
                 self.bodies.put(body_hash, body)

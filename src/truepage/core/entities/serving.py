@@ -42,7 +42,8 @@ class Sibling(NamedTuple):
     copy: Copy | None
     names_itself: bool
     invalidated: Invalidated
-    body: bytes | None
+    body: bytes | None = None
+    """Read only for the one that is served."""
 
 
 class Heard(NamedTuple):

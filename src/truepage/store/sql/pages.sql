@@ -4,9 +4,7 @@
 SELECT c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state,
     (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
-    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
-    (SELECT data FROM bodies WHERE hash = c.body) -- sqlite
-    NULL -- postgres
+    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = :route OR scope = c.route))
 FROM copies c
 WHERE c.url_id = :id AND c.device = :device;
 
