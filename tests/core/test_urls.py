@@ -93,3 +93,14 @@ def test_the_first_route_for_the_site_applies():
 )
 def test_the_same_document(one, other, same):
     assert (urls.document(SITE + one) == urls.document(SITE + other)) is same
+
+
+PIECES = st.lists(st.sampled_from([*"///..aZ0_-~,+=:@&?", "%2e", "é", " ", "#", "'", "\\"]), max_size=7).map("".join)
+STARTS = st.sampled_from(["", SITE, "http://Shop.test:80", "http://0x7f.1:080", "https://a..b", "http://:1", "ftp://a"])
+
+
+@settings(max_examples=2000)
+@given(STARTS, PIECES, STARTS, PIECES)
+def test_the_short_cut_for_plain_urls_agrees_with_the_parser(start, rest, base_start, base_rest):
+    base = f"{base_start}/{base_rest}" if base_start and not start else None
+    assert urls.parse(f"{start}/{rest}", base) == urls._as_a_browser(f"{start}/{rest}", base)

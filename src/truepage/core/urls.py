@@ -4,6 +4,7 @@ import hashlib
 import re
 import string
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes, unquote_plus, unquote_to_bytes
 
@@ -17,6 +18,8 @@ _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _OPEN_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
 _PARTS = re.compile(r"(https?://)(?:[^/@]*@)?([^/]+)([^?#]*)\??([^#]*)(#!.*)?")
 _ESCAPED_FRAGMENT = "_escaped_fragment_"
+_ORIGIN = re.compile(r"https?://[\w.:-]+(?=/)", re.ASCII)
+_PLAIN = re.compile(rf"({_ORIGIN.pattern})?(/(?![./])(?:[\w~.,+=:@-]|/(?!\.))*)(?:\?([\w~.,+=:@/&-]*))?", re.ASCII)
 _TRACKING = re.compile(
     r"utm_.*|gclid|gclsrc|gbraid|wbraid|dclid|gad_source|gad_campaignid|srsltid|_ga|_gl|fbclid|igshid|msclkid"
     r"|twclid|ttclid|yclid|ysclid|li_fat_id|epik|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi|_kx|irclickid|s_kwcid",
@@ -47,6 +50,20 @@ class Url(NamedTuple):
 
 def parse(text: str, base: str | None = None) -> Url | None:
     """An http(s) URL as a browser reads it, with tidy escapes and no credentials or plain fragment."""
+    # Most URLs need no tidying, and the parser gives up the interpreter's lock, which is slow to get back.
+    if plain := _PLAIN.fullmatch(text):
+        start = _ORIGIN.match(text if plain[1] else base or "")
+        if start and (origin := _origin(start[0])):
+            return Url(origin, plain[2], plain[3] or "", "")
+    return _as_a_browser(text, base)
+
+
+@lru_cache(1024)
+def _origin(start: str) -> str | None:
+    return url.origin if (url := _as_a_browser(start, None)) else None
+
+
+def _as_a_browser(text: str, base: str | None) -> Url | None:
     try:
         href = ada_url.URL(text, base).href
     except ValueError:
