@@ -1,5 +1,8 @@
 """Serving stored copies from SQLite, against nginx's `proxy_cache`."""
 
+from dataclasses import replace
+from functools import partial
+
 from benchmarks.harness import hardware, origin, programs
 from benchmarks.harness.rows import Row, Target
 from benchmarks.harness.run import Run
@@ -24,7 +27,15 @@ async def measure(run: Run) -> list[Row]:
             # nginx fills its cache from truepage, which warms both and gives them the same bytes to send.
             run.say("warming both caches")
             await hits.warm(cache.port)
-            ours, theirs = await run.interleave(hits.on_truepage, lambda: hits.on_cache(cache.server, cache.port))
+            on_nginx = partial(replace(hits, seconds=8).on_cache, cache.server, cache.port)
+
+            async def without_timeline() -> hit_load.Round:
+                truepage.reconfigure({"timeline": {"maxEvents": 0}})
+                measured = await hits.on_truepage()
+                truepage.reconfigure({"timeline": None})
+                return measured
+
+            ours, theirs, unrecorded = await run.interleave(hits.on_truepage, on_nginx, without_timeline)
     return [
         Row(
             "Hits",
@@ -41,5 +52,13 @@ async def measure(run: Run) -> list[Row]:
             cache.server.name,
             [measured.p99_ms for measured in theirs],
             Target("under", 10, of="figure"),
+        ),
+        Row(
+            "Hits: with the timeline",
+            "requests a CPU second",
+            [measured.per_cpu_second for measured in ours],
+            "without",
+            [measured.per_cpu_second for measured in unrecorded],
+            Target("at least", 0.9),
         ),
     ]

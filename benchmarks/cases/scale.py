@@ -29,6 +29,7 @@ NEEDS = hit_load.NEEDS
 _LOAD_SECONDS = 2
 _CLAIMS, _CALLS = 200, 30
 _NODE = "benchmark"
+_VIEWS = {"": "Stored copy", "traffic": "bot-1", "probe": "Passes", "queue": "Coming due"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Operation(NamedTuple):
     name: str
     unit: str
     cost: Callable[[Subject], Awaitable[float]]
+    target: Target = Target("at most", 1.5)
 
 
 async def _serve(detail: str, subject: Subject) -> float:
@@ -71,26 +73,41 @@ async def _claim(subject: Subject) -> float:
     return 1000 * median(times)
 
 
-def _view(name: str, path: str, shows: Callable[[Catalogue], str]) -> Operation:
-    """A GET on the admin port, whose reply must hold the text that `shows` gives."""
+async def _time_of(subject: Subject, path: str, shows: str, calls: int) -> float:
+    times = []
+    for _ in range(calls):
+        began = time.perf_counter()
+        reply = await subject.service.admin("GET", path)
+        times.append(time.perf_counter() - began)
+        check(shows in reply, f"{path} lacks {shows}: {reply[:300]}")
+    return 1000 * median(times)
 
-    async def cost(subject: Subject) -> float:
-        times, wanted = [], shows(subject.catalogue)
-        for _ in range(_CALLS):
-            began = time.perf_counter()
-            reply = await subject.service.admin("GET", path)
-            times.append(time.perf_counter() - began)
-            check(wanted in reply, f"{path} lacks {wanted}: {reply[:300]}")
-        return 1000 * median(times)
 
-    return Operation(name, "ms", cost)
+async def _overview(subject: Subject) -> float:
+    return await _time_of(subject, f"{PREFIX}/overview", f'"targets":{subject.catalogue.count},', _CALLS)
+
+
+async def _slowest_view(subject: Subject) -> float:
+    """Of the console's views, each at the median of a few calls."""
+    catalogue, slowest = subject.catalogue, 0.0
+    url, count = catalogue.url(catalogue.sample(1)[0]), f"{catalogue.count:,}"
+    views = {f"/{name}?range=30d": shows for name, shows in _VIEWS.items()} | {
+        "/pages": count,
+        f"/pages?prefix={url}": url,
+        "/pages?state=failing&scope=all": f"withdraw {count} copies",
+        f"/url?url={url}": "A stored copy",
+    }
+    for path, shows in views.items():
+        slowest = max(slowest, await _time_of(subject, path, shows, calls=5))
+    return slowest
 
 
 OPERATIONS = (
     Operation("hit", "µs of CPU", partial(_serve, "fresh")),
     Operation("entity serve", "µs of CPU", partial(_serve, "entity")),
     Operation("claim", "ms", _claim),
-    _view("overview", f"{PREFIX}/overview", lambda catalogue: f'"targets":{catalogue.count},'),
+    Operation("overview", "ms", _overview),
+    Operation("slowest console view", "ms", _slowest_view, Target("under", 300, of="figure")),
 )
 
 
@@ -100,12 +117,13 @@ async def measure(run: Run) -> list[Row]:
         for count in counts:
             catalogue = Catalogue(site.site, count, full_pages=False)
             settings = await stores.filled(run, catalogue, ENTITIES)
+            await stores.add_a_month_of_figures(settings)
             serving = service.running(run, settings, hardware.two_cores().server, role="serve")
             subjects.append(Subject(run, site, catalogue, settings, await stack.enter_async_context(serving)))
             await subjects[-1].load("fresh").warm(checked=100)
-        for name, unit, cost in OPERATIONS:
+        for name, unit, cost, target in OPERATIONS:
             run.say(name)
             large, small = await run.interleave(*(partial(cost, subject) for subject in subjects))
             title = f"Scale: {name} at {counts[0]:,} targets"
-            rows.append(Row(title, unit, large, f"at {counts[1]:,}", small, Target("at most", 1.5)))
+            rows.append(Row(title, unit, large, f"at {counts[1]:,}", small, target))
     return rows

@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from truepage.core.pages import ROW_BYTES
 from truepage.core.probe import observations
 from truepage.core.rendered import Snapshot
 from truepage.core.routes import Router
+from truepage.metrics.declared import SERVES
 from truepage.observe import filings, probes, renders
-from truepage.store import queue
+from truepage.store import analytics, queue
 from truepage.store.sqlite import FILE_NAME
 from truepage.store.store import Store
 from truepage.watch.collection import Collector
@@ -39,6 +41,17 @@ async def filled(run: Run, catalogue: Catalogue, settings: dict[str, Any]) -> di
     check(counts.targets == counts.copies == catalogue.count, f"filling {catalogue.count} products gave {counts}")
     run.say(f"stored {catalogue.count:,} products in {time.monotonic() - began:.0f} s")
     return settings
+
+
+async def add_a_month_of_figures(settings: dict[str, Any]) -> None:
+    """Every bucket of the console's longest range gets serves by 40 bots, on 4 routes, with each of 5 details."""
+    span, details = analytics.SPANS["30d"], ("fresh", "stale", "entity", "render", "origin")
+    series = product(details, (f"bot-{n}" for n in range(40)), settings["sites"], "abcd")
+    samples, instants = [(SERVES.name, labels, 100.0) for labels in series], [time.time()]
+    async with Store.open(settings["store"], lambda: instants[-1]) as store:
+        for _ in range(span.buckets):
+            instants.append(instants[-1] - span.grain)
+            await store.write(partial(analytics.add, samples=samples))
 
 
 def file_of(settings: dict[str, Any]) -> Path:

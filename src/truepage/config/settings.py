@@ -101,8 +101,8 @@ class RawCache(Section):
 
 
 class Timeline(Section):
-    max_events: int = Field(5_000_000, ge=1000)
-    """How many events are kept for all URLs together, and as many rows of serves. Each takes about 300 bytes."""
+    max_events: int = Field(5_000_000, ge=0)
+    """Events kept for all URLs together, and as many rows of serves, at about 300 bytes each. 0 keeps none."""
 
 
 class WaitFor(Section):

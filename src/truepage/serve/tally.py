@@ -58,7 +58,7 @@ class Tally:
                 note = partial(demand.note, answers=batch, probing=bool(self._router().rules))
                 for detector, field, serves in await self._store.write(note):
                     WRONG_SERVES.add(detector, field, amount=serves)
-            if recorded := _sample(answers):
+            if self._router().settings.timeline.max_events and (recorded := _sample(answers)):
                 await self._store.write(partial(timeline.note_serves, answers=recorded))
 
 

@@ -90,6 +90,14 @@ def target_row(stored: Stored) -> dict[str, object]:
     }
 
 
+def only_moved(before: Stored, after: Stored) -> bool:
+    """Whether a target differs only in its turns and its lease, and in nothing that is searched by."""
+    old, new = before.page.target, after.page.target
+    assert old and new
+    searched = (before.condition, old.suppressed, bool(old.held)) == (after.condition, new.suppressed, bool(new.held))
+    return searched and new == old.but(turns=new.turns, lease=new.lease)
+
+
 def copy_row(page: Page, device: Device) -> dict[str, object]:
     copy = page.copies[device]
     names_itself = copy.canonical == urls.document_id(page.key)

@@ -22,6 +22,7 @@ _WRITE_ORDER = (
     "delete_target",
     "insert_target",
     "update_target",
+    "move_target",
     "stamp_target",
     "delete_copy",
     "insert_copy",
@@ -150,7 +151,8 @@ class Session:
             self._writes["stamp_target"].append({"id": after.page.id, "checked_at": new.checked_at})
             return False
         else:
-            self._writes["update_target" if old else "insert_target"].append(rows.target_row(after))
+            query = "insert_target" if not old else "move_target" if rows.only_moved(before, after) else "update_target"
+            self._writes[query].append(rows.target_row(after))
         if moved and after.rank is not None and after.rank <= self.now:
             self._topics.add(WORK)
         if old and any(turn.waiting for turn in old.turns.values()) and not (new and new.lease):

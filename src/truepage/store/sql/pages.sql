@@ -50,6 +50,10 @@ SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, li
     crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, condition = :condition, state = :state
 WHERE id = :id;
 
+-- A lease or a filing, likewise written without touching the indexes that it has no bearing on.
+-- name: move_target
+UPDATE targets SET lane = :lane, rank = :rank, leased_until = :leased_until, state = :state WHERE id = :id;
+
 -- All that a sweep changes of most targets, written without touching the other indexes.
 -- name: stamp_target
 UPDATE targets SET checked_at = :checked_at WHERE id = :id;
