@@ -6,15 +6,15 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
+from collections.abc import AsyncIterator, Collection
 from functools import partial
-from typing import Any
 
 import structlog
 
 from truepage.admin.app import admin_app
 from truepage.admin.context import Context
 from truepage.config.reading import Source
+from truepage.node.chores import Chores
 from truepage.node.link import Orders
 from truepage.node.ports import check_free, listening
 from truepage.node.recorder import Recorder
@@ -26,7 +26,6 @@ from truepage.render.capacity import default_concurrency
 from truepage.render.renderer import ChromiumRenderer
 from truepage.render.worker import Worker
 from truepage.store import cluster, room
-from truepage.store.database import StoreUnavailable
 from truepage.store.store import Store
 from truepage.watch.collection import Collector
 from truepage.watch.passes import Passes
@@ -36,7 +35,6 @@ log = structlog.get_logger()
 
 ROLES = ("serve", "render", "watch")
 _RENDER_GRACE = 5.0
-_STORE_PATIENCE = 4.0
 
 
 class Node:
@@ -49,8 +47,7 @@ class Node:
         self._renderer: ChromiumRenderer | None = None
         self._default_slots = default_concurrency()
         self._serving: ServingProcesses | None = None
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._store_was_up = True
+        self._chores = Chores()
         self._store_was_full = False
 
     @contextlib.asynccontextmanager
@@ -71,16 +68,16 @@ class Node:
             self._prober = HttpProber(client, store.now)
             token = await store.write(cluster.generated_token)
             sitemaps = Sitemaps(store, self.live.router, client)
-            context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._spawn)
+            context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._chores.spawn)
             await stack.enter_async_context(listening(admin_app(context), settings.admin.listen))
             self._recorder = Recorder(store)
-            stack.push_async_callback(self._if_the_store_allows, self._recorder.record)
+            stack.push_async_callback(self._chores.farewell, self._recorder.record)
             if "serve" in self._roles:
                 self._serving = ServingProcesses(settings.workers, self._orders())
                 stack.push_async_callback(self._serving.stop)
             stack.push_async_callback(self._leave)
             worker = await self._start_renderer(stack) if "render" in self._roles else None
-            stack.push_async_callback(self._end_tasks)
+            stack.push_async_callback(self._chores.end)
             if self._serving:
                 await self._serving.listening()
             await self._heartbeat()
@@ -97,22 +94,22 @@ class Node:
         await renderer.start()
         await renderer.warm(self.live.router(), 1)
         worker = Worker(self._store, self.live.router, renderer, self._prober, self._name, self._slots)
-        stack.push_async_callback(self._if_the_store_allows, partial(worker.drain, _RENDER_GRACE), _RENDER_GRACE)
+        stack.push_async_callback(self._chores.farewell, partial(worker.drain, _RENDER_GRACE), _RENDER_GRACE)
         return worker
 
     def _start_chores(self, worker: Worker | None, sitemaps: Sitemaps) -> None:
-        self._spawn(self.live.follow(self._give_orders))
-        self._spawn(self._repeat(cluster.HEARTBEAT_EVERY, self._heartbeat))
-        self._spawn(self._repeat(2, self._recorder.record))
-        self._spawn(self._repeat(2, self._measure_room))
+        self._chores.spawn(self.live.follow(self._give_orders))
+        self._chores.repeat(cluster.HEARTBEAT_EVERY, self._heartbeat)
+        self._chores.repeat(2, self._recorder.record)
+        self._chores.repeat(2, self._measure_room)
         if worker:
-            self._spawn(self._repeat(1, worker.run))
+            self._chores.repeat(1, worker.run)
         if "watch" in self._roles:
             collector = Collector(self._store, self.live.router)
-            self._spawn(self._repeat(1, sitemaps.tend))
-            self._spawn(self._repeat(1, Passes(self._store, self.live.router, self._prober, self._name).run))
-            self._spawn(self._repeat(1, collector.refit))
-            self._spawn(self._repeat(2, collector.collect))
+            self._chores.repeat(1, sitemaps.tend)
+            self._chores.repeat(1, Passes(self._store, self.live.router, self._prober, self._name).run)
+            self._chores.repeat(1, collector.refit)
+            self._chores.repeat(2, collector.collect)
 
     def _slots(self) -> int:
         if not (self._renderer and self._renderer.healthy):
@@ -124,9 +121,7 @@ class Node:
         if self._renderer and not slots:
             problem = "its browser will not start"
         await self._store.write(lambda session: cluster.heartbeat(session, self._name, self._roles, slots, problem))
-        if not self._store_was_up:
-            self._store_was_up = True
-            log.info("the store is back")
+        self._chores.store_answered()
 
     async def _measure_room(self) -> None:
         full = await self._store.write(partial(room.measure, settings=self.live.configuration.settings))
@@ -137,7 +132,7 @@ class Node:
         self._store_was_full = full
 
     async def _leave(self) -> None:
-        await self._if_the_store_allows(lambda: self._store.write(lambda session: cluster.leave(session, self._name)))
+        await self._chores.farewell(lambda: self._store.write(lambda session: cluster.leave(session, self._name)))
 
     def _set_ready(self, ready: bool) -> None:
         self._ready = ready
@@ -149,37 +144,3 @@ class Node:
     def _give_orders(self) -> None:
         if self._serving:
             self._serving.order(self._orders())
-
-    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    async def _end_tasks(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    async def _repeat(self, pause: float, chore: Callable[[], Awaitable[object]]) -> None:
-        while True:
-            try:
-                await self._tolerating_outage(chore)
-            except Exception:
-                log.exception("a background job failed and will run again")
-                await asyncio.sleep(10)
-            await asyncio.sleep(pause)
-
-    async def _if_the_store_allows(self, farewell: Callable[[], Awaitable[object]], grace: float = 0) -> None:
-        """A store that hangs must not keep a node from stopping."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(grace + _STORE_PATIENCE):
-                await self._tolerating_outage(farewell)
-
-    async def _tolerating_outage(self, chore: Callable[[], Awaitable[object]]) -> None:
-        try:
-            await chore()
-        except StoreUnavailable as error:
-            if self._store_was_up:
-                self._store_was_up = False
-                log.error("the store is unavailable; crawlers get the fallback until it is back", error=str(error))

@@ -1,6 +1,7 @@
 """One serving process. Apart from the renderer, so that a heavy page never delays a hit."""
 
 import asyncio
+import contextlib
 import gc
 import os
 import signal
@@ -22,6 +23,7 @@ from truepage.serve.port import CrawlerPort
 from truepage.store.store import Store
 
 _REPORT_EVERY = 0.5
+_STORE_PATIENCE = 3.0
 
 
 async def _serve(link: Link) -> None:
@@ -57,7 +59,8 @@ async def _serve(link: Link) -> None:
                 port.ready = False
             for chore in chores:
                 chore.cancel()
-        await port.tally.flush()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(port.tally.flush(), _STORE_PATIENCE)
         link.send(Report(list(instruments.drain())))
 
 
