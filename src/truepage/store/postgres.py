@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import asyncpg
 
+from truepage.errors import UserError
 from truepage.store.database import Clock, Row, Space, StoreFull, StoreUnavailable, T, Work
 from truepage.store.postgres_reads import QuickReads
 from truepage.store.queries import Dialect, queries
@@ -25,11 +26,14 @@ _CLOCK = "SELECT date_part('epoch', clock_timestamp())"
 _DRIFT = 1e-4
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
+_NOT_OURS = "that database holds another program's tables; give truepage a database of its own"
 _SESSION = {
     "application_name": "truepage",
     "jit": "off",
     # A frozen node must not keep its locks.
     "idle_in_transaction_session_timeout": "20s",
+    # The server doesn't notice that a client has left while it waits for a lock, so its connections would pile up.
+    "lock_timeout": "5s",
     # Every query is written for an index, which statistics from when a table was small would talk the planner out of.
     "enable_seqscan": "off",
 }
@@ -89,7 +93,10 @@ class _Transaction:
             await self._connection.executemany(statement.sql, map(statement.values, rows))
 
     async def script(self, sql: str, /) -> None:
-        await self._connection.execute(sql, timeout=3600)
+        try:
+            await self._connection.execute(sql, timeout=3600)
+        except asyncpg.DuplicateTableError:
+            raise UserError(_NOT_OURS) from None
 
     def is_transient(self, error: Exception, /) -> bool:
         return isinstance(error, _UNAVAILABLE)
@@ -98,10 +105,12 @@ class _Transaction:
         return Space(await self._connection.fetchval("SELECT pg_database_size(current_database())"), None)
 
     async def version(self) -> int:
-        await self._connection.execute("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK, timeout=3600)
-        exists = "SELECT 1 FROM pg_tables WHERE tablename = 'migrations' AND schemaname = current_schema()"
-        if not await self._connection.fetchval(exists):
+        await self.script(f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        listed = await self._connection.fetch("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        if "migrations" not in (tables := {name for (name,) in listed}):
             return 0
+        if "copies" not in tables:
+            raise UserError(_NOT_OURS)
         return int(await self._connection.fetchval("SELECT count(*) FROM migrations"))
 
     async def announce(self, topics: Iterable[str], /) -> None:

@@ -73,6 +73,7 @@ class _Transaction:
 class Sqlite:
     def __init__(self, folder: Path, clock: Clock | None) -> None:
         self._folder = folder
+        self._closing = False
         self.now = clock or time.time
         self._sql = queries("sqlite")
         self._writing = ThreadPoolExecutor(1, "store-write")
@@ -88,7 +89,7 @@ class Sqlite:
 
     def _connect(self, *, patient: bool) -> apsw.Connection:
         connection = apsw.Connection(str(self._folder / FILE_NAME), statementcachesize=300)
-        connection.set_busy_handler(_wait_for_lock)
+        connection.set_busy_handler(lambda tries: not self._closing and _wait_for_lock(tries))
         connection.execute("PRAGMA page_size = 8192")
         _write_ahead(connection)
         # FULL, because a wrong mark lost to a power cut would bring a wrong page back.
@@ -143,6 +144,7 @@ class Sqlite:
         self._pipes.listen(listener)
 
     async def close(self) -> None:
+        self._closing = True
         self._pipes.close()
         for pool in (self._writing, self._reading):
             await asyncio.to_thread(pool.shutdown)
