@@ -62,7 +62,7 @@ class Call(NamedTuple):
         if not self.token:
             raise Refusal("no-token-set")
         if (body := await asgi.body(self.receive, _MOST_BODY)) is None:
-            raise Refusal("body-too-large")
+            raise Refusal("body-too-large", f"The body is past the limit of {_MOST_BODY / 1e6:.1f} MB.")
         try:
             given = msgspec.json.decode(body, type=Signed).prerender_token
             check_token(given.encode() if given else self.headers.get(b"x-prerender-token"), self.token)

@@ -13,6 +13,7 @@ from truepage.serve.discovery import Admission, Discovery, admit, has_answer
 from truepage.serve.visit import Visit
 from truepage.store import queue
 from truepage.store.database import StoreUnavailable
+from truepage.store.insisting import insist
 from truepage.store.session import Session
 from truepage.store.store import Hit, Store
 
@@ -28,10 +29,13 @@ class Misses:
         self._discovery = discovery
         self._shared: dict[tuple[str, Device], asyncio.Task[Hit | NoRender]] = {}
         self._crawlers = 0
+        self._recovery: asyncio.Task[None] | None = None
 
     async def render(self, visit: Visit) -> Hit | NoRender:
         if self._crawlers >= _MOST_WAITING:
             return "too-many-waiting"
+        if self._recovery:
+            return "store-unavailable"
         name = visit.address.id, visit.device
         if name not in self._shared:
             self._shared[name] = asyncio.create_task(self._share(visit.router, visit.address, visit.device))
@@ -44,10 +48,20 @@ class Misses:
     async def _share(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
         try:
             return await self._discovery.turned_away(router, address) or await self._wait(router, address, device)
-        except (StoreUnavailable, TimeoutError):
+        except StoreUnavailable:
+            return "store-unavailable"
+        except TimeoutError:
+            self._recovery = self._recovery or asyncio.create_task(self._recover(address))
             return "store-unavailable"
         finally:
             del self._shared[address.id, device]
+
+    async def _recover(self, address: Address) -> None:
+        """Until the store takes a write again, no other crawler waits to learn that it is slow."""
+        try:
+            await insist(self._store, lambda session: session.page(address))
+        finally:
+            self._recovery = None
 
     async def _wait(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
         began, waited = self._store.now(), False

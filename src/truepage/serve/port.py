@@ -66,7 +66,7 @@ class CrawlerPort:
                 check_token(headers.get(b"x-prerender-token"), token)
             if method == "POST" and path == b"/render" and not headers.get(b"x-forwarded-host"):
                 if (body := await asgi.body(receive, _MOST_POSTED)) is None:
-                    raise Refusal("body-too-large")
+                    raise Refusal("body-too-large", "The body is past the limit of 64 KB.")
                 located, method = addresses.locate(dialects.posted(body)), "GET"
             elif not located and method != "GET":
                 located = addresses.locate(dialects.read(*spelled[:2], headers, router.settings.sites))

@@ -35,7 +35,7 @@ _REPLIES: dict[Reason, tuple[int, str]] = {
     "loop": (508, "This request came from truepage itself. Send requests that carry X-Prerender to the site."),
     "no-token-set": (403, "Calls that change the cache are off until `ingress.token` is set."),
     "bad-request": (400, ""),
-    "body-too-large": (413, "The request's body is too large."),
+    "body-too-large": (413, ""),
     "unsupported": (400, ""),
 }
 

@@ -1,7 +1,6 @@
 """Runs this node's share of every sweep and canary."""
 
 import asyncio
-import contextlib
 import time
 from functools import partial
 
@@ -11,7 +10,7 @@ import structlog
 from truepage.core.probe.passes import Pass
 from truepage.core.routes import CurrentRouter, Router
 from truepage.origin.probing import Prober
-from truepage.store.database import StoreUnavailable
+from truepage.store.insisting import insist
 from truepage.store.passes import PASSES, Later, Share
 from truepage.store.store import Store
 from truepage.watch import pass_steps
@@ -38,12 +37,12 @@ class Passes:
                 while True:
                     router = self._router()
                     if router.rules and time.monotonic() >= next_look:
-                        await self._store.write(partial(pass_steps.start_scheduled, router=router))
+                        await insist(self._store, partial(pass_steps.start_scheduled, router=router))
                         next_look = time.monotonic() + _POLL
                     taken = (
                         None
                         if self._busy()
-                        else await self._store.write(partial(pass_steps.take, router=router, node=self._node))
+                        else await insist(self._store, partial(pass_steps.take, router=router, node=self._node))
                     )
                     if isinstance(taken, Share):
                         task = asyncio.create_task(self._work(router, taken))
@@ -66,14 +65,12 @@ class Passes:
 
     async def _work(self, router: Router, share: Share) -> None:
         sightings = await self._calls.make(router, share)
-        # Unstored, the share is asked about again when its hold runs out.
-        with contextlib.suppress(StoreUnavailable):
-            judged, ended = await self._store.write(
-                partial(pass_steps.store_share, router=router, share=share, sightings=sightings)
-            )
-            judged.publish()
-            if ended:
-                self._ended(ended.run)
+        judged, ended = await insist(
+            self._store, partial(pass_steps.store_share, router=router, share=share, sightings=sightings)
+        )
+        judged.publish()
+        if ended:
+            self._ended(ended.run)
 
     def _ended(self, run: Pass) -> None:
         report = log.bind(id=run.id, dry_run=run.dry_run, **msgspec.to_builtins(run.record))
