@@ -2,25 +2,10 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 from support.pages import priced
 from support.ports import until
-from support.service import ask, truepage
+from support.service import all_ended, ask, truepage
 from support.site import Reply, page
-
-
-def family(service):
-    return psutil.Process(service.process.pid).children(recursive=True)
-
-
-def all_ended(processes):
-    def ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return until(lambda: all(map(ended, processes)))
 
 
 def test_a_killed_node_leaves_no_process_and_loses_no_copy_or_job(host, serve, location):
@@ -30,7 +15,7 @@ def test_a_killed_node_leaves_no_process_and_loses_no_copy_or_job(host, serve, l
     service.reconfigure(render={"timeout": "5s", "lease": "6s", "retryAfter": "1s"})
     service.admin("revalidate", {"urls": [f"{site.url}/slow"]})
     until(lambda: site.asked("/slow"))
-    children = family(service)
+    children = service.family()
     service.process.kill()
     assert all_ended(children)
     gate.set()
@@ -47,7 +32,7 @@ def test_sigterm_finishes_replies_and_returns_leases(host, serve):
     with ThreadPoolExecutor() as pool:
         download = pool.submit(service.crawl, "/file")
         until(lambda: len(site.requests) == 2)
-        children = family(service)
+        children = service.family()
         service.process.terminate()
         until(lambda: ask(service.admin_port, "/readyz").status == 503)
         until(lambda: not service.admin("overview")["nodes"])
@@ -65,7 +50,7 @@ def test_sigterm_finishes_replies_and_returns_leases(host, serve):
 
 def test_a_serving_process_that_dies_is_replaced(host, serve):
     service = serve(host(priced()), roles="serve")
-    [worker] = family(service)
+    [worker] = service.family()
     worker.kill()
     all_ended([worker])
     until(service.ready)

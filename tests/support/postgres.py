@@ -1,11 +1,15 @@
 """A throwaway PostgreSQL server on loopback."""
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import uuid
 from pathlib import Path
+
+import psutil
 
 from support.ports import free_port
 
@@ -36,6 +40,43 @@ class PostgresServer:
     def stop(self):
         self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
 
+    @contextlib.contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Connections stay open, and nothing answers."""
+        server = psutil.Process(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
+        server.suspend()
+        processes = [server, *server.children()]
+        try:
+            _signal(processes, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(processes, signal.SIGCONT)
+
+    def sql(self, url, statement):
+        return self._run("psql", url, "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statement).strip()
+
+    def restore(self, url, dump):
+        self._run("psql", url, "-Xq", "-v", "ON_ERROR_STOP=1", given=dump)
+
+    def dump(self, url):
+        return self._run("pg_dump", "--no-owner", "--no-privileges", url)
+
+    @contextlib.contextmanager
+    def locked(self, url, table):
+        command = [self._programs / "psql", url, "-XAtq"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as session:
+            print(f"BEGIN; LOCK {table}; SELECT 'held';", file=session.stdin, flush=True)
+            assert session.stdout.readline() == "held\n"
+            yield
+
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"
         self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres", name)
@@ -46,8 +87,20 @@ class PostgresServer:
             self.stop()
         shutil.rmtree(self._folder)
 
-    def _run(self, program, *arguments):
+    def _run(self, program, *arguments, given=None):
         done = subprocess.run(
-            [self._programs / program, *arguments], cwd=self._folder, user=self._user, capture_output=True, text=True
+            [self._programs / program, *arguments],
+            cwd=self._folder,
+            user=self._user,
+            input=given,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+
+def _signal(processes, number):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from email.message import Message
 from urllib.parse import quote
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.ports import free_port, until
@@ -25,6 +26,16 @@ COMMAND = [sys.executable, "-m", "truepage"]
 
 def truepage(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def all_ended(processes):
+    def ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return until(lambda: all(map(ended, processes)))
 
 
 @dataclass
@@ -80,10 +91,13 @@ class Service:
         until(lambda: self.log.count("configuration reloaded") > reloads)
 
     def start(self):
+        self.launch()
+        until(self.ready)
+
+    def launch(self):
         with self._log.open("a") as log:
             command = [*COMMAND, "serve", "-c", self.file, *(["--roles", self.roles] if self.roles else [])]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
-        until(self.ready)
 
     def ready(self):
         assert self.process.poll() is None, self.log
@@ -100,6 +114,14 @@ class Service:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def child(self, word):
+        """The process that the node started with this word in its command."""
+        children = psutil.Process(self.process.pid).children()
+        return next(child for child in children if word in " ".join(child.cmdline()))
 
     @property
     def log(self):
@@ -128,6 +150,11 @@ class Service:
 
     def cli(self, *arguments):
         return truepage(*arguments, cwd=self.folder)
+
+    def stock(self):
+        """Renders what the site's sitemap lists."""
+        self.admin("sitemaps", {"url": self.url("/sitemap.txt"), "wait": True})
+        self.settle()
 
     def settle(self):
         until(lambda: not any(self.admin("overview")["queue"][state] for state in ("due", "leased")))

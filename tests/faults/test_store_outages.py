@@ -1,0 +1,68 @@
+import contextlib
+import threading
+
+import apsw
+from support.ports import until
+from support.service import all_ended
+from support.site import data
+
+
+@contextlib.contextmanager
+def write_lock(folder):
+    with contextlib.closing(apsw.Connection(str(folder / "truepage.db"))) as connection:
+        connection.set_busy_timeout(60_000)
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
+    service = stocked(url := postgres.new_database())
+    one, two, _ = shop.products.values()
+    for outage in (postgres.stopped(), postgres.frozen(), postgres.locked(url, "copies")):
+        until(lambda: service.crawl(one.path).detail == "fresh")
+        with outage:
+            assert {service.crawl(path).detail for path in [one.path, "/new"] * 50} == {"origin"}
+            assert service.ready()
+            assert service.call("/metrics").status == 200
+    until(lambda: service.crawl(one.path).detail == "fresh")
+    assert service.counted("fallbacks_total", reason="store-unavailable")
+
+    # The server ends the waits of clients that have left, or they would take all its connections.
+    waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+    with postgres.locked(url, "copies"):
+        service.crawl(one.path)
+        first = set(until(lambda: postgres.sql(url, waiting)).split())
+        until(lambda: first.isdisjoint(postgres.sql(url, waiting).split()))
+
+    # A change that a sweep hears of during an outage is stored after it, with no second call.
+    two.price, asked = 22, len(shop.asked("/api/2"))
+    shop.files["/api/2"] = data(two.reply(), gate=(gate := threading.Event()))
+    sweep = service.admin("change-probe", {"kind": "sweep"})["id"]
+    until(lambda: len(shop.asked("/api/2")) > asked)
+    with postgres.stopped():
+        gate.set()
+        until(lambda: service.metric("store_up") == 0)
+        assert service.call("changed", {"urls": [service.url(one.path)]}).status == 503
+    until(lambda: service.call(f"change-probe/{sweep}").json().get("endedAt"))
+    until(lambda: two.body() in service.crawl(two.path).text)
+    assert len(shop.asked("/api/2")) == asked + 1
+
+    family = service.family()
+    with postgres.frozen():
+        assert service.stop() == 0
+    assert all_ended(family)
+
+
+def test_another_process_holds_sqlites_write_lock(shop, serve, tmp_path):
+    service = serve(shop, store=str(folder := tmp_path / "store"))
+    one, two, three = shop.products.values()
+    service.render(one.path)
+    with write_lock(folder):
+        # At three seconds each, these would outlast the wait for the count.
+        misses = iter(range(100))
+        until(lambda: service.crawl(f"{two.path}-{(n := next(misses))}").detail == "origin" and n == 99)
+        assert service.crawl(one.path).detail == "fresh"
+        assert service.ready() and service.call("/metrics").status == 200
+    until(lambda: service.crawl(three.path).detail == "render")
+    with write_lock(folder):
+        assert service.stop() == 0
