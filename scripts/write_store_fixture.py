@@ -1,0 +1,81 @@
+"""Writes a small store of the present format, with every kind of row, to tests/fixtures/stores/."""
+
+import asyncio
+import contextlib
+import gzip
+import json
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import apsw
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from support import old_stores
+from support.postgres import PostgresServer
+from support.rig import GONE, NOINDEX, SITE, Clock, redirect
+from support.watched import Watched
+
+from truepage.metrics.declared import SERVES
+from truepage.observe import replies
+from truepage.store import analytics, cluster, invalidations, retention, sitemaps
+from truepage.store.sqlite import FILE_NAME
+from truepage.store.store import Store
+
+# What one version of pg_dump writes and another's psql can't read, and the comments, which name the version.
+_NOT_PORTABLE = re.compile(r"^(--|\\(un)?restrict |SET transaction_timeout).*\n|^\n", re.MULTILINE)
+
+
+async def fill(location: str) -> float:
+    """Returns the store's time at the end."""
+    clock = Clock()
+    async with Store.open(location, clock) as store:
+        rig = Watched(store, clock, 3)
+        rig.configure(**old_stores.SETTINGS)
+        await rig.write(cluster.set_meta, "admin token", old_stores.TOKEN)
+        await rig.write(sitemaps.add, f"{SITE}/sitemap.xml", configured=False)
+        await rig.stock()
+        await rig.sweep()
+        for path, snapshot in (("/gone", GONE), ("/hidden", NOINDEX), ("/moved", redirect("/p/1/kettle"))):
+            await rig.write(retention.admit_discovery, rig.router.settings.discovery)
+            await rig.crawler_waits(path)
+            await rig.render(snapshot)
+        for path, status in (("/raw", 200), ("/negative", 404)):
+            headers, address = "content-type: text/html\n", rig.address(path)
+            kept = replies.prepare(rig.router, address, status, headers, f"<h1>{path}</h1>".encode(), None, clock.now)
+            await rig.write(replies.keep, rig.router, address, "desktop", *kept)
+        for product in rig.products.values():
+            await rig.served(product.path)
+        rig.products[2].price = old_stores.NEW_PRICE
+        await rig.sweep()
+        await rig.write(invalidations.add, "elsewhere", "a deploy")
+        await rig.write(analytics.add, [(SERVES.name, ("fresh", "googlebot", SITE, "product"), 3)])
+        # A job is left leased, and a sweep half done.
+        await rig.claim()
+        await rig.start()
+        await rig.take()
+        return clock.now
+
+
+async def main() -> None:
+    hashes = old_stores.migration_hashes()
+    folder = old_stores.FOLDER / f"{len(hashes):03}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        now = await fill(scratch)
+        with contextlib.closing(apsw.Connection(f"{scratch}/{FILE_NAME}")) as connection:
+            tables = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+            if empty := [name for (name,) in tables if not connection.execute(f"SELECT count(*) FROM {name}").get]:
+                sys.exit(f"`fill` must write a row to {', '.join(empty)}")
+        (folder / "sqlite.db.gz").write_bytes(gzip.compress(Path(scratch, FILE_NAME).read_bytes(), mtime=0))
+    with contextlib.closing(PostgresServer()) as server:
+        await fill(url := server.new_database())
+        (folder / "postgres.sql").write_text(_NOT_PORTABLE.sub("", server.dump(url)))
+    (folder / "about.json").write_text(json.dumps({"now": now, "migrations": hashes}, indent=2) + "\n")
+    print(f"Wrote {folder}")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
