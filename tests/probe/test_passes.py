@@ -100,6 +100,26 @@ async def test_checks_and_a_pass_share_one_rate_with_room_for_both(watched):
     assert (190 <= checks + swept <= 212, checks > 150, swept > 25) == (True, True, True), (checks, swept)
 
 
+@pytest.mark.parametrize(("rate", "at_once"), [(0.01, 2), (0.625, 3), (2.5, 9), (40, 33)])
+async def test_a_clump_of_checks_may_run_ahead_of_a_low_rate_and_pays_it_back(watched, rate, at_once):
+    rig = await watched(seed=False, probe={"ratePerSecond": rate})
+    for _ in range(at_once):
+        assert await rig.write(probe_rate.take_for_check, rig.router) is None
+    assert await rig.write(probe_rate.take_for_check, rig.router) > rig.clock.now
+    allowed, opens_at = await rig.write(probe_rate.pass_allowance, rig.router, 1)
+    assert (allowed, opens_at - rig.clock.now) == (0, pytest.approx(at_once / rate, abs=0.1))
+
+
+async def test_a_slow_sweep_gets_past_many_urls_that_no_rule_owns(watched):
+    rig = await watched(2, probe={"ratePerSecond": 1})
+    await rig.list(*(f"/no-rule/{number}" for number in range(70)))
+    for product in (1, 2):
+        await rig.check(product)
+    await rig.start()
+    run = await rig.finish()
+    assert (run.record.probed, run.visited) == (2, 72)
+
+
 async def canary(rig, dry_run=False):
     await rig.start("canary", dry_run)
     return await rig.finish()

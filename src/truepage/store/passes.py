@@ -17,6 +17,8 @@ PASSES = "passes"
 """Announced when a pass starts or ends."""
 
 _LARGEST_BATCH = 250
+_SPARE_ROWS = 20
+"""Read beyond the allowance, since a URL that no rule owns costs no call."""
 _BATCH_HOLD = 120
 
 _decode = msgspec.json.Decoder(Pass).decode
@@ -99,7 +101,7 @@ async def take_share(session: Session, router: Router, run: Pass, node: str) -> 
         asks = _asks(router, await session.sql.rows("keys_of", ids=id_list(ids[:allowed])))
         hand_back(run, ids[allowed:])
     else:
-        rows = await _next_rows(session, router, run)
+        rows = await _next_rows(session, router, run, min(_LARGEST_BATCH, allowed + _SPARE_ROWS))
         if not rows:
             return Later(session.now + 1) if run.batches else None
         asks = await _advance(session, router, run, rows, allowed)
@@ -116,15 +118,15 @@ def hand_back(run: Pass, ids: Collection[str]) -> None:
         run.batches[secrets.token_hex(6)] = Batch(list(ids))
 
 
-async def _next_rows(session: Session, router: Router, run: Pass) -> Sequence[Row]:
+async def _next_rows(session: Session, router: Router, run: Pass, limit: int) -> Sequence[Row]:
     if run.kind == "canary":
         size = router.settings.change_probe.canary.size
         if all(run.samples.get(rule.label, Sample()).taken >= size for rule in router.rules):
             return []
-        return await session.sql.rows("in_id_order", id=run.cursor[1], limit=_LARGEST_BATCH)
+        return await session.sql.rows("in_id_order", id=run.cursor[1], limit=limit)
     checked_at, url_id = run.cursor
     return await session.sql.rows(
-        "least_recently_checked", checked_at=checked_at, id=url_id, horizon=run.horizon, limit=_LARGEST_BATCH
+        "least_recently_checked", checked_at=checked_at, id=url_id, horizon=run.horizon, limit=limit
     )
 
 

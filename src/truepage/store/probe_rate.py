@@ -8,6 +8,8 @@ from truepage.store.session import Session
 
 _ALL, _CHECKS = "probe", "probe checks"
 _CHECKS_SHARE = 0.8
+_CLUMP, _CLUMP_SECONDS = 8, 5
+"""Crawlers come in clumps. At a low rate, a second's worth of calls would leave many unchecked with rate to spare."""
 _BATCH_SECONDS = 0.25
 _LEAST_SLOWDOWN = 4
 """A struggle slows calls to one a second, or by this factor if that is slower."""
@@ -15,11 +17,12 @@ _LEAST_SLOWDOWN = 4
 
 def _rate(router: Router, *, share: float = 1, ahead: bool = False) -> Rate:
     per_second = router.settings.change_probe.rate_per_second * share
-    return Rate(per_second, burst=max(1, 1 / per_second) if ahead else 0, slowest=max(1, _LEAST_SLOWDOWN / per_second))
+    burst = max(1, 1 / per_second, min(_CLUMP / per_second, _CLUMP_SECONDS)) if ahead else 0
+    return Rate(per_second, burst, slowest=max(1, _LEAST_SLOWDOWN / per_second))
 
 
 async def take_for_check(session: Session, router: Router) -> float | None:
-    """Takes one call, or returns when to try again. Checks may run a second ahead of the rate, which passes repay."""
+    """Takes one call, or returns when to try again. Checks may run a little ahead of the rate, which passes repay."""
     rates = {_ALL: _rate(router, ahead=True), _CHECKS: _rate(router, share=_CHECKS_SHARE, ahead=True)}
     paces = {name: await limits.locked_pace(session, name) for name in rates}
     if (opens_at := max(paces[name].opens_at(rate) for name, rate in rates.items())) > session.now:
