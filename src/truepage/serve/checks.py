@@ -20,8 +20,8 @@ from truepage.store.insisting import insist
 from truepage.store.session import Session
 from truepage.store.store import Store
 
-_WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified", "raw"})
-_MOST_PENDING = 1000
+WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified", "raw"})
+MOST_PENDING = 1000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
 
 Check = asyncio.Task[None]
@@ -31,7 +31,7 @@ class Checks:
     def __init__(self, store: Store, prober: Prober) -> None:
         self._store = store
         self._prober = prober
-        self._pending = Errands(_MOST_PENDING)
+        self._pending = Errands(MOST_PENDING)
         self._line = asyncio.Lock()
         self._in_line = 0
         self._calling: set[object] = set()
@@ -39,7 +39,7 @@ class Checks:
 
     def due(self, visit: Visit, url_id: str, copy: Copy, standing: str, doubted_at: float | None) -> bool:
         probe = visit.router.settings.change_probe
-        if not probe.serve_check.enabled or standing not in _WORTH_CHECKING:
+        if not probe.serve_check.enabled or standing not in WORTH_CHECKING:
             return False
         now = self._store.now()
         if self._pending.get(url_id) or timetable.check_under_way(copy, now):

@@ -66,7 +66,7 @@ class Misses:
     async def _wait(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
         began, waited = self._store.now(), False
         deadline = began + router.settings.ingress.render_wait
-        ask = partial(_ask, router=router, address=address, device=device, began=began, deadline=deadline)
+        ask = partial(ask_for_render, router=router, address=address, device=device, began=began, deadline=deadline)
         with self._store.alarm(address.id) as alarm:
             while not waited or self._store.now() < deadline:
                 async with asyncio.timeout(_STORE_PATIENCE):
@@ -84,7 +84,7 @@ class Misses:
         return "late"
 
 
-async def _ask(
+async def ask_for_render(
     session: Session, router: Router, address: Address, device: Device, began: float, deadline: float
 ) -> tuple[NoRender | Literal["wait", "landed"], Admission]:
     page, admission = await session.page(address), Admission()

@@ -1,0 +1,21 @@
+"""Runs one policy's day, in a process of its own, and prints its outcome as JSON."""
+
+import gc
+import sys
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.day.policies import POLICIES
+from benchmarks.day.simulation import simulate
+from benchmarks.day.workload import Workload
+from benchmarks.harness.failure import Failed
+
+if __name__ == "__main__":
+    policy, products, seed, scratch = sys.argv[1:]
+    gc.set_threshold(200_000)  # Nearly all that the day allocates lasts, or is freed at once.
+    try:
+        outcome = simulate(POLICIES[policy], Workload(int(products), int(seed)), Path(scratch))
+    except Failed as failure:
+        sys.exit(str(failure))
+    print(msgspec.json.encode(outcome).decode())
