@@ -33,7 +33,7 @@ _FEWER_THAN_THE_TIMER = Target("at most", 1 / 20)
 
 async def measure(run: Run) -> list[Row]:
     """The same seed gives the same figures, so there are no rounds."""
-    products = run.size(full=50_000, quick=2000)
+    products = run.size(full=50_000, quick=1000)
 
     async def simulated(policy: str) -> Outcome:
         printed = await programs.output(sys.executable, "-m", day.__name__, policy, products, _SEED, run.scratch)

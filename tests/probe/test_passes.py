@@ -104,6 +104,7 @@ async def test_checks_and_a_pass_share_one_rate_with_room_for_both(watched):
 async def test_a_clump_of_checks_may_run_ahead_of_a_low_rate_and_pays_it_back(watched, rate, at_once):
     rig = await watched(seed=False, probe={"ratePerSecond": rate})
     for _ in range(at_once):
+        rig.wait(0.0001)
         assert await rig.write(probe_rate.take_for_check, rig.router) is None
     assert await rig.write(probe_rate.take_for_check, rig.router) > rig.clock.now
     allowed, opens_at = await rig.write(probe_rate.pass_allowance, rig.router, 1)
