@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Generator
 HOUR, DAY = 3600, 86400
 MIDNIGHT = 20_000.0 * DAY
 
-Actor = Coroutine[float, None, None]
+Actor = Coroutine[float, None, object]
 
 
 class Clock:

@@ -94,7 +94,9 @@ class Crawlers:
                 return await self._entity(address, checked=True)
         elif outcome in ("stale", "invalidated") and sibling and sibling.copy:
             self._tally(Reply(demand.WANTED, sibling.id, sibling.copy))
-        return Reply("entity", sibling.id, sibling.copy, sibling.body) if outcome == "served" else None
+        if outcome != "served":
+            return None
+        return Reply("entity", sibling.id, sibling.copy, await world.store.body(sibling.copy.body))
 
     async def _miss(self, address: Address) -> Reply:
         world, began, settings = self._world, self._world.clock.now, self._world.router.settings
