@@ -6,7 +6,7 @@ from html import escape
 from benchmarks.day.simulation import Outcome
 
 _TEXT, _OURS, _THEIRS = "#768390", "#2f81f7", "#9aa4ae"
-_LABELS, _PANEL, _LONGEST_BAR, _ROW, _TOP = 215, 260, 190, 28, 30
+_LABELS, _PANEL, _LONGEST_BAR, _ROW, _TOP = 235, 260, 190, 28, 30
 
 
 def svg(outcomes: Sequence[Outcome], ours: Collection[str], caption: str) -> str:
