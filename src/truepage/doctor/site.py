@@ -1,7 +1,6 @@
 """Does the site itself suit crawlers: its unknown URLs, and its robots.txt?"""
 
 import secrets
-from urllib.robotparser import RobotFileParser
 
 from truepage.config.settings import Settings
 from truepage.core import urls
@@ -9,6 +8,7 @@ from truepage.core.facts.reader import header_says_noindex, read_page
 from truepage.core.urls import Url
 from truepage.doctor.findings import Finding
 from truepage.doctor.outside import AGENTS, ask
+from truepage.doctor.robots_txt import RobotsTxt
 
 _MOST_REDIRECTS = 5
 _MOST_LISTED = 20
@@ -40,10 +40,9 @@ async def robots(url: Url, settings: Settings) -> list[Finding]:
         why = reply if isinstance(reply, str) else reply.status
         fix = "Have it answer 200 or 404: crawlers take an error as a reason to stay away."
         return [Finding("robots", "fault", f"robots.txt fails ({why})", fix)]
-    rules = RobotFileParser()
-    rules.parse(reply.body.decode("utf-8-sig", "replace").splitlines() if reply.status == 200 else [])
-    findings = [_sitemaps(rules.site_maps() or [], settings)]
-    if barred := [name for name in AGENTS if not rules.can_fetch(name, str(url))]:
+    rules = RobotsTxt(reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else "")
+    findings = [_sitemaps(rules.sitemaps, settings)]
+    if barred := [name for name in AGENTS if not rules.allows(name, str(url).removeprefix(url.origin))]:
         found = f"robots.txt disallows this URL for {', '.join(barred)}"
         findings.append(Finding("robots", "warning", found, "Remove that rule, unless you mean it."))
     return findings
