@@ -51,6 +51,7 @@ def test_rest_from_a_sitemap(opened):
     learned("--sitemap", f"{shop.url}/sitemap.xml", "--sample", 5)
     [rule], [route] = settings()["changeProbe"]["rules"], settings()["ingress"]["routes"]
     assert rule["request"] == {"urlTemplate": f"{shop.url}/api/v1/items/$1"}
+    assert settings()["sitemaps"] == [f"{shop.url}/sitemap.xml"]
     assert mappings(rule) == {
         "canonical": "item.link",
         "h1": "item.name",

@@ -62,7 +62,7 @@ def learn(
     if isinstance(found, list):
         _print_tallies(found, as_json)
     elif found:
-        _print_proposal(found, run, as_json)
+        _print_proposal(found, run, sitemap, as_json)
     else:
         if as_json:
             output.print_json({"changeProbe": {"rules": []}, "ingress": {"routes": []}})
@@ -86,7 +86,7 @@ def _progress() -> Iterator[Callable[[str], None]]:
         yield lambda doing: status.update(output.text(doing))
 
 
-def _print_proposal(proposal: "Proposal", run: "Run", as_json: bool) -> None:
+def _print_proposal(proposal: "Proposal", run: "Run", sitemap: str | None, as_json: bool) -> None:
     from truepage.learn.writing import as_yaml, one_line, plain
 
     fragment = proposal.fragment()
@@ -100,7 +100,9 @@ def _print_proposal(proposal: "Proposal", run: "Run", as_json: bool) -> None:
         if not fragment["ingress"]["routes"]:
             del fragment["ingress"]
         heading = [f"Learned from {len(proposal.samples)} pages. Try it on others with `truepage learn --verify`."]
-        text = as_yaml({"sites": [proposal.site]} | fragment, heading + remarks, run.secrets.scrubbed)
+        # A query may hold a key.
+        sitemaps = {"sitemaps": [sitemap]} if sitemap and not {"?", "@"} & set(sitemap) else {}
+        text = as_yaml({"sites": [proposal.site]} | sitemaps | fragment, heading + remarks, run.secrets.scrubbed)
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
     for remark in remarks if as_json or not sys.stdout.isatty() else ():
