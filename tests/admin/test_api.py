@@ -1,6 +1,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
 
 from support.pages import priced
 from support.ports import until
@@ -87,3 +88,13 @@ def test_a_call_that_a_shutdown_cuts_short_says_so(host, serve):
         walk = pool.submit(service.call, "sitemaps", {"url": f"{site.url}/map", "wait": True})
         until(lambda: site.requests)
         assert (service.stop(), walk.result().status) == (0, 503)
+
+
+def test_a_sitemaps_key_is_not_shown(host, serve):
+    site = host()
+    service = serve(site, roles="watch")
+    walk = service.call("sitemaps", {"url": f"{site.url}/lost.xml?page=2&api_key=hunter2", "wait": True}).text
+    for text in (walk, *(service.call(path).text for path in ("sitemaps", "/", "/pages"))):
+        assert "api_key=***: " in text and "hunter2" not in text
+    [shown] = service.admin("sitemaps")["sitemaps"]
+    assert service.admin(f"sitemaps?url={quote(shown['url'])}", method="DELETE")["forgotten"]

@@ -1,5 +1,6 @@
 import csv
 import io
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from support.rig import DAY, DOWN, GONE, HOUR, SITE
@@ -14,6 +15,7 @@ from truepage.metrics.instruments import DECLARED
 from truepage.node.recorder import Recorder
 from truepage.store import analytics, cluster, invalidations, queue, retention, room, surveys
 from truepage.store.analytics import SPANS
+from truepage.store.database import StoreUnavailable
 
 
 async def figures(rig, span, *metrics):
@@ -191,3 +193,35 @@ async def test_the_timeline_is_paged_and_capped(rig):
     await rig.write(retention.drop_history, 50)
     kept = await rig.write(timeline.of, rig.address("/a"), rig.clock.now + 1)
     assert (kept.entries[:50], len(kept.entries), (await rig.counts()).serves) == (first.entries[:50], 51, 50)
+
+
+async def test_the_timeline_marks_the_serves_of_a_copy_that_the_webhook_withdrew(rig):
+    await rig.list("/a")
+    for _ in ("replaced", "withdrawn"):
+        await rig.revalidate("/a")
+        await rig.drain()
+        rig.wait(HOUR)
+        await rig.served("/a")
+        rig.wait(HOUR)
+    await rig.changed("/a")
+    story = await rig.write(timeline.of, rig.address("/a"), rig.clock.now + 1)
+    suspect, innocent = (entry for entry in story.entries if entry["kind"] == "served")
+    assert (suspect["tone"], innocent["tone"], "webhook" in suspect["lines"][-1]) == ("warn", "plain", True)
+
+
+async def test_a_held_page_and_a_rejected_configuration_are_each_listed_once(watched):
+    rig = await watched(rules=[rule(fields=[WRONG_FIELD])])
+    await rig.check()
+    await rig.render_all()
+    await rig.check()
+    await rig.write(cluster.heartbeat, "one", ["render"], 1, "the configuration was rejected: line 3")
+    hour = await figures(rig, "1h", *attention.READS)
+    hour._vitals[declared.RELOAD_FAILED] = 1
+    said = " ".join(notice.problem for notice in await rig.write(attention.notices, rig.router, hour))
+    assert (said.count("rejected"), said.count("still differs")) == (1, 1)
+
+
+async def test_an_export_fails_before_it_starts_when_the_store_is_down(rig):
+    node = Mock(router=lambda: rig.router, store=Mock(read=AsyncMock(side_effect=StoreUnavailable("down"))))
+    with pytest.raises(StoreUnavailable):
+        await pages.export(node)

@@ -1,5 +1,8 @@
 """Adding, reading and forgetting sitemaps."""
 
+import re
+from typing import Any
+
 from fastapi import APIRouter, HTTPException
 
 from truepage.admin.context import Body, Node
@@ -9,6 +12,10 @@ from truepage.core.routes import WHY_BAD
 from truepage.store import sitemaps
 
 api = APIRouter()
+
+_KEY_IN_QUERY = re.compile(
+    r"([?&][\w.-]*(?:key|token|secret|auth|sig|signature|password|credential)=)[^&\s]*?(?=&|:?\s|$)", re.IGNORECASE
+)
 
 
 class NewSitemap(Body):
@@ -23,25 +30,35 @@ async def add(node: Node, body: NewSitemap) -> Json:
     url = _tidy(body.url)
     await node.store.write(lambda session: sitemaps.add(session, url, configured=False))
     if body.wait:
-        return dict(spelled(await node.to_the_end(node.sitemaps.walk(url))))
+        return dict(masked(spelled(await node.to_the_end(node.sitemaps.walk(url)))))
     node.spawn(node.sitemaps.walk(url))
-    return {"url": url}
+    return {"url": masked(url)}
 
 
 @api.get("/sitemaps")
 async def known(node: Node) -> Json:
-    return {"sitemaps": spelled(await node.store.read(sitemaps.known))}
+    return {"sitemaps": masked(spelled(await node.store.read(sitemaps.known)))}
 
 
 @api.delete("/sitemaps")
 async def forget(node: Node, url: str) -> Json:
     """Stops reading a sitemap. Its URLs stay as targets, unlisted."""
-    url = _tidy(url)
+    given, listed = _tidy(url), [sitemap.url for sitemap in await node.store.read(sitemaps.known)]
+    url = given if given in listed else next((one for one in listed if masked(one) == given), given)
     if url in node.router().settings.sitemaps:
-        raise HTTPException(400, f"{url} is in the `sitemaps` setting; remove it there")
+        raise HTTPException(400, f"{masked(url)} is in the `sitemaps` setting; remove it there")
     if not await node.to_the_end(node.sitemaps.forget(url)):
-        raise HTTPException(404, f"{url} is not a known sitemap")
-    return {"url": url, "forgotten": True}
+        raise HTTPException(404, f"{masked(url)} is not a known sitemap")
+    return {"url": masked(url), "forgotten": True}
+
+
+def masked(said: Any) -> Any:
+    """A private sitemap has its key in its URL, which its errors repeat."""
+    if isinstance(said, dict):
+        return {name: masked(value) for name, value in said.items()}
+    if isinstance(said, list):
+        return [masked(value) for value in said]
+    return _KEY_IN_QUERY.sub(r"\1***", said) if isinstance(said, str) else said
 
 
 def _tidy(url: str) -> str:

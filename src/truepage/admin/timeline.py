@@ -1,6 +1,7 @@
 """A URL's timeline: its renders, what differed, and which bot was given which copy, in plain sentences."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -138,10 +139,28 @@ def _served(served: Served, events: Sequence[Json]) -> Json:
     if found:
         fact, when = words.fact(found["field"]), words.moment(found["at"])
         lines.append(f"Its {fact} may already have been wrong: that was found at {when}.")
+    withdrawal = None if found else _unexplained_withdrawal(served, events)
+    if withdrawal:
+        when, by = words.moment(withdrawal["at"]), words.ASKERS.get(withdrawal["by"], withdrawal["by"])
+        lines.append(f"That copy was withdrawn at {when}, when {by} reported a change, which may have come earlier.")
     details = {"device": served.device, "bot": served.bot, "detail": served.detail, "times": served.times}
     details |= {"lastAt": instant(served.last_at), "copyReadAt": instant(served.read_at), "maybeWrong": bool(found)}
-    sentence = _sentence("bad" if found else "plain", f"{who} ({served.device}) was given {given}{times}.", lines)
+    tone = "bad" if found else "warn" if withdrawal else "plain"
+    sentence = _sentence(tone, f"{who} ({served.device}) was given {given}{times}.", lines)
     return {"at": served.first_at, "kind": "served", **details, **sentence}
+
+
+def _unexplained_withdrawal(served: Served, events: Sequence[Json]) -> Json | None:
+    """The webhook, or a slot with no field, condemns a copy without saying when it was last right."""
+    later = sorted(
+        (event for event in events if served.read_at and event["at"] >= served.first_at), key=itemgetter("at")
+    )
+    for event in later:
+        if event["kind"] == "trigger" and served.device in event.get("devices", [served.device]):
+            return None if event.get("differing") else event
+        if event.get("device") == served.device and event.get("readAt", 0) > served.read_at + _SAME_INSTANT:
+            break
+    return None
 
 
 def _capital(text: str) -> str:

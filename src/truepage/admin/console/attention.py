@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from truepage.admin import words
 from truepage.admin.console.figures import Figures
+from truepage.admin.sitemaps import masked
 from truepage.admin.words import counted, duration, number
 from truepage.core.probe.passes import Pass
 from truepage.core.routes import Router
@@ -59,9 +60,13 @@ class Notice(NamedTuple):
 
 async def notices(session: Session, router: Router, figures: Figures) -> list[Notice]:
     found = [*_service(figures), *_traffic(figures)]
-    for node in await cluster.live_nodes(session):
-        if node.problem:
-            found.append(Notice("bad", f"On {node.name}, {node.problem}", "Mend that; the node picks it up by itself."))
+    troubled = [node for node in await cluster.live_nodes(session) if node.problem]
+    for node in troubled:
+        found.append(Notice("bad", f"On {node.name}, {node.problem}", "Mend that; the node picks it up by itself."))
+    # A node's own report names the line, but comes only with its next heartbeat.
+    if figures.gauge(metric.RELOAD_FAILED) and not troubled:
+        problem = "This node rejected its changed settings, and runs the older ones."
+        found.append(Notice("bad", problem, "Run truepage check, and mend the line that it names."))
     if (used := await room.share_used(session)) > _FILLING and not figures.gauge(metric.STORE_FULL):
         fix = "Give it more disk, or lower discovery.maxBytes and timeline.maxEvents."
         found.append(Notice("warn", f"The store is {words.percent(used)} full.", fix))
@@ -88,7 +93,7 @@ async def notices(session: Session, router: Router, figures: Figures) -> list[No
             found.append(
                 Notice(
                     "warn",
-                    f"A sitemap could not be read: {sitemap.last_walk['errors'][0]}",
+                    f"A sitemap could not be read: {masked(sitemap.last_walk['errors'][0])}",
                     "Mend it; it is tried again by itself.",
                     "/pages#sitemaps",
                 )
@@ -109,12 +114,6 @@ async def notices(session: Session, router: Router, figures: Figures) -> list[No
 
 
 def _service(figures: Figures) -> Iterator[Notice]:
-    if figures.gauge(metric.RELOAD_FAILED):
-        yield Notice(
-            "bad",
-            "This node rejected its changed settings, and runs the older ones.",
-            "Run truepage check, and mend the line that it names.",
-        )
     if figures.gauge(metric.STORE_FULL):
         yield Notice(
             "bad", "The store is full, so no page is being rendered.", "Give it more disk. Rendering resumes by itself."
@@ -135,21 +134,25 @@ def _traffic(figures: Figures) -> Iterator[Notice]:
         why, fix = _REFUSALS.get(reason, (reason, "Run truepage doctor on a public URL."))
         yield Notice(
             "bad" if "token" in reason or reason == "loop" else "warn",
-            f"{counted(count, 'time')}, a request was refused because {why}.",
+            f"{_times(count)}, a request was refused because {why}.",
             fix,
         )
     for reason, count in figures.by(metric.FALLBACKS, "reason", reason=_FALLBACKS).items():
         yield Notice(
             "warn",
-            f"{counted(count, 'time')}, a crawler got no prerendered page because {words.NO_RENDER[reason]}.",
+            f"{_times(count)}, a crawler got no prerendered page because {words.NO_RENDER[reason]}.",
             _FALLBACKS[reason],
         )
     for site, count in figures.by(metric.PROXY_ERRORS, "site").items():
         yield Notice(
             "bad",
-            f"{counted(count, 'time')}, {site} did not answer a crawler's request.",
+            f"{_times(count)}, {site} did not answer a crawler's request.",
             "Check that the site is up, and reachable from the nodes.",
         )
+
+
+def _times(count: float) -> str:
+    return "Once" if count == 1 else f"{number(count)} times"
 
 
 def _capacity(router: Router, figures: Figures, queued: list[tuple[str, int]]) -> Iterator[Notice]:
@@ -184,6 +187,9 @@ def _probe(
             )
     if not router.rules:
         return
+    if held := conditions.get("held"):
+        problem = f"{counted(held, 'page is', 'pages are')} served though a new render still differs from the site."
+        yield Notice("warn", problem, "Purge a CDN that holds an old page, or mend the rule.", "/probe#held")
     # The last sweep knows how many of the targets a rule owns.
     owned = sweep.record.probed / sweep.visited if sweep and sweep.visited else 1
     takes = (

@@ -137,16 +137,18 @@ async def show(
 async def export(node: Node, prefix: str = "", state: str = "") -> Response:
     search = partial(_search, prefixes=_prefixes(prefix, node.router()), state=state, limit=BATCH)
 
-    async def lines() -> AsyncIterator[str]:
+    # Before the reply starts, while a store that is down can still be reported.
+    first = await node.store.read(partial(search, after=None))
+
+    async def lines(found: list[Page]) -> AsyncIterator[str]:
         # Without the mark, Excel misreads UTF-8.
         yield "\ufeff" + _as_csv([Listed._fields])
-        after = None
-        while found := await node.store.read(partial(search, after=after)):
+        while found:
             yield _as_csv([_listed(one) for one in found])
-            after = surveys.cursor(found[-1])
+            found = await node.store.read(partial(search, after=surveys.cursor(found[-1])))
 
     headers = {"Content-Disposition": 'attachment; filename="pages.csv"', **SAFETY}
-    return StreamingResponse(lines(), media_type="text/csv", headers=headers)
+    return StreamingResponse(lines(first), media_type="text/csv", headers=headers)
 
 
 def _as_csv(rows: Iterable[tuple[object, ...]]) -> str:

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from truepage.admin import words
+from truepage.admin.sitemaps import masked
 from truepage.store.analytics import SPANS
 
 _STYLE, _SCRIPT = (files(__package__).joinpath(name).read_text("utf-8") for name in ("console.css", "live.js"))
@@ -60,6 +61,7 @@ _templates.filters |= {
     "moment": lambda instant: words.moment(_seconds(instant)),
     "relative": _relative,
     "bytes": decimal,
+    "masked": masked,
 }
 _templates.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "link": link, "words": words, "spans": SPANS}
 
