@@ -54,6 +54,16 @@ CASES = {
     "constants that happen to match": (rated, lambda n: {"pageSize": 12, "reviewsPerPage": 12, "months": 12}, {}),
     "a constant with the right name": (rated, lambda n: {"reviewCount": 12}, {"reviewCount": "number"}),
     "the site's own title": (lambda n: Record(title="Shop"), lambda n: {"title": "Shop"}, {}),
+    "a sale that has not started": (
+        priced,
+        lambda n: {"price": price(n), "salePrice": None, "listPrice": None},
+        {"price": "priceSet", "salePrice": None},
+    ),
+    "stock in words of the shop's own": (
+        half_sold,
+        lambda n: {"status": "LIVE" if n % 2 else "ENDED", "reviewState": "open" if n < 3 else "shut"},
+        {"status": None},
+    ),
     "one sample disagrees": (lambda n: Record(h1=f"A{n}"), lambda n: {"name": f"A{min(n, 3)}"}, {}),
     "one sample is null": (lambda n: Record(h1=f"A{n}"), lambda n: {"name": f"A{n}" if n > 1 else None}, {}),
     "a key that no path can spell": (lambda n: Record(h1=f"A{n}"), lambda n: {"a.b": f"A{n}", "${X}": f"A{n}"}, {}),

@@ -24,11 +24,13 @@ FLEETING = any_of(
 )
 PRICE = any_of("price prices pricing amount cost cents preis prix precio prezzo")
 PAID = any_of("current final sale selling actual effective now offer special")
+REDUCED = any_of("sale special offer promo promotion promotional discount discounted reduced")
 NOT_PAID = any_of(
     "list regular was compare msrp rrp original base old previous retail strike max maximum wholesale member "
     "shipping delivery fee saving savings"
 )
 STOCK = any_of("availability available stock instock sold soldout orderable purchasable buyable salable saleable")
+STATE = any_of("status state")
 QUANTITY = any_of("stock inventory quantity qty")
 RATING = any_of("rating ratings review reviews stars score votes")
 COUNT = any_of("count total number num votes reviews ratings")

@@ -17,6 +17,7 @@ _AMOUNT = re.compile(r"\d{1,15}(?:\.\d{1,6})?")
 _TAG = re.compile(r"<[^<>]*>")
 _BEYOND_CHANCE = 3
 _MOST_SLOTS = 12
+_MOST_SALES = 3
 
 
 class _Page(NamedTuple):
@@ -58,7 +59,7 @@ def shown_findings(replies: Replies, mapped: Sequence[Finding]) -> list[Finding]
         if not _repeats(values, [*compared, *others]) and (evidence := _evidence(pages, path, values)):
             found.append(Finding(path, evidence))
             watched[path] = values
-    return _stock(replies, mapped, found) + found[:_MOST_SLOTS]
+    return _stock(replies, mapped, found) + found[:_MOST_SLOTS] + _sales(replies, mapped)
 
 
 def sees_prices(replies: Replies, findings: Sequence[Finding]) -> bool:
@@ -73,9 +74,9 @@ def sees_prices(replies: Replies, findings: Sequence[Finding]) -> bool:
     }
 
     def is_own(path: str) -> bool:
-        if not stated:
-            return bool(fields) or "[" not in path
         values = replies.paths[path]
+        if not stated:
+            return bool(leaves(values)) and (bool(fields) or "[" not in path)
         return all(
             any(_Page("", own).shows(leaf, scale) for leaf in leaves(values[page]) for scale in (1, 100))
             for page, own in stated.items()
@@ -126,6 +127,18 @@ def _evidence(pages: Sequence[_Page], path: str, values: list[Any]) -> str | Non
     return None
 
 
+def _sales(replies: Replies, mapped: Sequence[Finding]) -> list[Finding]:
+    """When a sale starts, the usual price stays as it is, and would vouch for a page that has become wrong."""
+    empty = [
+        path
+        for path, values in replies.paths.items()
+        if (words := names.words(path)) & names.PRICE and words & names.REDUCED and not words & names.NOT_PAID
+        if not leaves(values) and not any(_within(path, one.path) for one in mapped)
+    ]
+    widest = [path for path in empty if "[0]" not in path or path.replace("[0]", "[*]") not in empty]
+    return [Finding(path, "named like a sale's price, which none of these pages has") for path in widest[:_MOST_SALES]]
+
+
 def _stock(replies: Replies, mapped: Sequence[Finding], found: Sequence[Finding]) -> list[Finding]:
     """A page words its stock in its own way, so where that could not be mapped, the names have to do."""
     fields = [finding.field for finding in mapped if finding.field]
@@ -138,8 +151,15 @@ def _stock(replies: Replies, mapped: Sequence[Finding], found: Sequence[Finding]
         kinds = set(map(type, leaves(values)))
         if kinds and kinds <= {bool, str} and words & names.STOCK and not _is_fleeting(path):
             flags.append(Finding(path, "named like the stock, which these pages could not prove"))
+        elif kinds == {str} and words & names.STATE and _follows(values, states):
+            flags.append(Finding(path, "one value on the pages in stock, and another on those sold out"))
         elif kinds == {int} and words & names.QUANTITY and distinct(states.values()) > 1:
             has_some = {page: any(left > 0 for left in leaves(values[page])) for page in states}
             if has_some == states:
                 quantities.append(Finding(path, "zero on the pages that are sold out; every sale will cost a render"))
     return [best for best in (flags or quantities)[:1] if all(best.path != other.path for other in found)]
+
+
+def _follows(values: list[Any], states: dict[int, bool]) -> bool:
+    pairs = [[values[page], state] for page, state in states.items()]
+    return distinct(states.values()) == distinct(value for value, _ in pairs) == distinct(pairs) == 2
