@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from unittest.mock import AsyncMock, Mock
 
 import pytest
@@ -7,7 +8,7 @@ from support.rig import DAY, DOWN, GONE, HOUR, SITE
 from support.shop import WRONG_FIELD, armed, rule
 
 from truepage.admin import timeline, words
-from truepage.admin.console import attention, charts, pages
+from truepage.admin.console import attention, charts, one_url, pages
 from truepage.admin.console.figures import Figures
 from truepage.admin.console.routes import VIEWS
 from truepage.metrics import declared
@@ -225,3 +226,11 @@ async def test_an_export_fails_before_it_starts_when_the_store_is_down(rig):
     node = Mock(router=lambda: rig.router, store=Mock(read=AsyncMock(side_effect=StoreUnavailable("down"))))
     with pytest.raises(StoreUnavailable):
         await pages.export(node)
+
+
+async def test_a_price_that_no_field_compares_is_still_shown(watched):
+    rig = await watched(rules=[rule(fields=[WRONG_FIELD])])
+    await rig.check()
+    node = Mock(router=lambda: rig.router, store=rig.store)
+    shown = (await one_url.show(Mock(query_params={}), node, rig.products[1].path)).body.decode()
+    assert re.search(r"10 InStock.*Not compared", shown)

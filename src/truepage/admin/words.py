@@ -89,7 +89,7 @@ def value(stated: object) -> str:
     """A fact or a slot's value, with offers as one would say them."""
     if stated is None:
         return "nothing"
-    if isinstance(stated, list) and stated and all(isinstance(item, dict | list) for item in stated):
+    if isinstance(stated, list | tuple) and stated and all(isinstance(item, dict | list) for item in stated):
         parts = (item.values() if isinstance(item, dict) else item for item in stated)
         text = "; ".join(" ".join(_plain(part) for part in item if part is not None) for item in parts)
     else:
