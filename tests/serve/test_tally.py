@@ -1,8 +1,10 @@
+import random
 from types import SimpleNamespace
 
 from truepage.admin import timeline
 from truepage.node.recorder import Recorder
 from truepage.serve.tally import Tally
+from truepage.store import demand
 
 
 async def test_under_a_flood_the_timeline_samples_and_says_so_while_crawls_stay_whole(rig):
@@ -15,3 +17,14 @@ async def test_under_a_flood_the_timeline_samples_and_says_so_while_crawls_stay_
     pages = await rig.store.read(lambda session: session.pages([*map(rig.address, paths)]))
     assert ((await rig.counts()).serves, {page.target.crawls for page in pages}) == (400, {1})
     assert (await rig.write(timeline.of, rig.address("/0"), rig.clock.now + 1)).sampled
+
+
+def test_in_a_greater_flood_seldom_crawled_pages_are_counted_right_on_average():
+    random.seed(1)
+    thinned = demand._thinned({str(n): 1 for n in range(32_000)} | {"busy": 500, "stale": 1}, {"stale"})
+    assert (thinned["busy"], thinned["stale"], len(thinned) < 2200, 30_000 < sum(thinned.values()) < 35_000) == (
+        500,
+        1,
+        True,
+        True,
+    )

@@ -1,7 +1,8 @@
 """What crawlers asked for, written in batches so that a hit writes nothing."""
 
+import random
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from truepage.store.session import Session
 
 # The wait for a render is no sign that the page was wanted after it.
 _WAITED = frozenset({"render", "failed", "late"})
+_FLOOD, _LOT = 2000, 16
 
 WANTED = "wanted"
 """As a detail: the copy would have answered for another spelling, had it been fresh."""
@@ -48,7 +50,7 @@ async def note(session: Session, answers: Mapping[Answer, Seen], *, probing: boo
             stale[url_id, device] = right_at
         elif detail in ("brief", "raw", "negative"):
             expiring.add(url_id)
-    await _note_crawls(session, crawls)
+    await _note_crawls(session, _thinned(crawls, {url_id for url_id, _ in stale}))
     await _hasten(session, stale)
     await session.flush()
     if expiring:
@@ -58,6 +60,14 @@ async def note(session: Session, answers: Mapping[Answer, Seen], *, probing: boo
     counted = as_json([(*copy, times) for copy, times in sorted(serves.items())])
     await session.sql.rows("note_serves", serves=counted)
     return [WrongServes(*row) for row in await session.sql.rows("late_wrong_serves", serves=counted)]
+
+
+def _thinned(crawls: Mapping[str, int], exact: Collection[str]) -> Mapping[str, int]:
+    """In a flood, a page that is seldom crawled is counted by lot, and right on average: each count costs a write."""
+    if len(crawls) < _FLOOD:
+        return crawls
+    drawn = {url_id: max(times, _LOT) for url_id, times in crawls.items() if random.random() * _LOT < times}
+    return drawn | {url_id: crawls[url_id] for url_id in exact if url_id in crawls}
 
 
 async def _note_crawls(session: Session, crawls: Mapping[str, int]) -> None:
