@@ -1,9 +1,24 @@
 """Structured logs on standard error: aligned text on a terminal, one JSON object a line elsewhere."""
 
 import logging
+import re
 import sys
+from typing import Any
 
 import structlog
+
+_KEY_IN_QUERY = re.compile(
+    r"([?&][\w.-]*(?:key|token|secret|auth|sig|signature|password|credential)=)[^&\s]*?(?=&|:?\s|$)", re.IGNORECASE
+)
+
+
+def masked(said: Any) -> Any:
+    """Without the keys that URLs may hold, as a private sitemap's does."""
+    if isinstance(said, dict):
+        return {name: masked(value) for name, value in said.items()}
+    if isinstance(said, list):
+        return [masked(value) for value in said]
+    return _KEY_IN_QUERY.sub(r"\1***", said) if isinstance(said, str) else said
 
 
 def configure(level: str) -> None:
@@ -14,6 +29,7 @@ def configure(level: str) -> None:
     else:
         renderer = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     stamps: list[structlog.typing.Processor] = [
+        lambda _, __, event: masked(event),
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("iso"),
     ]

@@ -77,6 +77,7 @@ def test_no_reply_or_log_line_holds_a_secret(host, serve):
     service = serve(site, roles="serve", logLevel="debug", origin={"bypass": {"header": "X-In", "value": "hunter2"}})
     site.close()
     service.crawl("/a")
+    service.admin("sitemaps", {"url": f"{site.url}/map.xml?token=hunter2", "wait": True})
     replies = [service.call(path).text for path in ("overview", f"explain?url={site.url}/a", "/metrics")]
     assert not [text for text in (*replies, service.log) if "hunter2" in text or TOKEN in text]
 

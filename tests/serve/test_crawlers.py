@@ -14,6 +14,7 @@ from truepage.serve.crawlers import identify
         ("Mozilla/5.0 (compatible; GPTBot/1.2)", ("gptbot", "desktop")),
         ("Mozilla/5.0 (compatible; ClaudeBot/1.0)", ("claudebot", "desktop")),
         ("AdsBot-Google (+http://www.google.com/adsbot.html)", ("adsbot-google", "desktop")),
+        ("Googlebot", ("googlebot", "desktop")),
         ("curl/8.5.0", ("curl", "desktop")),
         ('made-up "agent" 123', ("other", "desktop")),
         ("", ("other", "desktop")),

@@ -1,21 +1,15 @@
 """Adding, reading and forgetting sitemaps."""
 
-import re
-from typing import Any
-
 from fastapi import APIRouter, HTTPException
 
 from truepage.admin.context import Body, Node
 from truepage.admin.spelling import Json, spelled
 from truepage.core import urls
 from truepage.core.routes import WHY_BAD
+from truepage.logs import masked
 from truepage.store import sitemaps
 
 api = APIRouter()
-
-_KEY_IN_QUERY = re.compile(
-    r"([?&][\w.-]*(?:key|token|secret|auth|sig|signature|password|credential)=)[^&\s]*?(?=&|:?\s|$)", re.IGNORECASE
-)
 
 
 class NewSitemap(Body):
@@ -50,15 +44,6 @@ async def forget(node: Node, url: str) -> Json:
     if not await node.to_the_end(node.sitemaps.forget(url)):
         raise HTTPException(404, f"{masked(url)} is not a known sitemap")
     return {"url": masked(url), "forgotten": True}
-
-
-def masked(said: Any) -> Any:
-    """A private sitemap has its key in its URL, which its errors repeat."""
-    if isinstance(said, dict):
-        return {name: masked(value) for name, value in said.items()}
-    if isinstance(said, list):
-        return [masked(value) for value in said]
-    return _KEY_IN_QUERY.sub(r"\1***", said) if isinstance(said, str) else said
 
 
 def _tidy(url: str) -> str:

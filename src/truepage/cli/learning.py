@@ -3,7 +3,6 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -11,9 +10,7 @@ import typer
 import uvloop
 
 from truepage.cli import output
-from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
-from truepage.config.reading import Source
-from truepage.config.settings import Settings
+from truepage.cli.options import AsJson, ConfigFile, settings_for
 from truepage.core.routes import Router
 from truepage.errors import UserError
 
@@ -47,7 +44,7 @@ def learn(
         raise UserError("give a few product URLs, or --sitemap URL")
     if verify and (endpoint or header):
         raise UserError("--verify tries the configured rules as they are, so it takes no --endpoint or --header")
-    router = Router(_settings(config, [*(urls or ()), *filter(None, [sitemap])]))
+    router = Router(settings_for(config, [*(urls or ()), *filter(None, [sitemap])]))
     notes: list[str] = []
     try:
         with _progress() as show:
@@ -68,13 +65,6 @@ def learn(
             output.print_json({"changeProbe": {"rules": []}, "ingress": {"routes": []}})
         advice = "check it and its --header" if endpoint else "if the shop has a product API, name it with --endpoint"
         raise UserError(f"found nothing that a rule could rely on; {advice}")
-
-
-def _settings(config: Path | None, addresses: list[str]) -> Settings:
-    path = file_in_use(config)
-    if path and not config and not path.stat().st_size:  # `truepage learn … > truepage.yaml` has just made it.
-        return Source(None, {"sites": [origin_of(address) for address in addresses]}).read().settings
-    return settings_for(config, addresses)
 
 
 @contextlib.contextmanager

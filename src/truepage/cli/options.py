@@ -21,7 +21,8 @@ _NO_SITE = "http://no-site.invalid"
 
 
 def file_in_use(named: Path | None) -> Path | None:
-    return named or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+    """An empty default file is none: `truepage learn … > truepage.yaml` makes it before it runs."""
+    return named or (DEFAULT_FILE if DEFAULT_FILE.exists() and DEFAULT_FILE.stat().st_size else None)
 
 
 def origin_of(text: str) -> str:

@@ -23,7 +23,8 @@ _BOTS = [(re.compile(bot["pattern"]), _name(bot["pattern"])) for bot in crawleru
 
 @lru_cache(4096)
 def _identify(agent: bytes) -> tuple[str, Device]:
-    text = agent.decode("latin-1")
+    # People testing by hand send a bare name, where the list expects a version after it.
+    text = agent.decode("latin-1") + "/"
     bot = next((name for pattern, name in _BOTS if pattern.search(text)), "other")
     return bot, "mobile" if _MOBILE.search(agent) else "desktop"
 

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 from truepage.admin import words
 from truepage.admin.console.figures import Figures
-from truepage.admin.sitemaps import masked
 from truepage.admin.words import counted, duration, number
 from truepage.core.probe.passes import Pass
 from truepage.core.routes import Router
+from truepage.logs import masked
 from truepage.metrics import declared as metric
 from truepage.store import cluster, guards, invalidations, passes, queue, room, sitemaps, surveys
 from truepage.store.session import Session

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from truepage.admin import words
-from truepage.admin.sitemaps import masked
+from truepage.logs import masked
 from truepage.store.analytics import SPANS
 
 _STYLE, _SCRIPT = (files(__package__).joinpath(name).read_text("utf-8") for name in ("console.css", "live.js"))
