@@ -1,10 +1,11 @@
 import contextlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import apsw
 from support.ports import until
 from support.service import all_ended
-from support.site import data
+from support.site import Reply, data
 
 
 @contextlib.contextmanager
@@ -17,7 +18,7 @@ def write_lock(folder):
 
 def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
     service = stocked(url := postgres.new_database())
-    one, two, _ = shop.products.values()
+    one, two, three = shop.products.values()
     for outage in (postgres.stopped(), postgres.frozen(), postgres.locked(url, "copies")):
         until(lambda: service.crawl(one.path).detail == "fresh")
         with outage:
@@ -47,6 +48,17 @@ def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
     until(lambda: two.body() in service.crawl(two.path).text)
     assert len(shop.asked("/api/2")) == asked + 1
 
+    # So is one that a serve check hears of, though no later call could find it.
+    three.price, asked = 33, len(shop.asked("/api/3"))
+    shop.files["/api/3"] = data(three.reply(), gate=(gate := threading.Event()))
+    service.reconfigure(changeProbe={"serveCheck": {"enabled": True, "maxAge": "1ms", "wait": "10ms"}})
+    until(lambda: service.crawl(three.path) and len(shop.asked("/api/3")) > asked)
+    shop.files["/api/3"] = Reply(status=500)
+    with postgres.stopped():
+        gate.set()
+        until(lambda: service.metric("store_up") == 0)
+    until(lambda: three.body() in service.crawl(three.path).text)
+
     family = service.family()
     with postgres.frozen():
         assert service.stop() == 0
@@ -58,9 +70,10 @@ def test_another_process_holds_sqlites_write_lock(shop, serve, tmp_path):
     one, two, three = shop.products.values()
     service.render(one.path)
     with write_lock(folder):
-        # At three seconds each, these would outlast the wait for the count.
-        misses = iter(range(100))
-        until(lambda: service.crawl(f"{two.path}-{(n := next(misses))}").detail == "origin" and n == 99)
+        # Only the first waits for the store. If each did, they would take five minutes.
+        with ThreadPoolExecutor(1) as pool:
+            answers = pool.map(service.crawl, [f"{two.path}-{n}" for n in range(100)], timeout=60)
+            assert {answer.detail for answer in answers} == {"origin"}
         assert service.crawl(one.path).detail == "fresh"
         assert service.ready() and service.call("/metrics").status == 200
     until(lambda: service.crawl(three.path).detail == "render")
