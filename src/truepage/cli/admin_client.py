@@ -39,9 +39,8 @@ class AdminClient:
         except Unreachable as error:
             raise UserError(f"cannot reach {self._address}: {in_words(error)}; is `truepage serve` running?") from None
         if reply.status == 401:
-            raise UserError(
-                f"{self._address} refused the token; use the service's own folder or -c FILE, and --admin if its port differs"
-            )
+            advice = "use the service's own folder or -c FILE, and --admin if its port differs"
+            raise UserError(f"{self._address} refused the token; {advice}")
         if not reply.ok:
             raise UserError(answer.get("error", f"{self._address} answered {reply.status}"))
         return answer
