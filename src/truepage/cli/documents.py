@@ -14,13 +14,12 @@ from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, set
 from truepage.config.values import Device
 from truepage.core import listing, results
 from truepage.core.facts.reader import read_page
-from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.rendered import MAX_PAGE_BYTES, NoSnapshot, Snapshot
 from truepage.core.routes import WHY_BAD, Address, Router
 from truepage.errors import UserError
 
 Document = Annotated[str, typer.Argument(metavar="FILE|URL")]
 
-_MAX_PAGE_BYTES = 20_000_000
 _CHUNK = 1 << 16
 
 
@@ -100,7 +99,7 @@ def facts(
             html = bytearray()
             async for chunk in chunks:
                 html += chunk
-                if len(html) > _MAX_PAGE_BYTES:
+                if len(html) > MAX_PAGE_BYTES:
                     raise UserError("larger than the limit of 20 MB for a page")
         output.print_json(read_page(bytes(html), url or address, charset=charset).record)
 

@@ -9,6 +9,11 @@ from truepage.core.routes import Address, Router
 KEPT_HEADERS = ("location", "link", "x-robots-tag", "content-language")
 """The only headers of the origin or the page that a copy keeps."""
 
+REDIRECTS = (301, 302, 303, 307, 308)
+
+MAX_PAGE_BYTES = 20_000_000
+"""Of a document, and of its snapshot."""
+
 Headers = tuple[tuple[str, str], ...]
 
 

@@ -5,11 +5,10 @@ from typing import Literal
 from truepage.core import urls
 from truepage.core.facts.reader import Reading, header_says_noindex
 from truepage.core.pages import Substance, Value, Verdict
-from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.rendered import REDIRECTS, NoSnapshot, Snapshot
 from truepage.core.routes import Address, Router
 
 _GONE = (404, 410, 451)
-_REDIRECTS = (301, 302, 303, 307, 308)
 _ENOUGH_TEXT = 200
 
 
@@ -45,7 +44,7 @@ def judge(
     status, location = snapshot.status, dict(snapshot.headers).get("location")
     if status in _GONE:
         return Verdict("http-gone", declared=snapshot.declared)
-    redirects = status in _REDIRECTS and location
+    redirects = status in REDIRECTS and location
     if status != 200 and not redirects:
         return Failure("http-error", f"{'the page declared' if snapshot.declared else 'the origin answered'} {status}")
     if snapshot.html is None and not redirects:

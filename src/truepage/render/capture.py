@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from truepage.core.rendered import MAX_PAGE_BYTES
 from truepage.render import scripts
 from truepage.render.devtools import Json, ProtocolError
-from truepage.render.navigation import MAX_BYTES
 from truepage.render.settling import ask
 from truepage.render.tab import Tab
 
@@ -31,7 +31,7 @@ async def capture(tab: Tab, key: str) -> Capture | None:
         page.call("Page.createIsolatedWorld", frameId=tab.frame, worldName="truepage"), ask(page, "cssom()")
     )
     context = world["executionContextId"]
-    options = {"key": key, "limit": MAX_BYTES, "cssom": cssom, "sheets": None}
+    options = {"key": key, "limit": MAX_PAGE_BYTES, "cssom": cssom, "sheets": None}
     found = await _serialise(tab, context, options, [])
     if found.get("tooLarge"):
         return None
@@ -41,7 +41,7 @@ async def capture(tab: Tab, key: str) -> Capture | None:
     if wanted := found.get("sheetsWanted"):
         options["sheets"] = dict(zip(wanted, await asyncio.gather(*(_sheet(tab, url) for url in wanted)), strict=True))
         found = await _serialise(tab, context, options, closed_roots)
-    if found.get("tooLarge") or len(found["html"].encode()) > MAX_BYTES:
+    if found.get("tooLarge") or len(found["html"].encode()) > MAX_PAGE_BYTES:
         return None
     return Capture(found["html"], found["url"], found["base"], [(name, content) for name, content in found["tags"]])
 

@@ -6,7 +6,7 @@ import base64
 from aiohttp.helpers import parse_mimetype
 
 from truepage.core import urls
-from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.rendered import MAX_PAGE_BYTES, REDIRECTS, NoSnapshot, Snapshot
 from truepage.core.routes import Address
 from truepage.origin.client import retry_after
 from truepage.render import status
@@ -14,7 +14,6 @@ from truepage.render.devtools import Json, Session
 from truepage.render.interception import Interceptor, refuse, response_headers
 from truepage.render.job import Job
 
-MAX_BYTES = 20_000_000
 TOO_LARGE = NoSnapshot("too-large", "The page is larger than the limit of 20 MB.")
 _MOST_REQUESTS = 6
 
@@ -27,7 +26,7 @@ class Navigation:
         self._request: str | None = None
         self._received = 0
         self.url = job.address.key
-        self.origin_said = status.Verdict(0, ())
+        self.origin_said = status.Head(0, ())
         self.headers: dict[str, str] = {}
         self.document: tuple[bytes, str | None] | None = None
         self.commits = 0
@@ -57,7 +56,7 @@ class Navigation:
         if "responseStatusCode" in paused:
             self.headers = response_headers(paused)
             pairs = [(header["name"], header["value"]) for header in paused.get("responseHeaders", ())]
-            self.origin_said = status.Verdict(paused["responseStatusCode"], status.kept(pairs, self.url))
+            self.origin_said = status.Head(paused["responseStatusCode"], status.kept(pairs, self.url))
             if answer := self._answer_by_headers():
                 self.end(answer)
                 refuse(session, paused, "Aborted")
@@ -89,7 +88,7 @@ class Navigation:
 
     def received(self, size: int) -> None:
         self._received += size
-        if self._received > MAX_BYTES:
+        if self._received > MAX_PAGE_BYTES:
             self.end(TOO_LARGE)
 
     def failed(self, error: str, why: str) -> None:
@@ -124,12 +123,12 @@ class Navigation:
         said = self.origin_said
         if said.redirects:
             return None if self._has_same_key(dict(said.headers)["location"]) else self._unrendered("")
-        if said.status in status.REDIRECTS:
+        if said.status in REDIRECTS:
             return NoSnapshot("unreachable", f"The origin answered {said.status} with no usable Location.")
         if not status.is_renderable(said.status, self.headers):
             return self._unrendered(None)
         length = self.headers.get("content-length", "")
-        return TOO_LARGE if length.isdecimal() and float(length) > MAX_BYTES else None
+        return TOO_LARGE if length.isdecimal() and float(length) > MAX_PAGE_BYTES else None
 
     def _unrendered(self, html: str | None) -> Snapshot:
         throttled = self.origin_said.status in (429, 503)

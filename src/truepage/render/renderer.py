@@ -14,10 +14,10 @@ from truepage.render import command
 from truepage.render.browser import LAUNCH_LIMIT, Browser
 from truepage.render.devtools import ProtocolError
 from truepage.render.job import Job
+from truepage.render.page_load import PageLoad
 from truepage.render.pool import Pool
 from truepage.render.recording import Recording
 from truepage.render.tab import Setup
-from truepage.render.visit import Visit
 
 PAGES_PER_BROWSER = 5000
 BYTES_PER_PROCESS = 1500 * 2**20
@@ -81,21 +81,21 @@ class ChromiumRenderer:
 
     async def _attempt(self, job: Job, recording: Recording | None) -> Snapshot | NoSnapshot | None:
         """None if the browser died."""
-        pool = visit = None
+        pool = load = None
         try:
             async with asyncio.timeout_at(job.deadline):
                 pool = await self._running()
                 tab = await pool.take(Setup.of(job.settings, job.address.route, images=job.screenshot), job.device)
                 reusable = False
                 try:
-                    visit = Visit(tab, job)
-                    result = await visit.run(recording)
+                    load = PageLoad(tab, job)
+                    result = await load.run(recording)
                     reusable = isinstance(result, Snapshot)
                     return result
                 finally:
                     pool.give_back(tab, reusable=reusable)
         except TimeoutError:
-            why = visit.waiting_for() if visit else "the browser had no tab ready"
+            why = load.waiting_for() if load else "the browser had no tab ready"
             return NoSnapshot("timeout", f"After {spell_duration(job.settings.render.timeout)}, {why}.")
         except UserError as error:
             return NoSnapshot("crash", str(error))

@@ -8,9 +8,8 @@ from urllib.parse import quote
 import ada_url
 
 from truepage.core import urls
-from truepage.core.rendered import KEPT_HEADERS, Headers
+from truepage.core.rendered import KEPT_HEADERS, REDIRECTS, Headers
 
-REDIRECTS = (301, 302, 303, 307, 308)
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 _BODILESS = (204, 205, 304)
 _FAILURES = (401, 403, 407, 408, 429)
@@ -23,7 +22,9 @@ _PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Head:
+    """What comes before a reply's body."""
+
     status: int
     headers: Headers
     declared: bool = False
@@ -87,7 +88,7 @@ def refresh_destination(content: str, base: str, key: str) -> str | None:
     return destination if destination and urls.parse(destination) and not is_tidying(key, destination) else None
 
 
-def decide(origin: Verdict, tags: list[tuple[str, str]], left_for: str | None, base: str) -> Verdict:
+def decide(origin: Head, tags: list[tuple[str, str]], left_for: str | None, base: str) -> Head:
     """`tags` are the page's meta tags, as name and content. Only a 200 leaves the page any say."""
     if origin.status != 200:
         return origin
@@ -95,11 +96,11 @@ def decide(origin: Verdict, tags: list[tuple[str, str]], left_for: str | None, b
     stated = [text.partition(":")[::2] for name, text in tags if name in _HEADER_TAGS]
     moved = [("location", left_for)] if left_for else []
     headers = kept([*(header for header in origin.headers if header[0] != "location"), *moved, *stated], base)
-    declared = Verdict(codes[-1], headers, declared=True) if codes and codes[-1] not in _BODILESS else None
+    declared = Head(codes[-1], headers, declared=True) if codes and codes[-1] not in _BODILESS else None
     if declared and declared.redirects:
         return declared
     unmoved = tuple(header for header in headers if header[0] != "location")
     # A 200 tag is usually the shell's default, and says nothing about a move.
     if declared and declared.status not in REDIRECTS and not (left_for and declared.status == 200):
-        return Verdict(declared.status, unmoved, declared=True)
-    return Verdict(302, headers) if left_for else Verdict(200, unmoved)
+        return Head(declared.status, unmoved, declared=True)
+    return Head(302, headers) if left_for else Head(200, unmoved)

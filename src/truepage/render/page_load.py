@@ -18,7 +18,7 @@ _READING_TIME = 1.0
 """Kept back from the deadline, so that a page which is merely restless can still be read."""
 
 
-class Visit:
+class PageLoad:
     def __init__(self, tab: Tab, job: Job) -> None:
         self._tab = tab
         self._job = job
@@ -64,11 +64,11 @@ class Visit:
         page = await capture(self._tab, self._job.address.key)
         if page is None:
             return TOO_LARGE
-        verdict = status.decide(self._navigation.origin_said, page.tags, self._destination(page), page.base)
-        html = "" if verdict.redirects else page.html
+        head = status.decide(self._navigation.origin_said, page.tags, self._destination(page), page.base)
+        html = "" if head.redirects else page.html
         self._end_phase("snapshot")
         snapshot = Snapshot(
-            verdict.status, html, verdict.headers, verdict.declared, settled=settled, document=self._navigation.document
+            head.status, html, head.headers, head.declared, settled=settled, document=self._navigation.document
         )
         if not self._navigation.left_for:
             for request in self._events.traffic.unanswered():
