@@ -46,6 +46,7 @@ FILES = {
     "/shared-worker.js": script("onconnect = e => fetch('/soon').then(() => e.ports[0].postMessage(1))"),
     "/sw.js": script("onactivate = e => e.waitUntil(clients.claim())"),
     "/frame": page("setTimeout(() => parent.postMessage(1, '*'), 300)"),
+    "/stuck": page(body="<script src=/never></script>"),
     "/late.css": Reply("p { color: red }", type="text/css", delay=0.3),
 }
 
@@ -158,6 +159,8 @@ SLOW = {
         f"{SLEEP} (async () => {{ for (const path of ['/slow', '/now']) {{ await sleep(200); "
         f"await fetch(path) }} {SHOW} }})()"
     ),
+    "the load event, behind a hung frame": page(f"onload = {DONE}", "<iframe src=/never></iframe>"),
+    "the load event, behind a frame's hung script": page(f"onload = {DONE}", "<iframe src=/stuck></iframe>"),
     "the ready flag": page(f"prerenderReady = false; setTimeout(() => {{ {SHOW}; prerenderReady = true }}, 2600)"),
 }
 
@@ -216,6 +219,13 @@ async def test_it_waits_for_what_takes_seconds(host, render):
 async def test_what_never_ends_does_not_hold_it(host, render):
     pages = {name: page(f"{SHOW}; {text}", TALL) for name, text in RESTLESS.items()}
     assert await outcomes(render, host, pages) == {}
+
+
+async def test_a_chain_of_like_requests_that_is_left_unfinished_is_a_trouble(host, render):
+    chain = f"(async () => {{ for (let p = 1; p < 999; p++) await fetch('/soon?p=' + p); {SHOW} }})()"
+    snapshot = await render(host(FILES | {"/page": page(chain)}))
+    assert "Loading" in snapshot.html
+    assert [trouble.rpartition(": ")[2] for trouble in snapshot.troubles] == ["not waited for, after many like it"]
 
 
 async def test_a_third_party_that_hangs_does_not_hold_up_the_page(host, render):

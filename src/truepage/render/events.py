@@ -107,6 +107,7 @@ class Events:
         if self.navigation.commits:  # The page reloaded itself, and its requests went with it.
             self._tab.wipeable = False
             self.traffic.open.clear()
+            self.traffic.cut_short.clear()
         self.traffic.changes += 1
         self.navigation.committed(frame)
 

@@ -73,6 +73,8 @@ class PageLoad:
         if not self._navigation.left_for:
             for request in self._events.traffic.unanswered():
                 self._events.troubles.failed(request, "never finished" if request.answered else "never answered")
+            for request in self._events.traffic.cut_short.values():
+                self._events.troubles.cut_short(request)
         if not settled:
             self._events.troubles.note("the page was still busy at render.timeout", "busy")
         snapshot = self._events.troubles.added_to(snapshot)

@@ -82,6 +82,8 @@ class Settling:
     async def _settle(self) -> None:
         self.url = None
         state = await self._quiet()
+        if not state["mayBeHeld"] and await self._stop_hung_frames():
+            state = await self._quiet()
         if state["wantsServiceWorker"]:
             await self._tab.browser.intercept_service_workers()
             await ask(self._tab.session, "startServiceWorkers()")
@@ -143,6 +145,16 @@ class Settling:
         for stranger in {endpoint(request.url) for request in overdue}:
             await self._tab.proxy.cut(stranger)
         return bool(overdue)
+
+    async def _stop_hung_frames(self) -> bool:
+        """They hold up the load event. Cutting the site's connections instead would fail the page's other requests."""
+        page, overdue = self._tab.session, self._events.traffic.unanswered()
+        hung = {request.frame for request in overdue if request.kind in _BLOCKING and not request.essential}
+        for frame in hung:
+            with suppress(ProtocolError):
+                world = await page.call("Page.createIsolatedWorld", frameId=frame, worldName="truepage")
+                await page.call("Runtime.evaluate", expression="stop()", contextId=world["executionContextId"])
+        return bool(hung)
 
     async def _workers_start(self, made: int) -> None:
         """A worker is attached some time after the page has made it."""

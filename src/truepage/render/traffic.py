@@ -8,6 +8,7 @@ from truepage.render.devtools import Json
 
 REQUEST_LIMIT = 5.0
 REPEAT_LIMIT = 2.0
+DATA = ("XHR", "Fetch")
 _UNAWAITED = ("EventSource", "WebSocket", "Ping", "Media", "Prefetch", "Preflight", "CSPViolationReport", "Manifest")
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
 _QUERY_VALUES = re.compile(r"=[^&]*")
@@ -19,6 +20,7 @@ class Request:
     url: str
     kind: str
     """The protocol's resource type."""
+    frame: str | None
     essential: bool
     """Made by the top document or a worker, not by an embedded frame."""
     exact: str
@@ -34,6 +36,8 @@ class Traffic:
         self.open: dict[str, Request] = {}
         self.changes = 0
         """Counts what may give the page more to do."""
+        self.cut_short: dict[str, Request] = {}
+        """The first of each series of like requests that was not waited for. It may have been no poll."""
         self._expected: dict[str, float] = {}
         self._first_asked: dict[str, float] = {}
         self._times_answered: Counter[str] = Counter()
@@ -63,10 +67,14 @@ class Traffic:
         unseen = asked.get("hasPostData") and "postData" not in asked
         exact = f"{asked['method']} {url} {event['requestId'] if unseen else body}"
         alike = _NUMBERS.sub("", f"like {asked['method']} {_QUERY_VALUES.sub('', url)} {body}")
-        polls = self._repeats(exact, 2, REPEAT_LIMIT, now) | self._repeats(alike, 3, REQUEST_LIMIT, now)
-        awaited = kind not in _UNAWAITED and not (polls and kind not in ("Script", "Stylesheet"))
+        polls = self._repeats(exact, 2, REPEAT_LIMIT, now)
+        may_poll = self._repeats(alike, 3, REQUEST_LIMIT, now)
+        awaited = kind not in _UNAWAITED and not ((polls or may_poll) and kind not in ("Script", "Stylesheet"))
         limit = now + REQUEST_LIMIT if awaited else None
-        self.open[event["requestId"]] = Request(url, kind, essential, exact, alike, limit)
+        request = Request(url, kind, event.get("frameId"), essential, exact, alike, limit)
+        self.open[event["requestId"]] = request
+        if may_poll and not polls and kind in DATA:
+            self.cut_short.setdefault(alike, request)
         self.changes += awaited
 
     def answered(self, name: str, mime_type: str) -> None:

@@ -10,9 +10,8 @@ from truepage.render import blocking, status
 from truepage.render.devtools import Json
 from truepage.render.interception import lower_case
 from truepage.render.job import Job
-from truepage.render.traffic import Request
+from truepage.render.traffic import DATA, Request
 
-_DATA = ("XHR", "Fetch")
 _UNCAUGHT = re.compile(r"^Uncaught (\(in promise\) )?")
 _MOST_LISTED = 50
 
@@ -36,15 +35,19 @@ class Troubles:
                     self._retry_after = max(wait, self._retry_after or 0)
         if code >= 400:
             # A data request's 404 is an answer, such as "this product has no reviews".
-            self.failed(request, f"answered {code}", harmless=request.kind in _DATA and not status.is_failure(code))
+            self.failed(request, f"answered {code}", harmless=request.kind in DATA and not status.is_failure(code))
         elif request.kind == "Script" and response["mimeType"] == "text/html":
             self.failed(request, "answered with HTML")
 
     def failed(self, request: Request, why: str, *, harmless: bool = False) -> None:
         self.missed(request.url, why, blocked=False)
-        if request.essential and not harmless and request.kind in ("Script", *_DATA):
+        if request.essential and not harmless and request.kind in ("Script", *DATA):
             what = "script" if request.kind == "Script" else "data request"
             self.note(f"{what} {request.url}: {why}", request.url)
+
+    def cut_short(self, request: Request) -> None:
+        if request.essential:
+            self.note(f"data request {request.url}: not waited for, after many like it", request.url)
 
     def missed(self, url: str, why: str, *, blocked: bool) -> None:
         if len(self._missed) < _MOST_LISTED:
