@@ -27,6 +27,7 @@ const SLOW_METHODS = {
   ],
 };
 const SLOW_TYPES = ownKeys(SLOW_METHODS);
+const FOLDER_LISTERS = ['entries', 'keys', 'values', Symbol.asyncIterator];
 
 const urlOf = getter(Response, 'url');
 const headersOf = getter(Response, 'headers');
@@ -74,6 +75,10 @@ function watchPromises(scope) {
   each(SLOW_TYPES, type => each(SLOW_METHODS[type], name => intercept(scope[type]?.prototype, name, watched)));
   each(['compile', 'compileStreaming', 'instantiate', 'instantiateStreaming'], name =>
     intercept(scope.WebAssembly, name, watched),
+  );
+  // A folder's iterator has no global type to watch.
+  each(FOLDER_LISTERS, name =>
+    afterCall(scope.FileSystemDirectoryHandle?.prototype, name, iterator => intercept(iterator, 'next', watched)),
   );
   // The promise lasts as long as the lock is held, which may be for ever.
   afterCall(scope.LockManager?.prototype, 'request', () => isAwaited(null, 0) && hold({}, now() + 100));
