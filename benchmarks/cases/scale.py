@@ -116,7 +116,7 @@ async def measure(run: Run) -> list[Row]:
     async with origin.unasked() as site, contextlib.AsyncExitStack() as stack:
         for count in counts:
             catalogue = Catalogue(site.site, count, full_pages=False)
-            settings = await stores.filled(run, catalogue, ENTITIES)
+            settings = await stores.filled(run, catalogue, ENTITIES | {"bodyCache": 0})
             await stores.add_a_month_of_figures(settings)
             serving = service.running(run, settings, hardware.two_cores().server, role="serve")
             subjects.append(Subject(run, site, catalogue, settings, await stack.enter_async_context(serving)))
