@@ -118,7 +118,7 @@ def test_it_tells_its_story_keeps_serving_and_leaves_nothing(start, tmp_path):
     demo.find(r"Invented +\S+ +Tulip Jug +…/tulip-jug +entity")
     demo.find(r"suppressed, and answers `entity`")
     assert "\x1b" not in demo.story
-    assert all(len(line) <= 80 for line in demo.story.splitlines() if " -c " not in line and "token=" not in line)
+    assert all(len(line) <= 80 for line in demo.story.splitlines() if " -c " not in line and "sign-in?" not in line)
 
     assert "Kettle" not in get(demo.find(r"curl (http\S+)")[1])
     assert demo.find(r"curl -i (\S+)")[1] == f"http://{ports[1]}{KETTLE}"

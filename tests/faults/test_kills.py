@@ -57,10 +57,10 @@ def test_each_process_is_killed_at_work_and_nothing_is_lost(shop, stocked, locat
 
 
 def test_sigterm_answers_a_waiting_crawler_and_leaves_its_job(shop, serve, location):
-    service, gate = serve(shop, store=location), threading.Event()
-    shop.files["/draw/1"] = data("", gate=gate)
+    service = serve(shop, store=location)
+    shop.files["/never"] = page("prerenderReady = false; fetch('/draw/1')")
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(service.crawl, shop.products[1].path)
+        waiting = pool.submit(service.crawl, "/never")
         until(lambda: shop.renders)
         family = service.family()
         assert service.stop() == 0
