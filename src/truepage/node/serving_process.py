@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import os
 import signal
 import socket
@@ -15,6 +14,7 @@ from truepage.config.settings import Settings
 from truepage.core.routes import Router
 from truepage.errors import UserError
 from truepage.metrics import instruments
+from truepage.node import garbage
 from truepage.node.link import Link, Orders, Report
 from truepage.node.ports import listening
 from truepage.origin.client import OriginClient
@@ -49,9 +49,7 @@ async def _serve(link: Link) -> None:
     async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:
         port = CrawlerPort(store, client, Router(settings))
         port.ready, store.bodies.capacity = first.ready, _body_cache_bytes(settings)
-        # A hit leaves no cycles, and by default the collector would run every few requests.
-        gc.freeze()
-        gc.set_threshold(20_000)
+        garbage.collect_seldom()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen):
                 chores = [group.create_task(chore) for chore in (obey(), report(), port.tally.run(), port.clears.run())]
