@@ -129,7 +129,7 @@ def test_it_tells_its_story_keeps_serving_and_leaves_nothing(start, tmp_path):
     assert json.loads(subprocess.check_output(f"{status} --json", shell=True, cwd=tmp_path))["listed"] >= 16
     assert "/product/prd-105/tulip-jug" in get(f"http://{ports[1]}/category/table")
 
-    demo.find(rf"http://{ports[3]}/\S+token=\S+")
+    demo.find(rf"http://{ports[3]}/sign-in\?code=\S+")
     backstage = demo.find(r"http\S+/backstage")[0]
     assert "<h1>Backstage</h1>" in get(backstage)
     change = json.dumps({"price": "12.5", "title": "<b>Swan</b> Kettle"}).encode()
