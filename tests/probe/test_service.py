@@ -84,6 +84,8 @@ def test_a_render_behind_a_stale_cdn_is_checked_and_then_held(shop, stocked):
     shop.files["/api/1"] = data(product.reply())
     product.price = 12
     service.render(product.path)
+    # The queue is idle for a moment, before the render check asks for the second render.
+    until(lambda: service.admin("change-probe")["held"])
     assert shop.renders == 5
     assert service.admin("change-probe")["held"] == [
         {"url": shop.url + product.path, "fields": ["variants:product.offers"]}
