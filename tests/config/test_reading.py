@@ -78,6 +78,10 @@ def test_the_command_line_overrides_the_file(read):
         ("render: {timeout: 3m}", "render.lease: must be longer than render.timeout"),
         ("render: {timezone: Paris}", "not an IANA time zone"),
         ("store: mysql://db", "a folder or a postgresql:// URL"),
+        ("store: ~no-such-user/data", ":2: store: starts with a ~ that names no home folder"),
+        ('store: "a\\0b"', ":2: store: must be a folder"),
+        ("workers: !!bool maybe", "does not suit its !!tag"),
+        ("ingress: {routes: [{label: a, pathPattern: 'a{99999999999}'}]}", "is not a regular expression"),
         ("admin: {token: '${UNSET}'}", ":2: admin.token: the environment variable UNSET is not set"),
         ("admin:\n  token: ${TOKEN:-abc}", ":3: admin.token: write a variable as ${NAME}"),
         ("ingress: {token: '${{ TOKEN }}'}", ":2: ingress.token: write a variable as ${NAME}"),
@@ -131,6 +135,10 @@ def test_a_file_without_usable_sites(read, content, said):
         "admin: hunter2",
         "store: mysql://user:hunter2@db",
         "sitemaps: ['https://user:hunter2@example.com/']",
+        "sitemaps: ['htps://user:hunter2@example.com/']",
+        "sitemaps: ['user:hunter2@example.com/']",
+        "sitemaps: ['example.com/map.xml?key=hunter2']",
+        "render: {allowPrivate: ['https://example.com/?key=hunter2']}",
     ],
 )
 def test_no_message_quotes_a_secret(read, content):

@@ -59,7 +59,11 @@ class Source:
         problems.raise_any()
         store = document.get("store", Settings.model_fields["store"].default)
         if self.path and "store" not in self.overrides and isinstance(store, str) and store and "://" not in store:
-            document["store"] = str(self.path.parent / Path(store).expanduser())
+            try:
+                document["store"] = str(self.path.parent / Path(store).expanduser())
+            except (RuntimeError, ValueError):
+                problems.add(["store"], "starts with a ~ that names no home folder; write the whole path")
+                raise problems.error() from None
         try:
             settings = Settings.model_validate(document)
         except ValidationError as error:
@@ -114,6 +118,8 @@ def _parse(path: Path) -> CommentedMap:
         problem = re.sub(r" with value.*|(?<=alias) .*", "", str(error.problem), flags=re.DOTALL)
         advice = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
         raise UserError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {problem}{advice}") from None
+    except KeyError:
+        raise UserError(f"{path}: not valid YAML: a value does not suit its !!tag") from None
     except (YAMLError, ValueError, RecursionError) as error:
         raise UserError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
     if tree is not None and not isinstance(tree, CommentedMap):

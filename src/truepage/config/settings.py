@@ -248,7 +248,7 @@ class Settings(Section):
     @classmethod
     def _known_store(cls, store: SecretStr) -> SecretStr:
         scheme, is_url, _ = store.get_secret_value().partition("://")
-        if not scheme or (is_url and scheme not in ("postgresql", "postgres")):
+        if not scheme or "\0" in scheme or (is_url and scheme not in ("postgresql", "postgres")):
             raise ValueError("must be a folder or a postgresql:// URL")
         return store
 

@@ -13,6 +13,8 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _BYTES = {"tb": 10**12, "gb": 10**9, "mb": 10**6, "kb": 10**3, "b": 1, "gib": 2**30, "mib": 2**20, "kib": 2**10}
 _QUANTITY = re.compile(r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-zA-Z]+)\s*")
 _LONGEST = 3650 * 86400
+# A rejected reload's message reaches the admin API and the console.
+_PASSWORD_OR_QUERY = re.compile(r"(?<=\?).+|(?<=:)(?!//).*(?=@)", re.DOTALL)
 
 
 class HostPort(NamedTuple):
@@ -72,15 +74,16 @@ def _parsed(value: str) -> ada_url.URL:
         if url.username or url.password:
             raise ValueError("must not hold a user name or password; send them with origin.hosts.<origin>.headers")
         return url
-    raise ValueError(f"{value!r} is not an http(s) URL; write it with its scheme, such as https://www.example.com")
+    shown = _PASSWORD_OR_QUERY.sub("…", value)
+    raise ValueError(f"{shown!r} is not an http(s) URL; write it with its scheme, such as https://www.example.com")
 
 
 def _origin(value: str) -> str:
     url = _parsed(value)
     if "*" in url.host:
-        raise ValueError(f"{value!r} holds a wildcard; list each origin")
+        raise ValueError(f"{url.origin!r} holds a wildcard; list each origin")
     if url.pathname != "/" or url.search:
-        raise ValueError(f"{value!r} is more than an origin; write {url.origin}")
+        raise ValueError(f"must be an origin, with no path or query; write {url.origin}")
     return url.origin
 
 
@@ -89,7 +92,7 @@ def _pattern(value: object) -> re.Pattern[str]:
         raise ValueError("must be a regular expression in quotes, such as '^/product/'")
     try:
         return re.compile(value)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{value!r} is not a regular expression: {error}") from None
 
 
