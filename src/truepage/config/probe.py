@@ -49,7 +49,7 @@ class Canary(Section):
     threshold: float = Field(0.1, gt=0, le=1)
     """The share of the sample that must have changed."""
     min_sample: int = Field(50, ge=1)
-    """The fewest answers that can show it."""
+    """The fewest answers that can show it. With a smaller `size`, the canary never trips."""
     holdoff: Wait = written("6h")
     """How long a rule's canary rests after it trips."""
 
