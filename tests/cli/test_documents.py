@@ -65,3 +65,9 @@ def test_a_url_keeps_its_own_host_with_connect_to(host, tmp_path):
     (tmp_path / "truepage.yaml").write_text(json.dumps({"sites": ["http://shop.test"], "origin": {"hosts": hosts}}))
     assert json.loads(truepage("facts", "http://shop.test/page").stdout)["canonical"] == "http://shop.test/a"
     assert truepage("sitemap", "http://shop.test/map").stdout == "/a\n"
+
+
+def test_a_pages_error_cannot_steer_the_terminal(host):
+    site = host({"/": Reply("<script>throw new Error('\\x1b[2Jboo')</script>")})
+    said = truepage("render", site.url).stderr
+    assert "[2Jboo" in said and "\x1b" not in said

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from truepage.cli import doctor, documents, learning, migrating, operating, probing, serving
+from truepage.cli import doctor, documents, learning, migrating, operating, output, probing, serving
 from truepage.errors import UserError
 
 app = typer.Typer(
@@ -57,7 +57,7 @@ def run() -> None:
     try:
         app(prog_name="truepage")
     except UserError as error:
-        print(f"truepage: {error}", file=sys.stderr)
+        output.print_error(error)
         sys.exit(1)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -101,7 +101,7 @@ def revalidate(
     else:
         output.out.print(f"Filed {plural(reply['filed'], 'URL')}.")
     if rejected := reply.get("rejected"):
-        raise UserError("\n".join(f"{output.inert(entry['url'])}: {entry['why']}" for entry in rejected))
+        raise UserError("\n".join(f"{entry['url']}: {entry['why']}" for entry in rejected))
 
 
 def invalidate(
@@ -119,7 +119,7 @@ def invalidate(
     if undo and dry_run:
         raise UserError("--undo and --dry-run don't go together")
     if undo:
-        reply = client.call("DELETE", f"invalidations/{quote(scope, safe='')}")
+        reply = client.call("DELETE", f"invalidations/{quote(scope, safe='', errors='replace')}")
         said = f"The copies of `{scope}` are served again."
     elif dry_run:
         reply = client.call("POST", "invalidate", {"scope": scope, "dryRun": True})

@@ -26,6 +26,10 @@ def inert(content: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", content)
 
 
+def print_error(error: Exception) -> None:
+    print(f"truepage: {inert(str(error))}", file=sys.stderr)
+
+
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
     sys.stdout.flush()

@@ -89,7 +89,7 @@ def _run_service(service: Coroutine[Any, Any, None]) -> NoReturn:
     try:
         uvloop.run(service)
     except UserError as error:
-        print(f"truepage: {error}", file=sys.stderr)
+        output.print_error(error)
         status = 1
     sys.stdout.flush()
     # granian's threads can still call into the interpreter while it is being torn down.
