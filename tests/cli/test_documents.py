@@ -51,6 +51,7 @@ def test_a_mistake_gets_one_line(host, tmp_path):
         (["serve"], "name a site"),
         (["serve", site.url, "--roles", "serve,paint"], "unknown role 'paint'"),
         (["status"], "start `truepage serve`"),
+        (["status", "--admin", "nowhere"], "--admin: 'nowhere' is not host:port"),
     ]:
         result = truepage(*arguments)
         assert (result.returncode, len(result.stderr.splitlines()), said in result.stderr) == (1, 1, True), (

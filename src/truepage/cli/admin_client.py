@@ -6,20 +6,19 @@ from typing import Any
 import uvloop
 
 from truepage.cli.options import settings_for
-from truepage.config.reading import Source
 from truepage.config.settings import Settings
+from truepage.config.values import host_port
 from truepage.errors import UserError
 
 
 class AdminClient:
     def __init__(self, config: Path | None, address: str | None) -> None:
-        self._settings = settings_for(config)
-        listen = self._settings.admin.listen
-        if address:
-            overrides = {"sites": list(self._settings.sites), "listen": "unused:1", "admin": {"listen": address}}
-            listen = Source(None, overrides).read().settings.admin.listen
-        self._token = uvloop.run(admin_token(self._settings))
-        self._address = listen.reachable()
+        settings = settings_for(config)
+        try:
+            self._address = (host_port(address) if address else settings.admin.listen).reachable()
+        except ValueError as error:
+            raise UserError(f"--admin: {error}") from None
+        self._token = uvloop.run(admin_token(settings))
 
     def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
         return uvloop.run(self._call(method, path, body, query))

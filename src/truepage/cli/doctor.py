@@ -31,7 +31,7 @@ def doctor(
     origin_of(url)
     page, settings = urls.parse(url), settings_for(config, [url])
     assert page
-    port = origin_of(service or f"http://{settings.listen}")
+    port = origin_of(service or f"http://{settings.listen.reachable()}")
     with output.working(f"Checking {page}"):
         findings = uvloop.run(examine(page, settings, port, sites_known=bool(file_in_use(config))))
     faults = sum(finding.level == "fault" for finding in findings)

@@ -1,8 +1,6 @@
 """The command that writes a probe rule from sample pages, or tries the configured ones."""
 
-import contextlib
 import sys
-from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -47,7 +45,7 @@ def learn(
     router = Router(settings_for(config, [*(urls or ()), *filter(None, [sitemap])]))
     notes: list[str] = []
     try:
-        with _progress() as show:
+        with output.working("Starting the browser") as show:
             run = Run(router, urls or (), sitemap, sample, lambda doing: show(run.secrets.scrubbed(doing)))
             try:
                 found = uvloop.run(run.verify()) if verify else uvloop.run(run.learn(endpoint, header or ()))
@@ -65,15 +63,6 @@ def learn(
             output.print_json({"changeProbe": {"rules": []}, "ingress": {"routes": []}})
         advice = "check it and its --header" if endpoint else "if the shop has a product API, name it with --endpoint"
         raise UserError(f"found nothing that a rule could rely on; {advice}")
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[str], None]]:
-    if not output.err.is_terminal:
-        yield lambda _: None
-        return
-    with output.err.status("Starting the browser") as status:
-        yield lambda doing: status.update(output.text(doing))
 
 
 def _print_proposal(proposal: "Proposal", run: "Run", sitemap: str | None, as_json: bool) -> None:

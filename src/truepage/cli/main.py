@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from truepage.cli import doctor, documents, learning, migrating, operating, output, probing, serving
+from truepage.cli import doctor, documents, explaining, learning, migrating, operating, output, probing, serving
 from truepage.errors import UserError
 
 app = typer.Typer(
@@ -25,7 +25,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Look at one document": [documents.render, documents.facts, documents.sitemap],
     "Operate a running service": [
         operating.status,
-        operating.explain,
+        explaining.explain,
         operating.revalidate,
         operating.invalidate,
         probing.probe,

@@ -11,10 +11,7 @@ from truepage.cli import output
 from truepage.cli.admin_client import AdminClient, admin_token
 from truepage.cli.options import AdminAt, AsJson, ConfigFile, settings_for
 from truepage.cli.output import Pairs, plural
-from truepage.cli.probing import comparison
 from truepage.errors import UserError
-
-_TIMELINE_SHOWN = 15
 
 
 def status(config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = False) -> None:
@@ -46,44 +43,6 @@ def _status(now: dict[str, Any]) -> Pairs:
         found = f"{plural(walk['urls'], 'URL')}, {walk['skipped']:,} skipped" if walk else "not read yet"
         yield "sitemap", f"{sitemap['url']}: {found}"
         yield from (("problem", error) for error in (walk["errors"] if walk else ()))
-
-
-def explain(url: str, config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = False) -> None:
-    """Show what a crawler would get for a URL now, and why."""
-    explained = AdminClient(config, admin).call("GET", "explain", url=url)
-    if as_json:
-        output.print_json(explained)
-    else:
-        output.print_pairs(_explanation(explained))
-
-
-def _explanation(page: dict[str, Any]) -> Pairs:
-    target = page["target"]
-    yield "key", page["key"]
-    yield "route", page["route"]["label"]
-    if target:
-        source = "listed" if target["listed"] else "discovered" if target["discovered"] else "unlisted"
-        state = f"suppressed ({target['suppressed']})" if target["suppressed"] else "in rotation"
-        yield "target", f"{source}, {state}, {plural(target['crawls'], 'crawl')}"
-    else:
-        yield "target", "none"
-    for device, answer in page["answers"].items():
-        yield device, f"{answer['detail']}: {answer['why']}"
-        if copy := page["copies"].get(device):
-            yield "  copy", f"status {copy['status']}, {decimal(copy['size'])} stored, read {copy['readAt']}"
-            yield "  title", (copy["record"] or {}).get("title")
-        if turn := target and target["turns"].get(device):
-            yield "  next render", turn["dueAt"] if target["lane"] else "after a crawler next asks for it"
-            yield "  last error", turn["error"]
-    if entity := page["entity"]:
-        said = (
-            entity["canonical"]
-            and f"canonical {entity['canonical']}, by {entity['observer']} at {entity['firstReadAt']}"
-        )
-        yield "entity", said or "not in the registry"
-    yield from comparison(page["baseline"])
-    for entry in page["timeline"][:_TIMELINE_SHOWN]:
-        yield entry["at"][:19].replace("T", " "), " ".join([entry["text"], *entry["lines"]])
 
 
 def revalidate(

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 from rich.console import Console
@@ -52,9 +52,13 @@ def print_pairs(pairs: Iterable[tuple[str, object]], console: Console = out) -> 
 
 
 @contextlib.contextmanager
-def working(doing: str) -> Iterator[None]:
-    with err.status(text(doing)) if err.is_terminal else contextlib.nullcontext():
-        yield
+def working(doing: str) -> Iterator[Callable[[str], None]]:
+    """A spinner, on a terminal. Yields a function that changes its words."""
+    if not err.is_terminal:
+        yield lambda _: None
+        return
+    with err.status(text(doing)) as status:
+        yield lambda words: status.update(text(words))
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:

@@ -1,6 +1,5 @@
-"""`truepage probe`, and how the probe's findings read on a terminal."""
+"""`truepage probe`."""
 
-import json
 import time
 from typing import Annotated, Any
 
@@ -13,7 +12,6 @@ from truepage.cli.options import AdminAt, AsJson, ConfigFile
 from truepage.cli.output import Pairs
 from truepage.errors import UserError
 
-_VALUE_SHOWN = 160
 _OVERLAYS = {
     "triggered": "marked wrong and filed",
     "caughtUp": "changed, but the page already showed it",
@@ -75,28 +73,3 @@ def _record(run: dict[str, Any]) -> Pairs:
                     f"{rule} {field}: {times:,} disagreed"
                     + ("" if guard["armed"] else "; DISARMED, check its mapping"),
                 )
-
-
-def comparison(baseline: dict[str, Any] | None) -> Pairs:
-    if not baseline:
-        return
-    yield (
-        "rule",
-        f"{baseline['rule']}, " + (f"origin last read {baseline['readAt']}" if baseline["readAt"] else "not asked yet"),
-    )
-    yield "signal", baseline["signal"]
-    for field in baseline["fields"]:
-        sides = {(_short(side["value"]), side["verdict"], side["held"]): side for side in field["pages"].values()}
-        if field["origin"] is None and all(side["value"] is None for side in sides.values()):
-            continue
-        yield "field", f"{field['field']} by {field['compare']}" + ("" if field["armed"] else ", DISARMED")
-        yield "  origin", _short(field["origin"])
-        for device, side in ({"page": next(iter(sides.values()))} if len(sides) == 1 else field["pages"]).items():
-            yield f"  {device}", f"{_short(side['value'])}  ({side['verdict']}{', held' if side['held'] else ''})"
-
-
-def _short(value: object) -> str:
-    if isinstance(value, list) and all(isinstance(item, dict) and "sku" in item for item in value):
-        value = [list(offer.values()) for offer in value]
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _VALUE_SHOWN else f"{text[:_VALUE_SHOWN]}…"

@@ -62,7 +62,7 @@ def _size(value: object) -> int:
     return int(float(found[1]) * _BYTES[found[2].lower()])
 
 
-def _host_port(value: object) -> HostPort:
+def host_port(value: object) -> HostPort:
     found = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", str(value).strip())
     if not found or not 0 < int(found[3]) < 65536:
         raise ValueError(f"{value!r} is not host:port, such as 127.0.0.1:3000")
@@ -125,7 +125,7 @@ Wait = Annotated[float, BeforeValidator(lambda value: _duration("0s" if value ==
 """A duration that may be zero."""
 Duration = Annotated[Wait, AfterValidator(_above_zero)]
 Size = Annotated[int, BeforeValidator(_size)]
-Endpoint = Annotated[HostPort, PlainValidator(_host_port)]
+Endpoint = Annotated[HostPort, PlainValidator(host_port)]
 Origin = Annotated[str, AfterValidator(_origin)]
 WebUrl = Annotated[str, AfterValidator(lambda value: _parsed(value).href)]
 Pattern = Annotated[re.Pattern[str], PlainValidator(_pattern)]

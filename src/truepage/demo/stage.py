@@ -10,7 +10,6 @@ import aiohttp
 from truepage.admin.app import PREFIX
 from truepage.admin.context import Context
 from truepage.config.settings import Settings
-from truepage.config.values import HostPort
 from truepage.demo.catalogue import Product
 from truepage.demo.crawler import GPTBOT, Seen, crawl
 from truepage.demo.shop import Shop
@@ -18,7 +17,6 @@ from truepage.demo.terminal import Terminal
 from truepage.errors import UserError
 
 _LOOK_EVERY = 0.1
-_EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,11 @@ class Stage:
 
     @property
     def crawler_url(self) -> str:
-        return _url_of(self.settings.listen)
+        return f"http://{self.settings.listen.reachable()}"
 
     @property
     def admin_url(self) -> str:
-        return _url_of(self.settings.admin.listen)
+        return f"http://{self.settings.admin.listen.reachable()}"
 
     @property
     def featured(self) -> Product:
@@ -76,7 +74,3 @@ class Stage:
         if not reply.ok:
             raise UserError(f"the admin call `{call}` failed: {answer['error']}")
         return answer
-
-
-def _url_of(listen: HostPort) -> str:
-    return f"http://{HostPort(_EVERY_INTERFACE.get(listen.host, listen.host), listen.port)}"

@@ -115,7 +115,7 @@ class Search:
                     break
         if not (self.named and trials):
             self.sampler.notes += [f"Not using {name}: {why}." for name, why in refusals.items()]
-        return max(trials, key=lambda trial: (trial.sees_prices, len(trial.samples), trial.merit), default=None)
+        return max(trials, key=lambda trial: trial.merit, default=None)
 
     def _name(self, endpoint: Endpoint) -> str:
         return f"{endpoint.method} {endpoint.origin}{endpoint.path}"

@@ -28,7 +28,7 @@ class Trial(NamedTuple):
     def merit(self) -> tuple[int, ...]:
         fields = [finding.field for finding in self.findings if finding.field]
         offers = sum(len(field.columns) or 1 for field in fields if field.fact == "product.offers")
-        return self.sees_prices, offers, len(fields), len(self.findings)
+        return self.sees_prices, len(self.samples), offers, len(fields), len(self.findings)
 
 
 def calling(endpoint: Endpoint) -> dict[str, Any]:

@@ -77,11 +77,7 @@ def _served_wrong(figures: Figures) -> Json:
         | _spread(figures, seconds, detector=name)
         for name, copies in figures.by(seconds, "detector").items()
     ]
-    return {
-        "detectors": detectors,
-        "fields": figures.by(seconds, "field"),
-        "serves": figures.total(metric.WRONG_SERVES),
-    }
+    return {"detectors": detectors, "fields": figures.by(seconds, "field")}
 
 
 def _entity_serve(figures: Figures, router: Router) -> Json:

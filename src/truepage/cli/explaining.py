@@ -1,0 +1,77 @@
+"""`truepage explain`."""
+
+import json
+from typing import Any
+
+from rich.filesize import decimal
+
+from truepage.cli import output
+from truepage.cli.admin_client import AdminClient
+from truepage.cli.options import AdminAt, AsJson, ConfigFile
+from truepage.cli.output import Pairs, plural
+
+_TIMELINE_SHOWN = 15
+_VALUE_SHOWN = 160
+
+
+def explain(url: str, config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = False) -> None:
+    """Show what a crawler would get for a URL now, and why."""
+    explained = AdminClient(config, admin).call("GET", "explain", url=url)
+    if as_json:
+        output.print_json(explained)
+    else:
+        output.print_pairs(_explanation(explained))
+
+
+def _explanation(page: dict[str, Any]) -> Pairs:
+    target = page["target"]
+    yield "key", page["key"]
+    yield "route", page["route"]["label"]
+    if target:
+        source = "listed" if target["listed"] else "discovered" if target["discovered"] else "unlisted"
+        state = f"suppressed ({target['suppressed']})" if target["suppressed"] else "in rotation"
+        yield "target", f"{source}, {state}, {plural(target['crawls'], 'crawl')}"
+    else:
+        yield "target", "none"
+    for device, answer in page["answers"].items():
+        yield device, f"{answer['detail']}: {answer['why']}"
+        if copy := page["copies"].get(device):
+            yield "  copy", f"status {copy['status']}, {decimal(copy['size'])} stored, read {copy['readAt']}"
+            yield "  title", (copy["record"] or {}).get("title")
+        if turn := target and target["turns"].get(device):
+            yield "  next render", turn["dueAt"] if target["lane"] else "after a crawler next asks for it"
+            yield "  last error", turn["error"]
+    if entity := page["entity"]:
+        said = (
+            entity["canonical"]
+            and f"canonical {entity['canonical']}, by {entity['observer']} at {entity['firstReadAt']}"
+        )
+        yield "entity", said or "not in the registry"
+    yield from _comparison(page["baseline"])
+    for entry in page["timeline"][:_TIMELINE_SHOWN]:
+        yield entry["at"][:19].replace("T", " "), " ".join([entry["text"], *entry["lines"]])
+
+
+def _comparison(baseline: dict[str, Any] | None) -> Pairs:
+    if not baseline:
+        return
+    yield (
+        "rule",
+        f"{baseline['rule']}, " + (f"origin last read {baseline['readAt']}" if baseline["readAt"] else "not asked yet"),
+    )
+    yield "signal", baseline["signal"]
+    for field in baseline["fields"]:
+        sides = {(_short(side["value"]), side["verdict"], side["held"]): side for side in field["pages"].values()}
+        if field["origin"] is None and all(side["value"] is None for side in sides.values()):
+            continue
+        yield "field", f"{field['field']} by {field['compare']}" + ("" if field["armed"] else ", DISARMED")
+        yield "  origin", _short(field["origin"])
+        for device, side in ({"page": next(iter(sides.values()))} if len(sides) == 1 else field["pages"]).items():
+            yield f"  {device}", f"{_short(side['value'])}  ({side['verdict']}{', held' if side['held'] else ''})"
+
+
+def _short(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(item, dict) and "sku" in item for item in value):
+        value = [list(offer.values()) for offer in value]
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _VALUE_SHOWN else f"{text[:_VALUE_SHOWN]}…"
