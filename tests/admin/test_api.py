@@ -34,10 +34,13 @@ def test_bad_calls_say_what_is_wrong(host, serve):
         ("changed", {"urls": ["a" * 1_000_000]}, 413, "1 MB"),
         ("queue", {"paused": "perhaps"}, 400, "paused"),
         ("sitemaps", {"url": "file:///etc/passwd"}, 400, "not an http(s) URL"),
+        ("sitemaps", {"url": f"{site.url}/{'é' * 1000}"}, 400, "4096 bytes"),
+        ("changed", [f"{site.url}/a"], 400, "the body must be a JSON object"),
         ("explain?url=nonsense", None, 400, "not an http(s) URL"),
     ]:
         answer = service.call(path, body)
         assert (answer.status, said in answer.json()["error"]) == (status, True), answer.text
+    assert service.call("queue", method="POST").json() == {"error": "the body must be a JSON object"}
     some_bad = service.admin("changed", {"urls": [f"{site.url}/a", "nonsense"]})
     assert (some_bad["filed"], some_bad["rejected"][0]["url"]) == (1, "nonsense")
     as_curl_sends_it = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/x-www-form-urlencoded"}
@@ -99,3 +102,15 @@ def test_a_sitemaps_key_is_not_shown(host, serve):
         assert "api_key=***: " in text and "hunter2" not in text
     [shown] = service.admin("sitemaps")["sitemaps"]
     assert service.admin(f"sitemaps?url={quote(shown['url'])}", method="DELETE")["forgotten"]
+
+
+def test_of_two_sitemaps_that_are_shown_alike_neither_is_guessed(host, serve):
+    site = host()
+    service = serve(site, roles="watch")
+    for key in ("articles", "products"):
+        service.admin("sitemaps", {"url": f"{site.url}/map?key={key}", "wait": True})
+
+    def forget(key):
+        return service.call(f"sitemaps?url={quote(f'{site.url}/map?key={key}')}", method="DELETE").status
+
+    assert [forget("***"), forget("articles"), forget("products")] == [409, 200, 200]

@@ -74,6 +74,8 @@ def _in_words(found: Mapping[str, Any]) -> str:
     name = ".".join(str(step) for step in found["loc"] if step not in ("body", "query"))
     if found["type"] == "json_invalid":
         return "the body is not JSON"
+    if tuple(found["loc"]) == ("body",) and found["type"] != "value_error":
+        return "the body must be a JSON object"
     said = {"extra_forbidden": "is not a key of this call", "missing": "is required"}.get(found["type"], found["msg"])
     return f"{name}: {said}".removeprefix(": ").replace("Value error, ", "").replace("Input should", "must")
 

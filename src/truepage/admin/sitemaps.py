@@ -38,7 +38,11 @@ async def known(node: Node) -> Json:
 async def forget(node: Node, url: str) -> Json:
     """Stops reading a sitemap. Its URLs stay as targets, unlisted."""
     given, listed = _tidy(url), [sitemap.url for sitemap in await node.store.read(sitemaps.known)]
-    url = given if given in listed else next((one for one in listed if masked(one) == given), given)
+    meant = [given] if given in listed else [one for one in listed if masked(one) == given] or [given]
+    if len(meant) > 1:
+        advice = "name one by its whole URL, in DELETE /prerender_admin/sitemaps?url="
+        raise HTTPException(409, f"{len(meant)} sitemaps are shown as {given}; {advice}")
+    [url] = meant
     if url in node.router().settings.sitemaps:
         raise HTTPException(400, f"{masked(url)} is in the `sitemaps` setting; remove it there")
     if not await node.to_the_end(node.sitemaps.forget(url)):
@@ -47,8 +51,8 @@ async def forget(node: Node, url: str) -> Json:
 
 
 def _tidy(url: str) -> str:
-    if len(url) > urls.MAX_URL_BYTES:
-        raise HTTPException(400, f"url: {WHY_BAD['url-too-long']}")
     if not (parsed := urls.parse(url)):
         raise HTTPException(400, f"url: {WHY_BAD['url-invalid']}")
+    if len(str(parsed)) > urls.MAX_URL_BYTES:
+        raise HTTPException(400, f"url: {WHY_BAD['url-too-long']}")
     return str(parsed)
