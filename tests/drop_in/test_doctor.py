@@ -57,6 +57,14 @@ async def test_an_old_crawler_list_and_a_loop(host):
     assert (await edge.steps_aside(old.url)).level == "fault"
 
 
+async def test_a_check_that_learned_nothing_does_not_pass(host):
+    busy = host()
+    busy.find = lambda _: Reply("", 429)
+    assert (await site.invented_url(urls.parse(busy.url))).level == "warning"
+    busy.close()
+    assert (await edge.steps_aside(busy.url)).level == "warning"
+
+
 async def test_a_soft_404_and_an_unread_sitemap(host):
     app = host()
     rules = Reply("User-agent: GPTBot\nDisallow: /\nSitemap: https://shop.test/map.xml")

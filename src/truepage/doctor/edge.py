@@ -49,7 +49,10 @@ async def ai_crawlers(url: str) -> Finding:
 
 async def steps_aside(url: str) -> Finding:
     reply = await ask(url, headers={"X-Prerender": "1"})
-    if isinstance(reply, Reply) and (reply.refusal or reply.detail is not None):
+    if isinstance(reply, str):
+        fix = "Have the edge and its bot protection pass such requests to the site: truepage's own carry that header."
+        return Finding("loop", "warning", f"a request with X-Prerender gets no reply ({reply})", fix)
+    if reply.refusal or reply.detail is not None:
         return Finding("loop", "fault", "a request with X-Prerender is sent back to truepage", _LOOP_FIX)
     return Finding("loop", "ok", "a request with X-Prerender is not sent to truepage")
 

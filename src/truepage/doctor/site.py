@@ -20,6 +20,9 @@ async def invented_url(url: Url) -> Finding:
     if isinstance(reply, str) or reply.status >= 500:
         why = reply if isinstance(reply, str) else reply.status
         return Finding("not-found", "warning", f"an invented URL fails ({why})", "Have unknown URLs answer 404.")
+    if reply.status in (401, 403, 429):
+        found = f"an invented URL is turned away ({reply.status}), so what crawlers get for it is not known"
+        return Finding("not-found", "warning", found, "Run this again, from an address that the site allows.")
     if reply.status != 200:
         return Finding("not-found", "ok", f"an invented URL answers {reply.status}")
     fix = 'Have the app\'s not-found view add <meta name="prerender-status-code" content="404">.'
