@@ -38,6 +38,12 @@ def test_templates(calls, pattern, template):
     assert (found.shape.pattern, put_together(API, found.parts)) == (pattern, {"urlTemplate": API + template})
 
 
+def test_a_value_that_the_settings_would_take_for_a_variable_is_left_out():
+    made = [[request("/lookup", {"id": n, "format": "${price.amount}"})] for n in ("1", "2")]
+    [found] = endpoints(made, shapes(["/p/1", "/p/2"]))
+    assert put_together(API, found.parts)["body"] == {"id": "$1"}
+
+
 def test_a_graphql_int_goes_into_the_query():
     made = [[request("/g", {"query": "query($id: Int!) { p(id: $id) { a } }", "variables": {"id": n}})] for n in (1, 2)]
     [found] = endpoints(made, shapes(["/p/1", "/p/2"]))

@@ -12,7 +12,7 @@ from truepage.learn.patterns import Shape
 from truepage.render.recording import DataRequest
 
 _UNEXPLAINED: Any = object()
-_WOULD_BE_FILLED_IN = re.compile(r"\$[1-9]|\$\{\w+\}|\ue000")
+_WOULD_BE_FILLED_IN = re.compile(r"\$[1-9{]|\ue000")
 _MOST_OCCURRENCES = 6
 
 Ids = Sequence[tuple[str, ...]]
