@@ -14,8 +14,8 @@ for need in "$@"; do
         browser) need_browser ;;
         postgres) need_postgres ;;
         edges) need_edges ;;
-        git) need_git ;;
-        benchmark-tools) need_benchmark_tools ;;
+        git) need_programs "the package check needs" git ;;
+        benchmark-tools) need_programs "the benchmarks need" nginx wrk node npm ;;
         *) fail "unknown need '$need'; the needs are python, browser, postgres, edges, git and benchmark-tools." ;;
     esac
 done

@@ -21,22 +21,7 @@ need_postgres() {
 }
 
 need_edges() {
-    PATH=$PATH:/usr/sbin
-    set --
-    have nginx || set -- "$@" nginx
-    have caddy || set -- "$@" caddy
-    have node || set -- "$@" nodejs
-    have npm || set -- "$@" npm
-    if [ $# -gt 0 ]; then
-        [ "$(family)" != other ] || fail "the tests need these. Install them, then run make again:" "$*"
-        apt_install "$@"
-    fi
-    for server in "$@"; do
-        case $server in nginx | caddy) ;; *) continue ;; esac
-        [ -d /run/systemd/system ] || continue
-        say "turning off the $server service that its package started; the tests run their own"
-        as_root systemctl disable --now "$server"
-    done
+    need_programs "the tests need" nginx caddy node npm
     clients=tests/drop_in/clients
     cmp -s $clients/package.json $clients/node_modules/.installed && return
     say "installing the npm packages of $clients/package.json"
@@ -45,24 +30,26 @@ need_edges() {
     cp $clients/package.json $clients/node_modules/.installed
 }
 
-need_git() {
-    have git && return
-    [ "$(family)" != other ] || fail "the package check needs git. Install it, then run make again."
-    apt_install git
-}
-
-need_benchmark_tools() {
+# Installs those of the programs that are missing. $1 says who needs them.
+need_programs() {
+    who_needs=$1
+    shift
     PATH=$PATH:/usr/sbin
-    set --
-    have nginx || set -- "$@" nginx
-    have wrk || set -- "$@" wrk
-    have node || set -- "$@" nodejs
-    have npm || set -- "$@" npm
+    for program in "$@"; do
+        shift
+        have "$program" && continue
+        case $program in
+            node) set -- "$@" nodejs ;;
+            *) set -- "$@" "$program" ;;
+        esac
+    done
     [ $# -gt 0 ] || return 0
-    [ "$(family)" != other ] || fail "the benchmarks need these. Install them, then run make again:" "$*"
+    [ "$(family)" != other ] || fail "$who_needs these. Install them, then run make again:" "$*"
     apt_install "$@"
-    if [ "$1" = nginx ] && [ -d /run/systemd/system ]; then
-        say "turning off the nginx service that its package started; the benchmarks run their own"
-        as_root systemctl disable --now nginx
-    fi
+    [ -d /run/systemd/system ] || return 0
+    for server in "$@"; do
+        case $server in nginx | caddy) ;; *) continue ;; esac
+        say "turning off the $server service that its package started; $who_needs only the program"
+        as_root systemctl disable --now "$server"
+    done
 }
