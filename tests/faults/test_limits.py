@@ -12,7 +12,7 @@ from aiohttp import web
 from support.ports import until
 from support.service import TOKEN
 from support.shop import rule
-from support.site import Reply
+from support.site import Reply, page
 
 ROOM = 600_000_000
 SECONDS = 60
@@ -40,12 +40,16 @@ def reply_to(port, request):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can cap a running process")
 def test_input_past_each_limit_is_refused_by_name(shop, serve):
     service = serve(shop, changeProbe={"rules": [rule(shop.url)], "serveCheck": {"enabled": False}})
-    one, two, _ = shop.products.values()
+    one, two, three = shop.products.values()
     service.render(one.path)
-    for process in (psutil.Process(service.process.pid), service.child("serving_process")):
-        cap = process.memory_info().data + ROOM
-        process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
-        process.rlimit(psutil.RLIMIT_CPU, (SECONDS, SECONDS))
+    # Chromium's new processes inherit the caps.
+    capped = [psutil.Process(service.process.pid), *service.family()]
+    for process in capped:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            cap = process.memory_info().data + ROOM
+            process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
+            process.rlimit(psutil.RLIMIT_CPU, (SECONDS, SECONDS))
+    started = psutil.Process(service.process.pid).children()
 
     answer = service.crawl("/" + "a" * 60_000)
     assert (answer.status, bool(re.search("4 KB|4,?096", answer.text))) == (414, True)
@@ -67,7 +71,10 @@ def test_input_past_each_limit_is_refused_by_name(shop, serve):
         assert "100 MB" in service.call("sitemaps", {"url": service.url(path), "wait": True}).text
 
     shop.files[two.path] = endless("text/html", b"<!doctype html>", filler)
-    service.render(two.path)
-    until(lambda: "20 MB" in str(service.explain(two.path)))
+    shop.files[three.path] = page("for (let n = 0; n < 200; n++) app.append(new Comment('x'.repeat(1e6)))")
+    for product in (two, three):
+        service.render(product.path)
+        until(lambda product=product: "20 MB" in str(service.explain(product.path)))
 
     assert service.crawl(one.path).detail == "fresh"
+    assert psutil.Process(service.process.pid).children() == started

@@ -65,17 +65,33 @@ def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
     assert all_ended(family)
 
 
+def test_a_finding_that_cannot_be_stored_withholds_its_copy(shop, stocked, postgres):
+    service = stocked(url := postgres.new_database())
+    one, two, _ = shop.products.values()
+    refuse = "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE SQLSTATE '58030'; END $$"
+    postgres.sql(url, f"{refuse}; CREATE TRIGGER faulty BEFORE UPDATE ON baselines EXECUTE FUNCTION refuse()")
+    two.price = 22
+    service.admin("change-probe", {"kind": "sweep"})
+    until(lambda: service.crawl(two.path).detail == "origin")
+    postgres.sql(url, "DROP TRIGGER faulty ON baselines")
+    until(lambda: service.crawl(one.path).detail == "fresh")
+    until(lambda: two.body() in service.crawl(two.path).text)
+
+
 def test_another_process_holds_sqlites_write_lock(shop, serve, tmp_path):
     service = serve(shop, store=str(folder := tmp_path / "store"))
     one, two, three = shop.products.values()
     service.render(one.path)
     with write_lock(folder):
+        assert service.crawl(one.path).detail == "fresh"
         # Only the first waits for the store. If each did, they would take five minutes.
         with ThreadPoolExecutor(1) as pool:
             answers = pool.map(service.crawl, [f"{two.path}-{n}" for n in range(100)], timeout=60)
             assert {answer.detail for answer in answers} == {"origin"}
-        assert service.crawl(one.path).detail == "fresh"
+        # Once the node has been refused a write, nothing could mark this copy wrong.
+        until(lambda: service.crawl(one.path).detail == "origin")
         assert service.ready() and service.call("/metrics").status == 200
+    until(lambda: service.crawl(one.path).detail == "fresh")
     until(lambda: service.crawl(three.path).detail == "render")
     with write_lock(folder):
         assert service.stop() == 0

@@ -22,9 +22,9 @@ def _programs():
 
 
 class PostgresServer:
-    def __init__(self):
+    def __init__(self, within=None):
         self._programs = _programs()
-        self._folder = Path(tempfile.mkdtemp(prefix="truepage-postgres-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="truepage-postgres-", dir=within))
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         if self._user:
             shutil.chown(self._folder, self._user)
@@ -59,6 +59,14 @@ class PostgresServer:
             yield
         finally:
             _signal(processes, signal.SIGCONT)
+
+    def crash_for_want_of_log(self, url):
+        """On a full disk: moves on through the log's files until there is no room for the next."""
+        switch = "SELECT pg_logical_emit_message(true, '', ''); SELECT pg_switch_wal()"
+        with contextlib.suppress(AssertionError):
+            for _ in range(20):
+                self.sql(url, switch)
+        assert "PANIC" in (self._folder / "log").read_text()
 
     def sql(self, url, statement):
         return self._run("psql", url, "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statement).strip()

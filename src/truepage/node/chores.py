@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from truepage.store.database import StoreUnavailable
+from truepage.store.database import StoreFull, StoreUnavailable
 
 log = structlog.get_logger()
 
@@ -61,6 +61,8 @@ class Chores:
     async def _tolerating_outage(self, chore: Chore) -> None:
         try:
             await chore()
+        except StoreFull:
+            pass  # The node has said so, and crawlers are still served.
         except StoreUnavailable as error:
             if self._store_is_up:
                 self._store_is_up = False

@@ -18,6 +18,7 @@ class Orders(msgspec.Struct):
 
     document: dict[str, Any]
     ready: bool
+    in_arrears: bool
 
 
 class Report(msgspec.Struct):

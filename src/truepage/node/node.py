@@ -26,6 +26,7 @@ from truepage.render.capacity import default_concurrency
 from truepage.render.renderer import ChromiumRenderer
 from truepage.render.worker import Worker
 from truepage.store import cluster, room
+from truepage.store.session import Session
 from truepage.store.store import Store
 from truepage.watch.collection import Collector
 from truepage.watch.passes import Passes
@@ -64,6 +65,7 @@ class Node:
 
         async with contextlib.AsyncExitStack() as stack:
             store = self._store = await stack.enter_async_context(Store.open(settings.store.get_secret_value()))
+            store.arrears.changed = self._give_orders
             client = await stack.enter_async_context(OriginClient())
             self._prober = HttpProber(client, store.now)
             token = await store.write(cluster.generated_token)
@@ -80,7 +82,7 @@ class Node:
             stack.push_async_callback(self._chores.end)
             if self._serving:
                 await self._serving.listening()
-            await self._heartbeat()
+            await store.write(self._beat)
             self._start_chores(worker, sitemaps)
             self._set_ready(True)
             stack.callback(self._set_ready, False)
@@ -117,11 +119,15 @@ class Node:
         return self.live.configuration.settings.render.concurrency or self._default_slots
 
     async def _heartbeat(self) -> None:
+        """Insisted on, so that a store that can be read but not written vouches for no copy."""
+        await self._store.insist(self._beat)
+        self._chores.store_answered()
+
+    async def _beat(self, session: Session) -> None:
         slots, problem = self._slots(), self.live.problem
         if self._renderer and not slots:
             problem = "its browser will not start"
-        await self._store.write(lambda session: cluster.heartbeat(session, self._name, self._roles, slots, problem))
-        self._chores.store_answered()
+        await cluster.heartbeat(session, self._name, self._roles, slots, problem)
 
     async def _measure_room(self) -> None:
         full = await self._store.write(partial(room.measure, settings=self.live.configuration.settings))
@@ -139,7 +145,7 @@ class Node:
         self._give_orders()
 
     def _orders(self) -> Orders:
-        return Orders(self.live.configuration.document, self._ready)
+        return Orders(self.live.configuration.document, self._ready, self._store.arrears.own > 0)
 
     def _give_orders(self) -> None:
         if self._serving:

@@ -32,12 +32,18 @@ async def _serve(link: Link) -> None:
     orders = link.messages(Orders)
     if (first := await anext(orders, None)) is None:
         return
-    settings = _adopt(first)
+    document, settings = first.document, _settings_in(first)
+
+    def follow(order: Orders) -> None:
+        nonlocal document
+        if order.document != document:
+            document, port.router = order.document, Router(_settings_in(order))
+        port.ready, store.arrears.of_the_node = order.ready, order.in_arrears
+        store.bodies.capacity = _body_cache_bytes(port.router.settings)
 
     async def obey() -> None:
         async for order in orders:
-            port.router, port.ready = Router(_adopt(order)), order.ready
-            store.bodies.capacity = _body_cache_bytes(port.router.settings)
+            follow(order)
         # The node was killed. Whatever restarts it needs the port, so don't linger.
         os._exit(1)
 
@@ -48,7 +54,7 @@ async def _serve(link: Link) -> None:
 
     async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:
         port = CrawlerPort(store, client, Router(settings))
-        port.ready, store.bodies.capacity = first.ready, _body_cache_bytes(settings)
+        follow(first)
         garbage.collect_seldom()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen):
@@ -68,7 +74,7 @@ def _body_cache_bytes(settings: Settings) -> int:
     return min(512_000_000, int(memory_limit()) // (8 * settings.workers))
 
 
-def _adopt(orders: Orders) -> Settings:
+def _settings_in(orders: Orders) -> Settings:
     settings = Settings.model_validate(orders.document)
     logs.configure(settings.log_level)
     return settings

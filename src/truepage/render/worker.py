@@ -14,8 +14,8 @@ from truepage.metrics.declared import COLLECTED, RENDER_SECONDS, RENDERS
 from truepage.observe import render_check, renders
 from truepage.observe.probes import Sighting
 from truepage.origin.probing import Prober
-from truepage.store import probe_rate, queue, room
-from truepage.store.database import StoreFull, StoreUnavailable
+from truepage.store import probe_rate, queue
+from truepage.store.database import StoreUnavailable
 from truepage.store.queue import Job
 from truepage.store.session import WORK, Session
 from truepage.store.store import Store
@@ -138,9 +138,6 @@ class Worker:
             try:
                 return await self._store.write(lambda session: renders.land(session, router, job, prepared, check))
             except StoreUnavailable as error:
-                if isinstance(error, StoreFull):
-                    with contextlib.suppress(StoreUnavailable):
-                        await self._store.write(room.mark_full)
                 if self._store.now() > job.lease.until:
                     log.warning("render not stored", url=job.address.key, error=str(error))
                     return None

@@ -16,7 +16,6 @@ from truepage.origin.probing import Prober
 from truepage.serve.errands import Errands
 from truepage.serve.visit import Visit
 from truepage.store import probe_rate
-from truepage.store.insisting import insist
 from truepage.store.session import Session
 from truepage.store.store import Store
 
@@ -77,7 +76,7 @@ class Checks:
         if not ours:
             return await self._follow(address, device)
         seen = await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
-        judged = await insist(self._store, partial(judge_check, router=router, sighting=Sighting(address, rule, seen)))
+        judged = await self._store.insist(partial(judge_check, router=router, sighting=Sighting(address, rule, seen)))
         return judged.publish()
 
     async def _under_way(self, address: Address, device: Device) -> bool:

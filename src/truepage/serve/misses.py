@@ -13,7 +13,6 @@ from truepage.serve.discovery import Admission, Discovery, admit, has_answer
 from truepage.serve.visit import Visit
 from truepage.store import queue
 from truepage.store.database import StoreUnavailable
-from truepage.store.insisting import insist
 from truepage.store.session import Session
 from truepage.store.store import Hit, Store
 
@@ -59,7 +58,7 @@ class Misses:
     async def _recover(self, address: Address) -> None:
         """Until the store takes a write again, no other crawler waits to learn that it is slow."""
         try:
-            await insist(self._store, lambda session: session.page(address))
+            await self._store.insist(lambda session: session.page(address))
         finally:
             self._recovery = None
 

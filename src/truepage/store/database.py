@@ -18,6 +18,10 @@ class StoreUnavailable(UserError):
 
 
 class StoreFull(StoreUnavailable):
+    """It has room only for what keeps stored pages true."""
+
+
+class DiskFull(StoreUnavailable):
     pass
 
 
@@ -25,6 +29,8 @@ class Space(NamedTuple):
     used: int
     free: int | None
     """None where the disk can't be seen."""
+    reserved: int = 0
+    """Held back instead, and no part of `used`."""
 
 
 class Connection(Protocol):
@@ -46,6 +52,11 @@ class Connection(Protocol):
         """Whether an error is the store's own, and so ends the whole transaction."""
 
     async def space(self) -> Space: ...
+
+    async def hold_reserve(self, size: int, spare: int, /) -> bool:
+        """Raises DiskFull unless a new reserve leaves `spare` bytes free. False while another node is at it."""
+
+    async def release_reserve(self) -> None: ...
 
     async def version(self) -> int:
         """How many migrations have run. In a writing transaction, no other node can migrate until it ends."""

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import asyncpg
 
 from truepage.errors import UserError
-from truepage.store.database import Clock, Row, Space, StoreFull, StoreUnavailable, T, Work
+from truepage.store.database import Clock, DiskFull, Row, Space, StoreUnavailable, T, Work
 from truepage.store.postgres_reads import QuickReads
+from truepage.store.postgres_reserve import Reserve
 from truepage.store.queries import Dialect, queries
 
 _CHANNEL = "truepage"
@@ -102,7 +103,15 @@ class _Transaction:
         return isinstance(error, _UNAVAILABLE)
 
     async def space(self) -> Space:
-        return Space(await self._connection.fetchval("SELECT pg_database_size(current_database())"), None)
+        reserved = await Reserve(self._connection).size()
+        whole = await self._connection.fetchval("SELECT pg_database_size(current_database())")
+        return Space(whole - reserved, None, reserved)
+
+    async def hold_reserve(self, size: int, spare: int, /) -> bool:
+        return await Reserve(self._connection).hold(size, spare)
+
+    async def release_reserve(self) -> None:
+        await Reserve(self._connection).release()
 
     async def version(self) -> int:
         await self.script(f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
@@ -146,7 +155,7 @@ class Postgres:
 
     def _unavailable(self, error: Exception) -> StoreUnavailable:
         server = self._url.partition("://")[2].rpartition("@")[2].partition("?")[0]
-        kind = StoreFull if isinstance(error, asyncpg.DiskFullError) else StoreUnavailable
+        kind = DiskFull if isinstance(error, asyncpg.DiskFullError) else StoreUnavailable
         cause = str(error).partition("\n")[0] or "it did not answer in time"
         return kind(f"cannot use PostgreSQL at {server}: {cause}")
 

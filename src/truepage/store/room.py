@@ -6,15 +6,21 @@ from truepage.store.database import Space
 from truepage.store.session import WORK, Session
 
 _RESERVE = (16_000_000, 128_000_000)
+_HELD_RESERVE = (64_000_000, 512_000_000)
+"""Larger, since PostgreSQL's log may need the room too, 16 MB at a time."""
 _RETRY_AFTER = 60
 _PLAINLY_FREED = 0.9
+
+
+def _a_twentieth(size: int, least: int, most: int) -> int:
+    return min(max(size // 20, least), most)
 
 
 def _share_used(space: Space, settings: Settings, more: int = 0) -> float:
     """Of the room that bodies may take: 1 is full."""
     shares = [(space.used + more) / settings.store_max_bytes if settings.store_max_bytes else 0]
     if space.free is not None:
-        reserve = min(max((space.used + space.free) // 20, _RESERVE[0]), _RESERVE[1])
+        reserve = _a_twentieth(space.used + space.free, *_RESERVE)
         shares.append((space.used + more + reserve) / (space.used + space.free))
     return max(shares)
 
@@ -33,17 +39,26 @@ async def measure(session: Session, settings: Settings) -> bool:
     """Returns whether the store is full."""
     space, since = await session.sql.space(), await cluster.meta(session, "full since")
     used = _share_used(space, settings)
-    if f"{used:.2f}" != await cluster.meta(session, "share used"):
-        await cluster.set_meta(session, "share used", f"{used:.2f}")
     if not since and used >= 1:
         await mark_full(session)
-    elif since and used < 1:
+    elif not since:
+        await _hold_reserve(session, space, twice=False)
+    elif used < 1:
         # Near the mark, or with only the server's refusal to go by, it waits before it tries again.
-        plainly_freed = 0 < used < _PLAINLY_FREED
-        if plainly_freed or session.now - float(since) > _RETRY_AFTER:
+        plainly_freed = used < _PLAINLY_FREED and (space.free is not None or space.reserved)
+        worth_trying = plainly_freed or session.now - float(since) > _RETRY_AFTER
+        if worth_trying and await _hold_reserve(session, space, twice=True):
             await cluster.set_meta(session, "full since", "")
             session.announce(WORK)
+    if f"{used:.2f}" != await cluster.meta(session, "share used"):
+        await cluster.set_meta(session, "share used", f"{used:.2f}")
     return await is_full(session)
+
+
+async def _hold_reserve(session: Session, space: Space, *, twice: bool) -> bool:
+    """A full disk has the room that the last reserve left, so only room for two shows that some was freed."""
+    size = _a_twentieth(space.used, *_HELD_RESERVE)
+    return space.reserved >= size or await session.sql.hold_reserve(size, size if twice else 0)
 
 
 async def mark_full(session: Session) -> None:

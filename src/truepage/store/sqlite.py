@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import apsw
 
-from truepage.store.database import Clock, Row, Space, StoreFull, StoreUnavailable, T, Work
+from truepage.store.database import Clock, DiskFull, Row, Space, StoreUnavailable, T, Work
 from truepage.store.pipes import Pipes
 from truepage.store.queries import Dialect, queries
 
@@ -61,6 +61,13 @@ class _Transaction:
         free = shutil.disk_usage(Path(self._connection.filename).parent).free
         return Space((pages - unused) * size, free + unused * size)
 
+    async def hold_reserve(self, size: int, spare: int, /) -> bool:
+        """The disk can be seen, so room is left on it instead."""
+        return True
+
+    async def release_reserve(self) -> None:
+        pass
+
     async def version(self) -> int:
         if not self._connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'").fetchall():
             return 0
@@ -103,7 +110,7 @@ class Sqlite:
 
     def _unavailable(self, error: Exception) -> StoreUnavailable:
         cause = error.strerror if isinstance(error, OSError) else error
-        kind = StoreFull if isinstance(error, apsw.FullError) else StoreUnavailable
+        kind = DiskFull if isinstance(error, apsw.FullError) else StoreUnavailable
         return kind(f"cannot use the store in {self._folder}: {cause}")
 
     async def write(self, work: Work[T], /) -> T:

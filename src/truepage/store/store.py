@@ -12,8 +12,10 @@ from truepage.core.pages import Copy, Page
 from truepage.core.routes import Address
 from truepage.core.standing import Invalidated
 from truepage.errors import UserError
+from truepage.store import room
+from truepage.store.arrears import Arrears
 from truepage.store.body_cache import BodyCache
-from truepage.store.database import Clock, Connection, Database, Row, T
+from truepage.store.database import Clock, Connection, Database, DiskFull, Row, StoreUnavailable, T
 from truepage.store.queries import migrations
 from truepage.store.session import BATCH, Session
 
@@ -27,6 +29,7 @@ class Store:
         self._sleepers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self.now = database.now
         self.bodies = BodyCache()
+        self.arrears = Arrears()
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -52,7 +55,18 @@ class Store:
 
     async def write(self, work: Callable[[Session], Awaitable[T]]) -> T:
         """All of `work` or none. It may run twice and on another thread, so it returns what it did and logs nothing."""
+        try:
+            return await self._write(work)
+        except DiskFull:
+            await self._database.write(lambda sql: sql.release_reserve())
+            await self._write(room.mark_full)
+            return await self._write(work)
 
+    async def insist(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        """Outlasts an outage. `work` must be harmless twice, since a commit can succeed unheard."""
+        return await self.arrears.insist(lambda: self.write(work))
+
+    async def _write(self, work: Callable[[Session], Awaitable[T]]) -> T:
         async def in_session(sql: Connection) -> T:
             session = Session(sql, locking=True)
             result = await work(session)
@@ -65,6 +79,8 @@ class Store:
         return await self._database.read(lambda sql: work(Session(sql, locking=False)))
 
     async def hit(self, address: Address, device: Device) -> Hit | None:
+        if self.arrears.own or self.arrears.of_the_node:
+            raise StoreUnavailable("the store refuses writes, so a copy may be wrong and not yet marked")
         rows = await self._database.quick("hit", {"id": address.id, "device": device, "route": address.route.label})
         if not rows:
             return None

@@ -10,7 +10,6 @@ import structlog
 from truepage.core.probe.passes import Pass
 from truepage.core.routes import CurrentRouter, Router
 from truepage.origin.probing import Prober
-from truepage.store.insisting import insist
 from truepage.store.passes import PASSES, Later, Share
 from truepage.store.store import Store
 from truepage.watch import pass_steps
@@ -37,12 +36,12 @@ class Passes:
                 while True:
                     router = self._router()
                     if router.rules and time.monotonic() >= next_look:
-                        await insist(self._store, partial(pass_steps.start_scheduled, router=router))
+                        await self._store.insist(partial(pass_steps.start_scheduled, router=router))
                         next_look = time.monotonic() + _POLL
                     taken = (
                         None
                         if self._busy()
-                        else await insist(self._store, partial(pass_steps.take, router=router, node=self._node))
+                        else await self._store.insist(partial(pass_steps.take, router=router, node=self._node))
                     )
                     if isinstance(taken, Share):
                         task = asyncio.create_task(self._work(router, taken))
@@ -65,8 +64,8 @@ class Passes:
 
     async def _work(self, router: Router, share: Share) -> None:
         sightings = await self._calls.make(router, share)
-        judged, ended = await insist(
-            self._store, partial(pass_steps.store_share, router=router, share=share, sightings=sightings)
+        judged, ended = await self._store.insist(
+            partial(pass_steps.store_share, router=router, share=share, sightings=sightings)
         )
         judged.publish()
         if ended:
