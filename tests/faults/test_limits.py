@@ -15,6 +15,7 @@ from support.shop import rule
 from support.site import Reply, page
 
 ROOM = 600_000_000
+EMPTY_TAB = 400_000_000
 SECONDS = 60
 
 
@@ -42,11 +43,10 @@ def test_input_past_each_limit_is_refused_by_name(shop, serve):
     service = serve(shop, changeProbe={"rules": [rule(shop.url)], "serveCheck": {"enabled": False}})
     one, two, three = shop.products.values()
     service.render(one.path)
-    # Chromium's new processes inherit the caps.
-    capped = [psutil.Process(service.process.pid), *service.family()]
-    for process in capped:
+    for process in (psutil.Process(service.process.pid), *service.family()):
         with contextlib.suppress(psutil.NoSuchProcess):
-            cap = process.memory_info().data + ROOM
+            # A new tab inherits its cap from one of Chromium's zygotes, which are far smaller than it.
+            cap = ROOM + (EMPTY_TAB if "--type=zygote" in " ".join(process.cmdline()) else process.memory_info().data)
             process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
             process.rlimit(psutil.RLIMIT_CPU, (SECONDS, SECONDS))
     started = psutil.Process(service.process.pid).children()
@@ -71,7 +71,7 @@ def test_input_past_each_limit_is_refused_by_name(shop, serve):
         assert "100 MB" in service.call("sitemaps", {"url": service.url(path), "wait": True}).text
 
     shop.files[two.path] = endless("text/html", b"<!doctype html>", filler)
-    shop.files[three.path] = page("for (let n = 0; n < 200; n++) app.append(new Comment('x'.repeat(1e6)))")
+    shop.files[three.path] = page("for (let n = 0; n < 100; n++) app.append(new Comment('x'.repeat(1e6)))")
     for product in (two, three):
         service.render(product.path)
         until(lambda product=product: "20 MB" in str(service.explain(product.path)))
