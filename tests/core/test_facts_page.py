@@ -155,6 +155,52 @@ def test_bytes_are_decoded(body, charset):
     assert (reading.record.title, reading.text_length) == ("Чай", 0)
 
 
+@pytest.mark.parametrize(
+    ("label", "encoding", "title"),
+    [
+        ("ISO-8859-1", "cp1252", "Bob’s, €5"),
+        ("us-ascii", "cp1252", "Café"),
+        ("gb2312", "gbk", "镕"),
+        ("Shift_JIS", "cp932", "①"),
+        ("windows-31j", "cp932", "あ"),
+        ("iso-8859-1", "utf-8-sig", "Café"),
+    ],
+)
+def test_a_label_means_what_it_does_to_a_browser(label, encoding, title):
+    html = f"<!-- <meta charset=koi8-r> --><title>{title}</title>"
+    meta = f"<meta http-equiv=Content-Type content='text/html; charset={label}'>"
+    assert record(html.encode(encoding), charset=label).title == title
+    assert record((html + meta).encode(encoding)).title == title
+
+
+COSTLY = {
+    "unclosed blocks": "<div>" * 30_000,
+    "closed blocks": "<div>" * 20_000 + "</div>" * 20_000,
+    "many tags deep down": "<div>" * 2_000 + "<p></p>" * 100_000,
+    "blocks that seem to close themselves": "<div/>" * 30_000,
+    "formatting copied into each paragraph": "".join(f"<b id={n}>" for n in range(800)) + "<p>x" * 800,
+    "attributes": "<p " + " ".join(f"a{n}" for n in range(20_000)) + ">",
+}
+ONLY_SLOPPY = {
+    "omitted end tags": "<ul>" + "<li><a href=/>x<p>y<br>" * 30_000,
+    "an unclosed font in each cell": "<table>" + "<tr><td><font size=2>x" * 5_000,
+    "SVG shapes": "<svg>" + "<path d='M0 0'/>" * 30_000,
+    "tags that are text": "<script>{0}</script><!--{0}--><p title='{0}'>".format("<div>" * 30_000),
+    "a long value": "<p title='" + "a " * 30_000 + "'>",
+}
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_markup_that_would_stall_the_parser_claims_nothing(name):
+    html = f"<title>T</title>{COSTLY[name]}"
+    assert record(html) == record(html.encode("utf-16")) == Record()
+
+
+@pytest.mark.parametrize("name", ONLY_SLOPPY)
+def test_large_and_sloppy_markup_is_read(name):
+    assert record(f"<title>T</title>{ONLY_SLOPPY[name]}").title == "T"
+
+
 def test_two_hundred_offers_fit_and_a_larger_record_is_refused():
     def with_skus_of(length):
         offers = tuple(Offer(f"{n:0{length}}", "1299.99", "USD", "OutOfStock") for n in range(200))

@@ -1,10 +1,9 @@
 """The one extractor, for a snapshot and an origin's document alike."""
 
-from contextlib import suppress
-
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
-from truepage.core.facts import addresses, breadcrumbs, json_ld, microdata, open_graph, product
+from truepage.core.facts import addresses, breadcrumbs, json_ld, microdata, nesting, open_graph, product
+from truepage.core.facts.decoding import decoded
 from truepage.core.facts.families import families, walk
 from truepage.core.facts.items import Budget, TooTangled, collapse
 from truepage.core.facts.main_product import Page
@@ -18,12 +17,12 @@ _UNSEEN = ":is(script, style, template, noscript, noembed, noframes, iframe, tit
 
 
 def read_page(html: str | bytes, url: str | None, *, charset: str | None = None) -> Reading:
-    """Never raises. `charset` is the HTTP header's; without one, the BOM or `<meta charset>` decides."""
-    try:
-        tree = _parse(html, charset)
-    except UnicodeError:
-        # A page can declare an encoding that no browser has, such as UTF-7, and that yields lone surrogates.
+    """Never raises. `charset` is the HTTP header's."""
+    text = (decoded(html, charset) if isinstance(html, bytes) else html).removeprefix("\ufeff")
+    if nesting.is_too_costly(text):
         return Reading(Record(), noindex=False, text_length=0)
+    # Mutation events make a long <select> quadratic. With scripting off, a <noscript> pixel would end the head.
+    tree = LexborHTMLParser(text, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
     tags = _meta_tags(tree)
     blocks = [script.text() for script in tree.css('script[type*="application/ld+json" i]')]
     title = _title(tree)
@@ -44,16 +43,6 @@ def read_page(html: str | bytes, url: str | None, *, charset: str | None = None)
         product=main_product,
     )
     return Reading(record, header_says_noindex(tags.get("robots", ())), text_length)
-
-
-def _parse(html: str | bytes, charset: str | None) -> LexborHTMLParser:
-    if charset and isinstance(html, bytes):
-        # Like a browser, ignore a label that names no encoding.
-        with suppress(LookupError, ValueError):
-            html = html.decode(charset, "replace")
-    html = html.removeprefix("\ufeff") if isinstance(html, str) else html
-    # Mutation events make a long <select> quadratic. With scripting off, a <noscript> pixel would end the head.
-    return LexborHTMLParser(html, encoding=True, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def _remove(tree: LexborHTMLParser, selector: str) -> None:
