@@ -9,6 +9,8 @@ const FRAME_LIMIT = 250;
 const holds = new SafeMap();
 let activity = 0;
 let usesFrames = false;
+let wantsFrame = false;
+let framesStopped = false;
 let wake = null;
 
 // Work that can only be seen as it happens, such as DOM changes, is waited for until this time.
@@ -44,11 +46,16 @@ const sleep = delay => new Promise(done => later(done, delay));
 const requestFrame = document && requestAnimationFrame.bind(globalThis);
 const postTask = globalThis.scheduler?.postTask.bind(scheduler);
 
-// Observers are told after the frame's callbacks. No frame comes while a style sheet is loading.
+// No frame comes while a style sheet is loading. Once the page has loaded, a late frame only means a busy machine.
 const nextFrame = () =>
   new Promise(done => {
-    requestFrame(() => later(done));
-    later(done, FRAME_LIMIT);
+    const isDue = readyState(document) === 'complete' && !framesStopped;
+    const giveUp = later(() => done(void (framesStopped ||= isDue)), isDue ? REQUEST_LIMIT : FRAME_LIMIT);
+    requestFrame(() => {
+      framesStopped = false;
+      cancelLater(giveUp);
+      later(done); // Observers are told after the frame's callbacks.
+    });
   });
 
 // A background task runs only when no other is ready, however slow the machine.
@@ -73,11 +80,12 @@ async function idle(hasNews, beforeLull) {
     await holdsEnd();
     beforeLull();
     const seen = activity;
+    wantsFrame = false;
     const lull = sleep(LULL);
     if (usesFrames && document) await nextFrame();
     await lull;
     await queuesEmpty();
-    if (heldUntil()) continue;
+    if (wantsFrame || heldUntil()) continue;
     if (activity === seen) return;
     if (now() > churnEnds) return void (churnsForEver = true);
   }

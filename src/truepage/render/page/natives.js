@@ -26,6 +26,7 @@ const includes = unbound(String.prototype.includes);
 const indexOf = unbound(String.prototype.indexOf);
 const slice = unbound(String.prototype.slice);
 const listen = unbound(EventTarget.prototype.addEventListener);
+const readyState = document && getter(Document, 'readyState');
 const now = performance.now.bind(performance);
 const later = setTimeout.bind(globalThis);
 const cancelLater = clearTimeout.bind(globalThis);

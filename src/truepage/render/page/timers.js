@@ -68,7 +68,7 @@ function watchTimers(scope) {
   // The next lull includes a frame, so it is enough to ask for another lull.
   afterCall(scope, 'requestAnimationFrame', (_, __, given) => {
     usesFrames = true;
-    if (isAwaited(given[0], 0)) hold('frame', now() + 1);
+    if (isAwaited(given[0], 0)) wantsFrame = true;
   });
 
   intercept(scope, 'requestIdleCallback', (request, self, given) => {

@@ -22,7 +22,6 @@ if (!document) return publish({ quiet: hasNews => idle(hasNews, () => {}) });
 
 const find = unbound(Document.prototype.querySelector);
 const findInRoot = unbound(DocumentFragment.prototype.querySelector);
-const readyState = getter(Document, 'readyState');
 const bodyOf = getter(Document, 'body');
 const textOf = getter(HTMLElement, 'innerText');
 const animationsOf = unbound(Document.prototype.getAnimations);
