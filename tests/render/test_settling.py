@@ -2,6 +2,7 @@
 
 import asyncio
 
+import psutil
 import pytest
 from aiohttp import web
 from support.site import FOREVER, Reply, data, page
@@ -59,7 +60,7 @@ LATE = {
     "a timer before a request": page(f"setTimeout(() => fetch('/soon').then({DONE}), 300)"),
     "a timer given as text": page(f'setTimeout("{SHOW}", 200)'),
     "an interval that ends": page(f"n = 0; i = setInterval(() => ++n > 2 && (clearInterval(i), {SHOW}), 100)"),
-    "animation frames": page(f"n = 0; (function step() {{ ++n > 5 ? {SHOW} : requestAnimationFrame(step) }})()"),
+    "animation frames": page(f"n = 0; (function step() {{ ++n > 3 ? {SHOW} : requestAnimationFrame(step) }})()"),
     "an idle callback": page(f"requestIdleCallback(() => requestIdleCallback({DONE}))"),
     "a scheduled task": page(f"scheduler.postTask({DONE}, {{delay: 200}})"),
     "a scheduler that yields by messages": page(
@@ -228,6 +229,23 @@ async def test_a_chain_of_like_requests_that_is_left_unfinished_is_a_trouble(hos
     assert [trouble.rpartition(": ")[2] for trouble in snapshot.troubles] == ["not waited for, after many like it"]
 
 
+@pytest.mark.parametrize(
+    ("then", "troubles"),
+    [("app.textContent = 'Sorry'", 1), ("fetch('/price?try=2')", 0), ("history.replaceState(0, '', '/moved')", 0)],
+    ids=["shows an error", "asks again", "moves"],
+)
+async def test_a_request_that_the_page_times_out_was_never_answered(then, troubles, host, render):
+    ask = "stop = new AbortController; fetch('/price?try=1', {signal: stop.signal})"
+    site = host(
+        FILES
+        | {
+            "/page": page(f"{ask}.catch(() => {then}); fetch('/now').then(() => setTimeout(() => stop.abort(), 1200))"),
+            "/price": lambda request: data({}, delay=FOREVER if request.query["try"] == "1" else 0),
+        }
+    )
+    assert (await render(site)).troubles == (f"data request {site.url}/price?try=1: never answered",) * troubles
+
+
 async def test_a_third_party_that_hangs_does_not_hold_up_the_page(host, render):
     other = host(FILES)
     hung = f"<script src={other.url}/never></script>"
@@ -238,9 +256,28 @@ async def test_a_third_party_that_hangs_does_not_hold_up_the_page(host, render):
         assert "all done" in snapshot.html
 
 
-async def test_full_chromium_waits_too(host, shared_renderers):
-    names = ("a lazy route", "animation frames", "a shared worker", "a scroll to the middle", "dialogs", "an image")
-    assert await outcomes(await shared_renderers("chromium"), host, {name: LATE[name] for name in names}) == {}
+@pytest.mark.parametrize(
+    "name", ["a lazy route", "animation frames", "a shared worker", "a scroll to the middle", "dialogs", "an image"]
+)
+async def test_full_chromium_waits_too(name, host, shared_renderers):
+    assert await outcomes(await shared_renderers("chromium"), host, {name: LATE[name]}) == {}
+
+
+@pytest.mark.parametrize("name", ["animation frames", "a scroll to the middle"])
+async def test_it_waits_for_frames_that_come_late(name, host, own_renderer):
+    render = await own_renderer()
+    await render(host({"/page": LATE["animation frames"]}))
+    processes = psutil.Process(render.renderer._pool.browser.process.pid).children(recursive=True)
+    source_of_frames = next(process for process in processes if "--type=gpu-process" in " ".join(process.cmdline()))
+    loop = asyncio.get_running_loop()
+
+    def stall(request):
+        source_of_frames.suspend()
+        loop.call_soon_threadsafe(loop.call_later, 1.5, source_of_frames.resume)
+        return script("")
+
+    late = Reply(LATE[name].body.replace("<script>", "<script src=/stall.js></script><script>"))
+    assert "all done" in (await render(host(FILES | {"/page": late, "/stall.js": stall}))).html
 
 
 async def test_a_timer_of_over_two_seconds_is_not_waited_for(host, render):

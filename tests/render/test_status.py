@@ -159,7 +159,7 @@ TROUBLES = {
     "a worker's exception": (page("new Worker('/throws.js')"), "in a worker"),
     "a data request's 404": (page("fetch('/reviews')"), None),
     "a request that the page gave up": (
-        page("fetch('/never', {signal: AbortSignal.timeout(20)}).catch(() => 0)"),
+        page("c = new AbortController; fetch('/never', {signal: c.signal}).catch(() => 0); c.abort()"),
         None,
     ),
     "a rejection handled late": (page("p = Promise.reject(1); setTimeout(() => p.catch(() => 0), 50)"), None),

@@ -106,8 +106,7 @@ class Events:
     def _committed(self, frame: Json) -> None:
         if self.navigation.commits:  # The page reloaded itself, and its requests went with it.
             self._tab.wipeable = False
-            self.traffic.open.clear()
-            self.traffic.cut_short.clear()
+            self.traffic.page_reloaded()
         self.traffic.changes += 1
         self.navigation.committed(frame)
 
@@ -115,10 +114,12 @@ class Events:
         if self.navigation.is_current(event["requestId"]):
             self.document_failed(event["errorText"])
             return
-        if not event.get("canceled"):
-            self._concluded.add(event["requestId"])
+        if event.get("canceled"):
+            self.traffic.cancelled(event["requestId"], self._now())
+            return
+        self._concluded.add(event["requestId"])
         request = self.traffic.ended(event["requestId"])
-        if not request or event.get("canceled") or request.kind == "Preflight":
+        if not request or request.kind == "Preflight":
             return
         if why := self._interceptor.blocked.get(request.url):
             self.troubles.missed(request.url, why, blocked=True)

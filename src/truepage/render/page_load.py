@@ -75,6 +75,9 @@ class PageLoad:
                 self._events.troubles.failed(request, "never finished" if request.answered else "never answered")
             for request in self._events.traffic.cut_short.values():
                 self._events.troubles.cut_short(request)
+        if not head.redirects:  # A router cancels the requests of the view that it leaves.
+            for request in self._events.traffic.given_up():
+                self._events.troubles.failed(request, "never answered")
         if not settled:
             self._events.troubles.note("the page was still busy at render.timeout", "busy")
         snapshot = self._events.troubles.added_to(snapshot)

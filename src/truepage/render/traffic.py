@@ -9,6 +9,7 @@ from truepage.render.devtools import Json
 REQUEST_LIMIT = 5.0
 REPEAT_LIMIT = 2.0
 DATA = ("XHR", "Fetch")
+_SHORTEST_TIME_OUT = 1.0  # A page that aborts a request sooner has changed its mind.
 _UNAWAITED = ("EventSource", "WebSocket", "Ping", "Media", "Prefetch", "Preflight", "CSPViolationReport", "Manifest")
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
 _QUERY_VALUES = re.compile(r"=[^&]*")
@@ -26,6 +27,7 @@ class Request:
     exact: str
     alike: str
     """Equal for the rounds of a poll, whose cursor or cache-buster differs."""
+    began: float
     awaited_until: float | None
     answered: bool = False
     times_cut: int = 0
@@ -38,6 +40,8 @@ class Traffic:
         """Counts what may give the page more to do."""
         self.cut_short: dict[str, Request] = {}
         """The first of each series of like requests that was not waited for. It may have been no poll."""
+        self._cancelled: dict[str, Request] = {}
+        self._replied: set[str] = set()
         self._expected: dict[str, float] = {}
         self._first_asked: dict[str, float] = {}
         self._times_answered: Counter[str] = Counter()
@@ -71,7 +75,7 @@ class Traffic:
         may_poll = self._repeats(alike, 3, REQUEST_LIMIT, now)
         awaited = kind not in _UNAWAITED and not ((polls or may_poll) and kind not in ("Script", "Stylesheet"))
         limit = now + REQUEST_LIMIT if awaited else None
-        request = Request(url, kind, event.get("frameId"), essential, exact, alike, limit)
+        request = Request(url, kind, event.get("frameId"), essential, exact, alike, now, limit)
         self.open[event["requestId"]] = request
         if may_poll and not polls and kind in DATA:
             self.cut_short.setdefault(alike, request)
@@ -80,6 +84,7 @@ class Traffic:
     def answered(self, name: str, mime_type: str) -> None:
         if request := self.open.get(name):
             request.answered = True
+            self._replied.add(request.alike)
             # A fetch's body that nobody reads never finishes. If it is read, the page's watcher waits for that.
             if request.kind == "Fetch" or mime_type in _STREAMS:
                 self._release(request)
@@ -88,6 +93,20 @@ class Traffic:
         if request := self.open.pop(name, None):
             self._release(request)
         return request
+
+    def cancelled(self, name: str, now: float) -> None:
+        request = self.open.get(name)
+        if request and request.awaited_until and request.kind in DATA and now - request.began >= _SHORTEST_TIME_OUT:
+            self._cancelled.setdefault(request.alike, request)
+        self.ended(name)
+
+    def page_reloaded(self) -> None:
+        for requests in (self.open, self.cut_short, self._cancelled):
+            requests.clear()
+
+    def given_up(self) -> list[Request]:
+        """Data requests that met a time-out of the page's own, unless a like one was answered."""
+        return [request for alike, request in self._cancelled.items() if alike not in self._replied]
 
     def unanswered(self) -> list[Request]:
         return [request for request in self.open.values() if request.awaited_until]
