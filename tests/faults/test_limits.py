@@ -15,7 +15,6 @@ from support.shop import rule
 from support.site import Reply, page
 
 ROOM = 600_000_000
-EMPTY_TAB = 400_000_000
 SECONDS = 60
 
 
@@ -42,13 +41,20 @@ def reply_to(port, request):
 def test_input_past_each_limit_is_refused_by_name(shop, serve):
     service = serve(shop, changeProbe={"rules": [rule(shop.url)], "serveCheck": {"enabled": False}})
     one, two, three = shop.products.values()
-    service.render(one.path)
-    for process in (psutil.Process(service.process.pid), *service.family()):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            # A new tab inherits its cap from one of Chromium's zygotes, which are far smaller than it.
-            cap = ROOM + (EMPTY_TAB if "--type=zygote" in " ".join(process.cmdline()) else process.memory_info().data)
-            process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
-            process.rlimit(psutil.RLIMIT_CPU, (SECONDS, SECONDS))
+    capped = set()
+
+    def cap_every_process():
+        """After a render, which leaves a tab for the next. A new tab won't start under a cap, so zygotes get none."""
+        service.render(one.path)
+        for process in {psutil.Process(service.process.pid), *service.family()} - capped:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if "--type=zygote" not in " ".join(process.cmdline()):
+                    cap = process.memory_info().data + ROOM
+                    process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
+                    process.rlimit(psutil.RLIMIT_CPU, (SECONDS, SECONDS))
+                    capped.add(process)
+
+    cap_every_process()
     started = psutil.Process(service.process.pid).children()
 
     answer = service.crawl("/" + "a" * 60_000)
@@ -73,6 +79,7 @@ def test_input_past_each_limit_is_refused_by_name(shop, serve):
     shop.files[two.path] = endless("text/html", b"<!doctype html>", filler)
     shop.files[three.path] = page("for (let n = 0; n < 100; n++) app.append(new Comment('x'.repeat(1e6)))")
     for product in (two, three):
+        cap_every_process()
         service.render(product.path)
         until(lambda product=product: "20 MB" in str(service.explain(product.path)))
 

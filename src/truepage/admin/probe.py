@@ -30,7 +30,7 @@ async def run_pass(node: Node, body: NewPass) -> Json:
     """Starts a sweep or a canary. One that is already running takes the request on."""
     router = node.router()
     if not router.rules:
-        raise HTTPException(409, "no probe rule is enabled; add one under `changeProbe.rules`")
+        raise HTTPException(409, "no probe rule is enabled; add one under `changeProbe.rules` in the service's -c file")
     if not any("watch" in alive.roles for alive in await node.store.read(cluster.live_nodes)):
         raise HTTPException(409, "no node with the role `watch` is running")
     dry_run = body.dry_run or router.settings.change_probe.dry_run
