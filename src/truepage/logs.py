@@ -25,7 +25,10 @@ def configure(level: str) -> None:
     renderer: list[structlog.typing.Processor]
     if sys.stderr.isatty():
         # The plain formatter, since rich's prints local variables and those can hold secrets.
-        renderer = [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
+        # Values are quoted, or a page could put an escape sequence in one.
+        renderer = [
+            structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback, repr_native_str=True)
+        ]
     else:
         renderer = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     stamps: list[structlog.typing.Processor] = [

@@ -1,4 +1,7 @@
+import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -98,3 +101,13 @@ def test_each_reason_not_to_start_is_one_clear_message(host, serve, tmp_path):
         assert (result.returncode, len(result.stderr.splitlines())) == (1, 1), result.stderr
         assert said in result.stderr and "hunter2" not in result.stderr
     assert running.crawl("/item").detail == "fresh"
+
+
+def test_a_terminals_log_holds_no_escape_sequence_from_a_value():
+    say = "from truepage import logs; import structlog; logs.configure('info')\n"
+    say += "structlog.get_logger().info('failed', error='\\x1b]0;owned\\x07')"
+    screen, terminal = os.openpty()
+    subprocess.run([sys.executable, "-c", say], stderr=terminal, check=True)
+    shown = os.read(screen, 4096)
+    os.close(screen), os.close(terminal)
+    assert b"owned" in shown and b"\x1b]" not in shown

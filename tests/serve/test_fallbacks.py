@@ -58,3 +58,14 @@ def test_an_unreachable_site_gives_one_clear_message(host, serve):
     site.close()
     answer = service.crawl("/item")
     assert (answer.status, answer.text) == (502, "The site could not be reached: connection refused.\n")
+
+
+def test_a_fallback_that_finds_a_lost_page_reopens_it(host, serve):
+    site = host({"/a": Reply(status=404)})
+    service = serve(site, page={"briefFor": "1ms"})
+    service.render("/a")
+    assert service.admin("overview")["suppressed"] == 1
+    service.pause()
+    site.files["/a"] = Reply("<h1>Back</h1>")
+    assert service.crawl("/a").detail == "origin"
+    until(lambda: service.admin("overview")["suppressed"] == 0)

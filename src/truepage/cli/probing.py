@@ -59,7 +59,8 @@ def _record(run: dict[str, Any]) -> Pairs:
         yield "tripped", "yes" if run["tripped"] else "no, it is held off" if run["heldOff"] else "no"
     for name, meaning in _OVERLAYS.items():
         if run[name] or name == "triggered":
-            yield name, f"{run[name]:,} {meaning}"
+            would = "would be " if run["dryRun"] and name in ("triggered", "verified") else ""
+            yield name, f"{run[name]:,} {would}{meaning}"
     for error, times in run["errors"].items():
         yield "failure", f"{times:,} times: {error}"
     for rule, slots in run["slotChanges"].items():

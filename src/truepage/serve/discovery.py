@@ -51,11 +51,12 @@ class Discovery:
         if admission.evicted:
             COLLECTED.add("evicted", amount=admission.evicted)
 
-    def found_alive(self, visit: Visit) -> None:
+    def found_alive(self, visit: Visit, *, may_discover: bool) -> None:
         """The origin answered 200 with HTML. The reply never waits for what follows from that."""
-        self._recording.start(visit.address.id, partial(self._record, visit.router, visit.address, visit.device))
+        record = partial(self._record, visit.router, visit.address, visit.device, may_discover)
+        self._recording.start(visit.address.id, record)
 
-    async def _record(self, router: Router, address: Address, device: Device) -> None:
+    async def _record(self, router: Router, address: Address, device: Device, may_discover: bool) -> None:
         async def record(session: Session) -> Admission:
             page = await session.page(address)
             if page.target is None:
@@ -65,7 +66,7 @@ class Discovery:
                 session.put(misses.found_alive(page, device, session.now))
             return Admission()
 
-        if address.route.keeps_raw and not await self._store.quick("has_target", id=address.id):
+        if not may_discover and not await self._store.quick("has_target", id=address.id):
             return
         if not await self.turned_away(router, address):
             self.note(router, await self._store.write(record))

@@ -121,8 +121,8 @@ class Steps:
         def watch(reply: aiohttp.ClientResponse) -> list[Sink]:
             if visit.had_negative:
                 self._negatives.fetched(visit, reply.status, asked_at)
-            if why == "origin" and is_page(reply):
-                self._discovery.found_alive(visit)
+            if is_page(reply):
+                self._discovery.found_alive(visit, may_discover=why == "origin" and not visit.address.route.keeps_raw)
             return self._captures.sinks(visit, reply, asked_at)
 
         await self._proxy.page(visit, None if why == "store-unavailable" else watch)
