@@ -1,9 +1,9 @@
 """The one extractor, for a snapshot and an origin's document alike."""
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from w3lib.encoding import html_to_unicode
 
 from truepage.core.facts import addresses, breadcrumbs, json_ld, microdata, nesting, open_graph, product
-from truepage.core.facts.decoding import decoded
 from truepage.core.facts.families import families, walk
 from truepage.core.facts.items import Budget, TooTangled, collapse
 from truepage.core.facts.main_product import Page
@@ -18,7 +18,11 @@ _UNSEEN = ":is(script, style, template, noscript, noembed, noframes, iframe, tit
 
 def read_page(html: str | bytes, url: str | None, *, charset: str | None = None) -> Reading:
     """Never raises. `charset` is the HTTP header's."""
-    text = (decoded(html, charset) if isinstance(html, bytes) else html).removeprefix("\ufeff")
+    text = (
+        html.removeprefix("\ufeff")
+        if isinstance(html, str)
+        else html_to_unicode(f"text/html; charset={charset or ''}", html)[1]
+    )
     if nesting.is_too_costly(text):
         return Reading(Record(), noindex=False, text_length=0)
     # Mutation events make a long <select> quadratic. With scripting off, a <noscript> pixel would end the head.
