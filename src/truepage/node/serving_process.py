@@ -14,7 +14,7 @@ from truepage.config.settings import Settings
 from truepage.core.routes import Router
 from truepage.errors import UserError
 from truepage.metrics import instruments
-from truepage.node import garbage
+from truepage.node import garbage, scheduling
 from truepage.node.link import Link, Orders, Report
 from truepage.node.ports import listening
 from truepage.origin.client import OriginClient
@@ -58,7 +58,8 @@ async def _serve(link: Link) -> None:
         garbage.collect_seldom()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen):
-                chores = [group.create_task(chore) for chore in (obey(), report(), port.tally.run(), port.clears.run())]
+                work = obey(), report(), port.tally.run(), port.clears.run(), scheduling.follow_the_load()
+                chores = [group.create_task(chore) for chore in work]
                 await stop.wait()
                 port.ready = False
             for chore in chores:
