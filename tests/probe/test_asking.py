@@ -5,6 +5,7 @@ import gzip
 import json
 import time
 
+import aiohttp
 import pytest
 from support.rig import router_for
 from support.shop import Product, rule
@@ -49,7 +50,7 @@ async def ask(prober, site, settings=None, **changes):
     ids=range(8),
 )
 async def test_a_bad_reply_is_a_failure(host, prober, monkeypatch, reply, said, struggling):
-    monkeypatch.setattr(probing, "TIMEOUT", 0.2 if reply.delay else 60)
+    monkeypatch.setattr(probing, "_IN_ALL", aiohttp.ClientTimeout(0.2 if reply.delay else 60))
     site = host({"/api/1": reply})
     seen = await ask(prober, site)
     assert (said in seen.error, seen.struggling, seen.values, len(site.asked("/elsewhere"))) == (

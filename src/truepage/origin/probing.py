@@ -1,6 +1,7 @@
 """Asking the origin about one URL."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -17,6 +18,7 @@ from truepage.origin import identity
 from truepage.origin.client import OriginClient, Unreachable, in_words, retry_after
 
 TIMEOUT = 10
+_IN_ALL = aiohttp.ClientTimeout(total=TIMEOUT, ceil_threshold=math.inf)
 MAX_REPLY_BYTES = 5 * 2**20
 _READ_INLINE = 100_000
 
@@ -36,16 +38,11 @@ class HttpProber:
         try:
             if not (call and (url := urls.parse(call.url))):
                 raise Unusable("its capture would steer the call to another path")
-            async with asyncio.timeout(TIMEOUT):
-                request = self._client.request(
-                    router.settings,
-                    url,
-                    method=call.method,
-                    headers=_headers(router, address, rule, call),
-                    body=call.body,
-                )
-                async with await request as reply:
-                    body = await _read(reply)
+            headers = _headers(router, address, rule, call)
+            async with await self._client.request(
+                router.settings, url, method=call.method, headers=headers, body=call.body, timeout=_IN_ALL
+            ) as reply:
+                body = await _read(reply)
             seen = seen.but(answered_at=self._clock())
             if signal := observations.signal_in(rule, reply.status, body):
                 return seen.but(literal=signal)
@@ -76,7 +73,7 @@ def _headers(router: Router, address: Address, rule: Rule, call: Call) -> CIMult
 
 async def _read(reply: aiohttp.ClientResponse) -> bytes:
     chunks, size = [], 0
-    async for chunk in reply.content.iter_any():
+    while chunk := await reply.content.readany():
         chunks.append(chunk)
         size += len(chunk)
         if max(size, reply.content_length or 0) > MAX_REPLY_BYTES:

@@ -89,6 +89,8 @@ class Sqlite:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._pipes = Pipes(folder / "wake")
             self._writer = self._connect(patient=True)
+            # Room for all that a sweep's batch changes, or its pages would be written twice.
+            self._writer.pragma("cache_size", -16_000)
             self._readers = [self._connect(patient=True) for _ in range(2)]
             self._quick = self._connect(patient=False).cursor()
         except (OSError, *_UNAVAILABLE) as error:

@@ -45,6 +45,8 @@ def read(named: object, observed: Address, router: Router) -> Address | Literal[
     text = named.strip() if isinstance(named, str) else ""
     if not text.lower().startswith(("http://", "https://", "/")) or text.startswith(("//", "/\\")):
         return "unreadable"
+    if text in (observed.key, observed.path) and not observed.has_query:
+        return observed
     canonical = router.locate(text, observed.key)
     if isinstance(canonical, str):
         return "foreign" if canonical == "ignored-domain" else "unreadable"

@@ -12,7 +12,7 @@ THREE_DECIMALS = frozenset({"BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"})
 _POINT_IS_DECIMAL = THREE_DECIMALS | {"USD", "GBP", "AUD", "CAD", "NZD", "CHF", "INR", "CNY", "JPY", "HKD", "SGD"}
 _POINT_IS_GROUPING = frozenset({"CLP", "COP", "IDR", "ISK", "PYG", "VND"})
 
-_EXPONENT = re.compile(r"\d+(?:\.\d+)?[eE][+-]?\d{1,3}")
+_UNMISTAKABLE = re.compile(r"\d+(?:\.\d\d?|(?:\.\d+)?[eE][+-]?\d{1,3})?")
 _ONE_NUMBER = re.compile(r"(?P<before>\D*?)(?P<number>(?:(?<![^\W\d])\.)?\d(?:[\d.,'’ ]*\d)?)(?P<after>\D*)")
 _EURO_AS_POINT = re.compile(r"(?<=\d) ?€ ?(?=\d\d$)")
 _SPACED_SEPARATOR = re.compile(r" ?([.,]) ?")
@@ -35,10 +35,12 @@ def price(written: str | Decimal, currency: str | None) -> str | None:
 
 
 def _amount(text: str, currency: str | None) -> Decimal | None:
-    if len(text) > _MAX_CHARACTERS or _NOT_AN_AMOUNT.search(text):
+    if len(text) > _MAX_CHARACTERS:
         return None
-    if _EXPONENT.fullmatch(text):
+    if _UNMISTAKABLE.fullmatch(text):
         return Decimal(text)
+    if _NOT_AN_AMOUNT.search(text):
+        return None
     # Arabic script has separators of its own.
     found = _ONE_NUMBER.fullmatch(_EURO_AS_POINT.sub(",", text).replace("\u066b", ".").replace("\u066c", ","))
     if not found:

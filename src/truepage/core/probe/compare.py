@@ -71,7 +71,7 @@ def _shows_change(field: Field, record: Record, old: str, new: str, key: str) ->
 
 
 def _tidy(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if isinstance(value, bool) or not isinstance(value, (str, int)):
         return ""
     return " ".join(unicodedata.normalize("NFC", str(value)).split())
 

@@ -1,6 +1,7 @@
 """From an endpoint's reply, or a document's record, to what was observed."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -60,7 +61,7 @@ def _follow(node: object, steps: Sequence[Step], columns: Sequence[Sequence[str]
         elif not isinstance(node, list):
             return None
         elif step is None:
-            return sorted((_follow(item, steps[taken:], columns) for item in node), key=_encode)
+            return sorted([_follow(item, steps[taken:], columns) for item in node], key=_encode)
         else:
             node = node[step] if step < len(node) else None
     return [_follow(node, column) for column in columns] if columns else node
@@ -92,9 +93,14 @@ def values_in_record(rule: Rule, record: Record) -> dict[str, str]:
 def fact_of(record: Record, fact: str) -> Any:
     """Offers come sorted, since their order is no part of what they claim."""
     value: Any = record
-    for name in fact.replace("metaDescription", "meta_description").split("."):
+    for name in _attributes(fact):
         value = getattr(value, name, None)
     return sorted(value, key=_encode) if value and fact == "product.offers" else value
+
+
+@cache
+def _attributes(fact: str) -> list[str]:
+    return fact.replace("metaDescription", "meta_description").split(".")
 
 
 def _stated(values: dict[str, object]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from truepage.core.facts import prices
 from truepage.core.facts.record import Offer
@@ -14,25 +14,27 @@ _STOCK = dict.fromkeys(("instock", "limitedavailability", "onlineonly", "instore
 )
 # ISO 4217's exceptions to two decimal places.
 _NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
-_PLACES = dict.fromkeys(_NO_DECIMALS.split(), 0) | dict.fromkeys(prices.THREE_DECIMALS, 3)
+_SMALLEST = dict.fromkeys(_NO_DECIMALS.split(), Decimal(1)) | dict.fromkeys(prices.THREE_DECIMALS, Decimal("0.001"))
+_CENT = Decimal("0.01")
 _ROUNDING = Context(prec=60, rounding=ROUND_HALF_UP)
 
 Variant = dict[str | None, Any]
+T = TypeVar("T")
 
 
 def _price(value: object, currency: str | None) -> Decimal | None:
-    if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
+    if isinstance(value, bool) or not isinstance(value, (str, int, float, Decimal)):
         return None
     plain = prices.price(value.strip() if isinstance(value, str) else Decimal(str(value)), currency)
     return None if plain is None else _rounded(plain, currency)
 
 
 def _rounded(plain: str, currency: str | None) -> Decimal:
-    return _ROUNDING.quantize(Decimal(plain), Decimal(1).scaleb(-_PLACES.get(currency or "", 2)))
+    return _ROUNDING.quantize(Decimal(plain), _SMALLEST.get(currency or "", _CENT))
 
 
 def _in_stock(value: object, field: Field) -> bool | None:
-    if not isinstance(value, str | int):
+    if not isinstance(value, (str, int)):
         return None
     word = stock_word(str(value))
     return field.stock_words.get(word, _STOCK.get(word))
@@ -101,24 +103,31 @@ def _is_new(sku: str, before: list[Variant]) -> bool:
 def _variants(field: Field, value: object) -> list[Variant]:
     if not isinstance(value, list):
         return []
-    if value and not any(isinstance(item, list) for item in value):
+    if value and list not in map(type, value):
         # Positions that aren't compared still count as a change.
         return [{**dict(zip(field.columns, value, strict=False)), None: value}]
     return [variant for item in value for variant in _variants(field, item)]
 
 
 def _sku(value: object) -> str:
-    return str(value).strip() if isinstance(value, str | int) and not isinstance(value, bool) else ""
+    return str(value).strip() if isinstance(value, (str, int)) and not isinstance(value, bool) else ""
 
 
 def _shown(offers: Sequence[Offer]) -> dict[str, Offer]:
-    times = Counter(_sku(offer.sku) for offer in offers)
-    return {sku: offer for offer in offers if (sku := _sku(offer.sku)) and times[sku] == 1}
+    return _unambiguous([(_sku(offer.sku), offer) for offer in offers])
 
 
 def _by_sku(variants: list[Variant]) -> dict[str, Variant]:
-    times = Counter(_sku(variant.get("sku")) for variant in variants)
-    return {sku: variant for variant in variants if (sku := _sku(variant.get("sku"))) and times[sku] == 1}
+    return _unambiguous([(_sku(variant.get("sku")), variant) for variant in variants])
+
+
+def _unambiguous(named: list[tuple[str, T]]) -> dict[str, T]:
+    """Without those that have no SKU, or share one."""
+    by_sku = dict(named)
+    if len(by_sku) < len(named):
+        by_sku = {sku: by_sku[sku] for sku, times in Counter(sku for sku, _ in named).items() if times == 1}
+    by_sku.pop("", None)
+    return by_sku
 
 
 def _compare(field: Field, offer: Offer, variant: Variant) -> bool | None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
@@ -83,6 +84,7 @@ def _filled(template: JsonValue, found: re.Match[str]) -> JsonValue:
     return declared.CAPTURE.sub(capture, template)
 
 
+@lru_cache(256)
 def stock_word(word: str) -> str:
     """`https://schema.org/InStock` and `in_stock` are one word."""
     return re.sub(r"[\s_-]", "", re.sub(r"^(?:https?://(?:www\.)?schema\.org/|schema:)", "", word.strip().lower()))
