@@ -85,7 +85,7 @@ class Crawlers:
         world = self._world
         if not address.route.serves_entities:
             return None
-        outcome, sibling = await registry.evaluate(world.store.quick, world.router, address, DEVICE, world.clock.now)
+        outcome, sibling = await registry.evaluate(world.store.look_up, world.router, address, DEVICE, world.clock.now)
         if outcome in ("served", "unconfirmed") and not checked:
             verdict = self._checks.verdict(world.router.stored_at(sibling.key), sibling.copy, "fresh", None)
             if outcome == "unconfirmed":

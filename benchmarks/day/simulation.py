@@ -17,6 +17,7 @@ from benchmarks.day.workload import Workload
 from benchmarks.day.world import World
 from benchmarks.harness.failure import check
 from truepage.core.standing import SERVABLE
+from truepage.store import lookups
 from truepage.store.session import Session
 from truepage.store.store import Store
 
@@ -57,7 +58,9 @@ async def _day(session: Session, policy: Policy, workload: Workload) -> Outcome:
     await session.sql.script("PRAGMA cache_size = -1000000")
     clock, changes, crawls = Clock(), workload.changes(), workload.crawls()
     shop, router = Shop(clock), policy.router(workload)
-    world = World(clock, shop, Renderer(shop, router), Store(Uncommitted(session.sql, clock)), router)
+    store = Store(Uncommitted(session.sql, clock))
+    store.look_up = lookups.alone(session.sql)  # The simulated clock has no event loop to gather look-ups on.
+    world = World(clock, shop, Renderer(shop, router), store, router)
     await yesterday.fill(world, workload.products)
     fleet, crawlers = Fleet(world, DAY / workload.products), Crawlers(world)
     for actor in (world.shop.trade(changes), crawlers.keep_books(), crawlers.run(crawls), fleet.run()):

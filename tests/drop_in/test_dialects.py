@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.rig import SITE, router_for
 
-from truepage.serve.addresses import Addresses, spelling
+from truepage.serve import dialects
 from truepage.serve.refusals import Refusal
 
 URL = f"{SITE}/a%2Fb?x=H%26M"
@@ -15,14 +15,11 @@ PROXIED = {b"x-forwarded-host": b"shop.test"}
 ROUTER = router_for()
 
 
-def spelled(target, headers):
-    path, _, query = target.encode().partition(b"?")
-    return spelling(path, query, headers)
-
-
 def key(target, headers):
+    path, _, query = target.encode().partition(b"?")
     try:
-        return Addresses(ROUTER).learn(spelled(target, headers), headers)[1].key
+        located = ROUTER.locate(dialects.read(path, query, headers, ROUTER.settings.sites).url)
+        return located if isinstance(located, str) else located.key
     except Refusal as refusal:
         return refusal.reason
 
@@ -66,14 +63,3 @@ def test_what_a_request_asks_for(target, headers, expected):
 def test_an_escaped_fragment_s_key_is_its_own_key(pieces):
     first = ROUTER.locate(f"{SITE}/?_escaped_fragment_={''.join(pieces)}").key
     assert ROUTER.locate(first).key == first
-
-
-def test_addresses_are_remembered_by_their_headers_too_and_within_a_bound():
-    addresses, target = Addresses(ROUTER, most_bytes=10_000), f"/{SITE}/a%3Fb"
-    located = addresses.learn(spelled(target, {}), {})
-    assert addresses.known(spelled(target, {})) == located
-    assert addresses.known(spelled(target, NGINX)) is None
-    others = [spelled(f"/{number}", {}) for number in range(100)]
-    for other in others:
-        addresses.learn(other, {})
-    assert 0 < sum(bool(addresses.known(other)) for other in others) < 15

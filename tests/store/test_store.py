@@ -118,3 +118,17 @@ async def test_the_totals_match_the_rows_whatever_happens(rig, scalar, seed):
         assert counts.copies + counts.expiring == len(copies)
         assert counts.copy_bytes + counts.expiring_bytes == sum(copy.size for copy in copies)
         assert await scalar(rig.store, "SELECT count(*) FROM bodies") == len({copy.body for copy in copies} - {None})
+
+
+async def test_look_ups_that_share_a_statement_each_get_their_own_answer(rig):
+    for path in ("/a", "/b"):
+        await rig.revalidate(path)
+        await rig.drain(html(f"<h1>{path}</h1>"))
+    asked = [(rig.address(path), device) for path in ("/a", "/b", "/a", "/none") for device in ("desktop", "mobile")]
+    alone = [await rig.store.hit(*one) for one in asked]
+    assert len({hit[2] for hit in alone if hit}) == 2 and alone[-2:] == [None, None]
+
+    together = [asyncio.create_task(rig.store.hit(*one)) for one in [asked[0], *asked]]
+    await asyncio.sleep(0)
+    together[0].cancel()
+    assert await asyncio.gather(*together[1:]) == alone

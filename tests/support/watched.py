@@ -121,4 +121,4 @@ class Watched(Rig):
         return " ".join(outcome for outcome, _ in registered.canonicals + registered.adoptions)
 
     async def entity_serve(self, path, device="desktop"):
-        return await registry.evaluate(self.store.quick, self.router, self.address(path), device, self.clock.now)
+        return await registry.evaluate(self.store.look_up, self.router, self.address(path), device, self.clock.now)

@@ -16,7 +16,7 @@ from truepage.core.misses import NoRender
 from truepage.core.pages import Copy, Page
 from truepage.core.routes import WHY_BAD, Address, Router
 from truepage.core.standing import RENDERED, SERVABLE, standing
-from truepage.store import invalidations, limits, queue, registry
+from truepage.store import invalidations, limits, lookups, queue, registry
 from truepage.store.session import Session
 
 api = APIRouter()
@@ -125,7 +125,7 @@ async def _answer(
     if address.route.passthrough:
         return {"detail": "origin", "why": "its route is passthrough"}
     if state not in RENDERED and address.route.serves_entities:
-        outcome, sibling = await registry.evaluate(session.sql.rows, router, address, device, session.now)
+        outcome, sibling = await registry.evaluate(lookups.alone(session.sql), router, address, device, session.now)
         if outcome == "served" and sibling:
             return {"detail": "entity", "status": 200, "why": f"it is a spelling of {sibling.key}"}
         why += f" (entity serve: {outcome})"

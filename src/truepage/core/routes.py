@@ -86,7 +86,7 @@ class Router:
             return "url-invalid"
         for pattern, route in self._by_site.get(url.origin, ()):
             if pattern.search(url.path):
-                key = str(urls.with_hashbang(url).keeping(route.query_params))
+                key = str(urls.with_hashbang(url).keeping(route.query_params) if url.query else url)
                 if len(key) > urls.MAX_URL_BYTES:
                     return "url-too-long"
                 return Address(key, urls.digest(key), url.origin, url.path, route)

@@ -5,21 +5,22 @@ import re
 import string
 from collections.abc import Collection
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import quote_from_bytes, unquote_plus, unquote_to_bytes
 
 import ada_url
+import msgspec
 
 MAX_URL_BYTES = 4096
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_AS_THEY_ARE = bytes(range(ord("!"), ord("~") + 1))
 _STRUCTURAL = frozenset(";/?:@&=+$,#%")
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _OPEN_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
 _PARTS = re.compile(r"(https?://)(?:[^/@]*@)?([^/]+)([^?#]*)\??([^#]*)(#!.*)?")
 _ESCAPED_FRAGMENT = "_escaped_fragment_"
 _ORIGIN = re.compile(r"https?://[\w.:-]+(?=/)", re.ASCII)
-_PLAIN = re.compile(rf"({_ORIGIN.pattern})?(/(?![./])(?:[\w~.,+=:@-]|/(?!\.))*)(?:\?([\w~.,+=:@/&-]*))?", re.ASCII)
+_PLAIN = re.compile(rf"({_ORIGIN.pattern})?(/(?!/)[\w~.,+=:@/-]*)(?:\?([\w~.,+=:@/&-]*))?", re.ASCII)
 _TRACKING = re.compile(
     r"utm_.*|gclid|gclsrc|gbraid|wbraid|dclid|gad_source|gad_campaignid|srsltid|_ga|_gl|fbclid|igshid|msclkid"
     r"|twclid|ttclid|yclid|ysclid|li_fat_id|epik|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi|_kx|irclickid|s_kwcid",
@@ -27,7 +28,7 @@ _TRACKING = re.compile(
 )
 
 
-class Url(NamedTuple):
+class Url(msgspec.Struct, frozen=True, gc=False):
     origin: str
     path: str
     query: str
@@ -35,6 +36,9 @@ class Url(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.origin}{self.path}{'?' if self.query else ''}{self.query}{self.hashbang}"
+
+    def but(self, **changes: str) -> "Url":
+        return msgspec.structs.replace(self, **changes)
 
     def keeping(self, names: Collection[str] | None) -> "Url":
         """With only these query parameters; with None, all but the tracking ones."""
@@ -45,16 +49,18 @@ class Url(NamedTuple):
             name = unquote_plus(pair.partition("=")[0])
             return not _TRACKING.fullmatch(name) if names is None else name in names
 
-        return self._replace(query="&".join(filter(stays, self.query.split("&"))))
+        return self.but(query="&".join(filter(stays, self.query.split("&"))))
 
 
 def parse(text: str, base: str | None = None) -> Url | None:
     """An http(s) URL as a browser reads it, with tidy escapes and no credentials or plain fragment."""
     # Most URLs need no tidying, and the parser gives up the interpreter's lock, which is slow to get back.
-    if plain := _PLAIN.fullmatch(text):
-        start = _ORIGIN.match(text if plain[1] else base or "")
-        if start and (origin := _origin(start[0])):
-            return Url(origin, plain[2], plain[3] or "", "")
+    if (plain := _PLAIN.fullmatch(text)) and "/." not in text:
+        start, path, query = plain.groups("")
+        if not start and (of_base := _ORIGIN.match(base or "")):
+            start = of_base[0]
+        if origin := _origin(start):
+            return Url(origin, path, query, "")
     return _as_a_browser(text, base)
 
 
@@ -74,7 +80,7 @@ def _as_a_browser(text: str, base: str | None) -> Url | None:
 
 def from_bytes(raw: bytes) -> str:
     """Escapes what a URL can't hold as it is, whatever its encoding, and changes nothing else."""
-    return quote_from_bytes(raw, string.punctuation)
+    return quote_from_bytes(raw, string.punctuation) if raw.translate(None, _AS_THEY_ARE) else raw.decode()
 
 
 def with_hashbang(url: Url) -> Url:
@@ -88,7 +94,7 @@ def with_hashbang(url: Url) -> Url:
             kept.append(pair)
         elif value:
             hashbang = f"#!{from_bytes(unquote_to_bytes(value))}"
-    return parse(str(url._replace(query="&".join(kept), hashbang=hashbang))) or url
+    return parse(str(url.but(query="&".join(kept), hashbang=hashbang))) or url
 
 
 def _tidy_escape(escape: re.Match[str]) -> str:
@@ -102,12 +108,12 @@ def _tidy_escape(escape: re.Match[str]) -> str:
 
 def document(url: str) -> str:
     """Equal for two keys that name the same document, such as `men's` and `men%27s`."""
+    return _ESCAPE.sub(_decoded, url) if "%" in url else url
 
-    def decoded(escape: re.Match[str]) -> str:
-        character = chr(int(escape[1], 16))
-        return escape[0].upper() if character in _STRUCTURAL else character
 
-    return _ESCAPE.sub(decoded, url)
+def _decoded(escape: re.Match[str]) -> str:
+    character = chr(int(escape[1], 16))
+    return escape[0].upper() if character in _STRUCTURAL else character
 
 
 def document_id(key: str) -> str:

@@ -61,7 +61,7 @@ async def _why_not_ours(url: Url, reply: Reply, settings: Settings, service: str
     if 300 <= reply.status < 400 and (moved := urls.parse(reply.headers.get("location", ""), str(url))):
         return f"The site redirects to {moved}. Check that URL, and have {moved.origin} in `sites`."
     token = settings.ingress.token
-    page = f"{service}/{url._replace(hashbang='')}"
+    page = f"{service}/{url.but(hashbang='')}"
     direct = await ask(page, headers={"X-Prerender-Token": token.get_secret_value()} if token else None)
     if isinstance(direct, str) or not (direct.refusal or direct.detail is not None):
         return (

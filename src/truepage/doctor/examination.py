@@ -11,7 +11,7 @@ from truepage.doctor.outside import ask
 async def examine(url: Url, settings: Settings, service: str, *, sites_known: bool) -> list[Finding]:
     """`service` is the crawler port, which is asked only to tell why a reply did not come from it."""
     findings = [edge.in_sites(url, settings)] if sites_known else []
-    public = str(url._replace(hashbang=""))
+    public = str(url.but(hashbang=""))
     reply = await ask(public)
     if isinstance(reply, str):
         fix = "Check the URL, and that the site is up and can be reached from this machine."

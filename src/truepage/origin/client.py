@@ -17,6 +17,7 @@ from truepage.origin import identity
 
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 _HEADER_BYTES = 65536
+_AGENT = identity.user_agent("desktop")
 
 Unreachable = (aiohttp.ClientError, TimeoutError)
 """What a request or the reading of its reply raises when the origin fails."""
@@ -51,17 +52,18 @@ class OriginClient:
         body: bytes | AsyncIterable[bytes] | None = None,
         secrets: bool = True,
         unzip: bool = True,
+        timeout: aiohttp.ClientTimeout = _TIMEOUT,
     ) -> aiohttp.ClientResponse:
         """Returns at the reply's headers. Use the reply as a context manager."""
         sent = CIMultiDict(headers or {})
-        sent.setdefault("User-Agent", identity.user_agent("desktop"))
+        sent.setdefault("User-Agent", _AGENT)
         if unzip:
             sent.setdefault("Accept-Encoding", "gzip")
         sent.update(identity.headers_for(settings, url.origin, secrets=secrets))
-        target, tls_name = URL(str(url._replace(hashbang="")), encoded=True), None
+        target, tls_name = URL(str(url.but(hashbang="") if url.hashbang else url), encoded=True), None
         if (host := settings.origin.hosts.get(url.origin)) and host.connect_to:
             sent["Host"], tls_name = url.origin.partition("://")[2], target.host if target.scheme == "https" else None
-            target = URL(str(url._replace(origin=f"{target.scheme}://{host.connect_to}", hashbang="")), encoded=True)
+            target = URL(str(url.but(origin=f"{target.scheme}://{host.connect_to}", hashbang="")), encoded=True)
         return await self._session.request(
             method,
             target,
@@ -70,6 +72,7 @@ class OriginClient:
             allow_redirects=False,
             auto_decompress=unzip,
             server_hostname=tls_name,
+            timeout=timeout,
         )
 
 

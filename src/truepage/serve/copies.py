@@ -23,7 +23,6 @@ def accepts_gzip(accept_encoding: bytes) -> bool:
     return not refused.get(b"gzip", refused.get(b"x-gzip", refused.get(b"*", True)))
 
 
-@lru_cache
 def cache_status(detail: str, forwarded: str | None = None) -> tuple[bytes, bytes]:
     return b"cache-status", f"truepage; {f'fwd={forwarded}' if forwarded else 'hit'}; detail={detail}".encode()
 

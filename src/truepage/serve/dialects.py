@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote_to_bytes
 
 import msgspec
@@ -18,7 +17,7 @@ _SHADY_DOM = "wc-inject-shadydom"
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
 
 
-class Asked(NamedTuple):
+class Asked(msgspec.Struct, frozen=True, gc=False):
     url: str
     """Yet to be checked against `sites`."""
     device: bytes | None = None
@@ -27,7 +26,7 @@ class Asked(NamedTuple):
 
 
 def read(path: bytes, query: bytes, headers: dict[bytes, bytes], sites: tuple[str, ...]) -> Asked:
-    """`path` and `query` are raw. Any header that is read here must be in the key of `Addresses`."""
+    """`path` and `query` are raw."""
     if absolute := _ABSOLUTE.fullmatch(path):
         if absolute[2]:
             return Asked(_without_shady_dom(_joined(unquote_to_bytes(absolute[1]), query)))
@@ -94,7 +93,7 @@ def _without_shady_dom(url: str) -> str:
     if _SHADY_DOM not in url or not (parsed := urls.parse(url)):
         return url
     kept = (pair for pair in parsed.query.split("&") if pair.partition("=")[0] != _SHADY_DOM)
-    return str(parsed._replace(query="&".join(kept)))
+    return str(parsed.but(query="&".join(kept)))
 
 
 @lru_cache(256)

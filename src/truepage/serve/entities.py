@@ -40,11 +40,11 @@ class EntityServe:
         began = time.perf_counter()
         try:
             found = await registry.evaluate(
-                self._store.quick, visit.router, visit.address, visit.device, self._store.now()
+                self._store.look_up, visit.router, visit.address, visit.device, self._store.now()
             )
             if found[0] == "served" and (sibling := found[1]) and sibling.copy:
                 body = await self._store.body(str(sibling.copy.body))
-                found = ("served", sibling._replace(body=body)) if body else ("no-page", None)
+                found = ("served", sibling.but(body=body)) if body else ("no-page", None)
         except Exception as error:
             if not isinstance(error, StoreUnavailable):
                 log.exception("the entity serve failed", url=visit.address.key)

@@ -7,7 +7,6 @@ import uuid
 from truepage.core.routes import Router
 from truepage.origin.client import OriginClient
 from truepage.serve import asgi, crawlers, dialects
-from truepage.serve.addresses import Addresses, spelling
 from truepage.serve.asgi import HeaderList, Message, Receive, Send
 from truepage.serve.clears import Clears
 from truepage.serve.management import Call, Management
@@ -42,38 +41,37 @@ class CrawlerPort:
     @router.setter
     def router(self, router: Router) -> None:
         token = router.settings.ingress.token
-        self._router, self._addresses = router, Addresses(router)
+        self._router = router
         self._token = token.get_secret_value().encode() if token else None
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        router, addresses, token = self._router, self._addresses, self._token
+        router, token = self._router, self._token
         headers, path, method = dict(scope["headers"]), scope["raw_path"], scope["method"]
         given = headers.get(b"x-prerender-request-id")
         ids = [
             (b"x-prerender-requestid", given if given and _FIT_TO_ECHO(given) else next(self._request_ids)),
             _USER_ID,
         ]
-        spelled = spelling(path, scope["query_string"], headers)
-        located = addresses.known(spelled) if method == "GET" else None
         try:
-            # A reverse proxy's paths are the site's, even those that are also ours.
-            if not located and not headers.get(b"x-forwarded-host"):
+            # A reverse proxy's paths are the site's, even those that are also ours. None of ours begins as a URL does.
+            if ours := not (path.startswith(b"/http") or headers.get(b"x-forwarded-host")):
                 if path in _HEALTH_CHECKS:
                     return await self._health(path, send, ids)
                 if manage := self._management.handler(method, path):
                     return await manage(Call(router, token, path, headers, receive, send, ids))
             if token:
                 check_token(headers.get(b"x-prerender-token"), token)
-            if method == "POST" and path == b"/render" and not headers.get(b"x-forwarded-host"):
+            if ours and method == "POST" and path == b"/render":
                 if (body := await asgi.body(receive, _MOST_POSTED)) is None:
                     raise Refusal("body-too-large", "The body is past the limit of 64 KB.")
-                located, method = addresses.locate(dialects.posted(body)), "GET"
-            elif not located and method != "GET":
-                located = addresses.locate(dialects.read(*spelled[:2], headers, router.settings.sites))
-            (url, stated_device, agent, refresh), address = located or addresses.learn(spelled, headers)
+                asked, method = dialects.posted(body), "GET"
+            else:
+                asked = dialects.read(path, scope["query_string"], headers, router.settings.sites)
+            if isinstance(address := router.locate(asked.url), str):
+                raise Refusal(address, url=asked.url)
             if b"x-prerender" in headers:
-                raise Refusal("loop", url=url)
-            if refresh:
+                raise Refusal("loop", url=asked.url)
+            if asked.refresh:
                 check_token(headers.get(b"x-prerender-token"), token)
                 await self.clears.one(address)
         except Refusal as refusal:
@@ -81,12 +79,12 @@ class CrawlerPort:
         except StoreUnavailable:
             return await asgi.say(send, 503, "The store is unavailable. Try again.\n", (b"retry-after", b"30"), *ids)
         bot, device = crawlers.identify(
-            agent or headers.get(b"user-agent", b""),
-            stated_device or headers.get(b"x-device-type"),
+            asked.agent or headers.get(b"user-agent", b""),
+            asked.device or headers.get(b"x-device-type"),
             router.settings.devices,
         )
         return await self._steps.answer(
-            Visit(router, address, url, device, bot, method, headers, scope, receive, send, ids)
+            Visit(router, address, asked.url, device, bot, method, headers, scope, receive, send, ids)
         )
 
     async def _health(self, path: bytes, send: Send, ids: HeaderList) -> None:

@@ -38,6 +38,8 @@ from truepage.store.store import Hit, Store
 log = structlog.get_logger()
 
 _RETRY_AFTER = (b"retry-after", b"30")
+_CACHE_STATUS = {detail: cache_status(detail) for detail in (*SERVABLE, "entity")}
+_CACHE_STATUS["render"] = cache_status("render", "miss")
 
 
 class Steps:
@@ -106,12 +108,12 @@ class Steps:
         text = f"No render is to be had now ({reason}).\n"
         return await asgi.say(visit.send, 503, text, status, _RETRY_AFTER, *visit.ids)
 
-    async def _send(self, visit: Visit, url_id: str, copy: Copy, body: bytes | None, detail: str) -> None:
+    def _send(self, visit: Visit, url_id: str, copy: Copy, body: bytes | None, detail: str) -> Awaitable[None]:
         if body is None:
-            return await self._from_origin(visit, "origin")
+            return self._from_origin(visit, "origin")
         self._tally.add(visit, url_id, copy, detail)
         _count(visit, detail)
-        return await send_copy(visit, copy, body, cache_status(detail, "miss" if detail == "render" else None))
+        return send_copy(visit, copy, body, _CACHE_STATUS[detail])
 
     async def _from_origin(self, visit: Visit, why: NoRender | Literal["origin"]) -> None:
         self._tally.add(visit, visit.address.id, None, why)

@@ -4,15 +4,13 @@ from collections import OrderedDict
 
 
 class BodyCache:
+    """The oldest goes first: an order of use would cost every hit, to save a busy page one read in each turnover."""
+
     def __init__(self, capacity: int = 0) -> None:
         self.capacity = capacity
         self._bodies: OrderedDict[str, bytes] = OrderedDict()
         self._bytes = 0
-
-    def get(self, body_hash: str) -> bytes | None:
-        if (body := self._bodies.get(body_hash)) is not None:
-            self._bodies.move_to_end(body_hash)
-        return body
+        self.get = self._bodies.get
 
     def put(self, body_hash: str, body: bytes) -> None:
         if body_hash not in self._bodies:

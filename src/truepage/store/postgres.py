@@ -37,6 +37,8 @@ _SESSION = {
     "lock_timeout": "5s",
     # Every query is written for an index, which statistics from when a table was small would talk the planner out of.
     "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
 }
 # Two transactions made the same row, or one deleted a body that the other began to use.
 _RACES = (asyncpg.DeadlockDetectedError, asyncpg.UniqueViolationError, asyncpg.ForeignKeyViolationError)
@@ -68,7 +70,8 @@ class _Statement(NamedTuple):
 
 @cache
 def _statement(query: str) -> _Statement:
-    sql = re.sub(r"json_each\((:\w+)\)", r"jsonb_array_elements(CAST(\1 AS jsonb))", queries("postgres")[query])
+    sql = queries("postgres")[query].replace("json_each(:asked)", "jsonb_each_text(CAST(:asked AS jsonb))")
+    sql = re.sub(r"json_each\((:\w+)\)", r"jsonb_array_elements(CAST(\1 AS jsonb))", sql)
     names = list(dict.fromkeys(re.findall(r":(\w+)", sql)))
     return _Statement(re.sub(r":(\w+)", lambda found: f"${names.index(found[1]) + 1}", sql), names)
 

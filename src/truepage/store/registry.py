@@ -13,6 +13,7 @@ from truepage.core.pages import CANONICAL_VERDICTS, Copy, Page
 from truepage.core.routes import Address, Router
 from truepage.store import rows
 from truepage.store.database import Row, id_list
+from truepage.store.lookups import LookUp
 from truepage.store.session import BATCH, Session
 
 Rows = Callable[..., Awaitable[Sequence[Row]]]
@@ -51,20 +52,20 @@ async def gate(read: Rows, router: Router, address: Address) -> Literal["gated",
 
 
 async def evaluate(
-    read: Rows, router: Router, address: Address, device: Device, now: float
+    look_up: LookUp, router: Router, address: Address, device: Device, now: float
 ) -> tuple[Outcome, Sibling | None]:
     if not (entity := address.entity):
         return "no-prefix", None
     if address.has_query:
         return "has-query", None
     siblings, registered, own_verdict = [], None, None
-    for row in await read("siblings", entity=entity, id=address.id, device=device):
-        if row[0] is None:
-            copy = Copy(*row[5:19]) if row[5] else None
-            siblings.append(Sibling(row[1], row[2], copy, row[19], (row[20], row[21])))
-            registered = Heard(row[3], row[4]) if row[3] and router.settings.entities.enabled else None
+    for row in await look_up("siblings", device, address.id, entity):
+        if row[1] is None:
+            copy = Copy(*row[6:20]) if row[6] else None
+            siblings.append(Sibling(row[2], row[3], copy, row[20], (row[21], row[22])))
+            registered = Heard(row[4], row[5]) if row[4] and router.settings.entities.enabled else None
             continue
-        for turn in rows.turns_in(row[0]).values():
+        for turn in rows.turns_in(row[1]).values():
             if not (turn.verdict and turn.verdict.reason in CANONICAL_VERDICTS):
                 return "has-target", None
             if not own_verdict or (turn.read_at or 0) > own_verdict.at:

@@ -16,6 +16,7 @@ from truepage.store import room
 from truepage.store.arrears import Arrears
 from truepage.store.body_cache import BodyCache
 from truepage.store.database import Clock, Connection, Database, DiskFull, Row, StoreUnavailable, T
+from truepage.store.lookups import LookUp, Lookups
 from truepage.store.queries import migrations
 from truepage.store.session import BATCH, Session
 
@@ -27,6 +28,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._sleepers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self.look_up: LookUp = Lookups(database).together
         self.now = database.now
         self.bodies = BodyCache()
         self.arrears = Arrears()
@@ -81,17 +83,14 @@ class Store:
     async def hit(self, address: Address, device: Device) -> Hit | None:
         if self.arrears.own or self.arrears.of_the_node:
             raise StoreUnavailable("the store refuses writes, so a copy may be wrong and not yet marked")
-        rows = await self._database.quick("hit", {"id": address.id, "device": device, "route": address.route.label})
-        if not rows:
+        if not (rows := await self.look_up("hits", device, address.id, address.route.label)):
             return None
-        copy, body = Copy(*rows[0][:-2]), None
-        if (
-            copy.body
-            and copy.wrong_at is None
-            and not (body := self.bodies.get(copy.body) or await self.body(copy.body))
-        ):
-            return await self.hit(address, device)  # It was replaced between the two reads.
-        return copy, (rows[0][-2], rows[0][-1]), body
+        copy, invalidated = Copy(*rows[0][3:]), (rows[0][1], rows[0][2])
+        if not copy.body or copy.wrong_at is not None:
+            return copy, invalidated, None
+        if body := self.bodies.get(copy.body) or await self.body(copy.body):
+            return copy, invalidated, body
+        return await self.hit(address, device)  # It was replaced between the two reads.
 
     async def body(self, body_hash: str) -> bytes | None:
         if (body := self.bodies.get(body_hash)) is None:

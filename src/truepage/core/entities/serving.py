@@ -1,11 +1,11 @@
 """Whether a spelling may be answered with the render of its product's canonical URL. In doubt, it may not."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from truepage.config.settings import Settings
 from truepage.core import urls
-from truepage.core.pages import Copy
+from truepage.core.pages import Copy, Value
 from truepage.core.routes import Rules
 from truepage.core.standing import Invalidated, standing
 
@@ -34,7 +34,7 @@ _SHORTFALLS: dict[str, Outcome] = {
 }
 
 
-class Sibling(NamedTuple):
+class Sibling(Value, frozen=True):
     """Another target of the entity that is in rotation, with its rendered copy for the device."""
 
     id: str
@@ -46,7 +46,7 @@ class Sibling(NamedTuple):
     """Read only for the one that is served."""
 
 
-class Heard(NamedTuple):
+class Heard(Value, frozen=True):
     """A canonical, and when the origin last gave it."""
 
     url: str

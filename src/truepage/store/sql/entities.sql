@@ -22,23 +22,26 @@ SELECT url_id FROM copies WHERE entity = :entity;
 -- name: keys_in_rotation
 SELECT key FROM targets WHERE entity = :entity AND suppressed IS NULL AND orphaned_at IS NULL;
 
--- All that an entity serve needs. The spelling's own target, if it has one, is the row with a state.
+-- A look-up of all that an entity serve needs, in which each URL's entry is its entity.
+-- The spelling's own target, if it has one, is the row with a state.
 -- name: siblings
-SELECT NULL, t.id, t.key, e.canonical, e.last_read_at,
+SELECT asked.key, NULL, t.id, t.key, e.canonical, e.last_read_at,
     c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state, c.canonical, c.canonical_at,
     c.names_itself,
     (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route)),
     (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route))
-FROM targets t
+FROM json_each(:asked) AS asked
+CROSS JOIN targets t
 LEFT JOIN copies c ON c.url_id = t.id AND c.device = :device AND c.kind = 'render'
 LEFT JOIN entities e ON e.id = t.entity
-WHERE t.entity = :entity AND t.suppressed IS NULL AND t.orphaned_at IS NULL
+WHERE t.entity = asked.value AND t.suppressed IS NULL AND t.orphaned_at IS NULL
 UNION ALL
-SELECT state, id, key, NULL, NULL,
+SELECT asked.key, t.state, t.id, t.key, NULL, NULL,
     NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
-FROM targets
-WHERE id = :id;
+FROM json_each(:asked) AS asked
+CROSS JOIN targets t
+WHERE t.id = asked.key;
 
 -- name: entity_ids_after
 SELECT id FROM entities WHERE id > :after ORDER BY id LIMIT :limit;

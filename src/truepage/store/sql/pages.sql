@@ -1,12 +1,15 @@
 -- A list of rows is passed as a JSON array of arrays, and read with json_each.
 
--- name: hit
-SELECT c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
-    c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state,
-    (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = :route OR scope = c.route)),
-    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = :route OR scope = c.route))
-FROM copies c
-WHERE c.url_id = :id AND c.device = :device;
+-- A look-up, in which each URL's entry is its route.
+-- name: hits
+SELECT asked.key,
+    (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)),
+    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)),
+    c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
+    c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state
+FROM json_each(:asked) AS asked
+CROSS JOIN copies c
+WHERE c.url_id = asked.key AND c.device = :device;
 
 -- name: has_target
 SELECT 1 FROM targets WHERE id = :id;
