@@ -184,6 +184,8 @@ COSTLY = {
 ONLY_SLOPPY = {
     "omitted end tags": "<ul>" + "<li><a href=/>x<p>y<br>" * 30_000,
     "an unclosed font in each cell": "<table>" + "<tr><td><font size=2>x" * 5_000,
+    "an icon that seems to close itself in each cell": "<table>"
+    + "".join(f"<tr><td><i id=s{n} /></td>" for n in range(2_000)),
     "SVG shapes": "<svg>" + "<path d='M0 0'/>" * 30_000,
     "tags that are text": "<script>{0}</script><!--{0}--><p title='{0}'>".format("<div>" * 30_000),
     "a long value": "<p title='" + "a " * 30_000 + "'>",
@@ -191,9 +193,11 @@ ONLY_SLOPPY = {
 
 
 @pytest.mark.parametrize("name", COSTLY)
-def test_markup_that_would_stall_the_parser_claims_nothing(name):
+def test_markup_that_would_stall_the_parser_is_read_only_to_the_end_of_its_head(name):
     html = f"<title>T</title>{COSTLY[name]}"
     assert record(html) == record(html.encode("utf-16")) == Record()
+    reading = read_page(f"<title>T</title><meta name=robots content=noindex></head>{COSTLY[name]}<h1>H</h1>", URL)
+    assert (reading.record, reading.noindex) == (Record(title="T"), True)
 
 
 @pytest.mark.parametrize("name", ONLY_SLOPPY)

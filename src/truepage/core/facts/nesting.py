@@ -13,7 +13,7 @@ _LONG_TAG = 1000
 
 _TOKEN = re.compile(
     r"<(?:!(?=--).*?(?:-->|\Z)"
-    r"|(script|style|textarea|title)(?=[\s>])(?:[^<]++|<(?!/\1))*+"
+    r"|(script|style|textarea|title|noscript)(?=[\s>])(?:[^<]++|<(?!/\1))*+"
     r"""|(/?)([a-z][^\s/>]*+)((?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+))""",
     re.DOTALL | re.IGNORECASE | re.ASCII,
 )
@@ -23,6 +23,7 @@ _NEVER_PILE_UP = frozenset(
     {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
     | {"a", "li", "option", "p", "caption", "colgroup", "tbody", "td", "tfoot", "th", "thead", "tr"}
 )
+_CELLS = ("td", "th")
 _FORMATTING = frozenset({"b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"})
 
 
@@ -38,6 +39,10 @@ def is_too_costly(html: str) -> bool:
         name = name.lower()
         if len(attributes) > _LONG_TAG:
             steps += _ATTRIBUTE.subn("", attributes)[1] ** 2
+        if formats and name in _CELLS:
+            # Formatting that a cell left open ends with it.
+            depth -= sum(len(unclosed.pop(kind, ())) for kind in _FORMATTING)
+            formats.clear()
         if ends:
             if unclosed[name]:
                 depth -= 1

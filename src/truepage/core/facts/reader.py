@@ -24,7 +24,9 @@ def read_page(html: str | bytes, url: str | None, *, charset: str | None = None)
         else html_to_unicode(f"text/html; charset={charset or ''}", html)[1]
     )
     if nesting.is_too_costly(text):
-        return Reading(Record(), noindex=False, text_length=0)
+        # The head still says whether the page may be indexed, and under which URL.
+        head, _, body = text.partition("</head>")
+        text = head if body and not nesting.is_too_costly(head) else ""
     # Mutation events make a long <select> quadratic. With scripting off, a <noscript> pixel would end the head.
     tree = LexborHTMLParser(text, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
     tags = _meta_tags(tree)
