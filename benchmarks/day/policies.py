@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.day.shop import SITE
 from benchmarks.day.workload import Workload
+from benchmarks.workloads.catalogue import PAGE_CHECK
 from truepage.config.reading import merged
 from truepage.config.settings import Settings
 from truepage.core.routes import Router
@@ -23,14 +24,7 @@ _PLAIN_RULE = {
 }
 _FIRST_RULE = _PLAIN_RULE | {
     "extract": _SHOWN | {"stock": "product.stockCount"},
-    "pageCheck": {
-        "fields": [
-            {"slot": "title", "fact": "product.name", "compare": "text"},
-            {"slot": "url", "fact": "canonical", "compare": "path"},
-            {"slot": "variants", "fact": "product.offers", "compare": "skus"},
-        ],
-        "ignoreChanges": ["stock"],
-    },
+    "pageCheck": PAGE_CHECK,
 }
 _PRODUCT_ROUTE = {
     "label": "product",

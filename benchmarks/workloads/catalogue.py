@@ -29,6 +29,15 @@ ENTITIES = {
 }
 """Settings with every step of entities armed."""
 
+PAGE_CHECK = {
+    "fields": [
+        {"slot": "title", "fact": "product.name", "compare": "text"},
+        {"slot": "url", "fact": "canonical", "compare": "path"},
+        {"slot": "variants", "fact": "product.offers", "compare": "skus"},
+    ],
+    "ignoreChanges": ["stock"],
+}
+
 _SLUG, _OTHER_SLUG = "kettle", "an-older-name"
 _PRICE = "24.50"
 
@@ -86,14 +95,7 @@ def probe_rule(site: str) -> dict[str, Any]:
             "variants": "variants[*].{sku,availability,price}",
             "stock": "stockCount",
         },
-        "pageCheck": {
-            "fields": [
-                {"slot": "title", "fact": "product.name", "compare": "text"},
-                {"slot": "url", "fact": "canonical", "compare": "path"},
-                {"slot": "variants", "fact": "product.offers", "compare": "skus"},
-            ],
-            "ignoreChanges": ["stock"],
-        },
+        "pageCheck": PAGE_CHECK,
     }
 
 
