@@ -1,5 +1,6 @@
 import asyncio
 import random
+import re
 
 import pytest
 from support.rig import DOWN, GONE, NOINDEX, Rig, html, redirect
@@ -7,6 +8,7 @@ from support.rig import DOWN, GONE, NOINDEX, Rig, html, redirect
 from truepage.core import schedule, urls
 from truepage.core.rendered import Snapshot
 from truepage.errors import UserError
+from truepage.store import postgres as postgres_store
 from truepage.store import queries, retention
 from truepage.store.session import WORK
 from truepage.store.store import Store
@@ -132,3 +134,13 @@ async def test_look_ups_that_share_a_statement_each_get_their_own_answer(rig):
     await asyncio.sleep(0)
     together[0].cancel()
     assert await asyncio.gather(*together[1:]) == alone
+
+
+async def test_postgres_finds_a_hit_by_its_key_with_a_plan_made_for_a_new_store(postgres):
+    async with Store.open(url := postgres.new_database()):
+        for query in ("hits", "siblings"):
+            prepare = f"PREPARE one AS {postgres_store._statement(query).sql}"
+            settings = "SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan"
+            plan = postgres.sql(url, f"{settings}; {prepare}; EXPLAIN EXECUTE one('{{}}', 'desktop')")
+            scans = re.findall(r"Scan.* on (?:copies|targets|entities).*\n(.*)", plan)
+            assert scans and all(re.search(r"Cond: .* = \(?(asked|t)\w*\.", condition) for condition in scans), plan

@@ -32,15 +32,21 @@ SELECT asked.key, NULL, t.id, t.key, e.canonical, e.last_read_at,
     (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route)),
     (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route))
 FROM json_each(:asked) AS asked
-CROSS JOIN targets t
-LEFT JOIN copies c ON c.url_id = t.id AND c.device = :device AND c.kind = 'render'
-LEFT JOIN entities e ON e.id = t.entity
+CROSS JOIN targets t -- sqlite
+CROSS JOIN LATERAL (SELECT * FROM targets WHERE entity = asked.value AND suppressed IS NULL OFFSET 0) t -- postgres
+LEFT JOIN copies c -- sqlite
+LEFT JOIN LATERAL (SELECT * FROM copies WHERE url_id = t.id OFFSET 0) c -- postgres
+    ON c.url_id = t.id AND c.device = :device AND c.kind = 'render'
+LEFT JOIN entities e -- sqlite
+LEFT JOIN LATERAL (SELECT * FROM entities WHERE id = t.entity OFFSET 0) e -- postgres
+    ON e.id = t.entity
 WHERE t.entity = asked.value AND t.suppressed IS NULL AND t.orphaned_at IS NULL
 UNION ALL
 SELECT asked.key, t.state, t.id, t.key, NULL, NULL,
     NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM json_each(:asked) AS asked
-CROSS JOIN targets t
+CROSS JOIN targets t -- sqlite
+CROSS JOIN LATERAL (SELECT * FROM targets WHERE id = asked.key OFFSET 0) t -- postgres
 WHERE t.id = asked.key;
 
 -- name: entity_ids_after

@@ -1,14 +1,20 @@
 -- A list of rows is passed as a JSON array of arrays, and read with json_each.
 
 -- A look-up, in which each URL's entry is its route.
+-- OFFSET 0 keeps PostgreSQL from walking the table, by a plan that it made while the table was small.
 -- name: hits
 SELECT asked.key,
-    (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)),
-    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)),
+    CASE WHEN EXISTS (SELECT 1 FROM invalidations) THEN (
+        SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)
+    ) END,
+    CASE WHEN EXISTS (SELECT 1 FROM invalidations) THEN (
+        SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)
+    ) END,
     c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state
 FROM json_each(:asked) AS asked
-CROSS JOIN copies c
+CROSS JOIN copies c -- sqlite
+CROSS JOIN LATERAL (SELECT * FROM copies WHERE url_id = asked.key OFFSET 0) c -- postgres
 WHERE c.url_id = asked.key AND c.device = :device;
 
 -- name: has_target
