@@ -75,7 +75,7 @@ def test_postgresqls_disk_fills(server, disk, shop, stocked, first_to_run_out):
     def reserved():
         return server.sql(url, "SELECT pg_relation_size(to_regclass('reserve')) >= 64e6") == "t"
 
-    def a_minute_passes():
+    def the_next_try_is_due():
         server.sql(url, "UPDATE meta SET value = '1' WHERE name = 'full since'")
 
     until(reserved)
@@ -91,11 +91,11 @@ def test_postgresqls_disk_fills(server, disk, shop, stocked, first_to_run_out):
     assert shutil.disk_usage(disk).free > 30_000_000
 
     # The room that the reserve left is not taken for room that was freed.
-    a_minute_passes()
+    the_next_try_is_due()
     until(lambda: server.sql(url, "SELECT value FROM meta WHERE name = 'full since'") != "1")
     assert service.metric("store_full") and not reserved()
 
     filler.unlink()
-    a_minute_passes()
+    the_next_try_is_due()
     resumes(shop, service)
     assert reserved()

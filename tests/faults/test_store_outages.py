@@ -73,6 +73,7 @@ def test_a_finding_that_cannot_be_stored_withholds_its_copy(shop, stocked, postg
     two.price = 22
     service.admin("change-probe", {"kind": "sweep"})
     until(lambda: service.crawl(two.path).detail == "origin")
+    assert service.metric("store_up") == 0 and "the store refused a write" in service.log
     postgres.sql(url, "DROP TRIGGER faulty ON baselines")
     until(lambda: service.crawl(one.path).detail == "fresh")
     until(lambda: two.body() in service.crawl(two.path).text)

@@ -90,6 +90,7 @@ async def _read_gauges(context: Context) -> None:
     try:
         async with asyncio.timeout(2):
             readings = await context.store.read(partial(vitals.read, router=context.router()))
+        readings[declared.STORE_UP] = not context.store.arrears.own
     except (StoreUnavailable, TimeoutError):
         readings = {declared.STORE_UP: 0}
     for gauge, value in readings.items():

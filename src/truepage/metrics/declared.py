@@ -101,5 +101,5 @@ SWEEP_PROGRESS = Gauge("sweep_progress", [], "The share of the running sweep tha
 SWEEP_OVERDUE = Gauge("sweep_overdue_seconds", [], "How long ago the next sweep should have begun.")
 DISARMED_FIELDS = Gauge("disarmed_fields", [], "Probe fields that the mapping guard has disarmed.")
 STORE_FULL = Gauge("store_full", [], "1 while the store is too full to take bodies.")
-STORE_UP = Gauge("store_up", [], "1 while the store answers this node.")
+STORE_UP = Gauge("store_up", [], "1 while the store answers this node and takes its writes.")
 RELOAD_FAILED = Gauge("reload_failed", [], "1 while the configuration file is rejected and older settings run.")

@@ -4,7 +4,11 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
+import structlog
+
 from truepage.store.database import StoreUnavailable, T
+
+log = structlog.get_logger()
 
 _PAUSE = 0.25
 
@@ -19,13 +23,18 @@ class Arrears:
     async def insist(self, write: Callable[[], Awaitable[T]]) -> T:
         try:
             return await write()
-        except StoreUnavailable:
+        except StoreUnavailable as error:
+            if not self.own:
+                log.error("the store refused a write; no copy is served here until it is taken", error=str(error))
             self._count(+1)
         try:
             while True:
                 await asyncio.sleep(_PAUSE)
                 with contextlib.suppress(StoreUnavailable):
-                    return await write()
+                    result = await write()
+                    if self.own == 1:
+                        log.info("the store takes writes again")
+                    return result
         finally:
             self._count(-1)
 

@@ -9,6 +9,8 @@ _RESERVE = (16_000_000, 128_000_000)
 _HELD_RESERVE = (64_000_000, 512_000_000)
 """Larger, since PostgreSQL's log may need the room too, 16 MB at a time."""
 _RETRY_AFTER = 60
+_RETRY_UNSEEN_AFTER = 300
+"""Trying a disk that is still full fills it to the brim for a moment."""
 _PLAINLY_FREED = 0.9
 
 
@@ -45,9 +47,9 @@ async def measure(session: Session, settings: Settings) -> bool:
         await _hold_reserve(session, space, twice=False)
     elif used < 1:
         # Near the mark, or with only the server's refusal to go by, it waits before it tries again.
-        plainly_freed = used < _PLAINLY_FREED and (space.free is not None or space.reserved)
-        worth_trying = plainly_freed or session.now - float(since) > _RETRY_AFTER
-        if worth_trying and await _hold_reserve(session, space, twice=True):
+        refused = space.free is None and not space.reserved
+        waited = session.now - float(since) > (_RETRY_UNSEEN_AFTER if refused else _RETRY_AFTER)
+        if (waited or (used < _PLAINLY_FREED and not refused)) and await _hold_reserve(session, space, twice=True):
             await cluster.set_meta(session, "full since", "")
             session.announce(WORK)
     if f"{used:.2f}" != await cluster.meta(session, "share used"):

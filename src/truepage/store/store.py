@@ -60,7 +60,9 @@ class Store:
         try:
             return await self._write(work)
         except DiskFull:
-            await self._database.write(lambda sql: sql.release_reserve())
+            # A dump may have the reserve locked. The store is full all the same.
+            with contextlib.suppress(StoreUnavailable):
+                await self._database.write(lambda sql: sql.release_reserve())
             await self._write(room.mark_full)
             return await self._write(work)
 
