@@ -214,7 +214,7 @@ class Settings(Section):
     store: SecretStr = written("./truepage-data")
     """A folder for SQLite, relative to this file, or a `postgresql://` URL. A change needs a restart."""
     store_max_bytes: Size | None = None
-    """Bodies stop being stored at this size. Set it for PostgreSQL, which can't tell how much disk is left."""
+    """Bodies stop being stored at this size. Unset, they stop when the disk is all but full."""
     body_cache: Size | None = None
     """Memory for the bodies that a serving process has sent. Unset, 512MB, or its share of an eighth of the memory."""
     listen: Endpoint = written("127.0.0.1:3000")
