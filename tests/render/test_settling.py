@@ -60,7 +60,7 @@ LATE = {
     "a timer before a request": page(f"setTimeout(() => fetch('/soon').then({DONE}), 300)"),
     "a timer given as text": page(f'setTimeout("{SHOW}", 200)'),
     "an interval that ends": page(f"n = 0; i = setInterval(() => ++n > 2 && (clearInterval(i), {SHOW}), 100)"),
-    "animation frames": page(f"n = 0; (function step() {{ ++n > 3 ? {SHOW} : requestAnimationFrame(step) }})()"),
+    "animation frames": page(f"n = 0; (function step() {{ ++n > 5 ? {SHOW} : requestAnimationFrame(step) }})()"),
     "an idle callback": page(f"requestIdleCallback(() => requestIdleCallback({DONE}))"),
     "a scheduled task": page(f"scheduler.postTask({DONE}, {{delay: 200}})"),
     "a scheduler that yields by messages": page(

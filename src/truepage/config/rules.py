@@ -128,7 +128,7 @@ class Rule(Section):
     site: Origin | None = None
     """Limits the rule to one of `sites`."""
     invalidate_scope: str | None = None
-    """What the canary invalidates when it trips: `all` or a route's label. Unset, it only warns."""
+    """What the canary invalidates when it trips: `all` or a route's label. It starts a sweep either way."""
     source: Literal["request", "document"] = "request"
     """Call an endpoint, or read the record of the page's own HTML."""
     request: Request | None = None

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from truepage.core.pages import Value
+from truepage.core.value import Value
 
 _LONGEST_RETRY_AFTER = 900.0
 

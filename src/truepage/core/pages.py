@@ -1,12 +1,11 @@
 """All that is known about one URL. Decisions take a Page and return the next one."""
 
 from enum import IntEnum
-from typing import Literal, Self
-
-from msgspec import Struct, structs
+from typing import Literal
 
 from truepage.config.values import Device
 from truepage.core.routes import Address
+from truepage.core.value import Value
 
 Reason = Literal["noindex", "canonical-mismatch", "canonical-variant", "http-gone", "redirect"]
 CopyKind = Literal["render", "brief", "raw", "negative"]
@@ -16,11 +15,6 @@ ROW_BYTES = 300
 
 CheckState = Literal["", "owed", "under-way"]
 """`owed`: the render disagreed with the baseline, and the origin could not be asked."""
-
-
-class Value(Struct, frozen=True, omit_defaults=True):
-    def but(self, **changes: object) -> Self:
-        return structs.replace(self, **changes)
 
 
 class Urgency(IntEnum):

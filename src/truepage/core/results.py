@@ -4,9 +4,10 @@ from typing import Literal
 
 from truepage.core import urls
 from truepage.core.facts.reader import Reading, header_says_noindex
-from truepage.core.pages import Substance, Value, Verdict
+from truepage.core.pages import Substance, Verdict
 from truepage.core.rendered import REDIRECTS, NoSnapshot, Snapshot
 from truepage.core.routes import Address, Router
+from truepage.core.value import Value
 
 _GONE = (404, 410, 451)
 _ENOUGH_TEXT = 200

@@ -8,7 +8,8 @@ from functools import lru_cache
 from urllib.parse import quote_from_bytes, unquote_plus, unquote_to_bytes
 
 import ada_url
-import msgspec
+
+from truepage.core.value import Value
 
 MAX_URL_BYTES = 4096
 
@@ -19,7 +20,7 @@ _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _OPEN_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
 _PARTS = re.compile(r"(https?://)(?:[^/@]*@)?([^/]+)([^?#]*)\??([^#]*)(#!.*)?")
 _ESCAPED_FRAGMENT = "_escaped_fragment_"
-_ORIGIN = re.compile(r"https?://[\w.:-]+(?=/)", re.ASCII)
+_ORIGIN = re.compile(r"https?://[\w.:-]{1,260}(?=/)", re.ASCII)  # Bounded, since these are remembered.
 _PLAIN = re.compile(rf"({_ORIGIN.pattern})?(/(?!/)[\w~.,+=:@/-]*)(?:\?([\w~.,+=:@/&-]*))?", re.ASCII)
 _TRACKING = re.compile(
     r"utm_.*|gclid|gclsrc|gbraid|wbraid|dclid|gad_source|gad_campaignid|srsltid|_ga|_gl|fbclid|igshid|msclkid"
@@ -28,7 +29,7 @@ _TRACKING = re.compile(
 )
 
 
-class Url(msgspec.Struct, frozen=True, gc=False):
+class Url(Value, frozen=True, gc=False):
     origin: str
     path: str
     query: str
@@ -36,9 +37,6 @@ class Url(msgspec.Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return f"{self.origin}{self.path}{'?' if self.query else ''}{self.query}{self.hashbang}"
-
-    def but(self, **changes: str) -> "Url":
-        return msgspec.structs.replace(self, **changes)
 
     def keeping(self, names: Collection[str] | None) -> "Url":
         """With only these query parameters; with None, all but the tracking ones."""

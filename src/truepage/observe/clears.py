@@ -6,7 +6,7 @@ import msgspec
 
 from truepage.core import clearing
 from truepage.core.clearing import Pattern
-from truepage.core.pages import Value
+from truepage.core.value import Value
 from truepage.store import cluster
 from truepage.store.database import Row, as_json
 from truepage.store.session import BATCH, Session

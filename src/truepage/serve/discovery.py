@@ -66,9 +66,11 @@ class Discovery:
                 session.put(misses.found_alive(page, device, session.now))
             return Admission()
 
-        if not may_discover and not await self._store.quick("has_target", id=address.id):
-            return
-        if not await self.turned_away(router, address):
+        if may_discover:
+            wanted = not await self.turned_away(router, address)
+        else:
+            wanted = bool(await self._store.quick("has_target", id=address.id))
+        if wanted:
             self.note(router, await self._store.write(record))
 
 

@@ -104,9 +104,8 @@ class Steps:
         if visit.router.settings.ingress.fallback == "origin":
             return await self._from_origin(visit, reason)
         self._tally.add(visit, visit.address.id, None, reason)
-        status = b"cache-status", f"truepage; fwd=miss; detail={reason}".encode()
         text = f"No render is to be had now ({reason}).\n"
-        return await asgi.say(visit.send, 503, text, status, _RETRY_AFTER, *visit.ids)
+        return await asgi.say(visit.send, 503, text, cache_status(reason, "miss"), _RETRY_AFTER, *visit.ids)
 
     def _send(self, visit: Visit, url_id: str, copy: Copy, body: bytes | None, detail: str) -> Awaitable[None]:
         if body is None:

@@ -9,8 +9,9 @@ from msgspec import structs
 
 from truepage.config.values import Device
 from truepage.core import urls
-from truepage.core.pages import Baseline, Copy, Lease, Page, Target, Turn, Value
+from truepage.core.pages import Baseline, Copy, Lease, Page, Target, Turn
 from truepage.core.schedule import Lane
+from truepage.core.value import Value
 from truepage.store.database import Row, as_json
 
 

@@ -67,7 +67,10 @@ class Store:
             return await self._write(work)
 
     async def insist(self, work: Callable[[Session], Awaitable[T]]) -> T:
-        """Outlasts an outage. `work` must be harmless twice, since a commit can succeed unheard."""
+        """Outlasts an outage, during which no copy is served. The caller bounds how many wait here.
+
+        `work` must be harmless twice, since a commit can succeed unheard.
+        """
         return await self.arrears.insist(lambda: self.write(work))
 
     async def _write(self, work: Callable[[Session], Awaitable[T]]) -> T:

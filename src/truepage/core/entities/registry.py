@@ -4,10 +4,11 @@ from collections.abc import Collection
 from typing import Literal
 
 from truepage.core import urls
-from truepage.core.pages import Page, Value
+from truepage.core.pages import Page
 from truepage.core.probe.observations import Observation, value_of
 from truepage.core.probe.rules import Rule
 from truepage.core.routes import Address, Router
+from truepage.core.value import Value
 
 Observer = Literal["probe", "render", "check", "origin"]
 

@@ -5,9 +5,10 @@ from typing import Literal
 
 from truepage.config.settings import Settings
 from truepage.core import urls
-from truepage.core.pages import Copy, Value
+from truepage.core.pages import Copy
 from truepage.core.routes import Rules
 from truepage.core.standing import Invalidated, standing
+from truepage.core.value import Value
 
 Outcome = Literal[
     "no-prefix",

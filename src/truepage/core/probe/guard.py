@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from truepage.config.probe import MappingGuard
 from truepage.core import schedule
-from truepage.core.pages import Page, Urgency, Value
+from truepage.core.pages import Page, Urgency
+from truepage.core.value import Value
 
 
 class Guard(Value, frozen=True):

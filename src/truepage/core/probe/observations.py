@@ -9,8 +9,8 @@ import msgspec
 from truepage.config.paths import Path, Step
 from truepage.core import urls
 from truepage.core.facts.record import Record
-from truepage.core.pages import Value
 from truepage.core.probe.rules import Rule
+from truepage.core.value import Value
 
 NULL = "null"
 _LARGEST_KEPT = 32_768

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
@@ -15,6 +14,7 @@ from truepage.core import urls
 CLAIM = "claim"
 
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?=/|$)", re.IGNORECASE)
+_NO_PART_OF_A_WORD = re.compile(r"^(?:https?://(?:www\.)?schema\.org/|schema:)|[\s_-]")
 _ASCII = re.compile(r"[\x00-\x7f]+")
 
 
@@ -84,10 +84,9 @@ def _filled(template: JsonValue, found: re.Match[str]) -> JsonValue:
     return declared.CAPTURE.sub(capture, template)
 
 
-@lru_cache(256)
 def stock_word(word: str) -> str:
     """`https://schema.org/InStock` and `in_stock` are one word."""
-    return re.sub(r"[\s_-]", "", re.sub(r"^(?:https?://(?:www\.)?schema\.org/|schema:)", "", word.strip().lower()))
+    return _NO_PART_OF_A_WORD.sub("", word.strip().lower())
 
 
 def ready(rule: declared.Rule) -> Rule:
