@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs what is missing of: python browser postgres edges git benchmark-tools. Silent when all is there.
+# Installs what is missing of: python browser both-browsers postgres edges git benchmark-tools.
+# Silent when all is there.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -12,10 +13,11 @@ for need in "$@"; do
     case $need in
         python) need_python ;;
         browser) need_browser ;;
+        both-browsers) need_both_browsers ;;
         postgres) need_postgres ;;
         edges) need_edges ;;
         git) need_programs "the package check needs" git ;;
         benchmark-tools) need_programs "the benchmarks need" nginx wrk node npm ;;
-        *) fail "unknown need '$need'; the needs are python, browser, postgres, edges, git and benchmark-tools." ;;
+        *) fail "unknown need '$need'; the needs are listed at the top of scripts/setup.sh." ;;
     esac
 done

@@ -16,6 +16,12 @@ need_browser() {
     have_browser || fail "the browser was installed, but does not start."
 }
 
+# The tests render with the headless shell and with the full browser, which Debian packages apart.
+need_both_browsers() {
+    need_browser
+    [ "$(family)" != debian ] || need_programs "the tests need" chromium-headless-shell chromium
+}
+
 # It is run, not just found: Ubuntu's chromium-browser is there even when the snap behind it is not.
 have_browser() {
     for browser in chromium-headless-shell chrome-headless-shell headless_shell chromium chromium-browser \
