@@ -30,6 +30,13 @@ groups:
         annotations:
           summary: "Crawlers are being refused: {{ $labels.reason }}"
           description: Run truepage doctor on a public URL.
+      - alert: TruepageSiteIncident
+        expr: max(truepage_incidents) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: A site's pages have suddenly turned into 404s, redirects or one screen
+          description: Good copies serve on for an hour. Mend the site, or run truepage accept if it really changed.
       - alert: TruepageWrongPagesWaiting
         expr: max(truepage_wrong_copies) > 100 and max(truepage_oldest_wrong_seconds) > 3600
         for: 15m

@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from support import old_stores
 from support.postgres import PostgresServer
-from support.rig import GONE, NOINDEX, SITE, Clock, redirect
+from support.rig import GONE, NOINDEX, SITE, Clock, html, redirect
 from support.watched import Watched
 
 from truepage.metrics.declared import SERVES
@@ -36,7 +36,7 @@ async def fill(location: str) -> float:
         rig.configure(**old_stores.SETTINGS)
         await rig.write(cluster.set_meta, "admin token", old_stores.TOKEN)
         await rig.write(sitemaps.add, f"{SITE}/sitemap.xml", configured=False)
-        await rig.stock()
+        await rig.stock(ask_first=True)
         await rig.sweep()
         for path, snapshot in (("/gone", GONE), ("/hidden", NOINDEX), ("/moved", redirect("/p/1/kettle"))):
             await rig.write(retention.admit_discovery, rig.router.settings.discovery)
@@ -50,13 +50,25 @@ async def fill(location: str) -> float:
             await rig.served(product.path)
         rig.products[2].price = old_stores.NEW_PRICE
         await rig.sweep()
-        await rig.write(invalidations.add, "elsewhere", "a deploy")
+        await rig.write(invalidations.add, rig.router, "elsewhere", "a deploy")
         await rig.write(analytics.add, [(SERVES.name, ("fresh", "googlebot", SITE, "product"), 3)])
+        await begin_an_incident(rig)
         # A job is left leased, and a sweep half done.
         await rig.claim()
         await rig.start()
         await rig.take()
         return clock.now
+
+
+async def begin_an_incident(rig: Watched) -> None:
+    """On another site, so that the shop's pages are left as they are."""
+    pages = [f"{old_stores.OTHER_SITE}/{number}" for number in range(5)]
+    rig.configure(**old_stores.SETTINGS | {"sites": [old_stores.OTHER_SITE]})
+    for snapshot in (html(), GONE):
+        await rig.revalidate(*pages)
+        rig.tick()
+        await rig.drain(snapshot)
+    rig.configure(**old_stores.SETTINGS)
 
 
 async def main() -> None:

@@ -81,7 +81,7 @@ async def watched(rig):
     async def start(size=1, seed=True, **settings):
         watcher = Watched(rig.store, rig.clock, size)
         watcher.configure(**settings)
-        await watcher.stock()
+        await watcher.stock(ask_first=seed)
         if seed:
             await watcher.sweep()
         return watcher

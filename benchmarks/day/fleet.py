@@ -26,17 +26,27 @@ class Fleet:
                 await world.clock.sleep(_POLL)
                 continue
             free_at, last_lane = world.clock.now + self._spacing, job.lane
+            job = await world.write(self._ask_first, job)
             prepared = world.renderer.render(job)
             await world.clock.sleep(_RENDER_SECONDS)
             await world.write(self._land, job, prepared)
             self.renders += 1
             await world.clock.until(free_at)
 
+    async def _ask_first(self, session: Session, router: Router, job: queue.Job) -> queue.Job:
+        if not _is_checked(router) or await probe_rate.take_for_check(session, router):
+            return job
+        return (await render_check.judge_before(session, router, job, self._world.shop.ask(router, job.address)))[0]
+
     async def _land(self, session: Session, router: Router, job: queue.Job, prepared: renders.Prepared) -> None:
         check: Sighting | None = None
-        if router.rules and router.settings.change_probe.render_check:
-            page = await session.page(job.address)
-            evidence = await render_check.against_baseline(session, router, job.address, page, prepared.copy)
-            if evidence and evidence.disagreeing and not await probe_rate.take_for_check(session, router):
-                check = self._world.shop.ask(router, job.address)
+        why = _is_checked(router) and await render_check.reason_to_ask(session, router, job, prepared.copy)
+        if (why == "disagrees" and not await probe_rate.take_for_check(session, router)) or (
+            why == "uncompared" and await probe_rate.take_spare(session, router)
+        ):
+            check = self._world.shop.ask(router, job.address)
         await renders.land(session, router, job, prepared, check)
+
+
+def _is_checked(router: Router) -> bool:
+    return bool(router.rules) and router.settings.change_probe.render_check

@@ -16,27 +16,32 @@ _BATCHES = 1000
 
 
 async def fill(world: World, products: int) -> None:
-    # The first sweep is due a day after this, at noon, which has nothing to do with the repricing.
-    world.clock.now = MIDNIGHT - DAY / 2
-    await world.write(pass_steps.start_scheduled)
     interval = world.address(0).route.interval
+    # The first sweep is due a day after this, at noon, which has nothing to do with the repricing.
+    steps = [(MIDNIGHT - DAY / 2, pass_steps.start_scheduled, ())]
     for batch in range(_BATCHES):
-        world.clock.now = MIDNIGHT - interval * (1 - batch / _BATCHES)
-        await world.write(_render, world, range(batch, products, _BATCHES))
+        steps.append((MIDNIGHT - interval * (1 - batch / _BATCHES), _render, (world, range(batch, products, _BATCHES))))
     for batch in range(_BATCHES if world.router.rules else 0):
-        world.clock.now = MIDNIGHT - DAY / 2 * (1 - batch / _BATCHES)
-        addresses = map(world.address, range(batch * products // _BATCHES, (batch + 1) * products // _BATCHES))
-        await world.write(probes.judge, [world.shop.ask(world.router, address) for address in addresses], "sweep")
+        swept = range(batch * products // _BATCHES, (batch + 1) * products // _BATCHES)
+        steps.append((MIDNIGHT - DAY / 2 * (1 - batch / _BATCHES), _sweep, (world, swept)))
+    steps.sort(key=lambda step: step[0])
+    world.clock.now = steps[0][0]
+    addresses = [(world.address(product), None) for product in range(products)]
+    await world.store.write(lambda session: sitemaps.list_urls(session, f"{SITE}/sitemap.xml", addresses, world.router))
+    for world.clock.now, work, arguments in steps:
+        await world.write(work, *arguments)
     counts = await world.store.read(queue.counts)
     check(counts.copies == products and not counts.wrong, f"filling {products} products gave {counts}")
     world.clock.now, world.shop.calls = MIDNIGHT, 0
 
 
+async def _sweep(session: Session, router: Router, world: World, products: range) -> None:
+    await probes.judge(session, router, [world.shop.ask(router, world.address(one)) for one in products], "sweep")
+
+
 async def _render(session: Session, router: Router, world: World, products: range) -> None:
-    addresses = [world.address(product) for product in products]
-    await sitemaps.list_urls(session, f"{SITE}/sitemap.xml", [(address, None) for address in addresses], router)
-    for address in addresses:
-        page = schedule.lease(session.current(address.id), DEVICE, NODE, session.now, router.settings.render.lease)
+    for address in map(world.address, products):
+        page = schedule.lease(await session.page(address), DEVICE, NODE, session.now, router.settings.render.lease)
         session.put(page)
-        job = queue.Job(address, page.target.lease, schedule.Lane.LISTED)
+        job = queue.Job(address, page.target.lease, schedule.Lane.LISTED, has_baseline=True)
         await renders.land(session, router, job, world.renderer.render(job))

@@ -17,7 +17,7 @@ def test_nodes_in_a_mix_of_roles_act_as_one(shop, serve, postgres):
     side, back = serve(shop, "serve,watch", **settings), serve(shop, "render", **settings)
     one, two, _ = shop.products.values()
     back.stock()
-    assert (front.sweep()["seeded"], shop.renders) == (3, 3)
+    assert (front.sweep()["unchanged"], shop.renders) == (3, 3)
     assert {node.crawl(one.path).detail for node in (front, side) for _ in range(10)} == {"fresh"}
     assert sorted(node["roles"] for node in back.admin("overview")["nodes"]) == [
         ["render"],

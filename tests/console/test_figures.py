@@ -83,7 +83,8 @@ def test_nearly_all_is_not_all(share, said):
 
 async def test_each_trouble_is_listed_with_a_fix(watched):
     probe = {"mappingGuard": {"minWitnessed": 2}}
-    rig = await watched(3, rules=[rule(fields=[WRONG_FIELD])], probe=probe)
+    rig = await watched(3, seed=False, rules=[rule(fields=[WRONG_FIELD])], probe=probe)
+    await rig.sweep()
     await rig.write(cluster.heartbeat, "one", ["render"], 1)
 
     async def problems():
@@ -160,7 +161,7 @@ async def test_the_timeline_says_who_was_given_the_wrong_price(watched):
     await rig.check()
     await rig.render_all()
     rig.tick()
-    await rig.write(invalidations.add, "all", "a new template")
+    await rig.write(invalidations.add, rig.router, "all", "a new template")
     story = await rig.write(timeline.of, rig.address(path), rig.clock.now + 1)
     assert [entry["kind"] for entry in story.entries] == [
         "invalidated",

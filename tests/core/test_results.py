@@ -6,7 +6,7 @@ from support.rig import GONE, NOINDEX, SITE, canonical, html, redirect, router_f
 from truepage.core import results
 from truepage.core.facts.reader import read_page
 from truepage.core.pages import Substance
-from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.rendered import NoSnapshot, Snapshot, Trouble
 
 ROUTER = router_for()
 PRODUCT = '<script type="application/ld+json">{"@type": "Product", "name": "Kettle", "offers": {"price": 1}}</script>'
@@ -15,18 +15,18 @@ PRODUCT = '<script type="application/ld+json">{"@type": "Product", "name": "Kett
 def outcome(snapshot, path="/men's", **known):
     address = ROUTER.locate(SITE + path)
     reading = read_page(snapshot.html, address.key) if isinstance(snapshot, Snapshot) and snapshot.html else None
-    return results.outcome(results.judge(snapshot, reading, address, ROUTER, **known))
+    return results.outcome(results.assess(snapshot, reading, address, ROUTER, results.Known(**known)).result)
 
 
 def troubled(snapshot, **changes):
-    return replace(snapshot, troubles=("a script failed",), **changes)
+    return replace(snapshot, troubles=(Trouble("exception", "uncaught TypeError", 1),), **changes)
 
 
 @pytest.mark.parametrize(
     ("snapshot", "known", "expected"),
     [
         (html(), {}, "stored"),
-        (html(""), {}, "stored"),
+        (html(""), {}, "doubtful"),
         (NOINDEX, {"listed": True}, "noindex"),
         (html(headers=(("x-robots-tag", "noindex, nofollow"),)), {}, "noindex"),
         (canonical("/men's?utm_source=x"), {}, "stored"),

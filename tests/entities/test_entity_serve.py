@@ -56,7 +56,7 @@ async def test_by_the_state_of_the_copy(watched):
     assert await outcome(rig) == "unconfirmed"
     await rig.check()
     assert await outcome(rig) == "served"
-    await rig.write(invalidations.add, "product", "", verifiable=True)
+    await rig.write(invalidations.add, rig.router, "product", "", verifiable=True)
     assert await outcome(rig) == "invalidated"
     await rig.check()
     assert await outcome(rig) == "served"

@@ -10,7 +10,7 @@ def stocked(shop, serve):
         probe = {"ratePerSecond": 500, "rules": [rule(shop.url)], "serveCheck": {"enabled": False}}
         service = serve(shop, store=store, changeProbe=probe, **settings)
         service.stock()
-        assert service.sweep()["seeded"] == len(shop.products)
+        assert service.sweep()["unchanged"] == len(shop.products)
         return service
 
     return start

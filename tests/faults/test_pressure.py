@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from support.ports import until
+from support.ports import until, wait_out_the_hour
 from support.site import Reply
 
 
@@ -39,6 +39,7 @@ def test_a_flood_of_invented_urls_is_bounded_and_starves_nothing(shop, stocked, 
     one, two, _ = shop.products.values()
     serving = service.child("serving_process")
     memory = serving.memory_info().rss
+    wait_out_the_hour(60)
     with ThreadPoolExecutor(16) as pool:
         flood = pool.map(service.crawl, [f"/invented/{n}?{'x' * 2000}" for n in range(1000)])
         two.price = 22
@@ -48,6 +49,6 @@ def test_a_flood_of_invented_urls_is_bounded_and_starves_nothing(shop, stocked, 
         assert {answer.status for answer in flood} == {404}
     assert two.body() in service.crawl(two.path).text
     until(lambda: service.admin("overview")["targets"] <= 3 + 5)
-    # Twice the budget, as the hour may turn.
-    assert service.metric("renders_total") <= 4 + 2 * 12
+    service.settle()
+    assert 4 < service.metric("renders_total") <= 4 + 12
     assert serving.memory_info().rss - memory < 100e6

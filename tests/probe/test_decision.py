@@ -51,15 +51,21 @@ async def test_a_page_that_disagrees_is_wrong_though_the_origin_did_not_change(w
     )
 
 
-async def test_a_failure_changes_nothing(watched):
+async def test_a_failure_is_noted_and_changes_nothing_else(watched):
     rig = await watched()
     before, rig.failing = await rig.page(PATH), {1}
-    assert ((await rig.check()).outcome, await rig.page(PATH)) == ("failed", before)
+    outcome, after = (await rig.check()).outcome, await rig.page(PATH)
+    assert (outcome, after.target.call_failure.error) == ("failed", "it answered 500")
+    assert after.with_target(call_failure=None) == before
+    rig.failing = set()
+    await rig.check()
+    assert (await rig.page(PATH)).target.call_failure is None
 
 
 async def test_a_page_with_no_record_triggers_on_any_change(watched):
-    rig = await watched()
-    await rig.revalidate(PATH)
+    rig = await watched(0)
+    rig.products[1] = Product(1)
+    await rig.list(PATH)
     await rig.render(html("Nothing structured"))
     assert not (await rig.check()).triggered
     assert (await rig.page(PATH)).copies["desktop"].confirmed_at == 0
@@ -193,7 +199,7 @@ async def test_a_held_page_is_retried_on_the_back_off_until_it_agrees(watched):
         assert (await rig.check()).held
     assert (waits, len(rig.served_wrong)) == ([10, 40, 160], 1)
     report = await rig.write(guards.report, rig.router)
-    assert report["pdp"]["variants:product.offers"]["disagreed"] == 1
+    assert report["pdp"]["variants:product.offers"]["disagreed"] == 0, "it followed a real change"
     rig.wait(await rig.due_in(PATH))
     assert (await rig.render_all(), (await rig.counts()).held) == (1, 0)
     assert await rig.due_in(PATH) > 20 * HOUR
@@ -262,7 +268,7 @@ async def test_served_wrong_runs_from_the_last_agreement_and_takes_late_counts(w
 async def test_verification_needs_agreement_after_the_instant(watched, verifiable, page_check, state):
     rig = await watched(rules=[rule(extract=rule()["extract"] | {"price": "variants[0].price"}, pageCheck=page_check)])
     early = rig.look(rig.address(PATH))
-    await rig.write(invalidations.add, "all", "", verifiable=verifiable)
+    await rig.write(invalidations.add, rig.router, "all", "", verifiable=verifiable)
     await rig.judge(early)
     assert await rig.state() != "verified"
     assert ((await rig.check()).verified, await rig.state()) == (state == "verified", state)
@@ -272,14 +278,14 @@ async def test_a_copy_that_just_caught_up_is_verified_on_the_next_look(watched):
     rig = await watched()
     rig.products[1].price = 12
     await rig.rerender()
-    await rig.write(invalidations.add, "all", "", verifiable=True)
+    await rig.write(invalidations.add, rig.router, "all", "", verifiable=True)
     assert [(await rig.check()).verified for _ in range(3)] == [False, True, False]
 
 
 async def test_a_verifiable_invalidation_does_not_loosen_a_strict_one(watched):
     rig = await watched()
-    await rig.write(invalidations.add, "all", "new template")
-    await rig.write(invalidations.add, "all", "repricing", verifiable=True)
+    await rig.write(invalidations.add, rig.router, "all", "new template")
+    await rig.write(invalidations.add, rig.router, "all", "repricing", verifiable=True)
     await rig.check()
     assert await rig.state() == "invalidated"
 

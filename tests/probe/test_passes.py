@@ -156,7 +156,7 @@ async def test_the_canary_invalidates_and_sweeps_once_per_holdoff(watched):
             assert (await rig.finish()).record.verified == 7
             assert [await rig.state(product) for product in (1, 9)] == ["wrong", "verified"]
         assert await rig.write(passes.running) == []
-    assert ([row.source for row in await rig.write(invalidations.standing)], rig.served_wrong) == (["canary"], [])
+    assert ([row.source for row in await rig.write(invalidations.standing)], rig.served_wrong) == (["canary"] * 2, [])
 
 
 async def test_too_small_a_sample_never_trips(watched):

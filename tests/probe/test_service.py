@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -19,7 +20,7 @@ def stocked(shop, serve):
         )
         service.admin("sitemaps", {"url": f"{shop.url}/sitemap.txt", "wait": True})
         service.settle()
-        assert service.sweep()["seeded"] == 3
+        assert service.sweep()["unchanged"] == 3
         return service
 
     return start
@@ -62,7 +63,8 @@ def test_a_slow_check_is_made_once_and_goes_on_after_the_reply(shop, stocked):
     until(lambda: len(shop.asked("/api/1")) > asked)
     gate.set()
     until(lambda: shop.renders == 4)
-    assert len(shop.asked("/api/1")) == asked + 1
+    service.settle()
+    assert len(shop.asked("/api/1")) == asked + 3, "the check, and the render's own calls before and after it"
 
 
 def test_a_failed_check_serves_the_copy_and_is_not_repeated(shop, stocked):
@@ -73,10 +75,14 @@ def test_a_failed_check_serves_the_copy_and_is_not_repeated(shop, stocked):
 
 
 def test_with_the_rate_spent_a_reply_does_not_wait(shop, stocked):
-    service = stocked(EVERY_SERVE)
+    service = stocked({"serveCheck": {"maxAge": "1ms", "wait": "1h"}})
     service.reconfigure(changeProbe={"ratePerSecond": 0.001})
+    asked, began = len(shop.asked("/api/")), time.monotonic()
     for product in (*shop.products.values(), shop.products[1], shop.products[1]):
         assert service.crawl(product.path).detail == "fresh"
+    # A reply that waited would take 1,000 seconds, so no machine is slow enough to blur the two.
+    assert time.monotonic() - began < 60
+    assert len(shop.asked("/api/")) - asked <= 2
 
 
 def test_a_render_behind_a_stale_cdn_is_checked_and_then_held(shop, stocked):
@@ -95,9 +101,12 @@ def test_a_render_behind_a_stale_cdn_is_checked_and_then_held(shop, stocked):
 
 def test_a_verifiable_invalidation_sweeps_and_renders_nothing(shop, stocked):
     service = stocked(NO_CHECKS)
-    service.pause()
     service.cli("invalidate", "all", "--verifiable")
-    until(lambda: service.crawl(shop.products[3].path).detail == "verified")
+    sweep = until(lambda: next((run for run in service.admin("change-probe")["passes"][:1] if run["endedAt"]), None))
+    assert (sweep["startedBy"], sweep["verified"]) == ("invalidation", 3)
+    assert {service.crawl(product.path).detail for product in shop.products.values()} == {"verified"}
+    service.settle()
+    assert shop.renders == 3
 
 
 def test_a_document_rule_compares_only_what_scripts_left_alone(shop, stocked):

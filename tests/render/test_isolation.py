@@ -229,7 +229,7 @@ async def test_a_page_reaches_no_unlisted_private_server(host, render_by_each, t
             with pytest.raises(BlockingIOError):
                 take()
     assert shown(snapshot) == "Loading"
-    assert not [trouble for trouble in snapshot.troubles if "file:" not in trouble]
+    assert not [trouble for trouble in snapshot.troubles if trouble.kind != "blocked" and "file:" not in trouble.text]
     assert any(missed.blocked and "allowPrivate" in missed.why for missed in snapshot.missed)
 
 
@@ -240,7 +240,8 @@ async def test_a_changed_setting_applies_to_the_next_render(host, render):
     steps = [(allowed, "ran"), ({}, "Loading"), (allowed | {"block": ["127.*/a.js"]}, "Loading"), (allowed, "ran")]
     for settings, expected in steps:
         snapshot = await render(site, render=settings)
-        assert (shown(snapshot), snapshot.troubles) == (expected, ())
+        troubles = [trouble.kind for trouble in snapshot.troubles]
+        assert (shown(snapshot), troubles) == (expected, [] if expected == "ran" else ["blocked"])
 
 
 async def test_connect_to_keeps_the_host(host, render):

@@ -226,7 +226,7 @@ async def test_a_chain_of_like_requests_that_is_left_unfinished_is_a_trouble(hos
     chain = f"(async () => {{ for (let p = 1; p < 999; p++) await fetch('/soon?p=' + p); {SHOW} }})()"
     snapshot = await render(host(FILES | {"/page": page(chain)}))
     assert "Loading" in snapshot.html
-    assert [trouble.rpartition(": ")[2] for trouble in snapshot.troubles] == ["not waited for, after many like it"]
+    assert [trouble.text.rpartition(": ")[2] for trouble in snapshot.troubles] == ["not waited for, after many like it"]
 
 
 @pytest.mark.parametrize(
@@ -243,7 +243,8 @@ async def test_a_request_that_the_page_times_out_was_never_answered(then, troubl
             "/price": lambda request: data({}, delay=FOREVER if request.query["try"] == "1" else 0),
         }
     )
-    assert (await render(site)).troubles == (f"data request {site.url}/price?try=1: never answered",) * troubles
+    found = [trouble.text for trouble in (await render(site)).troubles]
+    assert found == [f"data request {site.url}/price?try=1: never answered"] * troubles
 
 
 async def test_a_third_party_that_hangs_does_not_hold_up_the_page(host, render):
@@ -335,4 +336,4 @@ async def test_a_page_that_is_still_busy_at_the_time_out_is_read_as_troubled(hos
     snapshot = await render(host(FILES | {"/page": page(f"{SHOW}; {endless}")}), render={"timeout": "6s"})
     assert "all done" in snapshot.html
     assert not snapshot.settled
-    assert "the page was still busy at render.timeout" in snapshot.troubles
+    assert "the page was still busy at render.timeout" in [trouble.text for trouble in snapshot.troubles]

@@ -157,7 +157,7 @@ TROUBLES = {
     "a rejection": (page("Promise.reject(Error('no stock'))"), "no stock"),
     "a body that is not JSON": (page("fetch('/shell.js').then(r => r.json())"), "uncaught SyntaxError"),
     "a worker's exception": (page("new Worker('/throws.js')"), "in a worker"),
-    "a data request's 404": (page("fetch('/reviews')"), None),
+    "a 404 for something else than the page": (page("fetch('/reviews')"), "/reviews: answered 404"),
     "a request that the page gave up": (
         page("c = new AbortController; fetch('/never', {signal: c.signal}).catch(() => 0); c.abort()"),
         None,
@@ -165,7 +165,10 @@ TROUBLES = {
     "a rejection handled late": (page("p = Promise.reject(1); setTimeout(() => p.catch(() => 0), 50)"), None),
     "a frame's faults": (page(body="<iframe src=/frame></iframe>"), None),
     "a missing style sheet": (page(head="<link rel=stylesheet href=/a.css>"), None),
-    "what we blocked": (page("fetch('/blocked')", "<script src=/blocked.js></script>"), None),
+    "a blocked script": (page(body="<script src=/blocked.js></script>"), "/blocked.js: matches render.block"),
+    "blocked analytics": (page(body="<script src=https://www.google-analytics.com/analytics.js></script>"), None),
+    "an error that was caught and logged": (page("console.error('Oops', Error('no stock'))"), "logged Error: no stock"),
+    "a logged warning": (page("console.error('Keys should be unique')"), None),
 }
 
 
@@ -173,7 +176,7 @@ TROUBLES = {
 async def test_trouble_from(name, host, render):
     reply, words = TROUBLES[name]
     snapshot = await render(host(FILES | {"/page": reply}), render={"block": ["/blocked"]})
-    assert any(words in trouble for trouble in snapshot.troubles) if words else snapshot.troubles == ()
+    assert any(words in trouble.text for trouble in snapshot.troubles) if words else snapshot.troubles == ()
 
 
 @pytest.mark.parametrize(
@@ -202,4 +205,9 @@ async def test_messages_hold_no_secret(host, render):
     site = host({"/page": page("fetch('/403?' + document.cookie); throw Error(document.cookie + '\\ud800')"), **FILES})
     snapshot = await render(site, render={"cookies": {"session": "hush-hush"}})
     assert len(snapshot.troubles) == 2
-    assert b"hush" not in " ".join([*snapshot.troubles, *(missed.url for missed in snapshot.missed)]).encode()
+    assert (
+        b"hush"
+        not in " ".join(
+            [*(trouble.text for trouble in snapshot.troubles), *(missed.url for missed in snapshot.missed)]
+        ).encode()
+    )

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 from support.pages import priced
-from support.ports import until
+from support.ports import until, wait_out_the_hour
 from support.site import Reply, page
 
 
@@ -36,9 +36,8 @@ def test_a_late_render_falls_back_and_is_kept_for_the_next_crawler(host, serve):
 def test_past_the_discovery_limit_only_known_urls_are_rendered(host, serve, per_hour, details):
     site = host({f"/{name}": page() for name in "abcd"})
     service = serve(site, discovery={"maxPerHour": per_hour})
-    seen = [service.crawl(f"/{name}").detail for name in "abc"]
-    # The budget renews if the hour turns during the test.
-    assert seen == details or (per_hour and seen.count("render") == 2)
+    wait_out_the_hour(30)
+    assert [service.crawl(f"/{name}").detail for name in "abc"] == details
     service.changed("/d")
     assert service.crawl("/d").detail in ("render", "fresh")
 

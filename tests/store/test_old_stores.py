@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 from support import old_stores
-from support.rig import SITE, Clock
+from support.rig import SITE, Clock, router_for
 from support.watched import Watched
 
 from truepage.admin import timeline
 from truepage.metrics.declared import SERVES
-from truepage.store import analytics, cluster, guards, invalidations, passes, sitemaps
+from truepage.store import analytics, cluster, guards, invalidations, passes, sitemaps, sites
 from truepage.store.sqlite import FILE_NAME
 from truepage.store.store import Store
 
@@ -53,7 +53,10 @@ async def test_it_opens_whole_and_its_work_goes_on(folder, location, request):
         assert others == ["brief", "brief", "raw", "negative"]
         assert (await rig.page("/hidden")).target.suppressed
         counts = await rig.counts()
-        assert (counts.listed, counts.copies, counts.wrong, counts.leased) == (3, 3, 1, 1)
+        in_an_incident = folder.name != "001"
+        assert (counts.listed, counts.copies, counts.wrong, counts.leased) == (3, 3 + in_an_incident, 1, 1)
+        other = router_for(sites=[old_stores.OTHER_SITE])
+        assert len(await rig.write(sites.incidents, other)) == in_an_incident
         assert (await rig.entity_serve("/p/1/another-spelling"))[0] == "served"
 
         story = await rig.write(timeline.of, rig.address(two.path), clock.now + 1)
@@ -63,6 +66,11 @@ async def test_it_opens_whole_and_its_work_goes_on(folder, location, request):
         assert await rig.write(cluster.generated_token) == old_stores.TOKEN
         assert [sitemap.url for sitemap in await rig.write(sitemaps.known)] == [f"{SITE}/sitemap.xml"]
         assert [row.reason for row in await rig.write(invalidations.standing)] == ["a deploy"]
+        assert (await rig.write(invalidations.add, rig.router, "kept", "")).id == 2
+        assert (await rig.standing("/raw"), (await rig.write(invalidations.remove, "elsewhere")).id) == (
+            "invalidated",
+            1,
+        )
         assert await rig.write(guards.every)
         assert len(await rig.write(passes.recent, 10)) == 3
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from support.rig import DAY, DOWN, HOUR, MINUTE, SITE, html
 
-from truepage.core.rendered import Snapshot
+from truepage.core.rendered import Snapshot, Trouble
 from truepage.observe import filings
 from truepage.store import cluster, queue
 
@@ -149,7 +149,7 @@ async def test_a_wrong_copy_stays_wrong_and_urgent_through_a_failure(rig):
 
 async def test_a_doubtful_render_is_served_and_tried_again(rig):
     await rig.list("/a")
-    assert await rig.render(html(troubles=("/api answered 500",), strained=True)) == "doubtful"
+    assert await rig.render(html(troubles=(Trouble("outage", "/api answered 500"),), strained=True)) == "doubtful"
     assert (await rig.standing("/a"), await rig.due_in("/a")) == ("fresh", 10 * MINUTE)
 
 

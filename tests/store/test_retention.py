@@ -100,7 +100,7 @@ async def test_an_invalidation_refuses_its_scope_until_a_later_render_or_its_und
     rig.wait(1)
     early = await rig.claim()
     assert await rig.write(invalidations.copies_in, "product") == 2
-    await rig.write(invalidations.add, "product", "a new template")
+    await rig.write(invalidations.add, rig.router, "product", "a new template")
     await rig.land(early, html())
     assert [await rig.standing(path) for path in ("/p/1", "/p/2", "/about")] == ["invalidated", "invalidated", "fresh"]
     rig.wait(1)

@@ -9,6 +9,7 @@ from support.shop import armed
 FOLDER = Path(__file__).parent.parent / "fixtures/stores"
 TOKEN = "a-fixtures-token"
 NEW_PRICE = 22
+OTHER_SITE = "https://other.test"
 SETTINGS = armed()
 SETTINGS["ingress"]["routes"].append(
     {"label": "kept", "pathPattern": "^/(raw|negative)", "onMiss": "origin", "rawCache": True, "negativeCache": True}

@@ -27,3 +27,8 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return value
+
+
+def wait_out_the_hour(needed):
+    """Budgets renew on the hour, so a test that counts one waits for the next hour if too little of this is left."""
+    until(lambda: time.time() % 3600 < 3600 - needed, needed + 10)

@@ -132,7 +132,7 @@ class Rig:
     async def standing(self, path, device="desktop"):
         address = self.address(path)
         hit = await self.store.hit(address, device)
-        return hit and standing(hit[0], self.clock.now, address.route, self.router.settings, hit[1])
+        return hit and standing(hit[0], self.store.now(), address.route, self.router.settings, hit[1])
 
     async def due_in(self, path, device="desktop"):
         return (await self.page(path)).turn(device).due_at - self.clock.now

@@ -24,7 +24,8 @@ class Watched(Rig):
         self.configure()
 
     def configure(self, rules=None, probe=None, **settings):
-        change_probe = merged({"ratePerSecond": 1e6, "rules": rules or [rule()]}, probe or {})
+        """The render check is off, since a test says when the origin is asked."""
+        change_probe = merged({"ratePerSecond": 1e6, "renderCheck": False, "rules": rules or [rule()]}, probe or {})
         super().configure(changeProbe=change_probe, **settings)
 
     def tick(self):
@@ -54,8 +55,10 @@ class Watched(Rig):
     async def check(self, product=1, **options):
         return await self.judge(self.look(self.address(self.products[product].path)), **options)
 
-    async def stock(self):
+    async def stock(self, ask_first=False):
         await self.list(*(product.path for product in self.products.values()))
+        for product in self.products if ask_first else ():
+            await self.check(product)
         await self.render_all()
 
     async def begin_render(self):

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp
 
-from truepage.admin import invalidations, pages, probe, queue, sitemaps, vitals
+from truepage.admin import incidents, invalidations, pages, probe, queue, sitemaps, vitals
 from truepage.admin.console import routes as console
 from truepage.admin.context import Context
 from truepage.admin.gate import Gate
@@ -35,7 +35,7 @@ def admin_app(context: Context) -> ASGIApp:
         redoc_url=None,
     )
     app.state.context = context
-    for calls in (queue, pages, sitemaps, invalidations, probe):
+    for calls in (queue, pages, sitemaps, invalidations, incidents, probe):
         app.include_router(calls.api, prefix=PREFIX)
 
     app.include_router(console.routes, include_in_schema=False)

@@ -20,12 +20,14 @@ async def comparison(session: Session, router: Router, address: Address, page: P
     if not (rule := router.rule_for(address)):
         return None
     baseline, disarmed = page.baseline, (await guards.disarmed(session))[rule.label, address.site]
+    failure = page.target and page.target.call_failure
     values = baseline.values if baseline else {}
     copies = {device: copy for device in page.copies if (copy := page.judged(device))}
     evidence = {device: await against_baseline(session, router, address, page, copy) for device, copy in copies.items()}
     return {
         "rule": rule.label,
         "readAt": instant(baseline.read_at) if baseline else None,
+        "failure": failure and {"error": failure.error, "since": instant(failure.since)},
         "signal": baseline and baseline.literal,
         "slots": [
             {

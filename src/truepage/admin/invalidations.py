@@ -1,7 +1,9 @@
 """Withholding a whole scope of copies, and undoing that."""
 
+from typing import Annotated
+
 import structlog
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import Field
 
 from truepage.admin.context import Body, Node
@@ -37,7 +39,7 @@ async def invalidate(node: Node, body: Invalidate) -> Json:
             await passes.start(
                 session, node.router(), "sweep", "invalidation", dry_run=node.router().settings.change_probe.dry_run
             )
-        return await invalidations.add(session, scope, body.reason, verifiable=body.verifiable)
+        return await invalidations.add(session, node.router(), scope, body.reason, verifiable=body.verifiable)
 
     written = await node.store.write(write)
     log.info("invalidated", scope=scope, reason=body.reason)
@@ -50,10 +52,17 @@ async def standing(node: Node) -> Json:
 
 
 @api.delete("/invalidations/{scope}")
-async def undo(node: Node, scope: str) -> Json:
-    """The copies that it refused, and that have not been replaced since, are served again."""
-    if scope not in [row.scope for row in await node.store.read(invalidations.standing)]:
-        raise HTTPException(404, f"there is no invalidation of `{node.scope(scope)}`")
-    await node.store.write(lambda session: invalidations.remove(session, scope))
-    log.info("invalidation undone", scope=scope)
-    return {"scope": scope, "undone": True}
+async def undo(node: Node, scope: str, only_id: Annotated[int | None, Query(alias="id")] = None) -> Json:
+    """Lifts the scope's latest invalidation, or the one with `id`. `remaining` lists those that still stand."""
+
+    async def write(session: Session) -> tuple[Invalidation | None, list[Invalidation]]:
+        return await invalidations.remove(session, scope, only_id), await invalidations.standing(session)
+
+    lifted, remaining = await node.store.write(write)
+    if lifted is None:
+        scopes = ", ".join(dict.fromkeys(f"`{row.scope}`" for row in remaining))
+        named = "invalidation" if only_id is None else f"invalidation {only_id}"
+        others = f"; those that stand are of {scopes}" if scopes else ""
+        raise HTTPException(404, f"there is no {named} of `{scope if only_id else node.scope(scope)}`{others}")
+    log.info("invalidation undone", scope=scope, id=lifted.id)
+    return {"scope": scope, "undone": True, "id": lifted.id, "remaining": spelled(remaining)}

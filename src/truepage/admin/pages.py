@@ -8,12 +8,12 @@ from fastapi import APIRouter, HTTPException, Query
 from truepage.admin import timeline
 from truepage.admin.comparison import comparison
 from truepage.admin.context import Node
-from truepage.admin.spelling import Json, spelled
+from truepage.admin.spelling import Json, instant, spelled
 from truepage.config.values import Device
-from truepage.core import misses, schedule
+from truepage.core import invalidation, misses, schedule
 from truepage.core.facts import record as records
 from truepage.core.misses import NoRender
-from truepage.core.pages import Copy, Page
+from truepage.core.pages import Copy, Page, Turn
 from truepage.core.routes import WHY_BAD, Address, Router
 from truepage.core.standing import RENDERED, SERVABLE, standing
 from truepage.store import invalidations, limits, lookups, queue, registry
@@ -43,7 +43,7 @@ _OBSTACLES: dict[NoRender, str] = {
     "no-renderer": "no renderer is running",
     "too-many-waiting": "too many crawlers are waiting for renders",
     "throttled": "the site asked us to slow down",
-    "back-off": "its last render failed, and the next is not due yet",
+    "back-off": "its last render failed or was not believed, and the next is not due yet",
     "discovery-limit": "it is in no sitemap, and `discovery` allows no more such URLs now",
 }
 
@@ -59,14 +59,14 @@ async def explain(node: Node, url: str, before: Annotated[float | None, Query(gt
 
 
 async def _explain(session: Session, router: Router, address: Address, before: float | None) -> Json:
-    page, route, standing_rows = await session.page(address), address.route, await invalidations.standing(session)
+    page, route, covers = await session.page(address), address.route, await invalidations.covers(session)
     standings = {
         device: standing(
             copy,
             session.now,
             route,
             router.settings,
-            invalidations.latest(standing_rows, route.label, copy.route),
+            invalidation.latest(covers, address, copy.route),
         )
         for device, copy in page.copies.items()
     }
@@ -99,7 +99,7 @@ def _target(page: Page, now: float) -> Json | None:
     if page.target is None:
         return None
     place = schedule.position(page, now)
-    turns = {device: turn.but(owed=None, disputes={}) for device, turn in page.target.turns.items()}
+    turns = {device: _turn(turn) for device, turn in page.target.turns.items()}
     state = {
         "suppressed": page.target.suppressed,
         "lane": place and place.lane,
@@ -107,6 +107,17 @@ def _target(page: Page, now: float) -> Json | None:
         "turns": turns,
     }
     return dict(spelled(msgspec.structs.asdict(page.target) | state))
+
+
+def _turn(turn: Turn) -> Json:
+    """Without the checksums, which say nothing to a reader."""
+    shown = spelled(turn.but(owed=None, disputes={}, first_sight=None))
+    del shown["firstSight"]
+    if turn.substance:
+        shown["substance"] = {name: shown["substance"][name] for name in ("h1", "product", "textLength", "canonical")}
+    if turn.verdict:
+        shown["verdict"]["briefUntil"] = instant(turn.verdict.brief_until)
+    return dict(shown)
 
 
 def _copy(copy: Copy) -> Json:

@@ -7,6 +7,7 @@ from typing import Self
 from fastapi import APIRouter
 from pydantic import model_validator
 
+from truepage.admin import incidents
 from truepage.admin.context import Body, Context, Node
 from truepage.admin.spelling import Json, spelled
 from truepage.core.routes import Address
@@ -48,6 +49,7 @@ async def overview(node: Node) -> Json:
         return counts | {
             "queue": work | {"paused": await queue.paused(session)},
             "nodes": await cluster.live_nodes(session),
+            "incidents": await incidents.described(session, node.router()),
             "invalidations": await invalidations.standing(session),
             "sites": node.router().settings.sites,
         }

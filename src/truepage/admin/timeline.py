@@ -72,6 +72,11 @@ def _told(event: Json) -> Json:
             return _sentence("good", "The copy is served again: the comparison that withdrew it proved faulty.")
         case "verified":
             return _sentence("good", f"{_capital(by)} found the copy right, so it is served again.")
+        case "unproven":
+            why = "could not show that the copy has every value that the rule watches"
+            return _sentence("info", f"{_capital(by)} {why}, so a new render was asked for.")
+        case "gone":
+            return _sentence("warn", f"{_capital(by)} found no data for the page, so a new render was asked for.")
         case "moved":
             return _sentence(
                 "warn", f"{_capital(by)} saw the product move.", [f"{event['was']} → {event['canonical']}"]
@@ -96,6 +101,8 @@ def _render(event: Json, changes: list[str]) -> Json:
     outcome = words.RENDERS.get(event["outcome"], event["outcome"])
     tone = "bad" if "error" in event else "good" if event["outcome"] == "stored" else "warn"
     lines = changes or [f"It says: {event['says']}"] if "says" in event else changes
+    if event.get("despite200"):
+        lines = ["The site answered 200, but showed its not-found screen or had no data for the page."]
     return _sentence(
         tone,
         f"Render for {event['device']} {outcome}.",

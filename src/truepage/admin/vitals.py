@@ -4,7 +4,7 @@ from truepage.core.probe import timetable
 from truepage.core.routes import Router
 from truepage.metrics import declared
 from truepage.metrics.instruments import Gauge
-from truepage.store import cluster, guards, passes, queue, room
+from truepage.store import cluster, guards, passes, queue, room, sites
 from truepage.store.session import Session
 from truepage.watch import pass_steps
 
@@ -34,6 +34,7 @@ async def read(session: Session, router: Router) -> Vitals:
         declared.SWEEP_PROGRESS: running.visited / max(running.expected, running.visited, 1) if running else 1,
         declared.SWEEP_OVERDUE: max(0, now - sweep_due) if sweep_due and router.rules else 0,
         declared.DISARMED_FIELDS: sum(not field["armed"] for field in fields),
+        declared.INCIDENTS: len(await sites.incidents(session, router)),
         declared.STORE_FULL: await room.is_full(session),
         declared.STORE_UP: 1,
         declared.RELOAD_FAILED: declared.RELOAD_FAILED.values.get((), 0),

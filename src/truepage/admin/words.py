@@ -29,7 +29,7 @@ NO_RENDER = {
 }
 RENDERS = {
     "stored": "stored",
-    "doubtful": "stored, though one of the site's own requests failed",
+    "doubtful": "stored in doubt, to be rendered again soon",
     "noindex": "not kept, as the page says noindex",
     "canonical-mismatch": "not kept, as the page names another URL as canonical",
     "canonical-variant": "not kept, as it is another encoding of a stored URL",
@@ -41,6 +41,8 @@ RENDERS = {
     "store-full": "thrown away, as the store was full",
     "http-error": "failed: the site answered with an error",
     "incomplete": "failed: the page did not finish drawing",
+    "unconfirmed": "not kept yet, as it has lost much of the stored page",
+    "incident": "not kept, as the site has an incident",
     "timeout": "failed: it took too long",
     "unreachable": "failed: the site could not be reached",
     "crash": "failed: the browser crashed",
@@ -51,7 +53,7 @@ ASKERS = {
     "canary": "the canary",
     "check": "a check before serving",
     "check-raw": "a check of a raw copy",
-    "render-check": "a check after a render",
+    "render-check": "a render's own check",
     "negative-recheck": "a re-check of a stored 404",
     "negative-fetch": "a proxied request",
     "webhook": "the site's webhook",
@@ -60,6 +62,7 @@ ASKERS = {
     "render": "a render",
     "origin": "a proxied request",
     "operator": "an operator",
+    "incident": "an incident, in which other pages showed the same screen,",
 }
 FACTS = {
     "product.offers": "price or stock",

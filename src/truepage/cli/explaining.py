@@ -59,6 +59,8 @@ def _comparison(baseline: dict[str, Any] | None) -> Pairs:
         "rule",
         f"{baseline['rule']}, " + (f"origin last read {baseline['readAt']}" if baseline["readAt"] else "not asked yet"),
     )
+    if failure := baseline["failure"]:
+        yield "call fails", f"since {failure['since']}: {failure['error']}"
     yield "signal", baseline["signal"]
     for field in baseline["fields"]:
         sides = {(_short(side["value"]), side["verdict"], side["held"]): side for side in field["pages"].values()}

@@ -28,6 +28,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         explaining.explain,
         operating.revalidate,
         operating.invalidate,
+        operating.accept,
         probing.probe,
         operating.console,
         operating.token,

@@ -36,8 +36,10 @@ def _status(now: dict[str, Any]) -> Pairs:
     for node in now["nodes"]:
         yield "node", f"{node['name']}: {', '.join(node['roles'])}; {plural(node['slots'], 'renderer')}"
         yield "problem", node["problem"]
+    for row in now["incidents"]:
+        yield "INCIDENT", f"{row['summary']} Good copies serve on. If the site really changed: truepage accept"
     for row in now["invalidations"]:
-        yield "invalidated", f"{row['scope']} at {row['at']} {row['reason']}"
+        yield "invalidated", f"{row['scope']} at {row['at']} (id {row['id']}) {row['reason']}"
     for sitemap in now["sitemaps"]:
         walk = sitemap["lastWalk"]
         found = f"{plural(walk['urls'], 'URL')}, {walk['skipped']:,} skipped" if walk else "not read yet"
@@ -70,16 +72,25 @@ def invalidate(
     reason: Annotated[str, typer.Option(help="Kept with it, for whoever looks next.")] = "",
     verifiable: Annotated[bool, typer.Option("--verifiable", help="Serve again what a sweep finds right.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the copies that it would refuse.")] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Serve the refused copies again.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Lift the scope's latest invalidation.")] = False,
+    only_id: Annotated[
+        int | None, typer.Option("--id", metavar="N", help="With --undo: lift this one, as `status` numbers them.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Stop serving every copy in a scope until it is rendered again."""
     client = AdminClient(config, admin)
     if undo and dry_run:
         raise UserError("--undo and --dry-run don't go together")
+    if only_id is not None and not undo:
+        raise UserError("--id goes with --undo")
     if undo:
-        reply = client.call("DELETE", f"invalidations/{quote(scope, safe='', errors='replace')}")
+        path = f"invalidations/{quote(scope, safe='', errors='replace')}"
+        reply = client.call("DELETE", path, **({} if only_id is None else {"id": str(only_id)}))
+        others = ", ".join(f"{row['id']} of `{row['scope']}`" for row in reply["remaining"])
         said = f"The copies of `{scope}` are served again."
+        if others:
+            said = f"Invalidation {reply['id']} of `{scope}` is lifted. These still withhold what they cover: {others}."
     elif dry_run:
         reply = client.call("POST", "invalidate", {"scope": scope, "dryRun": True})
         said = f"This would refuse {plural(reply['copies'], 'copy', 'copies')}."
@@ -90,6 +101,20 @@ def invalidate(
         output.print_json(reply)
     else:
         output.out.print(said)
+
+
+def accept(
+    site: Annotated[str | None, typer.Argument(help="One of `sites`. Unset, every site that has an incident.")] = None,
+    config: ConfigFile = None,
+    admin: AdminAt = None,
+    as_json: AsJson = False,
+) -> None:
+    """End an incident: the site really has moved or changed, so its new answers replace the stored pages."""
+    reply = AdminClient(config, admin).call("POST", "incidents/accept", {"site": site})
+    if as_json:
+        output.print_json(reply)
+    else:
+        output.out.print(f"The new answers of {', '.join(reply['accepted'])} are accepted.")
 
 
 def token(config: ConfigFile = None) -> None:

@@ -20,6 +20,8 @@ _OVERLAYS = {
     "held": "still disagree after a new render",
     "deferred": "left for the next pass by maxTriggersPerSweep",
     "verified": "served again after an invalidation",
+    "unproven": "filed, as a slot could not be compared and may have changed since the render",
+    "gone": "filed, as the origin has no data for them",
 }
 
 
@@ -59,10 +61,12 @@ def _record(run: dict[str, Any]) -> Pairs:
         yield "tripped", "yes" if run["tripped"] else "no, it is held off" if run["heldOff"] else "no"
     for name, meaning in _OVERLAYS.items():
         if run[name] or name == "triggered":
-            would = "would be " if run["dryRun"] and name in ("triggered", "verified") else ""
+            would = "would be " if run["dryRun"] and name in ("triggered", "verified", "unproven", "gone") else ""
             yield name, f"{run[name]:,} {would}{meaning}"
     for error, times in run["errors"].items():
         yield "failure", f"{times:,} times: {error}"
+    for url, error in run["failedUrls"].items():
+        yield "failed", f"{url}: {error}"
     for rule, slots in run["slotChanges"].items():
         for slot, times in slots.items():
             yield "slot", f"{rule} {slot}: {times:,} changed"

@@ -65,14 +65,14 @@ class ChangeProbe(Section):
     enabled: bool = True
     """Off, no rule runs."""
     dry_run: bool = False
-    """Count everything, and leave copies and the queue alone."""
+    """Count everything, and leave copies, the queue and the guard alone."""
     sweep: Sweep = Sweep()
     rate_per_second: float = Field(10, gt=0)
     """Calls a second, by all nodes and askers together."""
     max_triggers_per_sweep: int = Field(5000, ge=0)
-    """The most pages that a pass triggers for a mismatch with no origin change behind it."""
+    """The most pages that a pass, or the serve checks between two sweeps, trigger with no change at the origin."""
     render_check: bool = True
-    """Ask the origin before serving a new render that disagrees with the baseline."""
+    """Ask the origin just before each render of a rule's page, and again if the render can't be shown to agree."""
     serve_check: ServeCheck = ServeCheck()
     canary: Canary = Canary()
     mapping_guard: MappingGuard = MappingGuard()

@@ -1,7 +1,10 @@
 """What a sitemap entry, or a change of settings, does to a target."""
 
+import math
+
 from truepage.core import schedule
 from truepage.core.pages import Page, Urgency
+from truepage.core.probe import holds
 from truepage.core.routes import Address, Router
 
 
@@ -15,15 +18,19 @@ def listed(page: Page, address: Address, lastmod: float | None, router: Router, 
     known = page.target
     page = page.targeted(address, router.settings.devices, now).with_target(listed=True, discovered=False)
     page = page.but(copies={device: copy for device, copy in page.copies.items() if copy.kind != "negative"})
-    # Two entries for one URL may disagree, and the later date must not look new at each walk. A future one is a slip.
-    if lastmod is not None and not (known and known.lastmod is not None and lastmod < known.lastmod <= now):
-        page = page.with_target(lastmod=lastmod)
+    # A date that lay in the future when it was read is a slip, and says nothing about which later one is new.
+    slipped = bool(known and known.lastmod is not None and (known.lastmod_was_ahead or known.lastmod > now))
+    # Two entries for one URL may disagree, and the later date must not look new at each walk.
+    is_new = lastmod is not None and (
+        not known or known.lastmod is None or lastmod > known.lastmod or (slipped and lastmod != known.lastmod)
+    )
+    if is_new:
+        page = page.with_target(lastmod=lastmod, lastmod_was_ahead=(lastmod or 0) > now)
     if known is None:
         return page
     for device in router.settings.devices:
         turn = page.turn(device)
-        seen = turn.read_at if known.lastmod is None else known.lastmod
-        modified = lastmod is not None and seen is not None and lastmod > seen
+        modified = is_new and (known.lastmod is not None or (lastmod or 0) > (turn.read_at or math.inf))
         # Being listed overrules some verdicts, and shortens the wait after the others.
         if modified or (turn.verdict and not known.listed):
             page = schedule.file(page, now, Urgency.ROUTINE, [device])
@@ -31,17 +38,17 @@ def listed(page: Page, address: Address, lastmod: float | None, router: Router, 
 
 
 def refitted(page: Page, router: Router, now: float) -> Page:
-    """As the present sites, routes, devices and intervals would have it. An orphan is set aside, not deleted."""
+    """As the present sites, routes, rules, devices and intervals would have it. An orphan is set aside, not deleted."""
     target, address, devices = page.target, router.stored_at(page.key), router.settings.devices
     assert target
     if address is None:
         return page.with_target(orphaned_at=target.orphaned_at or now)
-    page = page.targeted(address, devices, now)
+    page = holds.within(page.targeted(address, devices, now), router.rule_for(address))
     if target.orphaned_at is not None:
         page = schedule.file(page, now, Urgency.ROUTINE)
     for device in devices:
         turn, copy = page.turn(device), page.rendered(device)
-        if copy and not turn.setbacks and turn.due_at > now:
+        if copy and not (turn.setbacks or turn.disputes) and turn.due_at > now:
             page = page.with_turn(device, due_at=schedule.next_due(page.id, copy.read_at, address.route.interval))
     for device, copy in page.copies.items():
         if device not in devices and now - copy.read_at > router.settings.page.max_age:

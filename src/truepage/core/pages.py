@@ -33,17 +33,50 @@ class Verdict(Value, frozen=True):
     """The page said so, not the origin."""
     since: float = 0
     repeats: int = 0
+    """How often the wait for a listed page's next render has run out, with the same verdict after it."""
+    retry_at: float = 0
+    brief_repeats: int = 0
+    """How often a brief copy has run out, likewise."""
+    brief_until: float = 0
 
 
 CANONICAL_VERDICTS = ("canonical-mismatch", "canonical-variant")
 
 
 class Substance(Value, frozen=True):
-    """What a troubled render must still have to replace this one."""
+    """What a stored page had, so that a render which has lost it is known. Texts are kept as checksums."""
 
     h1: bool
     product: bool
     text_length: int
+    canonical: bool = False
+    headings: tuple[int, ...] = ()
+    passages: tuple[int, ...] = ()
+    """The longest pieces of its own text."""
+    troubles: tuple[int, ...] | None = None
+    """Those that it had too, which therefore count for nothing. None if they were not recorded."""
+    shrunk: bool = False
+    """It replaced a fuller page, and is still in doubt."""
+    read_at: float = 0
+
+
+class FirstSight(Value, frozen=True):
+    """A render that lost much of the stored page. It is believed if a later one gives the same."""
+
+    read_at: float
+    outcome: str
+    substance: Substance
+
+
+class CallFailure(Value, frozen=True):
+    """The rule's call for a URL fails."""
+
+    error: str
+    since: float
+    gone: bool = False
+    """The answer says that there is no such thing."""
+    believed: bool = False
+    """The rule's other calls answer, so the page was filed to see whether it is gone too."""
 
 
 class Dispute(Value, frozen=True):
@@ -77,6 +110,9 @@ class Turn(Value, frozen=True):
     error: str | None = None
     verdict: Verdict | None = None
     substance: Substance | None = None
+    first_sight: FirstSight | None = None
+    without_baseline: bool = False
+    """The render check is on, but the origin was not asked just before the stored copy was rendered."""
 
 
 class Lease(Value, frozen=True):
@@ -99,6 +135,8 @@ class Target(Value, frozen=True):
     asked_at: float = 0
     crawls: int = 0
     lastmod: float | None = None
+    lastmod_was_ahead: bool = False
+    call_failure: CallFailure | None = None
     reopened_at: float = 0
     orphaned_at: float | None = None
     """Since when the settings have had no place for its key."""
@@ -167,6 +205,10 @@ class Baseline(Value, frozen=True):
     values: dict[str, tuple[str, float]] = {}
     """By extract path: its value as JSON, and when that was first read."""
     literal: str | None = None
+    changed: tuple[str, ...] = ()
+    """The paths whose value replaced another. The rest have had theirs since they were first read."""
+    changes_in_a_row: int = 0
+    """How many observations running have each found a change that may show."""
 
 
 class Page(Value, frozen=True):

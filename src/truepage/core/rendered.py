@@ -1,7 +1,8 @@
 """What a renderer is asked and what it answers, whether it is Chromium or a simulation."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from truepage.config.values import Device
 from truepage.core.routes import Address, Router
@@ -16,6 +17,9 @@ MAX_PAGE_BYTES = 20_000_000
 
 Headers = tuple[tuple[str, str], ...]
 
+TroubleKind = Literal["outage", "refusal", "exception", "logged", "blocked"]
+"""An outage may pass, while a refusal, such as a 401 or a 404, is an answer. An error boundary only logs its error."""
+
 
 @dataclass(frozen=True)
 class MissedRequest:
@@ -25,6 +29,15 @@ class MissedRequest:
     why: str
     blocked: bool
     """We stopped it, so it says nothing about the site's health."""
+
+
+class Trouble(NamedTuple):
+    """Something that went wrong while a page loaded."""
+
+    kind: TroubleKind
+    text: str
+    id: int = 0
+    """Equal for the same trouble in another render."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +51,11 @@ class Snapshot:
     """Those in KEPT_HEADERS: lower-case names, printable ASCII values, and an absolute `location`."""
     declared: bool = False
     """The page set the status itself, by a meta tag."""
-    troubles: tuple[str, ...] = ()
-    """Scripts that didn't load, data requests that failed or never answered, and uncaught exceptions, in words."""
+    troubles: tuple[Trouble, ...] = ()
+    subject_missing: tuple[int, ...] = ()
+    """The ids of the data requests that named the page, by its id or slug, and were told that there is none."""
+    subject_found: bool = False
+    """A data request that named the page got data."""
     strained: bool = False
     """One of the site's own requests answered 429 or 5xx."""
     throttled: bool = False
@@ -64,5 +80,10 @@ class NoSnapshot:
 
 
 class Renderer(Protocol):
-    async def render(self, router: Router, address: Address, device: Device) -> Snapshot | NoSnapshot:
-        """Renders under the router's settings, and returns by `render.timeout`. Safe to call concurrently."""
+    async def render(
+        self, router: Router, address: Address, device: Device, *, max_cache_age: float = math.inf
+    ) -> Snapshot | NoSnapshot:
+        """Renders under the router's settings, and returns by `render.timeout`. Safe to call concurrently.
+
+        It uses no script or style sheet that was cached more than `max_cache_age` seconds ago.
+        """

@@ -1,16 +1,19 @@
 """What a render amounts to: a page to keep, a verdict against keeping it, or a failure."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, NamedTuple
 
 from truepage.core import urls
+from truepage.core.content import Content
 from truepage.core.facts.reader import Reading, header_says_noindex
-from truepage.core.pages import Substance, Verdict
-from truepage.core.rendered import REDIRECTS, NoSnapshot, Snapshot
+from truepage.core.not_found import NotFoundScreen
+from truepage.core.pages import FirstSight, Substance, Verdict
+from truepage.core.rendered import REDIRECTS, NoSnapshot, Snapshot, Trouble
 from truepage.core.routes import Address, Router
 from truepage.core.value import Value
 
 _GONE = (404, 410, 451)
-_ENOUGH_TEXT = 200
+_FAILED_REQUESTS = ("outage", "refusal")
 
 
 class Keep(Value, frozen=True):
@@ -23,48 +26,139 @@ class NotHtml(Value, frozen=True):
 
 
 class Failure(Value, frozen=True):
-    cause: Literal["unreachable", "timeout", "crash", "too-large", "http-error", "incomplete"]
+    cause: Literal[
+        "unreachable", "timeout", "crash", "too-large", "http-error", "incomplete", "unconfirmed", "incident"
+    ]
     message: str
+    retry_at: float | None = None
+    """Unset, the page is tried again on the back-off."""
+    first_sight: FirstSight | None = None
 
 
 Result = Keep | Verdict | NotHtml | Failure
 
 
-def judge(
-    snapshot: Snapshot | NoSnapshot,
-    reading: Reading | None,
-    address: Address,
-    router: Router,
-    *,
-    previous: Substance | None = None,
-    listed: bool = False,
-    canonical_in_rotation: bool = False,
-) -> Result:
+class Known(NamedTuple):
+    """What was known of a page and its site before the render."""
+
+    previous: Substance | None = None
+    """That of the last good render."""
+    in_doubt: bool = False
+    """That render is stored in doubt."""
+    out_of_retries: bool = False
+    """It has been in doubt for so long that its troubles must be the usual ones."""
+    suppressed: bool = False
+    listed: bool = False
+    canonical_in_rotation: bool = False
+    shared: Collection[int] = ()
+    not_found: NotFoundScreen | None = None
+
+
+class Assessment(NamedTuple):
+    result: Result
+    content: Content
+    loss: str | None = None
+    """What the render has lost of the previous one. Unless it is a failure, the result waits for a second sight."""
+
+
+def judge(snapshot: Snapshot | NoSnapshot, reading: Reading | None, address: Address, router: Router) -> Result:
+    """For a page and a site of which nothing is known."""
+    return assess(snapshot, reading, address, router, Known()).result
+
+
+def assess(
+    snapshot: Snapshot | NoSnapshot, reading: Reading | None, address: Address, router: Router, known: Known
+) -> Assessment:
+    content = Content(reading, address, known.shared)
     if isinstance(snapshot, NoSnapshot):
-        return Failure(snapshot.cause, snapshot.message)
+        return Assessment(Failure(snapshot.cause, snapshot.message), content)
     status, location = snapshot.status, dict(snapshot.headers).get("location")
     if status in _GONE:
-        return Verdict("http-gone", declared=snapshot.declared)
+        return Assessment(Verdict("http-gone", declared=snapshot.declared), content)
     redirects = status in REDIRECTS and location
     if status != 200 and not redirects:
-        return Failure("http-error", f"{'the page declared' if snapshot.declared else 'the origin answered'} {status}")
+        who = "the page declared" if snapshot.declared else "the origin answered"
+        return Assessment(Failure("http-error", f"{who} {status}"), content)
     if snapshot.html is None and not redirects:
-        return NotHtml()
-    substance = _substance(reading)
-    if snapshot.troubles and not snapshot.declared and not _enough(substance, previous):
-        return Failure("incomplete", f"too little was drawn after {'; '.join(snapshot.troubles[:3])}")
+        return Assessment(NotHtml(), content, "its HTML" if known.previous and not known.suppressed else None)
+    troubles = [trouble for trouble in snapshot.troubles if not _is_usual(trouble.id, known)]
+    loss = _loss(content, known, troubled=bool(troubles))
+    if not (snapshot.declared or redirects) and _does_not_exist(snapshot, content, known, troubles, loss):
+        return Assessment(Verdict("http-gone", declared=True), content)
+    if troubles and not (snapshot.declared and redirects) and (loss or _drew_nothing(content, known, troubles)):
+        after = "; ".join(trouble.text for trouble in troubles[:3])
+        return Assessment(Failure("incomplete", f"too little was drawn after {after}"), content, loss)
     if redirects:
-        return Verdict("redirect", location, snapshot.declared)
+        return Assessment(Verdict("redirect", location, snapshot.declared), content)
+    if verdict := _verdict(snapshot, content, router, known):
+        return Assessment(verdict, content, None if known.suppressed else loss)
+    return Assessment(_keep(snapshot, content, known, troubles, loss), content, loss)
+
+
+def _is_usual(trouble_id: int, known: Known) -> bool:
+    return trouble_id in known.shared or bool(known.previous and trouble_id in (known.previous.troubles or ()))
+
+
+def _loss(content: Content, known: Known, *, troubled: bool) -> str | None:
+    if known.previous is None:
+        return None
+    # What was stored in doubt may be an error screen itself, which a fuller page need not resemble.
+    if known.in_doubt and not content.speaks_of_trouble and content.reading.text_length > known.previous.text_length:
+        return None
+    return content.loss(known.previous, troubled=troubled)
+
+
+def _does_not_exist(
+    snapshot: Snapshot, content: Content, known: Known, troubles: list[Trouble], loss: str | None
+) -> bool:
+    # A page that is told "not found" often throws, but one whose other requests fail may be empty for that reason.
+    blocking = _FAILED_REQUESTS if known.previous and not known.suppressed else ("outage",)
+    if any(trouble.kind in blocking for trouble in troubles):
+        return False
+    if known.not_found and known.not_found.matches(content):
+        return True
+    if not content.drew_little or all(_is_usual(request, known) for request in snapshot.subject_missing):
+        return False
+    # What is missing may be only a part of the page, such as its reviews.
+    return bool(loss) or not snapshot.subject_found or content.is_placeholder
+
+
+def _drew_nothing(content: Content, known: Known, troubles: list[Trouble]) -> bool:
+    if known.previous and not known.in_doubt:
+        return False
+    mild = all(trouble.kind in ("logged", "blocked") for trouble in troubles)
+    return content.is_nearly_empty if mild else content.is_placeholder
+
+
+def _verdict(snapshot: Snapshot, content: Content, router: Router, known: Known) -> Verdict | None:
     robots = [value for name, value in snapshot.headers if name == "x-robots-tag"]
-    if (reading and reading.noindex) or header_says_noindex(robots):
+    if content.reading.noindex or header_says_noindex(robots):
         return Verdict("noindex")
-    canonical = canonical_key(reading, router)
-    if canonical and canonical != address.key and not listed:
-        if urls.document(canonical) != urls.document(address.key):
+    canonical, key = canonical_key(content.reading, router), content.address.key
+    if canonical and canonical != key and not known.listed:
+        if urls.document(canonical) != urls.document(key):
             return Verdict("canonical-mismatch", canonical)
-        if canonical_in_rotation:
+        if known.canonical_in_rotation:
             return Verdict("canonical-variant", canonical)
-    return Keep(substance, doubtful=snapshot.strained)
+    return None
+
+
+def _keep(snapshot: Snapshot, content: Content, known: Known, troubles: list[Trouble], loss: str | None) -> Keep:
+    previous, substance = known.previous, content.substance()
+    usual = [*snapshot.subject_missing, *(trouble.id for trouble in snapshot.troubles)]
+    if known.out_of_retries:
+        return Keep(substance.but(troubles=tuple(dict.fromkeys(usual))), snapshot.strained)
+    recorded = previous is not None and previous.troubles is not None
+    # A request that worked for the last good render stays a failure, however many renders meet it.
+    newly_failed = [trouble.id for trouble in troubles if recorded and trouble.kind in _FAILED_REQUESTS]
+    shrunk = bool(loss or (previous and previous.shrunk and substance.text_length <= 2 * previous.text_length))
+    doubtful = snapshot.strained or shrunk or bool(newly_failed)
+    if known.in_doubt or not recorded:
+        doubtful |= any(trouble.kind == "outage" and trouble.id not in known.shared for trouble in snapshot.troubles)
+        doubtful |= content.speaks_of_trouble or not (content.length or content.has_product)
+        doubtful |= bool(snapshot.troubles) and content.is_placeholder
+    usual = [number for number in usual if number not in newly_failed]
+    return Keep(substance.but(troubles=tuple(dict.fromkeys(usual)), shrunk=shrunk), doubtful)
 
 
 def canonical_key(reading: Reading | None, router: Router) -> str | None:
@@ -86,17 +180,3 @@ def outcome(result: Result) -> str:
             return "not-html"
         case Failure():
             return result.cause
-
-
-def _substance(reading: Reading | None) -> Substance:
-    if reading is None:
-        return Substance(h1=False, product=False, text_length=0)
-    return Substance(bool(reading.record.h1), reading.record.product is not None, reading.text_length)
-
-
-def _enough(found: Substance, previous: Substance | None) -> bool:
-    if previous is None:
-        return found.h1 or found.text_length >= _ENOUGH_TEXT
-    return (
-        found.h1 >= previous.h1 and found.product >= previous.product and 2 * found.text_length >= previous.text_length
-    )

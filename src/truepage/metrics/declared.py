@@ -24,7 +24,8 @@ RENDERS = Counter(
     "renders_total",
     ["outcome", "route"],
     "Renders, by what came of them: `stored`, `doubtful`, a reason for suppression, `not-html`, a cause of failure, "
-    "`superseded` (the page changed meanwhile), `lease-lost` or `store-full`.",
+    "`unconfirmed` (it lost much of the stored page), `incident`, `superseded` (the page changed meanwhile), "
+    "`lease-lost` or `store-full`.",
 )
 RENDER_SECONDS = Histogram(
     "render_seconds",
@@ -60,8 +61,8 @@ ENTITY_GATE = Counter(
 ENTITY_CANONICALS = Counter(
     "entity_canonical_total",
     ["outcome", "observer"],
-    "Canonicals reported to the registry: `new`, `same`, `moved`, `older`, `untracked`, `foreign`, `unreadable` or "
-    "`error`.",
+    "Canonicals reported to the registry: `new`, `same`, `moved`, `older`, `echo`, `untracked`, `foreign`, "
+    "`unreadable` or `error`.",
 )
 ADOPTIONS = Counter(
     "canonical_adopt_total", ["outcome", "observer"], "Canonicals that were offered for adoption, by what came of it."
@@ -100,6 +101,7 @@ RENDERERS = Gauge("renderers", [], "Renders that the live nodes can make at once
 SWEEP_PROGRESS = Gauge("sweep_progress", [], "The share of the running sweep that is done; 1 when none is running.")
 SWEEP_OVERDUE = Gauge("sweep_overdue_seconds", [], "How long ago the next sweep should have begun.")
 DISARMED_FIELDS = Gauge("disarmed_fields", [], "Probe fields that the mapping guard has disarmed.")
+INCIDENTS = Gauge("incidents", [], "Sites whose pages have suddenly turned into 404s, redirects or one screen.")
 STORE_FULL = Gauge("store_full", [], "1 while the store is too full to take bodies.")
 STORE_UP = Gauge("store_up", [], "1 while the store answers this node and takes its writes.")
 RELOAD_FAILED = Gauge("reload_failed", [], "1 while the configuration file is rejected and older settings run.")

@@ -6,16 +6,19 @@ from typing import NamedTuple
 
 import structlog
 
-from truepage.core import urls
+from truepage.core import schedule, urls
 from truepage.core.entities import moves
 from truepage.core.entities import registry as rules
 from truepage.core.entities.registry import MARK_OWED, Entry, Observer
+from truepage.core.pages import Urgency
 from truepage.core.routes import Address, Router
 from truepage.metrics.declared import ADOPTIONS, ENTITY_CANONICALS
 from truepage.store import limits, registry
 from truepage.store.session import Session
 
 log = structlog.get_logger()
+
+_ASKED_AT_MOST_EVERY = 600
 
 
 class Report(NamedTuple):
@@ -76,6 +79,9 @@ class _Registrar:
             self.outcomes.canonicals.append((canonical, one.observer))
             return before
         outcome, entry = rules.update(before, canonical.key, one.observer, one.asked_at)
+        if before and outcome == "moved" and await self._is_only_an_echo(before, canonical, one):
+            self.outcomes.canonicals.append(("echo", one.observer))
+            return before
         self.outcomes.canonicals.append((outcome, one.observer))
         if entry is None or outcome == "older":
             return entry
@@ -87,6 +93,19 @@ class _Registrar:
             adoption, entry = await self._offer(entity, entry, canonical, one.observer)
             self.outcomes.adoptions.append((adoption, one.observer))
         return entry
+
+    async def _is_only_an_echo(self, entry: Entry, canonical: Address, one: Report) -> bool:
+        """A site may call any URL canonical that a crawler invents. So the product's own page is rendered, to say."""
+        session = self._session
+        if urls.document(canonical.key) != urls.document(one.observed.key):
+            return False
+        observed, own = await session.page(one.observed), await session.existing([urls.digest(entry.canonical)])
+        if not (observed.target and observed.target.discovered and own and own[0].target and own[0].target.in_rotation):
+            return False
+        read_at = max(turn.read_at or 0 for turn in own[0].target.turns.values())
+        if not self._dry_run and read_at < observed.target.created_at and session.now - read_at > _ASKED_AT_MOST_EVERY:
+            session.put(schedule.file(own[0], session.now, Urgency.ASKED))
+        return True
 
     async def _mark_old_copies(self, entity: str, entry: Entry, before: Entry | None, one: Report) -> Entry:
         """Rationed, because two pages under one prefix may each name themselves."""

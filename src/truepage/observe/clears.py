@@ -30,8 +30,7 @@ async def running(store: Store) -> Clear | None:
 
 async def begin(session: Session, query: str) -> Clear | None:
     """None while another is running."""
-    await session.sql.rows("add_meta", name=_NAME, value="")
-    if _unpack(await session.sql.locked("meta", name=_NAME)):
+    if await cluster.locked_meta(session, _NAME):
         return None
     # A render under way could land behind the walk.
     pattern, leased = Pattern(query), await session.sql.rows("leased_keys")
@@ -67,6 +66,8 @@ async def advance(store: Store, clear: Clear) -> Clear | None:
 
 async def pages(session: Session, ids: Sequence[str], at: float | None = None) -> None:
     """Clears these of what was read by `at`, or by now."""
+    if at is None:
+        await cluster.outdate_scripts(session)
     for page in await session.existing(ids):
         if (after := clearing.cleared(page, session.now if at is None else at, session.now)) != page:
             session.put(after)

@@ -8,7 +8,7 @@ from truepage.core import schedule, unrendered
 from truepage.core.entities import moves
 from truepage.core.pages import Page, Urgency
 from truepage.core.routes import Address, Router
-from truepage.store import registry
+from truepage.store import cluster, registry
 from truepage.store.session import Session
 from truepage.store.store import Store
 
@@ -37,6 +37,7 @@ async def revalidate(
         page = page.targeted(address, router.settings.devices, session.now).with_target(discovered=False)
         session.put(schedule.file(page, session.now, Urgency.ASKED, devices))
         session.note(page.id, "revalidate")
+    await cluster.outdate_scripts(session)
 
 
 async def revalidate_scope(store: Store, scope: str) -> int:
@@ -45,4 +46,5 @@ async def revalidate_scope(store: Store, scope: str) -> int:
         in_scope = scope in (EVERY_ROUTE, page.target.route) and page.target.orphaned_at is None
         return schedule.file(page, now, Urgency.ROUTINE) if in_scope else page
 
+    await store.write(cluster.outdate_scripts)
     return await store.rewrite_targets(filed)

@@ -1,5 +1,6 @@
 """The one path by which an observation is judged and stored, whoever asked."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -7,8 +8,10 @@ from typing import Literal, NamedTuple
 import structlog
 
 from truepage.config.values import Device
+from truepage.core import invalidation
 from truepage.core.entities.registry import Observer, canonical_in
 from truepage.core.pages import Page
+from truepage.core.probe import failures
 from truepage.core.probe.decision import Decision, Detection, Terms, decide
 from truepage.core.probe.observations import Observation
 from truepage.core.probe.rules import Rule
@@ -30,6 +33,16 @@ class Sighting(NamedTuple):
     address: Address
     rule: Rule
     seen: Observation
+
+
+class Allowance(NamedTuple):
+    """How many more pages may be rendered with no change at the origin behind them."""
+
+    mismatches: float = math.inf
+    unproven: float = 0
+
+
+_ANY_MISMATCH = Allowance()
 
 
 @dataclass
@@ -67,26 +80,30 @@ async def judge(
     asker: Asker,
     *,
     dry_run: bool = False,
-    mismatches_left: float = float("inf"),
+    left: Allowance = _ANY_MISMATCH,
     unserved: Device | None = None,
 ) -> Judged:
     """The triggers and the new baselines are stored together, or not at all. No crawler saw `unserved`'s copy."""
     judged, dry_run = Judged(), dry_run or router.settings.change_probe.dry_run
     await session.pages([sighting.address for sighting in sightings])
-    disarmed, standing = await guards.disarmed(session), await invalidations.standing(session)
+    disarmed, covers = await guards.disarmed(session), await invalidations.covers(session)
+    mismatches_left, unproven_left = left
     for sighting in sightings:
         address, rule, seen = sighting
         page = session.current(address.id)
+        sighting = sighting._replace(seen=(seen := failures.screened(page, rule, seen)))
         terms = Terms(
             session.now,
             min(router.settings.render.retry_after, address.route.interval),
             disarmed[rule.label, address.site],
             dry_run,
             mismatches_left > 0,
-            invalidations.latest(standing, address.route.label)[1] if standing else None,
+            invalidation.latest(covers, address)[1] if covers else None,
+            unproven_left > 0 and router.settings.change_probe.render_check,
         )
         decision = decide(page, rule, seen, terms)
         mismatches_left -= decision.unexplained
+        unproven_left -= decision.unproven
         session.put(decision.page)
         judged.decisions.append((sighting, decision))
         if asker != "canary":
@@ -96,7 +113,7 @@ async def judge(
             _note(session, page, sighting, decision, asker)
     if struggles := [sighting.seen for sighting in sightings if sighting.seen.struggling]:
         await probe_rate.yield_to(
-            session, router, max(struggles, key=lambda seen: (seen.retry_after or 0, seen.asked_at))
+            session, router, max(struggles, key=lambda seen: (seen.retry_after or 0, seen.sent_at))
         )
     witnessed = (
         (sighting.rule.label, sighting.address.site, mapping, agreed)
@@ -113,6 +130,13 @@ async def judge(
     ]
     judged.registered = await canonicals.report(session, router, reports, dry_run=dry_run)
     return judged
+
+
+async def render_gone(session: Session, ids: Sequence[str], asker: Asker) -> None:
+    for page in await session.existing(ids):
+        if failures.may_be_gone(page):
+            session.put(failures.filed(page, session.now))
+            session.note(page.id, "gone", by=asker)
 
 
 async def record_detections(
@@ -137,6 +161,8 @@ def _note(session: Session, before: Page, sighting: Sighting, decision: Decision
         kind = "held"
     elif decision.verified:
         kind = "verified"
+    elif decision.unproven:
+        kind = "unproven"
     else:
         return
     rule, seen, old = sighting.rule, sighting.seen, before.baseline

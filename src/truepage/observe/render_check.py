@@ -1,6 +1,10 @@
-"""Comparing a landing render with the baseline, which is free. If they disagree, the origin says which is right."""
+"""The render check: a render gets a baseline of its own, and is compared with it when it lands.
+
+If the two disagree, the origin is asked again which is right.
+"""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from truepage.config.values import Device
 from truepage.core import schedule
@@ -12,10 +16,39 @@ from truepage.core.routes import Address, Router
 from truepage.observe import probes
 from truepage.observe.probes import Judged, Sighting
 from truepage.store import guards
+from truepage.store.queue import Job
 from truepage.store.session import Session
 
 _REFUSALS_AT_ONCE = 2
+_RESTLESS_AFTER = 3
 _RESTLESS = "the origin's values changed again with every render"
+
+
+async def is_restless(session: Session, address: Address) -> bool:
+    """A slot that differs at every call would have each device's render withdraw the other's, without end."""
+    baseline = (await session.page(address)).baseline
+    return bool(baseline and baseline.changes_in_a_row >= _RESTLESS_AFTER)
+
+
+async def judge_before(session: Session, router: Router, job: Job, sighting: Sighting) -> tuple[Job, Judged]:
+    """The render has read nothing yet, so its lease begins again after whatever this answer triggers."""
+    judged = await probes.judge(session, router, [sighting], "render-check")
+    page, lease = session.current(job.address.id), job.lease
+    if not page.target or page.target.lease != lease:
+        return job, judged
+    session.put(page := schedule.lease(page, lease.device, lease.node, session.now, router.settings.render.lease))
+    assert page.target and page.target.lease
+    return job._replace(lease=page.target.lease, has_baseline=judged.decisions[0][1].outcome != "failed"), judged
+
+
+async def reason_to_ask(
+    session: Session, router: Router, job: Job, copy: Copy
+) -> Literal["disagrees", "uncompared"] | None:
+    """Why the origin should be asked again, now that the page has been rendered."""
+    evidence = await against_baseline(session, router, job.address, await session.page(job.address), copy)
+    if evidence and evidence.disagreeing:
+        return "disagrees"
+    return "uncompared" if evidence and job.has_baseline and evidence.uncompared() else None
 
 
 async def against_baseline(
@@ -36,12 +69,18 @@ def shows_what_it_missed(page: Page, lease: Lease, evidence: Evidence | None) ->
     return all(evidence.caught_up(path, old) for path, old in owed.items())
 
 
-def settled(page: Page, lease: Lease, evidence: Evidence, router: Router, address: Address, now: float) -> Page:
+def settled(page: Page, job: Job, evidence: Evidence | None, router: Router, now: float) -> Page:
     """The page with its new copy, and the disputes that this copy ends or keeps up."""
-    if evidence.disagreeing and router.settings.change_probe.render_check:
-        page = page.with_copy(lease.device, page.copies[lease.device].but(check_state="owed"))
+    device, rule, checks = job.lease.device, router.rule_for(job.address), router.settings.change_probe.render_check
+    # A baseline from before a time with no rule says nothing about what this render saw.
+    page = holds.within(page if rule else page.but(baseline=None), rule)
+    page = page.with_turn(device, without_baseline=bool(rule and checks and not job.has_baseline))
+    if evidence is None:
+        return page
+    if evidence.disagreeing and checks and not router.settings.change_probe.dry_run:
+        page = page.with_copy(device, page.copies[device].but(check_state="owed"))
     return holds.after_render(
-        page, lease.device, evidence, now, router.settings.render.retry_after, address.route.interval
+        page, device, evidence, now, router.settings.render.retry_after, job.address.route.interval
     )
 
 

@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 import msgspec
 from isal import igzip
 
-from truepage.core import landing, misses, results, schedule, urls
+from truepage.core import landing, layout, misses, results, schedule, second_sight, urls
 from truepage.core.facts import record as records
 from truepage.core.facts.reader import Reading, read_page
 from truepage.core.facts.record import Record
-from truepage.core.pages import CANONICAL_VERDICTS, ROW_BYTES, Copy, Page, Verdict
+from truepage.core.incidents import Weighed, set_aside, turned
+from truepage.core.pages import CANONICAL_VERDICTS, ROW_BYTES, Copy, Lease, Page, Verdict
 from truepage.core.probe.evidence import vouched_facts
 from truepage.core.rendered import NoSnapshot, Snapshot
+from truepage.core.results import Assessment, Result
 from truepage.core.routes import Address, Router
-from truepage.observe import canonicals, render_check
+from truepage.observe import canonicals, incidents, render_check
 from truepage.observe.canonicals import Registered, Report
 from truepage.observe.probes import Judged, Sighting
-from truepage.store import limits, queue, retention, room
+from truepage.store import limits, queue, retention, room, sites
 from truepage.store.queue import Job
 from truepage.store.session import Session
 
@@ -33,6 +35,8 @@ class Prepared:
     copy: Copy | None = None
     gzipped: bytes = b""
     length: int = 0
+    may_not_exist: bool = False
+    """The site's not-found screen could not be learned in time to compare the page with it."""
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Landed:
     evicted: int = 0
     judged: Judged = field(default_factory=Judged)
     registered: Registered = field(default_factory=Registered)
+    health: incidents.Change | None = None
 
 
 def prepare(snapshot: Snapshot | NoSnapshot, job: Job, router: Router) -> Prepared:
@@ -63,43 +68,95 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: Job, router: Router) -> Prepar
 
 
 async def land(session: Session, router: Router, job: Job, prepared: Prepared, check: Sighting | None = None) -> Landed:
-    """`check` is what the origin said after the render was made, if it disagreed with the baseline."""
-    address, lease, snapshot = job.address, job.lease, prepared.snapshot
-    page = await session.page(address)
+    """`check` is what the origin said after the render was made, if it was asked."""
+    address, lease, snapshot, copy = job.address, job.lease, prepared.snapshot, prepared.copy
+    page, site = await session.page(address), await sites.knowledge(session, address.site, lease.device)
     if isinstance(snapshot, Snapshot) and snapshot.throttled:
         pace, rate = queue.render_pace(address.site), queue.render_rate(router)
         await limits.slow_down(session, pace, rate, lease.at, snapshot.retry_after)
-    result = results.judge(
-        snapshot,
-        prepared.reading,
-        address,
-        router,
-        previous=page.turn(lease.device).substance if page.target else None,
-        listed=bool(page.target and page.target.listed),
-        canonical_in_rotation=await _canonical_in_rotation(session, router, address, prepared.reading),
+    canonical = await _canonical_page(session, router, page, prepared.reading)
+    known = landing.known_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
+        canonical_in_rotation=bool(canonical and canonical.target and canonical.target.in_rotation),
+        shared=site.shared,
+        not_found=site.not_found.screen,
     )
-    copy, kept = prepared.copy, isinstance(result, results.Keep)
+    assessment = results.assess(snapshot, prepared.reading, address, router, known)
+    kept = isinstance(assessment.result, results.Keep)
     evidence = await render_check.against_baseline(session, router, address, page, copy) if kept else None
     obstacle: str | None = landing.obstacle(page, lease)
+    if isinstance(assessment.result, Verdict) and canonical and landing.changed_since(canonical, lease.at):
+        obstacle = obstacle or "superseded"
     if copy and prepared.gzipped and not await room.admits(session, router.settings, copy.size):
         copy, obstacle = None, "store-full" if kept else obstacle
     if obstacle and not (obstacle == "superseded" and render_check.shows_what_it_missed(page, lease, evidence)):
-        session.put(schedule.release(page, lease))
-        session.note(page.id, "render", device=lease.device, outcome=obstacle)
-        return Landed(obstacle)
+        return _thrown_away(session, page, lease, obstacle)
+    health, weighed = await incidents.weigh(
+        session, job, site.health, turned(assessment, page, lease, known), assessment
+    )
+    if weighed.action == "render-again":
+        return _thrown_away(session, page, lease, "superseded")
     if obstacle:
         page = schedule.unfile_trigger(page, lease.device)
-    if isinstance(result, results.Failure) and not (isinstance(snapshot, Snapshot) and _declares_error(snapshot)):
-        copy = None
+    result = _believed(assessment, weighed, page, job, router, session.now)
+    if isinstance(result, results.Keep) and prepared.may_not_exist:
+        result = result.but(doubtful=True)
+    copy = _servable(copy, snapshot, result)
     if copy and copy.body:
         session.offer_body(copy.body, prepared.gzipped)
-    after = landing.land(page, lease, result, copy, session.now, router.settings, address.route.interval)
-    if evidence:
-        after = render_check.settled(after, lease, evidence, router, address, session.now)
+    after = landing.land(page, lease, result, copy, session.now, router, address)
+    if isinstance(result, results.Keep):
+        after = render_check.settled(after, job, evidence, router, session.now)
+        if site.layout.wants_a_sample(session.now) and not assessment.content.speaks_of_trouble:
+            sample = layout.sample_of(assessment.content, () if result.doubtful else result.substance.troubles or ())
+            await sites.add_sample(session, address.site, lease.device, address.path, sample)
     session.put(after)
+    landed = await _follow_up(session, router, job, prepared, page, result, check)
+    landed.health = await incidents.follow_up(session, router, job, health, weighed)
+    return landed
+
+
+def _thrown_away(session: Session, page: Page, lease: Lease, why: str) -> Landed:
+    session.put(schedule.release(page, lease))
+    session.note(page.id, "render", device=lease.device, outcome=why)
+    return Landed(why)
+
+
+def _believed(assessment: Assessment, weighed: Weighed, page: Page, job: Job, router: Router, now: float) -> Result:
+    """What comes of the render, given the site's health and the page's earlier renders."""
+    result, incident = assessment.result, weighed.health.incident
+    if incident and weighed.action == "set-aside":
+        return set_aside(incident, job.address.site)
+    if weighed.action == "doubt" and not assessment.loss:
+        result = result.but(doubtful=True) if isinstance(result, results.Keep) else result
+        assessment = assessment._replace(result=result, loss="its text, for a screen that another page shows too")
+    if weighed.action == "believe":
+        return result
+    wait = min(router.settings.render.retry_after, job.address.route.interval)
+    result = second_sight.confirmed(assessment, page.turn(job.lease.device), job.lease, now, wait)
+    if incident and assessment.loss and not isinstance(result, results.Failure):
+        return set_aside(incident, job.address.site).but(retry_at=None)
+    return result
+
+
+def _servable(copy: Copy | None, snapshot: Snapshot | NoSnapshot, result: Result) -> Copy | None:
+    """What a crawler may be given of the render."""
+    if isinstance(result, results.Failure):
+        declares_error = isinstance(snapshot, Snapshot) and snapshot.declared and snapshot.html is not None
+        return copy if declares_error and result.cause == "http-error" and copy and copy.status >= 400 else None
+    if copy and copy.status == 200 and isinstance(result, Verdict) and result.reason == "http-gone":
+        return copy.but(status=404, canonical=None)
+    return copy
+
+
+async def _follow_up(
+    session: Session, router: Router, job: Job, prepared: Prepared, before: Page, result: Result, check: Sighting | None
+) -> Landed:
+    """Notes the render in the URL's history, and acts on what it says about other URLs."""
+    address, lease, kept = job.address, job.lease, isinstance(result, results.Keep)
     landed = Landed(results.outcome(result), result.message if isinstance(result, results.Failure) else None)
+    after, status = session.current(address.id), prepared.copy and prepared.copy.status
     session.note(
-        page.id,
+        address.id,
         "render",
         device=lease.device,
         outcome=landed.outcome,
@@ -107,30 +164,28 @@ async def land(session: Session, router: Router, job: Job, prepared: Prepared, c
         says=_summary(prepared.reading.record) if kept and prepared.reading else None,
         error=landed.error,
         destination=result.destination if isinstance(result, Verdict) else None,
-        changed=_changed_facts(page.rendered(lease.device), after.rendered(lease.device)) or None,
+        despite200=(landed.outcome == "http-gone" and status == 200) or None,
+        changed=_changed_facts(before.rendered(lease.device), after.rendered(lease.device)) or None,
     )
     if (kept or (isinstance(result, Verdict) and result.reason in CANONICAL_VERDICTS)) and (
         named := prepared.reading and prepared.reading.record.canonical
     ):
         landed.registered = await canonicals.report(session, router, [Report(address, named, "render", lease.at)])
     if kept and check:
-        landed.judged = await render_check.judge(session, router, page, lease, check)
+        landed.judged = await render_check.judge(session, router, before, lease, check)
     if not kept:
-        if isinstance(result, Verdict) and result.destination and copy and copy.status in _PERMANENT:
+        if isinstance(result, Verdict) and result.destination and status in _PERMANENT:
             await _follow(session, router, result.destination)
         landed.evicted = await retention.evict(session, router.settings.discovery)
     return landed
 
 
-def _declares_error(snapshot: Snapshot) -> bool:
-    return snapshot.declared and snapshot.status >= 400 and snapshot.html is not None
-
-
-async def _canonical_in_rotation(session: Session, router: Router, address: Address, reading: Reading | None) -> bool:
+async def _canonical_page(session: Session, router: Router, page: Page, reading: Reading | None) -> Page | None:
+    """The other URL that an unlisted page names as its canonical, if anything is stored for it."""
     canonical = results.canonical_key(reading, router)
-    if not canonical or canonical == address.key or urls.document(canonical) != urls.document(address.key):
-        return False
-    return any(page.target and page.target.in_rotation for page in await session.existing([urls.digest(canonical)]))
+    if not canonical or canonical == page.key or (page.target and page.target.listed):
+        return None
+    return next(iter(await session.existing([urls.digest(canonical)])), None)
 
 
 async def _follow(session: Session, router: Router, destination: str) -> None:

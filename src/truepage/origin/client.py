@@ -101,6 +101,12 @@ def in_words(error: BaseException) -> str:
     return "the connection failed"
 
 
+def age(reply: aiohttp.ClientResponse) -> float:
+    """For how many seconds a cache has held the reply."""
+    stated = re.match(r"[0-9]{1,9}", reply.headers.get("Age", ""))
+    return float(stated[0]) if stated else 0
+
+
 def retry_after(value: str | None) -> float | None:
     if value is None:
         return None

@@ -10,6 +10,9 @@ _PLATFORMS: dict[Device, str] = {
     "mobile": f"Mozilla/5.0 (Linux; Android 10; K) {_ENGINE} Mobile Safari/537.36",
 }
 
+CHECK_HEADERS = {"Cache-Control": "no-cache", "X-Truepage-Check": "1"}
+"""Sent when truepage asks whether something has changed, so that caches step aside and logs can tell."""
+
 
 def user_agent(device: Device, chrome_version: int = 156) -> str:
     """Names no crawler, so that the site's edge never sends our own request back to us."""

@@ -11,11 +11,12 @@ from multidict import CIMultiDict
 from truepage.core import urls
 from truepage.core.facts.reader import read_page
 from truepage.core.probe import observations
-from truepage.core.probe.observations import Observation, Unusable
+from truepage.core.probe.observations import Absent, Observation, Unusable
 from truepage.core.probe.rules import Call, Rule
 from truepage.core.routes import Address, Router
+from truepage.core.unrendered import GONE
 from truepage.origin import identity
-from truepage.origin.client import OriginClient, Unreachable, in_words, retry_after
+from truepage.origin.client import OriginClient, Unreachable, age, in_words, retry_after
 
 TIMEOUT = 10
 _IN_ALL = aiohttp.ClientTimeout(total=TIMEOUT, ceil_threshold=math.inf)
@@ -43,12 +44,15 @@ class HttpProber:
                 router.settings, url, method=call.method, headers=headers, body=call.body, timeout=_IN_ALL
             ) as reply:
                 body = await _read(reply)
-            seen = seen.but(answered_at=self._clock())
+            held_for = age(reply)
+            seen = seen.but(asked_at=seen.asked_at - held_for, answered_at=self._clock(), age=held_for)
             if signal := observations.signal_in(rule, reply.status, body):
                 return seen.but(literal=signal)
             if reply.status == 429 or reply.status >= 500:
                 wait = retry_after(reply.headers.get("Retry-After"))
                 return seen.but(error=f"it answered {reply.status}", struggling=True, retry_after=wait)
+            if reply.status in GONE:
+                raise Absent(f"it answered {reply.status}")
             if not 200 <= reply.status < 300:
                 raise Unusable(f"it answered {reply.status}" + (", and no redirect is followed" * (reply.status < 400)))
             if rule.written.source == "document":
@@ -57,7 +61,7 @@ class HttpProber:
                 return seen.but(values=await asyncio.to_thread(observations.values_in_reply, rule, body))
             return seen.but(values=observations.values_in_reply(rule, body))
         except Unusable as error:
-            return seen.but(error=str(error))
+            return seen.but(error=str(error), gone=isinstance(error, Absent))
         except Unreachable as error:
             return seen.but(error=in_words(error), struggling=True)
 
@@ -65,8 +69,9 @@ class HttpProber:
 def _headers(router: Router, address: Address, rule: Rule, call: Call) -> CIMultiDict[str]:
     if rule.written.source == "document":
         agent = identity.user_agent(router.settings.devices[0])
-        return CIMultiDict(identity.page_headers(address.route) | {"User-Agent": agent})
+        return CIMultiDict(identity.page_headers(address.route) | identity.CHECK_HEADERS | {"User-Agent": agent})
     headers = CIMultiDict({"Accept": "application/json"} | ({"Content-Type": "application/json"} if call.body else {}))
+    headers.update(identity.CHECK_HEADERS)
     headers.update(rule.headers)
     return headers
 

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from truepage.render import guard
 from truepage.render.devtools import Json, Session
-from truepage.render.interception import Interceptor, refuse
+from truepage.render.interception import ANALYTICS, Interceptor, refuse
 from truepage.render.job import Job
 from truepage.render.navigation import Navigation
 from truepage.render.proxy import Failure
+from truepage.render.replies import Replies
 from truepage.render.tab import Tab
 from truepage.render.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traffic
 from truepage.render.troubles import Troubles
@@ -25,6 +26,7 @@ class Events:
         self.navigation = Navigation(job, self._interceptor)
         self.traffic = Traffic()
         self.troubles = Troubles(job)
+        self.replies = Replies(job, self.troubles)
         self.interrupted = asyncio.Event()
         """Set when the page has tried to leave or its tab has gone, so that waiting for it is pointless."""
 
@@ -48,11 +50,13 @@ class Events:
                 self._concluded.add(event["requestId"])
                 if request := self.traffic.open.get(event["requestId"]):
                     self.troubles.answered(request, event["response"])
+                    self.replies.answered(event["requestId"], request, event["response"])
                     self.traffic.answered(event["requestId"], event["response"]["mimeType"])
             case "Network.dataReceived" if self.navigation.is_current(event["requestId"]):
                 self.navigation.received(event["dataLength"])
             case "Network.loadingFinished":
-                self.traffic.ended(event["requestId"])
+                if request := self.traffic.ended(event["requestId"]):
+                    self.replies.finished(session, event["requestId"], request)
             case "Network.loadingFailed":
                 self._failed(event)
             case "Page.frameRequestedNavigation" if event["disposition"] == "currentTab":
@@ -69,10 +73,11 @@ class Events:
                 if about.get("frameId") == self._tab.frame and about.get("isDefault"):
                     self._top_context = event["context"]["id"]
             case "Runtime.exceptionThrown":
-                details = event["exceptionDetails"]
-                in_top = session is self._tab.session and details.get("executionContextId") == self._top_context
-                if in_top or session in self._tab.workers:
-                    self.troubles.thrown(details)
+                if self._is_the_pages(session, event["exceptionDetails"].get("executionContextId")):
+                    self.troubles.thrown(event["exceptionDetails"])
+            case "Runtime.consoleAPICalled" if event["type"] == "error":
+                if self._is_the_pages(session, event["executionContextId"]):
+                    self.troubles.logged(event["args"])
             case "Runtime.exceptionRevoked":
                 self.troubles.handled(event["exceptionId"])
             case "ended" if session is self._tab.session:
@@ -82,6 +87,10 @@ class Events:
             case _:
                 return
         self._heard.set()
+
+    def _is_the_pages(self, session: Session, context: int | None) -> bool:
+        """Whether a script is the top document's or a worker's, and not an embedded frame's."""
+        return (session is self._tab.session and context == self._top_context) or session in self._tab.workers
 
     def _paused(self, session: Session, paused: Json) -> None:
         is_document = paused["resourceType"] == "Document"
@@ -94,6 +103,7 @@ class Events:
             return
         if is_document:
             self.traffic.arrived(paused["frameId"])
+        self.replies.sent(paused)
         (self.navigation.request if is_top else self._interceptor.request)(session, paused)
         if self.navigation.left_for:
             self.interrupted.set()
@@ -121,16 +131,15 @@ class Events:
         request = self.traffic.ended(event["requestId"])
         if not request or request.kind == "Preflight":
             return
-        if why := self._interceptor.blocked.get(request.url):
+        if (why := self._interceptor.blocked.get(request.url)) == ANALYTICS:
             self.troubles.missed(request.url, why, blocked=True)
+        elif why:
+            self.troubles.failed(request, why, "blocked")
         elif "BLOCKED_BY_CLIENT" not in event["errorText"]:
             cors = event.get("corsErrorStatus", {}).get("corsError")
             error = f"refused by CORS ({cors})" if cors else event["errorText"] or event.get("blockedReason", "failed")
             failure = self._explain(request.url, error)
-            if failure.blocked:
-                self.troubles.missed(request.url, failure.why, blocked=True)
-            else:
-                self.troubles.failed(request, failure.why)
+            self.troubles.failed(request, failure.why, "blocked" if failure.blocked else "outage")
 
     def document_failed(self, error: str) -> None:
         if error != "net::ERR_ABORTED":

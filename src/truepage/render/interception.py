@@ -6,6 +6,8 @@ from truepage.render import blocking
 from truepage.render.devtools import Json, Session
 from truepage.render.job import Job
 
+ANALYTICS = "analytics"
+
 _SHARED_BETWEEN_RENDERS = ("Script", "Stylesheet")
 _NEVER_NEEDED = ("Media", "TextTrack", "Manifest", "Ping", "CSPViolationReport", "Prefetch")
 _SIMPLE_METHODS = ("GET", "HEAD", "POST")
@@ -87,7 +89,7 @@ class Interceptor:
         if blocking.matches(settings.render.block, url):
             return "matches render.block"
         if blocking.is_analytics(url) and not url.startswith(tuple(f"{site}/" for site in settings.sites)):
-            return "analytics"
+            return ANALYTICS
         return None
 
 

@@ -79,7 +79,8 @@ class PageLoad:
             for request in self._events.traffic.given_up():
                 self._events.troubles.failed(request, "never answered")
         if not settled:
-            self._events.troubles.note("the page was still busy at render.timeout", "busy")
+            self._events.troubles.note("outage", "the page was still busy at render.timeout", "busy")
+        await self._events.replies.all_read()
         snapshot = self._events.troubles.added_to(snapshot)
         if self._job.screenshot:
             snapshot = replace(snapshot, screenshot=await screenshot(self._tab))

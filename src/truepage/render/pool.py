@@ -36,13 +36,13 @@ class Pool:
         for _ in range(tabs - self.busy - len(self._resting)):
             self._rest(await self._open(setup))
 
-    async def take(self, setup: Setup, device: Device) -> Tab:
-        """A clean tab, which must be given back."""
+    async def take(self, setup: Setup, device: Device, cached_since: float) -> Tab:
+        """A clean tab, which must be given back. Nothing in its cache is from before `cached_since`."""
         self.pages += 1
         self.busy += 1
         self._most_busy = max(self._most_busy, self.busy)
         try:
-            return await self._reuse(setup, device) or await self._open(setup)
+            return await self._reuse(setup, device, cached_since) or await self._open(setup)
         except BaseException:
             self.busy -= 1
             raise
@@ -71,9 +71,13 @@ class Pool:
             await asyncio.wait(self._chores)
         await self.browser.process.close()
 
-    async def _reuse(self, setup: Setup, device: Device) -> Tab | None:
+    async def _reuse(self, setup: Setup, device: Device, cached_since: float) -> Tab | None:
         # Waiting for a tab that is being wiped is far quicker than opening one.
-        while fitting := [resting for resting in self._resting if resting.tab.setup == setup]:
+        while fitting := [
+            resting
+            for resting in self._resting
+            if resting.tab.setup == setup and resting.tab.cached_since >= cached_since
+        ]:
             best = max(fitting, key=lambda each: (each.wiped.done(), each.tab.device == device, each.since))
             self._resting.remove(best)
             try:
@@ -83,6 +87,9 @@ class Pool:
                 self._chore(best.tab.close())
                 raise
             self._chore(best.tab.close())
+        # The tab that is opened next takes the place of one whose cache is too old.
+        if outdated := next((resting for resting in self._resting if resting.tab.setup == setup), None):
+            self._drop(outdated)
         return None
 
     async def _open(self, setup: Setup) -> Tab:

@@ -1,6 +1,7 @@
 """The renderer: keeps a browser running, and gives each render a clean tab and a deadline."""
 
 import asyncio
+import math
 from contextlib import suppress
 
 import structlog
@@ -67,6 +68,7 @@ class ChromiumRenderer:
         address: Address,
         device: Device,
         *,
+        max_cache_age: float = math.inf,
         screenshot: bool = False,
         recording: Recording | None = None,
     ) -> Snapshot | NoSnapshot:
@@ -75,17 +77,20 @@ class ChromiumRenderer:
         for _ in range(2):  # The browser may die through no fault of this page.
             if not self._upkeep:
                 return NoSnapshot("crash", "The renderer is not running.")
-            if result := await self._attempt(job, recording):
+            if result := await self._attempt(job, now - max_cache_age, recording):
                 return result
         return NoSnapshot("crash", "The browser died twice during this render.")
 
-    async def _attempt(self, job: Job, recording: Recording | None) -> Snapshot | NoSnapshot | None:
+    async def _attempt(
+        self, job: Job, cached_since: float, recording: Recording | None
+    ) -> Snapshot | NoSnapshot | None:
         """None if the browser died."""
         pool = load = None
         try:
             async with asyncio.timeout_at(job.deadline):
                 pool = await self._running()
-                tab = await pool.take(Setup.of(job.settings, job.address.route, images=job.screenshot), job.device)
+                setup = Setup.of(job.settings, job.address.route, images=job.screenshot)
+                tab = await pool.take(setup, job.device, cached_since)
                 reusable = False
                 try:
                     load = PageLoad(tab, job)

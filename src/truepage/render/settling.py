@@ -121,7 +121,7 @@ class Settling:
             await self._workers_start(state["workers"])
             if traffic.changes == self._changes_seen and not state["wroteToWorker"]:
                 for url in state["unfinishedBodies"].split():
-                    self._events.troubles.note(f"data request {url}: never finished", url)
+                    self._events.troubles.note("outage", f"data request {url}: never finished", url)
                 return state
 
     async def _requests_end(self) -> None:

@@ -1,6 +1,7 @@
 """A tab with a browser context and a proxy of its own, which is wiped between pages."""
 
 import asyncio
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from truepage.render.guard import Guard
 from truepage.render.proxy import Proxy
 
 _EVERY_REQUEST = [{"urlPattern": "*"}]
+_KEPT_REPLIES = {"maxTotalBufferSize": 8_000_000, "maxResourceBufferSize": 1_000_000}
 _CLEAR_WINDOW = "sessionStorage.clear(); localStorage.clear(); name = ''; origin"
 _WORKERS = ("worker", "shared_worker", "service_worker")
 
@@ -47,6 +49,8 @@ class Tab:
         self.workers: list[Session] = []
         """Those that the page has started, running or not."""
         self.pages = 0
+        self.cached_since = math.inf
+        """When its first page began, on the event loop's clock."""
         self.wipeable = True
         """False once the page may have left state where `wipe` doesn't reach. The whole context then goes."""
         self._context: str | None = None
@@ -78,6 +82,7 @@ class Tab:
 
     async def prepare(self, site: str, device: Device, cookies: dict[str, str]) -> None:
         self.pages += 1
+        self.cached_since = min(self.cached_since, asyncio.get_running_loop().time())
         self._origin = site
         self._committed.clear()
         if device != self.device:
@@ -138,7 +143,7 @@ class Tab:
     def _watch(self, target: Session) -> list[asyncio.Future[Json]]:
         return [
             target.call("Fetch.enable", patterns=_EVERY_REQUEST),
-            target.call("Network.enable", maxTotalBufferSize=0, maxResourceBufferSize=0, maxPostDataSize=4096),
+            target.call("Network.enable", **_KEPT_REPLIES, maxPostDataSize=4096),
             target.call("Runtime.enable"),
             target.call(
                 "Target.setAutoAttach",

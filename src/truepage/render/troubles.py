@@ -4,23 +4,29 @@ import re
 from dataclasses import replace
 
 from truepage.core import urls
-from truepage.core.rendered import MissedRequest, Snapshot
+from truepage.core.content import checksum
+from truepage.core.rendered import MissedRequest, Snapshot, Trouble, TroubleKind
+from truepage.core.unrendered import GONE
 from truepage.origin.client import retry_after
-from truepage.render import blocking, status
+from truepage.render import blocking
 from truepage.render.devtools import Json
 from truepage.render.interception import lower_case
 from truepage.render.job import Job
 from truepage.render.traffic import DATA, Request
 
 _UNCAUGHT = re.compile(r"^Uncaught (\(in promise\) )?")
+_VARYING = re.compile(r"\?\S*|\b[\w-]*\d[\w-]*")
+_STATUS = re.compile(r"answered (\d+)")
 _MOST_LISTED = 50
 
 
 class Troubles:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._troubles: dict[object, str] = {}
+        self._troubles: dict[object, Trouble] = {}
         self._missed: dict[str, MissedRequest] = {}
+        self._subject_missing: set[int] = set()
+        self._subject_found = False
         self._strained = False
         self._throttled = False
         self._retry_after: float | None = None
@@ -33,21 +39,29 @@ class Troubles:
                 self._throttled = True
                 if (wait := retry_after(lower_case(response["headers"]).get("retry-after"))) is not None:
                     self._retry_after = max(wait, self._retry_after or 0)
-        if code >= 400:
-            # A data request's 404 is an answer, such as "this product has no reviews".
-            self.failed(request, f"answered {code}", harmless=request.kind in DATA and not status.is_failure(code))
+        if code in GONE and request.kind in DATA:
+            # Whether that is a failure depends on what was asked for, which `Replies` knows.
+            self.missed(request.url, f"answered {code}", blocked=False)
+        elif code >= 400:
+            self.failed(request, f"answered {code}", "outage" if code in (408, 429) or code >= 500 else "refusal")
         elif request.kind == "Script" and response["mimeType"] == "text/html":
-            self.failed(request, "answered with HTML")
+            self.failed(request, "answered with HTML", "refusal")
 
-    def failed(self, request: Request, why: str, *, harmless: bool = False) -> None:
-        self.missed(request.url, why, blocked=False)
-        if request.essential and not harmless and request.kind in ("Script", *DATA):
+    def failed(self, request: Request, why: str, kind: TroubleKind = "outage") -> None:
+        self.missed(request.url, why, blocked=kind == "blocked")
+        if request.essential and request.kind in ("Script", *DATA):
             what = "script" if request.kind == "Script" else "data request"
-            self.note(f"{what} {request.url}: {why}", request.url)
+            self.note(kind, f"{what} {request.url}: {why}", (request.url, why))
 
     def cut_short(self, request: Request) -> None:
         if request.essential:
-            self.note(f"data request {request.url}: not waited for, after many like it", request.url)
+            self.note("outage", f"data request {request.url}: not waited for, after many like it", request.url)
+
+    def subject_missing(self, request: Request) -> None:
+        self._subject_missing.add(_id_of(f"missing {request.url}"))
+
+    def subject_found(self) -> None:
+        self._subject_found = True
 
     def missed(self, url: str, why: str, *, blocked: bool) -> None:
         if len(self._missed) < _MOST_LISTED:
@@ -57,20 +71,30 @@ class Troubles:
         thrown = details.get("exception", {})
         text = str(thrown.get("description") or thrown.get("value") or details["text"]).partition("\n")[0]
         if not blocking.follows_from_blocking(text):
-            self.note(f"uncaught {_UNCAUGHT.sub('', text)}", details["exceptionId"])
+            self.note("exception", f"uncaught {_UNCAUGHT.sub('', text)}", details["exceptionId"])
+
+    def logged(self, arguments: list[Json]) -> None:
+        """React, Vue and Angular catch what a component throws, and give it to `console.error`."""
+        for argument in arguments:
+            text = argument.get("description", "").partition("\n")[0]
+            if argument.get("subtype") == "error" and not blocking.follows_from_blocking(text):
+                self.note("logged", f"logged {text}", text)
 
     def handled(self, exception: int) -> None:
         """A rejected promise was given its handler late."""
         self._troubles.pop(exception, None)
 
-    def note(self, trouble: str, about: object) -> None:
+    def note(self, kind: TroubleKind, text: str, about: object) -> None:
         if len(self._troubles) < _MOST_LISTED:
-            self._troubles.setdefault(about, self._job.redact(trouble))
+            text = self._job.redact(text)
+            self._troubles.setdefault(about, Trouble(kind, text, _id_of(text)))
 
     def added_to(self, snapshot: Snapshot) -> Snapshot:
         return replace(
             snapshot,
             troubles=tuple(dict.fromkeys(self._troubles.values())),
+            subject_missing=tuple(sorted(self._subject_missing))[:_MOST_LISTED],
+            subject_found=self._subject_found,
             missed=tuple(self._missed.values()),
             strained=self._strained,
             throttled=self._throttled,
@@ -81,3 +105,8 @@ class Troubles:
         """An API that is named in `origin.hosts` is the site's too."""
         parsed, settings = urls.parse(url), self._job.settings
         return parsed is not None and (parsed.origin in settings.sites or parsed.origin in settings.origin.hosts)
+
+
+def _id_of(text: str) -> int:
+    """Queries, ids and times differ from one render to the next, so they are left out. A status is not."""
+    return checksum(f"{_VARYING.sub('', text[:1000])} {_STATUS.findall(text)}")

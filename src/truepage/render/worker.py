@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import structlog
 
@@ -11,19 +12,20 @@ from truepage.core.rendered import NoSnapshot, Renderer
 from truepage.core.routes import CurrentRouter, Router
 from truepage.core.schedule import Lane
 from truepage.metrics.declared import COLLECTED, RENDER_SECONDS, RENDERS
-from truepage.observe import render_check, renders
+from truepage.observe import renders
 from truepage.observe.probes import Sighting
 from truepage.origin.probing import Prober
-from truepage.store import probe_rate, queue
+from truepage.render.not_found import NotFoundScreens
+from truepage.render.rule_calls import RuleCalls
+from truepage.store import queue
 from truepage.store.database import StoreUnavailable
 from truepage.store.queue import Job
-from truepage.store.session import WORK, Session
+from truepage.store.session import WORK
 from truepage.store.store import Store
 
 log = structlog.get_logger()
 
 _POLL = 1.0
-_RATE_PATIENCE = 2.0
 _GOOGLEBOT_READS = 2_000_000
 
 
@@ -40,7 +42,8 @@ class Worker:
         self._store = store
         self._router = router
         self._renderer = renderer
-        self._prober = prober
+        self._rule_calls = RuleCalls(store, prober)
+        self._not_found = NotFoundScreens(store, renderer)
         self._node = node
         self._slots = slots
         self._running: dict[asyncio.Task[None], Job] = {}
@@ -53,7 +56,7 @@ class Worker:
                 if isinstance(claimed, queue.Idle):
                     await alarm.sleep(_POLL if claimed.until is None else min(_POLL, claimed.until - self._store.now()))
                     continue
-                task = asyncio.create_task(self._render(self._router(), claimed))
+                task = asyncio.create_task(self.render(self._router(), claimed))
                 self._running[task], self._last_lane = claimed, claimed.lane
                 task.add_done_callback(self._running.pop)
                 task.add_done_callback(lambda _: alarm.set())
@@ -65,6 +68,7 @@ class Worker:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+        await self._not_found.stop()
         await self._store.write(lambda session: queue.return_leases(session, self._node))
 
     async def _claim(self) -> Job | queue.Idle:
@@ -79,13 +83,18 @@ class Worker:
         except StoreUnavailable:
             return queue.Idle(None)
 
-    async def _render(self, router: Router, job: Job) -> None:
+    async def render(self, router: Router, job: Job) -> None:
+        """Renders a job that has been claimed, and stores the result."""
         address, began, check = job.address, time.monotonic(), None
         try:
-            snapshot = await self._renderer.render(router, address, job.lease.device)
+            job = await self._rule_calls.before(router, job)
+            began, max_cache_age = time.monotonic(), self._store.now() - job.scripts_outdated_at
+            snapshot = await self._renderer.render(router, address, job.lease.device, max_cache_age=max_cache_age)
             seconds = time.monotonic() - began
-            prepared = await asyncio.to_thread(renders.prepare, snapshot, job, router)
-            check = await self._second_opinion(router, job, prepared)
+            prepared = await self._compared(
+                router, job, await asyncio.to_thread(renders.prepare, snapshot, job, router)
+            )
+            check = await self._rule_calls.after(router, job, prepared)
         except Exception as error:
             # As a failure it backs off; left to its lease, it would come straight back.
             log.exception("render crashed", url=address.key)
@@ -93,6 +102,8 @@ class Worker:
         if landed := await self._land(router, job, prepared, check):
             landed.judged.publish()
             landed.registered.publish()
+            if landed.health:
+                landed.health.publish()
             RENDERS.add(landed.outcome, address.route.label)
             RENDER_SECONDS.observe(seconds, landed.outcome, address.route.label)
             if landed.evicted:
@@ -107,29 +118,14 @@ class Worker:
             else:
                 report.info("rendered")
 
-    async def _second_opinion(self, router: Router, job: Job, prepared: renders.Prepared) -> Sighting | None:
-        """Asks the origin about a render that disagrees with the baseline, if the rate soon allows a call."""
-        address, rule = job.address, router.rule_for(job.address)
-        if not (rule and router.settings.change_probe.render_check and prepared.copy and prepared.copy.status == 200):
-            return None
-
-        async def disagrees(session: Session) -> bool:
-            page = await session.page(address)
-            evidence = await render_check.against_baseline(session, router, address, page, prepared.copy)
-            return bool(evidence and evidence.disagreeing)
-
+    async def _compared(self, router: Router, job: Job, prepared: renders.Prepared) -> renders.Prepared:
+        """Sees to it that the site's not-found screen is known when the render lands."""
+        if not (prepared.reading and prepared.copy and prepared.copy.status == 200):
+            return prepared
         with contextlib.suppress(StoreUnavailable):
-            if not await self._store.read(disagrees):
-                return None
-            gives_up = self._store.now() + _RATE_PATIENCE
-            while opens_at := await self._store.write(lambda session: probe_rate.take_for_check(session, router)):
-                if opens_at > gives_up:
-                    return None
-                await asyncio.sleep(opens_at - self._store.now())
-            return Sighting(
-                address, rule, await self._prober.ask(router, address, rule, rule.call(address.key, address.path))
-            )
-        return None
+            if await self._not_found.ready_for(router, job, prepared.reading):
+                return prepared
+        return replace(prepared, may_not_exist=True)
 
     async def _land(
         self, router: Router, job: Job, prepared: renders.Prepared, check: Sighting | None

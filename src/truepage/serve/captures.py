@@ -7,7 +7,7 @@ from functools import partial
 
 import aiohttp
 
-from truepage.core.facts.reader import read_page
+from truepage.core.entities import tap
 from truepage.core.rendered import KEPT_HEADERS
 from truepage.core.unrendered import GONE
 from truepage.metrics.declared import CAPTURES, COLLECTED, NEGATIVES
@@ -66,8 +66,7 @@ class Captures:
         return sinks
 
     async def _tap(self, visit: Visit, reply: aiohttp.ClientResponse, asked_at: float, start: bytes, _: bool) -> str:
-        reading = await asyncio.to_thread(read_page, start, visit.address.key, charset=reply.charset)
-        if named := reading.record.canonical:
+        if named := await asyncio.to_thread(tap.canonical_in, start, visit.address, reply.charset):
             reports = [Report(visit.address, named, "origin", asked_at)]
             (await self._store.write(partial(canonicals.report, router=visit.router, reports=reports))).publish()
         return "taken"

@@ -6,7 +6,7 @@ from functools import partial
 
 from truepage.config.values import Device
 from truepage.core.pages import CheckState, Copy, Page
-from truepage.core.probe import timetable
+from truepage.core.probe import failures, timetable
 from truepage.core.probe.rules import Rule
 from truepage.core.routes import Address, Router
 from truepage.observe import probes
@@ -15,7 +15,7 @@ from truepage.origin import probing
 from truepage.origin.probing import Prober
 from truepage.serve.errands import Errands
 from truepage.serve.visit import Visit
-from truepage.store import probe_rate
+from truepage.store import check_history, probe_rate
 from truepage.store.session import Session
 from truepage.store.store import Store
 
@@ -126,13 +126,37 @@ async def claim_check(
 
 
 async def judge_check(session: Session, router: Router, sighting: Sighting) -> Judged:
-    judged, settings = await probes.judge(session, router, [sighting], "check"), router.settings
-    page = session.current(sighting.address.id)
-    if sighting.seen.error or settings.change_probe.dry_run:
-        rest = settings.render.retry_after if sighting.seen.error else settings.change_probe.serve_check.max_age
-        session.put(_not_before(page, session.now + rest))
+    judged, settings = await _judge_within_limits(session, router, sighting), router.settings
+    page, seen = session.current(sighting.address.id), judged.decisions[0][0].seen
+    if seen.error:
+        session.put(_not_before(page, session.now + settings.render.retry_after))
+    elif settings.change_probe.dry_run or seen.age:
+        # Neither a dry run nor an answer from a cache marks the copy as checked just now.
+        longest = settings.change_probe.serve_check.max_age
+        session.put(_not_before(page, session.now + max(longest - seen.age, min(longest, settings.render.retry_after))))
     elif any(timetable.check_under_way(copy, session.now) for copy in page.copies.values()):
         session.put(_not_before(page, 0))
+    return judged
+
+
+async def _judge_within_limits(session: Session, router: Router, sighting: Sighting) -> Judged:
+    probe, before = router.settings.change_probe, await check_history.locked(session)
+    most = probe.max_triggers_per_sweep
+    left = probes.Allowance(most - before.mismatches, most - before.unproven)
+    judged = await probes.judge(session, router, [sighting], "check", left=left)
+    [(_, decision)] = judged.decisions
+    if probe.dry_run:
+        return judged
+    after = before.but(
+        mismatches=before.mismatches + decision.unexplained, unproven=before.unproven + decision.unproven
+    )
+    if decision.may_be_gone or decision.outcome != "failed":
+        after = after.with_call(sighting.rule.label, gone=decision.may_be_gone)
+        calls = after.gone[sighting.rule.label]
+        if decision.may_be_gone and not failures.mostly_gone(calls.count(True), calls.count(False)):
+            await probes.render_gone(session, [sighting.address.id], "check")
+    if after != before:
+        await check_history.save(session, after)
     return judged
 
 

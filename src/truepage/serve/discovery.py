@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from truepage.config.values import Device
-from truepage.core import misses
+from truepage.core import invalidation, misses
 from truepage.core.misses import NoRender
 from truepage.core.pages import Page
 from truepage.core.routes import Address, Router
@@ -91,5 +91,5 @@ async def has_answer(session: Session, page: Page, router: Router, address: Addr
     copy = page.copies.get(device)
     if copy is None or copy.kind not in ("render", "brief"):
         return False
-    invalidated = invalidations.latest(await invalidations.standing(session), address.route.label, copy.route)
+    invalidated = invalidation.latest(await invalidations.covers(session), address, copy.route)
     return standing(copy, at, address.route, router.settings, invalidated) in SERVABLE

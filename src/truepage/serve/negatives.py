@@ -10,7 +10,7 @@ from truepage.core.unrendered import GONE
 from truepage.metrics.declared import NEGATIVES
 from truepage.observe import replies
 from truepage.origin import identity
-from truepage.origin.client import OriginClient, Unreachable
+from truepage.origin.client import OriginClient, Unreachable, age
 from truepage.serve.errands import Errands
 from truepage.serve.visit import Visit
 from truepage.store.session import Session
@@ -48,10 +48,11 @@ class Negatives:
         url = urls.parse(address.key)
         assert url
         asked_at, status = self._store.now(), 0
-        headers = identity.page_headers(address.route) | {"User-Agent": identity.user_agent(device)}
+        headers = identity.page_headers(address.route) | identity.CHECK_HEADERS
+        headers["User-Agent"] = identity.user_agent(device)
         try:
             async with await self._client.request(router.settings, url, headers=headers) as reply:
-                status = reply.status
+                status, asked_at = reply.status, asked_at - age(reply)
         except Unreachable:
             pass
         if _is_alive(status):

@@ -4,9 +4,12 @@ import secrets
 from collections.abc import Collection
 from typing import NamedTuple
 
+from truepage.store import clock
+from truepage.store.database import id_list
 from truepage.store.session import Session
 
 HEARTBEAT_EVERY = 2.0
+SCRIPTS_OUTDATED_AT = "scripts outdated at"
 _DEAD_AFTER = 10.0
 _FORGOTTEN_AFTER = 3600.0
 
@@ -25,6 +28,7 @@ async def heartbeat(
 ) -> None:
     spelled = ",".join(sorted(roles))
     await session.sql.rows("heartbeat", name=name, roles=spelled, slots=slots, now=session.now, problem=problem)
+    await set_meta(session, clock.SEEN, str(session.now))
 
 
 async def leave(session: Session, name: str) -> None:
@@ -41,8 +45,25 @@ async def meta(session: Session, name: str) -> str | None:
     return found[0][0] if found else None
 
 
+async def metas(session: Session, *names: str) -> list[str | None]:
+    found = {row[0]: row[1] for row in await session.sql.rows("metas", names=id_list(names))}
+    return [found.get(name) for name in names]
+
+
+async def locked_meta(session: Session, name: str) -> str:
+    """Empty if it was never set. No other transaction can change it until this one ends."""
+    while not (found := await session.sql.locked("meta", name=name)):
+        await session.sql.rows("add_meta", name=name, value="")
+    return str(found[0][0])
+
+
 async def set_meta(session: Session, name: str, value: str) -> None:
     await session.sql.rows("set_meta", name=name, value=value)
+
+
+async def outdate_scripts(session: Session) -> None:
+    """No render from now on may use a script or style sheet that a tab has already cached."""
+    await set_meta(session, SCRIPTS_OUTDATED_AT, str(session.now))
 
 
 async def generated_token(session: Session) -> str:

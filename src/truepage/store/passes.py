@@ -9,7 +9,7 @@ import msgspec
 from truepage.core.probe.passes import Batch, Kind, Pass, Record, Sample
 from truepage.core.probe.rules import Rule
 from truepage.core.routes import Address, Router
-from truepage.store import cluster, probe_rate, queue
+from truepage.store import check_history, cluster, probe_rate, queue
 from truepage.store.database import Row, as_json, id_list
 from truepage.store.session import Session
 
@@ -73,6 +73,8 @@ async def start(session: Session, router: Router, kind: Kind, by: str, *, dry_ru
         expected = min(expected, router.settings.change_probe.canary.size * len(router.rules))
     session.announce(PASSES)
     if earlier is None or earlier.ended_at is not None:
+        if kind == "sweep" and not dry_run:
+            await check_history.start_again(session)
         [(pass_id,)] = await session.sql.rows("next_pass_id")
         run = Pass(pass_id, kind, dry_run, by, session.now, session.now, expected, Record())
         await session.sql.rows("insert_pass", id=pass_id, kind=kind, dry_run=dry_run, state=as_json(run))

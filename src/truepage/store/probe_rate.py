@@ -32,6 +32,14 @@ async def take_for_check(session: Session, router: Router) -> float | None:
     return None
 
 
+async def take_spare(session: Session, router: Router) -> bool:
+    """Takes one call that can be done without, if checks have used no more than half of their lead on the rate."""
+    rate = _rate(router, share=_CHECKS_SHARE, ahead=True)
+    if (await limits.pace(session, _CHECKS)).next_at - rate.burst / 2 > session.now:
+        return False
+    return await take_for_check(session, router) is None
+
+
 async def pass_allowance(session: Session, router: Router, most: int) -> tuple[int, float]:
     """How many calls a pass may take now and their spacing; or none, and when to try again."""
     pace, rate = await limits.locked_pace(session, _ALL), _rate(router)._replace(burst=_BATCH_SECONDS / 5)
@@ -47,4 +55,4 @@ async def spend_for_pass(session: Session, router: Router, calls: int) -> None:
 
 
 async def yield_to(session: Session, router: Router, struggle: Observation) -> None:
-    await limits.slow_down(session, _ALL, _rate(router), struggle.asked_at, struggle.retry_after)
+    await limits.slow_down(session, _ALL, _rate(router), struggle.sent_at, struggle.retry_after)

@@ -16,6 +16,10 @@ class Job(NamedTuple):
     address: Address
     lease: Lease
     lane: Lane
+    scripts_outdated_at: float = 0
+    """The render may use no script that was cached before this."""
+    has_baseline: bool = False
+    """The page's rule was asked about it just before the render."""
 
 
 class Idle(NamedTuple):
@@ -66,7 +70,11 @@ async def claim(session: Session, router: Router, node: str, *, unknown_has_its_
     page = schedule.lease(page, place.device, node, now, render.lease)
     session.put(page)
     assert page.target and page.target.lease
-    return Job(address, page.target.lease, place.lane)
+    turn = page.turn(place.device)
+    # What spoilt the last render may be a broken script that the tabs still have.
+    spoilt_at = turn.read_at if turn.setbacks or turn.verdict else None
+    outdated_at = float(await cluster.meta(session, cluster.SCRIPTS_OUTDATED_AT) or 0)
+    return Job(address, page.target.lease, place.lane, max(outdated_at, spoilt_at or 0))
 
 
 async def _heads(session: Session, router: Router) -> tuple[list[Head], list[float]]:

@@ -11,7 +11,7 @@ from truepage.core.entities.registry import Entry
 from truepage.core.entities.serving import Heard, Outcome, Sibling
 from truepage.core.pages import CANONICAL_VERDICTS, Copy, Page
 from truepage.core.routes import Address, Router
-from truepage.store import rows
+from truepage.store import invalidations, rows
 from truepage.store.database import Row, id_list
 from truepage.store.lookups import LookUp
 from truepage.store.session import BATCH, Session
@@ -62,7 +62,7 @@ async def evaluate(
     for row in await look_up("siblings", device, address.id, entity):
         if row[1] is None:
             copy = Copy(*row[6:20]) if row[6] else None
-            siblings.append(Sibling(row[2], row[3], copy, row[20], (row[21], row[22])))
+            siblings.append(Sibling(row[2], row[3], copy, row[20], invalidations.covering(row[21], address, row[22])))
             registered = Heard(row[4], row[5]) if row[4] and router.settings.entities.enabled else None
             continue
         for turn in rows.turns_in(row[1]).values():

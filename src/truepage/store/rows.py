@@ -9,7 +9,7 @@ from msgspec import structs
 
 from truepage.config.values import Device
 from truepage.core import urls
-from truepage.core.pages import Baseline, Copy, Lease, Page, Target, Turn
+from truepage.core.pages import Baseline, CallFailure, Copy, Lease, Page, Target, Turn
 from truepage.core.schedule import Lane
 from truepage.core.value import Value
 from truepage.store.database import Row, as_json
@@ -21,6 +21,8 @@ class _State(Value, frozen=True):
     lease: Lease | None = None
     lastmod: float | None = None
     reopened_at: float = 0
+    lastmod_was_ahead: bool = False
+    call_failure: CallFailure | None = None
 
 
 _decode_state = msgspec.json.Decoder(_State).decode

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
-from truepage.core import schedule
+from truepage.core import schedule, urls
 from truepage.core.conditions import condition
-from truepage.core.pages import Page
+from truepage.core.pages import Copy, Page
 from truepage.core.routes import Address
 from truepage.store import rows
 from truepage.store.database import Connection, as_json, id_list
@@ -28,6 +28,7 @@ _WRITE_ORDER = (
     "insert_copy",
     "update_copy",
     "stamp_copy",
+    "withdraw_spellings",
     "save_baseline",
     "delete_baseline",
     "delete_unused_body",
@@ -169,6 +170,9 @@ class Session:
                 self._writes["stamp_copy"].append(stamps | row)
                 continue
             changed = True
+            if old and _is_withdrawn(old, new):
+                named = {urls.document_id(after.key), old.canonical} - {None}
+                self._writes["withdraw_spellings"] += [{"canonical": one, "now": self.now} for one in named]
             if new is None:
                 self._writes["delete_copy"].append({**row})
             else:
@@ -184,3 +188,8 @@ class Session:
             self._writes["save_baseline"].append({"url_id": after.id, "state": as_json(after.baseline)})
         elif before.baseline and not after.baseline:
             self._writes["delete_baseline"].append({"url_id": after.id})
+
+
+def _is_withdrawn(old: Copy, new: Copy | None) -> bool:
+    """Whether a page has proved to differ from its copy, which goes for its brief copies under other URLs too."""
+    return old.kind == "render" and (not new or new.body != old.body or new.wrong_at != old.wrong_at)

@@ -12,9 +12,10 @@ from truepage.core.pages import Copy, Page
 from truepage.core.routes import Address
 from truepage.core.standing import Invalidated
 from truepage.errors import UserError
-from truepage.store import room
+from truepage.store import invalidations, room
 from truepage.store.arrears import Arrears
 from truepage.store.body_cache import BodyCache
+from truepage.store.clock import SteadyClock
 from truepage.store.database import Clock, Connection, Database, DiskFull, Row, StoreUnavailable, T
 from truepage.store.lookups import LookUp, Lookups
 from truepage.store.queries import migrations
@@ -29,7 +30,8 @@ class Store:
         self._database = database
         self._sleepers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self.look_up: LookUp = Lookups(database).together
-        self.now = database.now
+        self._clock = SteadyClock(database.now)
+        self.now = self._clock.now
         self.bodies = BodyCache()
         self.arrears = Arrears()
 
@@ -75,6 +77,7 @@ class Store:
 
     async def _write(self, work: Callable[[Session], Awaitable[T]]) -> T:
         async def in_session(sql: Connection) -> T:
+            await self._clock.correct(sql, writing=True)
             session = Session(sql, locking=True)
             result = await work(session)
             await session.finish()
@@ -83,14 +86,18 @@ class Store:
         return await self._database.write(in_session)
 
     async def read(self, work: Callable[[Session], Awaitable[T]]) -> T:
-        return await self._database.read(lambda sql: work(Session(sql, locking=False)))
+        async def in_session(sql: Connection) -> T:
+            await self._clock.correct(sql, writing=False)
+            return await work(Session(sql, locking=False))
+
+        return await self._database.read(in_session)
 
     async def hit(self, address: Address, device: Device) -> Hit | None:
         if self.arrears.own or self.arrears.of_the_node:
             raise StoreUnavailable("the store refuses writes, so a copy may be wrong and not yet marked")
-        if not (rows := await self.look_up("hits", device, address.id, address.route.label)):
+        if not (rows := await self.look_up("hits", device, address.id, "")):
             return None
-        copy, invalidated = Copy(*rows[0][3:]), (rows[0][1], rows[0][2])
+        copy, invalidated = Copy(*rows[0][3:]), invalidations.covering(rows[0][1], address, rows[0][2])
         if not copy.body or copy.wrong_at is not None:
             return copy, invalidated, None
         if body := self.bodies.get(copy.body) or await self.body(copy.body):

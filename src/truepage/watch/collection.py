@@ -56,7 +56,7 @@ class Collector:
 
 
 def _shape(router: Router) -> str:
-    """Differs between settings that would give a stored target another key, route, entity, due time or device."""
+    """Differs between settings that would give a stored target another key, route, entity, due time, device or hold."""
     settings = router.settings
     routes = [
         (route.label, route.site, route.mode, route.interval, route.query_params) for route in settings.ingress.routes
@@ -66,4 +66,8 @@ def _shape(router: Router) -> str:
         for route in settings.ingress.routes
         for pattern in (route.path_pattern, route.entity_prefix)
     ]
-    return urls.digest(repr((settings.sites, settings.devices, settings.page.interval, routes, patterns)))
+    rules = [
+        (rule.written.site, rule.written.path_pattern.pattern, [field.id for field in rule.fields])
+        for rule in router.rules
+    ]
+    return urls.digest(repr((settings.sites, settings.devices, settings.page.interval, routes, patterns, rules)))

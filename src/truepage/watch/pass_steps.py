@@ -64,8 +64,9 @@ async def store_share(
 ) -> tuple[Judged, Ended | None]:
     run = await passes.get(session, share.pass_id, lock=True)
     assert run
-    left = router.settings.change_probe.max_triggers_per_sweep - run.unexplained
-    judged = await probes.judge(session, router, sightings, run.kind, dry_run=run.dry_run, mismatches_left=left)
+    most = router.settings.change_probe.max_triggers_per_sweep
+    left = probes.Allowance(most - run.unexplained, most - run.record.unproven)
+    judged = await probes.judge(session, router, sightings, run.kind, dry_run=run.dry_run, left=left)
     if run.kind == "sweep" and not run.dry_run:
         _move_failures_to_the_back(session, sightings)
     # A share that was given to another node, or whose pass has stopped, is judged but not counted.
@@ -74,10 +75,11 @@ async def store_share(
     for (_, rule, seen), decision in judged.decisions:
         run.count(rule.label, decision, seen)
     run.visited += len(sightings)
+    await _render_the_gone(session, run, at_the_end=False)
     passes.hand_back(run, set(batch.ids) - {sighting.address.id for sighting in sightings})
     if run.kind == "sweep" and run.horizon > share.horizon and sightings:
         # The sweep was asked for again meanwhile, and must come back to these.
-        run.cursor = min(run.cursor, (min(sighting.seen.asked_at for sighting in sightings), ""))
+        run.cursor = min(run.cursor, (min(sighting.seen.sent_at for sighting in sightings), ""))
     if run.struggles >= MOST_STRUGGLES:
         return judged, await _end(session, router, run, f"the origin failed {MOST_STRUGGLES} times in a row")
     await passes.save(session, run)
@@ -88,11 +90,20 @@ def _move_failures_to_the_back(session: Session, sightings: Sequence[Sighting]) 
     """Or a few products that always fail would lead every sweep, and stop it."""
     for address, _, seen in sightings:
         if seen.error and (page := session.current(address.id)).target:
-            session.put(page.with_target(checked_at=seen.asked_at))
+            session.put(page.with_target(checked_at=seen.sent_at))
+
+
+async def _render_the_gone(session: Session, run: Pass, *, at_the_end: bool) -> None:
+    for absences in run.absences.values():
+        believed = absences.take_believed(at_the_end=at_the_end)
+        run.record.gone += len(believed)
+        if believed and not run.dry_run:
+            await probes.render_gone(session, believed, run.kind)
 
 
 async def _end(session: Session, router: Router, run: Pass, stopped: str | None) -> Ended:
     run.ended_at, run.stopped, run.batches = session.now, stopped, {}
+    await _render_the_gone(session, run, at_the_end=True)
     run.record.field_guard = await guards.report(session, router)
     if run.kind == "canary":
         await _trip(session, router, run)
@@ -116,4 +127,4 @@ async def _trip(session: Session, router: Router, run: Pass) -> None:
             await passes.start(session, router, "sweep", "canary", dry_run=False)
             if scope := rule.written.invalidate_scope:
                 reason = f"{sample.changed} of {sample.compared} sampled pages of `{rule.label}` changed"
-                await invalidations.add(session, scope, reason, verifiable=True, source="canary")
+                await invalidations.add(session, router, scope, reason, verifiable=True, source="canary")

@@ -4,9 +4,9 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.datastructures import URL
 from starlette.responses import RedirectResponse, Response
 
-from truepage.admin import invalidations, probe, queue, sitemaps
+from truepage.admin import incidents, invalidations, probe, queue, sitemaps
 from truepage.admin.console.sign_in import own_path, submitted
-from truepage.admin.context import Node
+from truepage.admin.context import Body, Node
 from truepage.admin.credentials import same
 
 routes = APIRouter()
@@ -20,7 +20,14 @@ DONE = {
     "forget": "The sitemap is no longer read. Its pages stay.",
     "invalidate": "The copies are withdrawn.",
     "undo": "The copies are served again.",
+    "undo-one": "That invalidation is lifted. The others below still withhold the copies that they cover.",
+    "accept": "The site's new answers are accepted, and its pages are being rendered again.",
 }
+
+
+class _Row(Body):
+    scope: str
+    id: int
 
 
 @routes.post("/do/{action}")
@@ -45,7 +52,11 @@ async def act(request: Request, node: Node, action: str) -> Response:
         case "invalidate":
             await invalidations.invalidate(node, invalidations.Invalidate.model_validate(fields))
         case "undo":
-            await invalidations.undo(node, fields.get("scope", ""))
+            row = _Row.model_validate(fields)
+            if (await invalidations.undo(node, row.scope, row.id))["remaining"]:
+                action = "undo-one"
+        case "accept":
+            await incidents.accept(node, incidents.Accept.model_validate(fields))
         case _:
             raise HTTPException(404, "There is no such button.")
     return RedirectResponse(str(back.include_query_params(done=action)), 303)

@@ -10,7 +10,7 @@ from truepage.core.probe.passes import Pass
 from truepage.core.routes import Router
 from truepage.logs import masked
 from truepage.metrics import declared as metric
-from truepage.store import cluster, guards, invalidations, passes, queue, room, sitemaps, surveys
+from truepage.store import cluster, guards, invalidations, passes, queue, room, sitemaps, sites, surveys
 from truepage.store.session import Session
 
 READS = (metric.REFUSALS, metric.FALLBACKS, metric.PROXY_ERRORS, metric.PROBES, metric.RENDER_SECONDS)
@@ -60,6 +60,10 @@ class Notice(NamedTuple):
 
 async def notices(session: Session, router: Router, figures: Figures) -> list[Notice]:
     found = [*_service(figures), *_traffic(figures)]
+    if figures.gauge(metric.INCIDENTS):
+        fix = "Good copies serve on for an hour. Mend the site; or accept its new answers, if it really changed."
+        incidents = await sites.incidents(session, router)
+        found[:0] = [Notice("bad", incident.summary(site), fix, "/queue") for site, incident in incidents.items()]
     troubled = [node for node in await cluster.live_nodes(session) if node.problem]
     for node in troubled:
         found.append(Notice("bad", f"On {node.name}, {node.problem}", "Mend that; the node picks it up by itself."))

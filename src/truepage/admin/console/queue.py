@@ -1,5 +1,6 @@
 """What is due, how renders went, and which pages fail."""
 
+from truepage.admin import incidents
 from truepage.admin.console import charts
 from truepage.admin.console.figures import Figures
 from truepage.admin.spelling import Json
@@ -31,6 +32,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
     seconds = metric.RENDER_SECONDS
     return {
         "counts": counts,
+        "incidents": await incidents.described(session, router),
         "paused": figures.gauge(metric.QUEUE_PAUSED),
         "renderers": figures.gauge(metric.RENDERERS),
         "oldest": figures.gauge(metric.OLDEST_DUE),

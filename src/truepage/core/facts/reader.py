@@ -7,13 +7,15 @@ from truepage.core.facts import addresses, breadcrumbs, json_ld, microdata, nest
 from truepage.core.facts.families import families, walk
 from truepage.core.facts.items import Budget, TooTangled, collapse
 from truepage.core.facts.main_product import Page
-from truepage.core.facts.record import Product, Reading, Record, whole
+from truepage.core.facts.record import Outline, Product, Reading, Record, whole
 from truepage.core.facts.robots import says_noindex as header_says_noindex
 
 __all__ = ["Reading", "header_says_noindex", "read_page"]
 
 _MAX_HEADINGS = 20
 _UNSEEN = ":is(script, style, template, noscript, noembed, noframes, iframe, title)"
+# Not <header> or <aside>, which often hold a page's own heading or all of its text.
+_AROUND_THE_CONTENT = ":is(nav, footer, [role=navigation], [role=banner], [role=contentinfo])"
 
 
 def read_page(html: str | bytes, url: str | None, *, charset: str | None = None) -> Reading:
@@ -48,7 +50,14 @@ def read_page(html: str | bytes, url: str | None, *, charset: str | None = None)
         breadcrumbs=trail,
         product=main_product,
     )
-    return Reading(record, header_says_noindex(tags.get("robots", ())), text_length)
+    passages = _passages_without(tree, _AROUND_THE_CONTENT)
+    outline = Outline(tuple(headings), passages, () if main_product else _passages_without(tree, "a"))
+    return Reading(record, header_says_noindex(tags.get("robots", ())), text_length, outline)
+
+
+def _passages_without(tree: LexborHTMLParser, selector: str) -> tuple[str, ...]:
+    _remove(tree, selector)
+    return tuple(filter(None, map(collapse, tree.body.text(separator="\0").split("\0")))) if tree.body else ()
 
 
 def _remove(tree: LexborHTMLParser, selector: str) -> None:

@@ -39,10 +39,20 @@ class Record(msgspec.Struct, frozen=True, rename="camel"):
     product: Product | None = None
 
 
+class Outline(NamedTuple):
+    """A page's text in passages, as its tags divide it, without what is marked as navigation or footer."""
+
+    headings: tuple[str, ...] = ()
+    passages: tuple[str, ...] = ()
+    prose: tuple[str, ...] = ()
+    """The passages that are no link. It is left empty for a page that states a product."""
+
+
 class Reading(NamedTuple):
     record: Record
     noindex: bool
     text_length: int
+    outline: Outline = Outline()
 
 
 def whole(text: str | None) -> str | None:

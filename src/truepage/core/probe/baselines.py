@@ -8,6 +8,8 @@ from truepage.core.probe.rules import Rule
 
 SIGNAL = "signal"
 
+_MOST_COUNTED = 10
+
 
 class Difference(NamedTuple):
     start: Literal["seeded", "rebaselined"] | None
@@ -34,7 +36,7 @@ def difference(rule: Rule, baseline: Baseline | None, seen: Observation) -> Diff
     )
 
 
-def advanced(baseline: Baseline | None, seen: Observation, *, dry_run: bool) -> Baseline:
+def advanced(baseline: Baseline | None, seen: Observation, found: Difference, *, dry_run: bool) -> Baseline:
     """A dry run adds what is new, but leaves every change for a real pass to find."""
     same_call = baseline if baseline and baseline.signature == seen.signature else None
     if same_call and dry_run and same_call.literal != seen.literal:
@@ -44,4 +46,14 @@ def advanced(baseline: Baseline | None, seen: Observation, *, dry_run: bool) -> 
         stays = path in earlier and (dry_run or earlier[path][0] == kept(value))
         values[path] = earlier[path] if stays else (kept(value), seen.asked_at)
     read_at = same_call.read_at if same_call and dry_run else seen.asked_at
-    return Baseline(seen.signature, read_at, values, seen.literal)
+    if same_call is None:
+        # Another call may well give the same values, and a cache may still lag behind the last change of one.
+        known = baseline.values if baseline else {}
+        moved = {path for path in known.keys() & values.keys() if known[path][0] != values[path][0]}
+        changed = tuple(sorted(moved.union(baseline.changed if baseline else ()) & values.keys()))
+        return Baseline(seen.signature, read_at, values, seen.literal, changed)
+    changed, in_a_row = same_call.changed, same_call.changes_in_a_row
+    if not dry_run:
+        in_a_row = min(in_a_row + 1, _MOST_COUNTED) if found.shown else 0
+        changed = tuple(sorted({*changed, *found.shown} & values.keys())) if found.shown else changed
+    return Baseline(seen.signature, read_at, values, seen.literal, changed, in_a_row)

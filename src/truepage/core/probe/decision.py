@@ -4,7 +4,9 @@
 2. A change that the copy can't be shown to have caught up with triggers it.
 3. So does an armed field that disagrees, unless a render since the last trigger said the same: then it is held.
 4. A copy that is already wrong is triggered again only by a change, or checks would keep voiding its render.
-5. Otherwise the copy is confirmed if a field agreed, and verified if nothing changed or disagreed either.
+5. Otherwise the copy is confirmed if a field agreed and none disagreed, and every slot with no field is as it was
+   before the render. It is verified if nothing changed either.
+6. A copy that can't be shown to have a slot's value is rendered again, and serves meanwhile.
 """
 
 import math
@@ -16,13 +18,15 @@ import msgspec
 from truepage.config.values import Device
 from truepage.core import schedule
 from truepage.core.pages import Copy, Page, Urgency
-from truepage.core.probe import baselines, holds
+from truepage.core.probe import baselines, failures, holds
 from truepage.core.probe.baselines import Difference
 from truepage.core.probe.evidence import Evidence
 from truepage.core.probe.observations import Observation
 from truepage.core.probe.rules import Field, Rule
 
 Outcome = Literal["seeded", "rebaselined", "unchanged", "changed", "failed"]
+
+_LONGEST_LAG = 86400
 
 
 class Terms(NamedTuple):
@@ -33,6 +37,7 @@ class Terms(NamedTuple):
     may_trigger_mismatch: bool = True
     verifiable_at: float | None = None
     """The instant of the latest invalidation that verification can lift."""
+    may_render_unproven: bool = False
 
 
 class Detection(NamedTuple):
@@ -57,6 +62,9 @@ class Decision(msgspec.Struct):
     unexplained: bool = False
     """Triggered by a mismatch with no change behind it, which is what a pass's cap counts."""
     deferred: bool = False
+    unproven: bool = False
+    """Filed because a slot can neither be compared, nor be shown to be as it was before the render."""
+    may_be_gone: bool = False
     differing: dict[str, Field] = {}
     """The fields that disagreed, by label, disarmed ones included."""
     witnessed: list[tuple[Field, bool]] = []
@@ -65,28 +73,26 @@ class Decision(msgspec.Struct):
 
 
 def decide(page: Page, rule: Rule, seen: Observation, terms: Terms) -> Decision:
+    noted = failures.noted(page, seen)
     if seen.error is not None:
-        return Decision(page, "failed")
+        gone = seen.gone and failures.may_be_gone(noted) and bool(page.baseline or terms.may_render_unproven)
+        return Decision(page if terms.dry_run else noted, "failed", may_be_gone=gone)
     if page.baseline and seen.asked_at < page.baseline.read_at:
         return Decision(page, "unchanged")
     found = baselines.difference(rule, page.baseline, seen)
     outcome: Outcome = found.start or ("changed" if found.shown else "unchanged")
-    baseline = baselines.advanced(page.baseline, seen, dry_run=terms.dry_run)
+    baseline = baselines.advanced(page.baseline, seen, found, dry_run=terms.dry_run)
     decision = Decision(
-        page.but(baseline=baseline), outcome, found.slots, ignored=bool(found.slots and not found.shown)
+        noted.but(baseline=baseline), outcome, found.slots, ignored=bool(found.slots and not found.shown)
     )
     judge = _Judge(decision, rule, seen, found, terms)
     for device in page.devices():
         judge.device(device)
     decision.caught_up &= not decision.triggered
     if terms.dry_run:
-        # Of the copies, only the guard's note that each render has been counted is kept.
-        counted = {
-            device: copy.but(counted=decision.page.copies[device].counted) for device, copy in page.copies.items()
-        }
-        decision.page = page.but(baseline=baseline, copies=counted)
+        decision.page, decision.witnessed = page.but(baseline=baseline), []
     elif decision.page.target:
-        decision.page = decision.page.with_target(checked_at=max(decision.page.target.checked_at, seen.asked_at))
+        decision.page = decision.page.with_target(checked_at=max(decision.page.target.checked_at, seen.sent_at))
     return decision
 
 
@@ -97,6 +103,7 @@ class _Judge:
         self._seen = seen
         self._changes = found.shown
         self._slots = found.slots
+        self._is_first = found.start is not None
         self._terms = terms
         self._alike: dict[tuple[str | None, str], Evidence] = {}
 
@@ -141,8 +148,29 @@ class _Judge:
             self._mismatch(device, mismatched)
         else:
             decision.caught_up |= bool(self._changes)
-            if evidence.agreeing:
+            unproven = self._unproven(device, copy, evidence)
+            if evidence.agreeing and not held and not (unproven and unproven & evidence.unmapped()):
                 self._confirm(device, copy, verifies=not self._changes and evidence.verifies())
+            if unproven or (self._is_first and self._seen.literal):
+                self._render_again(device, copy)
+
+    def _unproven(self, device: Device, copy: Copy, evidence: Evidence) -> set[str]:
+        """The paths that were not compared, and whose value may be younger than the copy."""
+        page = self._decision.page
+        assert page.baseline
+        if page.target and copy.kind == "render" and page.turn(device).without_baseline:
+            return evidence.uncompared()
+        younger = {path for path, (_, since) in page.baseline.values.items() if since >= copy.read_at}
+        return younger and younger & evidence.uncompared()
+
+    def _render_again(self, device: Device, copy: Copy) -> None:
+        page = self._decision.page
+        if not (self._terms.may_render_unproven and copy.kind == "render" and page.target):
+            return
+        # One that has been filed since, and is backing off, is left to its back-off.
+        if device in page.target.turns and page.turn(device).filed_at < copy.read_at:
+            self._decision.page = schedule.file(page, self._terms.now, Urgency.ROUTINE, [device])
+            self._decision.unproven = True
 
     def _evidence(self, copy: Copy) -> Evidence:
         """The devices of a URL nearly always claim the same, so it is compared once."""
@@ -152,15 +180,16 @@ class _Judge:
         return self._alike[claims]
 
     def _witness(self, copy: Copy, evidence: Evidence) -> Copy:
-        """A disagreement counts only if the copy was read after the value appeared. Each render counts once."""
-        decision, counted = self._decision, copy.counted.split()
-        assert decision.page.baseline
+        """Each render counts once. A disagreement counts only if the copy was read after the value appeared."""
+        decision, counted, baseline = self._decision, copy.counted.split(), self._decision.page.baseline
+        assert baseline
         for field, agrees in evidence.compared:
             if not agrees:
                 decision.differing[field.label] = field
+            since = baseline.values.get(field.path, ("", copy.read_at))[1]
+            # Soon after a real change, a page that disagrees may have come from a cache that lags.
             steady = (
-                field.slot not in self._slots
-                and decision.page.baseline.values.get(field.path, ("", copy.read_at))[1] < copy.read_at
+                field.slot not in self._slots and since + _LONGEST_LAG * (field.path in baseline.changed) < copy.read_at
             )
             # A raw copy is the shell, whose placeholders say nothing about a mapping.
             if field.id not in counted and (agrees or steady) and copy.kind == "render":

@@ -14,6 +14,7 @@ class Evidence:
         self._rule = rule
         self._values = values
         self._key = key
+        self._disarmed = disarmed
         self._record = unpack(copy.record) if copy.record and rule.fields else Record()
         vouched = copy.vouched.split()
         self.compared: list[tuple[Field, bool]] = []
@@ -33,6 +34,20 @@ class Evidence:
             return False
         new = self._values[path]
         return old is None or all(shows_change(field, self._record, old, new, self._key) for field in fields)
+
+    def unmapped(self) -> set[str]:
+        """The paths that may show, and have no armed field."""
+        armed = {field.path for field in self._rule.fields if field.id not in self._disarmed}
+        return self._shown() - armed
+
+    def uncompared(self) -> set[str]:
+        """The paths that may show and have a value, but that no armed field could compare with this copy."""
+        compared = {field.path for field in (*self.agreeing, *self.disagreeing)}
+        return self.unmapped() | {path for path in self._shown() - compared if self._values[path] != NULL}
+
+    def _shown(self) -> set[str]:
+        rule = self._rule
+        return {path for slot, path in rule.slots.items() if slot not in rule.ignored and path in self._values}
 
     def verifies(self) -> bool:
         pair = [field for field in self._rule.fields if field.label == CLAIM]

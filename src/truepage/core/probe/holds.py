@@ -7,7 +7,7 @@ from truepage.core import schedule, urls
 from truepage.core.pages import Dispute, Page
 from truepage.core.probe.evidence import Evidence
 from truepage.core.probe.observations import Observation, kept
-from truepage.core.probe.rules import Field
+from truepage.core.probe.rules import Field, Rule
 
 
 def _mark(value: str) -> str:
@@ -62,3 +62,13 @@ def after_render(
         # A hold's retries never count for the guard.
         page = page.with_copy(device, copy.but(counted=" ".join(retried)))
     return page.with_turn(device, disputes=remaining | retried, due_at=due_at)
+
+
+def within(page: Page, rule: Rule | None) -> Page:
+    """Ends the disputes of fields that the page's rule no longer has, and all that a rule left if it has none."""
+    assert page.target
+    ids = {field.id for field in rule.fields} if rule else set()
+    for device, turn in page.target.turns.items():
+        if turn.disputes.keys() - ids:
+            page = page.with_turn(device, disputes={name: turn.disputes[name] for name in turn.disputes.keys() & ids})
+    return page if rule else page.with_target(call_failure=None)

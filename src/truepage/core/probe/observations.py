@@ -31,9 +31,21 @@ class Observation(Value, frozen=True):
     struggling: bool = False
     """The error says that the origin is overloaded or down."""
     retry_after: float | None = None
+    gone: bool = False
+    """The error says that there is no such thing."""
+    age: float = 0
+    """A cache had held the answer for this long, and `asked_at` is dated back by as much."""
+
+    @property
+    def sent_at(self) -> float:
+        return self.asked_at + self.age
 
 
 class Unusable(Exception):
+    pass
+
+
+class Absent(Unusable):
     pass
 
 
@@ -105,7 +117,7 @@ def _attributes(fact: str) -> list[str]:
 
 def _stated(values: dict[str, object]) -> dict[str, str]:
     if all(map(_hollow, values.values())):
-        raise Unusable("every slot is null")
+        raise Absent("every slot is null")
     return {path: as_json(value) for path, value in values.items()}
 
 

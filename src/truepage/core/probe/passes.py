@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from truepage.config.probe import Canary
+from truepage.core.probe import failures
 from truepage.core.probe.decision import Decision
 from truepage.core.probe.observations import Observation
 
@@ -12,6 +13,9 @@ Kind = Literal["sweep", "canary"]
 
 MOST_STRUGGLES = 50
 _ERRORS_KEPT = 10
+_URLS_KEPT = 20
+_ENOUGH_CALLS = 20
+_MOST_UNDECIDED = 500
 
 
 class Record(Struct, rename="camel"):
@@ -30,10 +34,13 @@ class Record(Struct, rename="camel"):
     triggered: int = 0
     deferred: int = 0
     verified: int = 0
+    unproven: int = 0
+    gone: int = 0
     slot_changes: dict[str, dict[str, int]] = {}
     field_mismatch: dict[str, dict[str, int]] = {}
     field_guard: dict[str, dict[str, dict[str, int | bool]]] = {}
     errors: dict[str, int] = {}
+    failed_urls: dict[str, str] = {}
 
     def count(self, rule: str, decision: Decision, seen: Observation) -> None:
         self.probed += 1
@@ -45,12 +52,15 @@ class Record(Struct, rename="camel"):
         self.triggered += bool(decision.triggered)
         self.deferred += decision.deferred and not decision.triggered
         self.verified += decision.verified
+        self.unproven += decision.unproven
         for counts, names in ((self.slot_changes, decision.changed_slots), (self.field_mismatch, decision.differing)):
             of_rule = counts.setdefault(rule, {})
             for name in names:
                 of_rule[name] = of_rule.get(name, 0) + 1
         if seen.error and (seen.error in self.errors or len(self.errors) < _ERRORS_KEPT):
             self.errors[seen.error] = self.errors.get(seen.error, 0) + 1
+        if seen.error and len(self.failed_urls) < _URLS_KEPT:
+            self.failed_urls[decision.page.key] = seen.error
 
 
 class Batch(Struct):
@@ -72,6 +82,27 @@ class Sample(Struct):
         return self.compared >= canary.min_sample and self.changed / self.compared >= canary.threshold
 
 
+class Absences(Struct):
+    """One rule's calls that have newly said "no such thing", beside those that answered."""
+
+    answered: int = 0
+    gone: int = 0
+    undecided: list[str] = []
+
+    def count(self, decision: Decision) -> None:
+        self.answered += decision.outcome != "failed"
+        self.gone += decision.may_be_gone
+        if decision.may_be_gone and len(self.undecided) < _MOST_UNDECIDED:
+            self.undecided.append(decision.page.id)
+
+    def take_believed(self, *, at_the_end: bool) -> list[str]:
+        """The ids of the pages to render, once enough calls have shown that the endpoint works."""
+        if failures.mostly_gone(self.gone, self.answered) or not (at_the_end or self.answered >= _ENOUGH_CALLS):
+            return []
+        believed, self.undecided = self.undecided, []
+        return believed
+
+
 class Pass(Struct):
     id: int
     kind: Kind
@@ -86,6 +117,7 @@ class Pass(Struct):
     cursor: tuple[float, str] = (-1, "")
     batches: dict[str, Batch] = {}
     samples: dict[str, Sample] = {}
+    absences: dict[str, Absences] = {}
     struggles: int = 0
     unexplained: int = 0
     ended_at: float | None = None
@@ -96,6 +128,7 @@ class Pass(Struct):
     def count(self, rule: str, decision: Decision, seen: Observation) -> None:
         self.record.count(rule, decision, seen)
         self.unexplained += decision.unexplained
+        self.absences.setdefault(rule, Absences()).count(decision)
         if self.struggles < MOST_STRUGGLES:
             self.struggles = self.struggles + 1 if seen.struggling else 0
         if self.kind == "canary" and decision.outcome in ("unchanged", "changed"):

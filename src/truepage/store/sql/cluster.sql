@@ -1,6 +1,12 @@
 -- name: meta
 SELECT value FROM meta WHERE name = :name;
 
+-- name: metas
+SELECT name, value FROM meta WHERE name IN (SELECT names.value ->> 0 FROM json_each(:names) AS names);
+
+-- name: clock
+SELECT name, value FROM meta WHERE name IN (:seen, :step);
+
 -- name: set_meta
 INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = excluded.value;
 
@@ -18,12 +24,22 @@ SELECT name, roles, slots, started_at, seen_at, problem FROM nodes WHERE seen_at
 DELETE FROM nodes WHERE name = :name OR seen_at < :before;
 
 -- name: invalidate
-INSERT INTO invalidations (scope, source, verifiable, at, reason) VALUES (:scope, :source, :verifiable, :at, :reason)
-ON CONFLICT (scope, source, verifiable) DO UPDATE
-SET at = CASE WHEN excluded.at > invalidations.at THEN excluded.at ELSE invalidations.at END, reason = excluded.reason;
+INSERT INTO invalidations (id, scope, source, verifiable, at, reason, patterns)
+VALUES (:id, :scope, :source, :verifiable, :at, :reason, :patterns);
+
+-- name: delete_old_invalidations
+DELETE FROM invalidations
+WHERE scope = :scope AND source = :source AND verifiable = :verifiable AND patterns = :patterns AND id <= (
+    SELECT id FROM invalidations
+    WHERE scope = :scope AND source = :source AND verifiable = :verifiable AND patterns = :patterns
+    ORDER BY id DESC LIMIT 1 OFFSET :keep
+);
 
 -- name: invalidations
-SELECT scope, source, verifiable, at, reason FROM invalidations ORDER BY at;
+SELECT id, scope, source, verifiable, at, reason FROM invalidations ORDER BY id;
+
+-- name: invalidation_covers
+SELECT listed FROM invalidation_covers;
 
 -- name: delete_invalidation
-DELETE FROM invalidations WHERE scope = :scope RETURNING scope;
+DELETE FROM invalidations WHERE id = :id RETURNING id;

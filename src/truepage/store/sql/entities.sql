@@ -29,8 +29,8 @@ SELECT asked.key, NULL, t.id, t.key, e.canonical, e.last_read_at,
     c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state, c.canonical, c.canonical_at,
     c.names_itself,
-    (SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route)),
-    (SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = t.route OR scope = c.route))
+    CASE WHEN c.read_at <= (SELECT max(at) FROM invalidations) THEN (SELECT listed FROM invalidation_covers) END,
+    c.route
 FROM json_each(:asked) AS asked
 CROSS JOIN targets t -- sqlite
 CROSS JOIN LATERAL (SELECT * FROM targets WHERE entity = asked.value AND suppressed IS NULL OFFSET 0) t -- postgres

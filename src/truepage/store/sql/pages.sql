@@ -1,15 +1,11 @@
 -- A list of rows is passed as a JSON array of arrays, and read with json_each.
 
--- A look-up, in which each URL's entry is its route.
+-- A look-up, in which a URL's entry is not used.
 -- OFFSET 0 keeps PostgreSQL from walking the table, by a plan that it made while the table was small.
 -- name: hits
 SELECT asked.key,
-    CASE WHEN EXISTS (SELECT 1 FROM invalidations) THEN (
-        SELECT max(at) FROM invalidations WHERE NOT verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)
-    ) END,
-    CASE WHEN EXISTS (SELECT 1 FROM invalidations) THEN (
-        SELECT max(at) FROM invalidations WHERE verifiable AND (scope = 'all' OR scope = asked.value OR scope = c.route)
-    ) END,
+    CASE WHEN c.read_at <= (SELECT max(at) FROM invalidations) THEN (SELECT listed FROM invalidation_covers) END,
+    c.route,
     c.kind, c.status, c.headers, c.body, c.read_at, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state
 FROM json_each(:asked) AS asked
@@ -96,6 +92,11 @@ UPDATE copies
 SET confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at, check_after = :check_after,
     check_state = :check_state, canonical_at = :canonical_at, serves = :serves, counted = :counted
 WHERE url_id = :url_id AND device = :device;
+
+-- name: withdraw_spellings
+UPDATE copies SET wrong_at = :now
+WHERE kind = 'brief' AND canonical = :canonical AND wrong_at IS NULL AND status = 200 AND read_at < :now
+    AND NOT names_itself;
 
 -- name: delete_copy
 DELETE FROM copies WHERE url_id = :url_id AND device = :device;

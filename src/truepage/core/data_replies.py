@@ -1,0 +1,79 @@
+"""What a page's data request and its JSON reply say, whatever the status."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
+
+import msgspec
+
+_AN_ID_PARAMETER = re.compile(r"(?:^p|id|slug|sku|handle)$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.[a-z]{3,4}$")
+_ID_PART = re.compile(r"[^\W_]*\d[^\W_]*")
+_NOT_FOUND = re.compile(r"not[ _-]?found", re.IGNORECASE)
+# Apollo's first try at a query, which it then sends in full.
+_ASKS_FOR_THE_QUERY = re.compile(r"persisted_?query_?not_?(?:found|supported)", re.IGNORECASE)
+_ABOUT_THE_REPLY = ("__typename", "extensions", "meta")
+_LONGEST_HOLLOW_REPLY = 2000
+_MOST_NAMES = 10
+
+
+class Subject:
+    """The id or slug in a page's URL."""
+
+    def __init__(self, key: str) -> None:
+        url = urlsplit(key)
+        segments = [_EXTENSION.sub("", unquote(part)) for part in f"{url.path}/{url.fragment[1:]}".split("/") if part]
+        names = [*segments[-1:], *(value for name, value in parse_qsl(url.query) if _AN_ID_PARAMETER.search(name))]
+        for segment in reversed(segments):
+            # Both `prd-7` and `blue-kettle-7` may be asked for as `7`.
+            names += [segment, *parts[-1:]] if (parts := _ID_PART.findall(segment)) else []
+        self._names = [name for name in dict.fromkeys(names) if name][:_MOST_NAMES]
+
+    def is_named_by(self, url: str, body: str) -> bool:
+        asked = f"{unquote_plus(url.partition('://')[2].partition('/')[2])} {body}"
+        return any(name in asked and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", asked) for name in self._names)
+
+
+def error_in(body: str) -> str | None:
+    """The message at the reply's top-level `errors` or `error`. In a batch, that of the first reply which has one."""
+    if '"error' not in body:
+        return None
+    reply = _decoded(body)
+    for one in reply if isinstance(reply, list) else [reply]:
+        error = isinstance(one, dict) and (one.get("errors") or one.get("error"))
+        # Some APIs always send these keys, with "0" or "none" for success.
+        if error and str(error).lower() not in ("0", "none", "false"):
+            message = "; ".join(_messages(error)) or msgspec.json.encode(error).decode()
+            return None if _ASKS_FOR_THE_QUERY.search(message) else message
+    return None
+
+
+def says_not_found(message: str) -> bool:
+    return bool(_NOT_FOUND.search(message))
+
+
+def is_null(body: str) -> bool:
+    """Whether the reply holds nothing but nulls, as GraphQL's does for a thing that doesn't exist."""
+    return len(body) <= _LONGEST_HOLLOW_REPLY and "null" in body and _only_nulls(_decoded(body), depth=5)
+
+
+def _decoded(body: str) -> Any:
+    try:
+        return msgspec.json.decode(body.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return body
+
+
+def _messages(error: object) -> Iterator[str]:
+    for one in error if isinstance(error, list) else [error]:
+        message = one.get("message") if isinstance(one, dict) else one
+        if isinstance(message, str):
+            yield message
+
+
+def _only_nulls(value: object, depth: int) -> bool:
+    if isinstance(value, dict) and depth:
+        stated = [inner for name, inner in value.items() if name not in _ABOUT_THE_REPLY]
+        return bool(stated) and all(_only_nulls(inner, depth - 1) for inner in stated)
+    return value is None
