@@ -186,8 +186,14 @@ ONE, TWO = ["1", True, 10], ["2", False, 20]
     ("old", "new", "proved"),
     [
         ([["1", True, 9], TWO], [ONE, TWO], True),
-        ([ONE], [ONE, TWO], True),
-        (None, [ONE, TWO], True),
+        ([["1", False, 9], TWO], [ONE, TWO], True),
+        ([["1", "PreOrder", 9]], [["1", "PreOrder", 10]], True),
+        ([ONE], [ONE, TWO], False),
+        *((nothing, [ONE, TWO], False) for nothing in (None, "", [], [[None, None, None]])),
+        ([["1", None, 9]], [ONE], False),
+        ([["1", False, None]], [ONE], False),
+        ([["2", False, 19]], [["2", "restocked", 20]], False),
+        ([["1", True, 9, "not compared"]], [[*ONE, "changed"]], False),
         ([ONE, TWO], [ONE], False),
         ([["1", True, 9], ["beyond", True, 1]], [ONE, ["beyond", True, 2]], False),
         ([["1", "LimitedAvailability", 10]], [ONE], False),
@@ -201,10 +207,33 @@ def test_each_changed_sku_is_proved_on_its_own(old, new, proved):
 
 
 @pytest.mark.parametrize(
-    ("old", "proved"), [('"Old"', True), ("null", True), ('" Kettle"', False), ("#digest", False), ("[]", False)]
+    ("old", "proved"), [('"Old"', True), ("null", False), ('" Kettle"', False), ("#digest", False), ("[]", False)]
 )
 def test_a_change_that_the_comparator_cannot_see_is_not_proved(old, proved):
     assert shows_change(field("title", "text"), Record(title="Kettle"), old, '"Kettle"', KEY) is proved
+
+
+@pytest.mark.parametrize("old", [None, "", []])
+@pytest.mark.parametrize(
+    ("mapping", "new"),
+    [
+        (field("title", "text"), "Kettle"),
+        (field("title", "same"), "Kettle"),
+        (field("product.offers", "priceSet"), 10),
+        (field("product.offers", "inStock"), True),
+        (SKUS, [ONE]),
+    ],
+)
+def test_an_old_value_that_makes_no_claim_proves_nothing(mapping, old, new):
+    record = Record(title="Kettle", product=PAGE.product)
+    assert verdict(mapping, record, new) is AGREE
+    assert not shows_change(mapping, record, json.dumps(old), json.dumps(new), KEY)
+
+
+def test_a_restock_is_not_proved_by_a_price_that_agrees():
+    page, restocked = selling(("1", "10", "USD", "OutOfStock")), [["1", 25, 10]]
+    assert verdict(SKUS, page, restocked) is AGREE
+    assert not shows_change(SKUS, page, "null", json.dumps(restocked), KEY)
 
 
 ANY_JSON = st.recursive(

@@ -8,12 +8,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
 
 from truepage.core import urls
 from truepage.core.facts.record import Record
 from truepage.core.probe import offers
-from truepage.core.probe.observations import NULL, as_json, fact_of, value_of
+from truepage.core.probe.observations import as_json, fact_of, value_of
 from truepage.core.probe.rules import Field
 
 _NUMBER = re.compile(r"[+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?")
@@ -53,7 +52,10 @@ def _compare(field: Field, record: Record, value: str | None, key: str) -> bool 
 
 
 def shows_change(field: Field, record: Record, old: str, new: str, key: str) -> bool:
-    """For a page that agrees with `new`: whether that proves it was drawn after the change."""
+    """For a page that agrees with `new`: whether that proves it was drawn after the change.
+
+    The page must disagree with `old`. An old value that makes no claim may have been drawn as anything.
+    """
     try:
         return _shows_change(field, record, old, new, key)
     except _UNPARSEABLE:
@@ -61,13 +63,11 @@ def shows_change(field: Field, record: Record, old: str, new: str, key: str) -> 
 
 
 def _shows_change(field: Field, record: Record, old: str, new: str, key: str) -> bool:
-    if old in (NULL, '""'):
-        old_value: Any = None
-    elif (old_value := value_of(old)) is None:
+    if (old_value := value_of(old)) in (None, "", []):
         return False
     if field.compare == "skus":
         return offers.skus_show_change(field, fact_of(record, field.fact), old_value, value_of(new))
-    return old_value is None or compare(field, record, old, key) is False
+    return compare(field, record, old, key) is False
 
 
 def _tidy(value: object) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 from truepage.core.facts import prices
@@ -77,27 +78,30 @@ def skus(field: Field, offers: Sequence[Offer], value: object) -> bool | None:
 
 
 def skus_show_change(field: Field, offers: Sequence[Offer], old: object, new: object) -> bool:
-    """Each SKU whose tuple changed is proved on its own. One that is gone, or that the page doesn't list, never is."""
+    """Each SKU whose tuple changed is proved on its own. One that is new, gone or not on the page never is."""
     shown, before, after = _shown(offers), _variants(field, old), _variants(field, new)
     was, now = _by_sku(before), _by_sku(after)
     unchanged = Counter(map(repr, before)) & Counter(map(repr, after))
     changed = [_sku(v.get("sku")) for side in (before, after) for v in _except(side, unchanged)]
     return bool(changed) and all(
-        sku in shown
-        and sku in now
-        and _compare(field, shown[sku], now[sku]) is True
-        and (_compare(field, shown[sku], was[sku]) is False if sku in was else _is_new(sku, before))
+        sku in shown and sku in was and sku in now and _shows_each_position(field, shown[sku], was[sku], now[sku])
         for sku in changed
     )
+
+
+def _shows_each_position(field: Field, offer: Offer, old: Variant, new: Variant) -> bool:
+    """A new price says nothing about the stock beside it, since the page may have been drawn between two changes."""
+    verdicts = [
+        (_compare(field, offer, {column: before}), _compare(field, offer, {column: after}))
+        for column, before, after in zip_longest(field.columns, old[None], new[None])
+        if repr(before) != repr(after)
+    ]
+    return set(verdicts) == {(False, True)}
 
 
 def _except(variants: list[Variant], unchanged: Counter[str]) -> list[Variant]:
     changed = Counter(map(repr, variants)) - unchanged
     return [variant for variant in variants if repr(variant) in changed]
-
-
-def _is_new(sku: str, before: list[Variant]) -> bool:
-    return all(_sku(variant.get("sku")) != sku for variant in before)
 
 
 def _variants(field: Field, value: object) -> list[Variant]:
