@@ -79,7 +79,7 @@ CASES = {
     ),
     "a list price": (priced, lambda n: {"listPrice": price(n), "price": price(n)}, {"price": "priceSet"}),
     "only a list price": (priced, lambda n: {"listPrice": price(n)}, {"listPrice": None}),
-    "cents": (priced, lambda n: {"price": int(price(n) * 100)}, {"price": None}),
+    "cents": (priced, lambda n: {"price": int(price(n) * 100)}, {"price": "priceSet"}),
     "the whole catalogue": (priced, lambda n: {"all": [{"v": price(m)} for m in range(1, 5)]}, {}),
     "other products": (priced, lambda n: {"related": [{"price": price(n)}]}, {}),
     "a flag that is always true": (
@@ -101,6 +101,34 @@ CASES = {
 @pytest.mark.parametrize(("record", "reply", "expected"), CASES.values(), ids=CASES)
 def test_mappings(record, reply, expected):
     assert search(record, reply) == expected
+
+
+@pytest.mark.parametrize("by_sku", [False, True])
+@pytest.mark.parametrize(
+    ("currencies", "factors", "spelled", "unit"),
+    [
+        (["USD"], [1], int, "major"),
+        (["USD"], [100], int, "hundredths"),
+        (["USD"], [100], str, "hundredths"),
+        ([None], [100], int, "hundredths"),
+        (["JPY"], [1], int, "major"),
+        (["JPY"], [100], int, "hundredths"),
+        (["KWD"], [1000], int, "minor"),
+        (["USD", "JPY"], [100, 1], int, "minor"),
+        (["USD"], [1000], int, None),
+        (["USD"], [100, 1], int, None),
+    ],
+)
+def test_the_unit_of_prices(currencies, factors, spelled, unit, by_sku):
+    def record(n):
+        return product(offers=(Offer(f"s{n}" if by_sku else None, f"{n}9", currencies[n % len(currencies)]),))
+
+    def reply(n):
+        return {"v": [{"sku": f"s{n}", "price": spelled((n * 10 + 9) * factors[n % len(factors)])}]}
+
+    fields = [found.field for found in findings(replies(record, reply)) if found.field]
+    expected = [("skus" if by_sku else "priceSet", unit)] if unit else []
+    assert [(field.compare, field.price_unit) for field in fields] == expected
 
 
 def test_what_the_page_shows_is_watched_unless_it_never_holds_still():

@@ -114,6 +114,31 @@ def test_prices_round_to_the_minor_unit(page, currency, origin, expected):
 
 
 @pytest.mark.parametrize(
+    ("unit", "page", "currency", "origin", "expected"),
+    [
+        *(("minor", "32.99", "USD", cents, AGREE) for cents in (3299, "3299", " 3299 ", 3299.0, "3299.00", 3298.6)),
+        *(("minor", "32.99", "USD", other, DISAGREE) for other in (3298, 32.99, 329900, 0)),
+        *(("minor", "32.99", "USD", nothing, NO_CLAIM) for nothing in ("$32.99", "3,299", "", -3299, True, 1e300)),
+        ("minor", "3299", "JPY", 3299, AGREE),
+        ("minor", "3299", "JPY", 329900, DISAGREE),
+        ("minor", "32.99", "KWD", 32990, AGREE),
+        ("minor", "32.99", "KWD", 3299, DISAGREE),
+        ("minor", "32.99", None, 3299, NO_CLAIM),
+        ("hundredths", "32.99", None, 3299, AGREE),
+        ("hundredths", "32.99", "KWD", 3299, AGREE),
+        ("hundredths", "3299", "JPY", "329900", AGREE),
+        ("hundredths", "3299", "JPY", 3299, DISAGREE),
+        ("major", "32.99", "USD", 3299, DISAGREE),
+    ],
+)
+def test_price_units(unit, page, currency, origin, expected):
+    record = selling(("a", page, currency), ("without a price",))
+    assert verdict(field("product.offers", "priceSet", price_unit=unit), record, origin) is expected
+    by_sku = field("product.offers", "skus", columns=("sku", "price"), price_unit=unit)
+    assert verdict(by_sku, record, [["a", origin]]) is expected
+
+
+@pytest.mark.parametrize(
     ("origin", "expected"),
     [
         (["Kitchen", "Kettles"], AGREE),
@@ -249,12 +274,12 @@ ANY_JSON = st.recursive(
 
 
 @settings(max_examples=300)
-@given(ANY_JSON, ANY_JSON)
-def test_no_value_breaks_a_comparator(old, new):
+@given(ANY_JSON, ANY_JSON, st.sampled_from(["major", "minor", "hundredths"]))
+def test_no_value_breaks_a_comparator(old, new, unit):
     record = Record(KEY, "a", None, None, ("a",), Product(rating=Rating(4.0), offers=PAGE.product.offers))
     pairs = [("title", "text"), ("canonical", "path"), ("product.rating.value", "number"), ("breadcrumbs", "names")]
     for fact, comparator in [*pairs, *(("product.offers", name) for name in ("priceSet", "inStock", "skus"))]:
-        mapping = field(fact, comparator, columns=TUPLE)
+        mapping = field(fact, comparator, columns=TUPLE, price_unit=unit)
         assert verdict(mapping, record, new) in (AGREE, DISAGREE, NO_CLAIM)
         assert shows_change(mapping, record, json.dumps(old), json.dumps(new), KEY) in (True, False)
 

@@ -130,6 +130,8 @@ def read(tmp_path, **changes):
         ({"invalidateScope": "prodcut"}, "not a route's label"),
         ({"pageCheck": {"ignoreChanges": [9]}}, "there is no slot 9"),
         ({"pageCheck": {"priceFrom": "cost"}}, "there is no slot cost"),
+        ({"pageCheck": {"priceUnit": "minor", "availableFrom": "stock"}}, "priceUnit: applies only to `priceFrom`"),
+        ({"pageCheck": {"priceUnit": "cents", "priceFrom": "stock"}}, "hundredths"),
     ],
 )
 def test_a_malformed_rule_is_refused(tmp_path, changes, said):
@@ -154,3 +156,43 @@ def test_a_bad_field_is_dropped_and_the_rest_runs(tmp_path, entry, said):
     [warning] = configuration.warnings
     assert said in warning and "pageCheck.fields[0]" in warning
     assert len(router_for(**configuration.document).rules[0].fields) == len(FIELDS)
+
+
+def test_a_bad_field_stays_a_warning_beside_a_price_unit(tmp_path):
+    entry = {"slot": "variants", "fact": "offers", "compare": "skus"}
+    [warning] = read(tmp_path, pageCheck={"priceUnit": "minor", "fields": [entry]}).warnings
+    assert "not a fact" in warning
+
+
+def every_kind_of_field(**options):
+    extract = {"t": "title", "r": "rating", "c": "crumbs", "p": "price", "s": "inStock"}
+    extract["v"] = "variants[*].{sku,stock,price}"
+    fields = [
+        {"slot": "t", "fact": "h1", "compare": "text"},
+        {"slot": "r", "fact": "product.rating.value", "compare": "number", "tolerance": 0.05},
+        {"slot": "c", "fact": "breadcrumbs", "compare": "names", "nameKey": "label"},
+        {"slot": "p", "fact": "product.offers", "compare": "priceSet"},
+        {"slot": "v", "fact": "product.offers", "compare": "skus"},
+    ]
+    check = {"priceFrom": "p", "availableFrom": "s", "fields": fields} | options
+    written = rule(extract=extract, unavailableValues=["gone"], pageCheck=check)
+    return router_for(changeProbe={"rules": [written]}).rules[0].fields
+
+
+STORED_IDS = ["6aa14da0", "ce88221b", "14dce8b0", "631b3b25", "06c4a70f", "20c1da05", "6b183b72"]
+
+
+def test_the_ids_that_stores_hold_never_change():
+    assert [field.id for field in every_kind_of_field()] == STORED_IDS
+    assert [field.id for field in every_kind_of_field(priceUnit="major")] == STORED_IDS
+    [document] = router_for(changeProbe={"rules": [{"label": "a", "pathPattern": "/", "source": "document"}]}).rules
+    assert [field.id for field in document.fields[:2]] == ["c760ad72", "f54523be"]
+
+
+def test_a_price_unit_edits_every_field_that_compares_a_price_and_no_other():
+    edited = [field for field in every_kind_of_field(priceUnit="minor") if field.id not in STORED_IDS]
+    assert [(field.label, field.price_unit) for field in edited] == [
+        ("p:product.offers", "minor"),
+        ("v:product.offers", "minor"),
+        ("claim", "minor"),
+    ]

@@ -13,6 +13,7 @@ from truepage.config.values import FieldName, Label, Origin, Pattern, Secret
 
 Comparator = Literal["text", "path", "number", "priceSet", "names", "skus"]
 Column = Literal["sku", "availability", "price", "currency"]
+PriceUnit = Literal["major", "minor", "hundredths"]
 
 CAPTURE = re.compile(r"\$([1-9])")
 COMPARATORS: dict[str, tuple[Comparator, ...]] = {
@@ -95,6 +96,10 @@ class FieldCheck(Section):
             raise Conflict("must name `sku` and something to compare, once each", "tuple")
         return self
 
+    @property
+    def compares_prices(self) -> bool:
+        return self.compare == "priceSet" or (self.compare == "skus" and "price" in self.columns)
+
 
 def _keep_the_error(written: object, validate: ValidatorFunctionWrapHandler) -> object:
     try:
@@ -114,6 +119,16 @@ class PageCheck(Section):
     """A slot whose price is among the page's. With `availableFrom` it is the claim pair, which is never disarmed."""
     available_from: str | None = None
     """A slot that says whether any offer is in stock."""
+    price_unit: PriceUnit = "major"
+    """The unit of the endpoint's prices. $32.99 is 3299 in `minor` and `hundredths`; ¥500 is 500 and 50000."""
+
+    @model_validator(mode="after")
+    def _has_a_price_for_its_unit(self) -> Self:
+        # A bad entry may be the one with the price, and it must stay a warning.
+        priced = any(isinstance(entry, ValidationError) or entry.compares_prices for entry in self.fields)
+        if self.price_unit != "major" and not priced and self.price_from is None:
+            raise Conflict("applies only to `priceFrom`, `compare: priceSet`, or `skus` with a price", "priceUnit")
+        return self
 
 
 def _numbered(written: object) -> object:

@@ -1,11 +1,12 @@
 """The search for prices and stock: by SKU where the page names SKUs, and otherwise as a whole."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from truepage.config.rules import Column
+from truepage.config.rules import Column, PriceUnit
 from truepage.core.facts.record import Offer
 from truepage.core.probe import offers
 from truepage.core.probe.rules import Field, stock_word
@@ -15,6 +16,8 @@ from truepage.learn.replies import Finding, Replies, distinct, last_name, leaves
 FACT = "product.offers"
 _BEYOND_CHANCE = 3
 _MOST_WORDS = 6
+_UNITS: tuple[PriceUnit, ...] = ("major", "hundredths", "minor")
+"""Of two that agree, the earlier is taken. Unlike `minor`, `hundredths` also reads a page that names no currency."""
 _ANY_IN_STOCK = Field("", "", "", FACT, "inStock")
 
 
@@ -52,8 +55,8 @@ def _table(replies: Replies, rows: str, sku: str) -> Field | None:
     columns = [path.removeprefix(rows) for path in replies.paths if path.startswith(rows)]
     columns = [column for column in columns if "[" not in column and column != sku]
 
-    def proved(column: str, role: Column, pages: dict[int, Any], words: dict[str, bool] | None = None) -> bool:
-        field = Field("", "", "", FACT, "skus", columns=("sku", role), stock_words=words or {})
+    def proved(column: str, role: Column, pages: dict[int, Any], **options: Any) -> bool:
+        field = Field("", "", "", FACT, "skus", columns=("sku", role), **options)
         values = replies.at(f"{rows}{{{sku},{column}}}")
         return values is not None and replies.proves(field, values, pages)
 
@@ -73,17 +76,18 @@ def _table(replies: Replies, rows: str, sku: str) -> Field | None:
         says_so = all(isinstance(value, str) for value in leaves(replies.paths[rows + column]))
         if (named or says_so or _is_telling(states)) and proved(column, "availability", states):
             chosen["availability"] = column
-        elif is_stock and words and (both or says_so) and proved(column, "availability", states, words):
+        elif is_stock and words and (both or says_so) and proved(column, "availability", states, stock_words=words):
             chosen["availability"], stock_words = column, words
         if "availability" in chosen:
             break
     priced = {page: listed for page, listed in _priced(replies).items() if any(offer.sku for offer in listed)}
-    for column in sorted(columns, key=_price_rank):
-        if _may_be_the_price(replies, rows + column, column) and proved(column, "price", priced):
-            chosen["price"] = column
+    price_unit: PriceUnit = "major"
+    for column, unit in itertools.product(sorted(columns, key=_price_rank), _UNITS):
+        if _may_be_the_price(replies, rows + column, column) and proved(column, "price", priced, price_unit=unit):
+            chosen["price"], price_unit = column, unit
             break
     path = f"{rows}{{{','.join(chosen.values())}}}"
-    field = Field("", "", path, FACT, "skus", columns=tuple(chosen), stock_words=stock_words)
+    field = Field("", "", path, FACT, "skus", columns=tuple(chosen), stock_words=stock_words, price_unit=price_unit)
     return field if len(chosen) > 1 else None
 
 
@@ -133,20 +137,22 @@ def _price_rank(name: str) -> tuple[bool, bool]:
 def _price_set(replies: Replies) -> list[Finding]:
     prices = {page: {offer.price for offer in listed} for page, listed in _priced(replies).items()}
     several = any(len(listed) > 1 for listed in prices.values())
-    field = Field("", "", "", FACT, "priceSet")
     proved = [
-        path
+        field
         for path, values in replies.paths.items()
-        if _may_be_the_price(replies, path, ".".join(path.split(".")[-3:])) and replies.proves(field, values, prices)
+        if _may_be_the_price(replies, path, ".".join(path.split(".")[-3:]))
+        for unit in _UNITS
+        if replies.proves(field := Field("", "", path, FACT, "priceSet", price_unit=unit), values, prices)
     ]
     if not proved:
         return []
 
-    def rank(path: str) -> tuple[object, ...]:
-        return several and "[*]" not in path, *_price_rank(path), path.count("["), "[*]" not in path
+    def rank(field: Field) -> tuple[object, ...]:
+        path, unit = field.path, _UNITS.index(field.price_unit)
+        return several and "[*]" not in path, *_price_rank(path), path.count("["), "[*]" not in path, unit
 
     best = min(proved, key=rank)
-    return [Finding(best, f"agrees with the prices on {len(prices)} pages", replace(field, path=best))]
+    return [Finding(best.path, f"agrees with the prices on {len(prices)} pages", best)]
 
 
 def _any_in_stock(replies: Replies) -> list[Finding]:

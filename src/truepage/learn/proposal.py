@@ -88,6 +88,8 @@ class Proposal:
                 check["availableFrom"] = Noted(slots[finding.path], finding.evidence)
             elif field:
                 check["fields"].append(Noted(_entry(slots[finding.path], field), finding.evidence))
+                if field.price_unit != "major":
+                    check["priceUnit"] = Noted(field.price_unit, _unit_evidence(field, trial.samples))
                 for key, state in (("availableValues", True), ("unavailableValues", False)):
                     if words := [word for word, means in field.stock_words.items() if means == state]:
                         rule[key] = Noted(words, f"on SKUs that the pages call {'in' if state else 'out of'} stock")
@@ -118,6 +120,13 @@ def _entry(slot: str, field: Field) -> dict[str, Any]:
     if field.columns not in ((), ("sku", "availability", "price")):
         entry["tuple"] = list(field.columns)
     return entry
+
+
+def _unit_evidence(field: Field, samples: Sequence[Sample]) -> str:
+    offers = [offer for sample in samples for offer in fact_of(sample.record, field.fact) or () if offer.price]
+    currencies = ", ".join(sorted({offer.currency for offer in offers if offer.currency}))
+    scale = "100 times the pages'" if field.price_unit == "hundredths" else "the pages', in each currency's minor unit"
+    return f"the endpoint's prices are {scale}" + (f"; seen with {currencies}" if currencies else "")
 
 
 def _slot_name(finding: Finding) -> str:

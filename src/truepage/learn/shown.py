@@ -116,7 +116,7 @@ def _evidence(pages: Sequence[_Page], path: str, values: list[Any]) -> str | Non
         return None
     # A page may show the price of only one variant.
     enough = any if is_price else all
-    for scale, unit in ((1, ""), (100, ", in hundredths, which no comparator reads")):
+    for scale, unit in ((1, ""), (100, ", in hundredths")):
         if scale > 1 and not all(str(leaf).isdecimal() and len(str(leaf)) > 2 for _, held in stated for leaf in held):
             break
         everywhere = all(page.shows(leaf, scale) for page in pages for _, held in stated for leaf in held)

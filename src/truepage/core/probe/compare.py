@@ -42,7 +42,7 @@ def _compare(field: Field, record: Record, value: str | None, key: str) -> bool 
         case "names":
             return _names(fact, stated, field.name_key)
         case "priceSet":
-            return offers.price_set(fact, stated)
+            return offers.price_set(field, fact, stated)
         case "inStock":
             return offers.any_in_stock(field, fact, stated)
         case "skus":

@@ -1,11 +1,13 @@
 """Comparing prices and stock. True is agreement, False disagreement, and None no claim."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import zip_longest
 from typing import Any, TypeVar
 
+from truepage.config.rules import PriceUnit
 from truepage.core.facts import prices
 from truepage.core.facts.record import Offer
 from truepage.core.probe.rules import Field, stock_word
@@ -18,19 +20,30 @@ _NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
 _SMALLEST = dict.fromkeys(_NO_DECIMALS.split(), Decimal(1)) | dict.fromkeys(prices.THREE_DECIMALS, Decimal("0.001"))
 _CENT = Decimal("0.01")
 _ROUNDING = Context(prec=60, rounding=ROUND_HALF_UP)
+_PLAIN_NUMBER = re.compile(r"\d{1,24}(?:\.\d{1,24})?")
 
 Variant = dict[str | None, Any]
 T = TypeVar("T")
 
 
-def _price(value: object, currency: str | None) -> Decimal | None:
+def _price(value: object, currency: str | None, unit: PriceUnit) -> Decimal | None:
     if isinstance(value, bool) or not isinstance(value, (str, int, float, Decimal)):
         return None
+    if unit != "major":
+        return _from_subunits(str(value).strip(), currency, unit)
     plain = prices.price(value.strip() if isinstance(value, str) else Decimal(str(value)), currency)
     return None if plain is None else _rounded(plain, currency)
 
 
-def _rounded(plain: str, currency: str | None) -> Decimal:
+def _from_subunits(count: str, currency: str | None, unit: PriceUnit) -> Decimal | None:
+    """Text such as "$32.99" is no count of cents, and only a currency says how large its minor unit is."""
+    if not _PLAIN_NUMBER.fullmatch(count) or (unit == "minor" and not currency):
+        return None
+    size = _SMALLEST.get(currency or "", _CENT) if unit == "minor" else _CENT
+    return _rounded(_ROUNDING.multiply(Decimal(count), size), currency)
+
+
+def _rounded(plain: str | Decimal, currency: str | None) -> Decimal:
     return _ROUNDING.quantize(Decimal(plain), _SMALLEST.get(currency or "", _CENT))
 
 
@@ -49,11 +62,10 @@ def _flat(value: object) -> Iterator[object]:
         yield value
 
 
-def price_set(offers: Sequence[Offer], value: object) -> bool | None:
+def price_set(field: Field, offers: Sequence[Offer], value: object) -> bool | None:
     listed = list(_flat(value))
-    stated = {
-        currency: {_price(item, currency) for item in listed} for currency in {offer.currency for offer in offers}
-    }
+    currencies = {offer.currency for offer in offers if offer.price}
+    stated = {currency: {_price(item, currency, field.price_unit) for item in listed} for currency in currencies}
     found = [_rounded(offer.price, offer.currency) in stated[offer.currency] for offer in offers if offer.price]
     if not found or not listed or any(None in amounts for amounts in stated.values()):
         return None
@@ -135,10 +147,10 @@ def _unambiguous(named: list[tuple[str, T]]) -> dict[str, T]:
 
 
 def _compare(field: Field, offer: Offer, variant: Variant) -> bool | None:
-    currency = variant.get("currency")
+    currency, price = variant.get("currency"), _price(variant.get("price"), offer.currency, field.price_unit)
     pairs: list[tuple[object, object]] = [
         (_in_stock(offer.availability, field), _in_stock(variant.get("availability"), field)),
-        (offer.price and _rounded(offer.price, offer.currency), _price(variant.get("price"), offer.currency)),
+        (offer.price and _rounded(offer.price, offer.currency), price),
         (offer.currency, currency.strip().upper() or None if isinstance(currency, str) else None),
     ]
     return _combined(None if shown is None or stated is None else shown == stated for shown, stated in pairs)

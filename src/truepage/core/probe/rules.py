@@ -30,6 +30,7 @@ class Field(msgspec.Struct, frozen=True):
     name_key: str = "name"
     columns: tuple[declared.Column | None, ...] = ()
     stock_words: dict[str, bool] = {}
+    price_unit: declared.PriceUnit = "major"
     id: str = ""
     """Changes when the mapping is edited, and not when slots are only reordered."""
 
@@ -123,17 +124,22 @@ def _fields(rule: declared.Rule) -> list[Field]:
             entry.name_key,
             entry.columns,
             words if entry.compare == "skus" else {},
+            check.price_unit if entry.compares_prices else "major",
         )
         for entry in check.fields
         if rule.fault_of(entry) is None
     ]
     if (slot := check.price_from) is not None:
-        fields.append(Field(CLAIM, slot, paths[slot], "product.offers", "priceSet"))
+        fields.append(Field(CLAIM, slot, paths[slot], "product.offers", "priceSet", price_unit=check.price_unit))
     if (slot := check.available_from) is not None:
         fields.append(Field(CLAIM, slot, paths[slot], "product.offers", "inStock", stock_words=words))
     return fields
 
 
 def _identified(field: Field) -> Field:
-    mapping = (field.label == CLAIM, *msgspec.structs.astuple(field)[2:])
+    """Stores hold these ids, so the list is fixed, and a newer option joins it only when it is set."""
+    options = (field.tolerance, field.name_key, field.columns, field.stock_words)
+    mapping = [field.label == CLAIM, field.path, field.fact, field.compare, *options, ""]
+    if field.price_unit != "major":
+        mapping.append(field.price_unit)
     return msgspec.structs.replace(field, id=urls.digest(msgspec.json.encode(mapping, order="sorted"))[:8])
