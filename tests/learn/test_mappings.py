@@ -131,6 +131,65 @@ def test_the_unit_of_prices(currencies, factors, spelled, unit, by_sku):
     assert [(field.compare, field.price_unit) for field in fields] == expected
 
 
+def slots(reply, text=lambda n: "", again=None):
+    return [found.slot for found in findings(replies(with_skus, reply, text, again)) if not found.field]
+
+
+def capped(path, ceiling=20):
+    return {"path": path, "ceiling": ceiling}
+
+
+def variant(n, **more):
+    return {"v": [{"sku": f"s{n}", "inStock": True, "price": price(n)} | more]}
+
+
+STOCK = {
+    "no sample is low": (lambda n: {"stock": 40 + n}, [capped("stock")]),
+    "a quantity as text": (lambda n: {"stock": f"4{n}"}, [capped("stock")]),
+    "beside a mapped flag": (lambda n: variant(n, qty=40 + n), [capped("v[*].{sku,qty}")]),
+    "deeper in a variant": (lambda n: variant(n, inventory={"count": 50}), [capped("v[*].{sku,inventory.count}")]),
+    "variants with no name": (lambda n: {"v": [{"left": 40}, {"left": 50}]}, [capped("v[*].left")]),
+    "rows of numbers": (lambda n: {"inventory": [{"sku": 70 + n, "n": 40}]}, [capped("inventory[*].{sku,n}")]),
+    "rounded by the endpoint": (lambda n: {"qty": "10+"}, ["qty"]),
+    "a word when there are many": (lambda n: {"qty": "many" if n > 1 else 30}, [capped("qty")]),
+    "a list of quantities": (lambda n: {"quantities": [40, 50]}, [capped("quantities")]),
+    "a map by SKU": (lambda n: {"stock": {f"s{n}": 40}}, [capped("stock")]),
+    "beside a clock": (lambda n: {"stock": {"count": 40, "updatedAt": 1790000000, "id": 7}}, [capped("stock.count")]),
+    "a number that is given only when low": (lambda n: {"remaining": None}, ["remaining"]),
+    "every sample is sold out": (lambda n: {"stock": 0}, ["stock"]),
+    "a notice beside a mapped flag": (lambda n: variant(n, lowStock=False), ["v[*].lowStock"]),
+    "every flag that is not proved": (lambda n: {"available": True, "soldOut": False}, ["soldOut", "available"]),
+    "other numbers": (lambda n: {"weight": 40 + n, "stockId": n, "related": [{"stock": 9}]}, []),
+}
+
+
+@pytest.mark.parametrize(("reply", "expected"), STOCK.values(), ids=STOCK)
+def test_stock_is_watched_though_no_page_shows_it(reply, expected):
+    assert slots(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("quantities", "shown_up_to", "expected"),
+    [
+        ([3, 40, 50, 60], 5, capped("stock")),
+        ([3, 30, 70, 90], 50, capped("stock", 60)),
+        ([3, 30, 70, 900], 1000, "stock"),
+        ([0, 2, 3, 4], 5, "stock"),
+    ],
+)
+def test_a_ceiling_is_above_what_pages_show(quantities, shown_up_to, expected):
+    def text(n):
+        return f"Only {quantities[n - 1]} left" * (quantities[n - 1] <= shown_up_to)
+
+    assert slots(lambda n: {"stock": quantities[n - 1]}, text) == [expected]
+
+
+def test_a_quantity_may_move_between_two_calls_but_not_at_every_call():
+    assert slots(lambda n: {"stock": 50}, again=lambda n: {"stock": 49}) == [capped("stock")]
+    assert slots(lambda n: {"stock": 9}, again=lambda n: {"stock": 9 - (n == 1)}) == [capped("stock")]
+    assert slots(lambda n: {"stock": 9}, again=lambda n: {"stock": 8}) == []
+
+
 def test_what_the_page_shows_is_watched_unless_it_never_holds_still():
     def reply(n, calls=0):
         return {"price": 1000 + price(n), "hidden": 70 + n, "note": f"<b>Ships</b> in {n} days", "busy": 40 + n + calls}

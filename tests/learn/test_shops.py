@@ -4,12 +4,16 @@ import json
 import os
 import re
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from support.service import truepage
-from support.storefronts import KEY, GraphQl, MembersOnly, Query, Rest, ServerHead
+from support.storefronts import KEY, GraphQl, MembersOnly, Query, Rest, Scarce, ServerHead
 
 from truepage.config.reading import Source
+from truepage.config.rules import Rule
+from truepage.core.probe.observations import values_in_reply
+from truepage.core.probe.rules import ready
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +85,25 @@ def test_an_id_in_a_query_with_a_key_and_prices_in_cents(opened, monkeypatch):
     assert "ingress" not in settings()
 
 
+def test_low_stock_is_noticed_though_no_sample_was_low(opened):
+    shop = opened(Scarce)
+    result = learned(*shop.urls[:4])
+    [written] = settings()["changeProbe"]["rules"]
+    assert mappings(written)["product.offers"] == "variants[*].{sku,price}"
+    assert written["pageCheck"]["priceUnit"] == "hundredths"
+    assert written["extract"]["onHand"] == {"path": "variants[*].{sku,onHand}", "ceiling": 20}
+    assert "assumes that pages look the same for all quantities above 20" in result.stdout
+    assert "sees no quantity" not in result.stdout
+
+    def probed(quantity):
+        shop.on_hand[1] = quantity
+        with urlopen(f"{shop.url}/api/goods/1") as reply:
+            return json.dumps(values_in_reply(ready(Rule.model_validate(written)), reply.read()))
+
+    assert probed(201) == probed(21)
+    assert len({probed(quantity) for quantity in (201, 3, 2, 0)}) == 4
+
+
 def test_graphql_is_learned_and_verified_and_no_mutation_is_replayed(opened):
     shop = opened(GraphQl)
     learned(*shop.urls)
@@ -101,7 +124,7 @@ def test_graphql_is_learned_and_verified_and_no_mutation_is_replayed(opened):
 
 def test_a_head_written_on_the_server(opened):
     shop = opened(ServerHead)
-    learned(*shop.urls)
+    assert "This rule sees no quantity in stock" in learned(*shop.urls).stdout
     pattern = r"^/shop/[^/]+-(\d+)/?$"
     assert settings()["changeProbe"]["rules"] == [{"label": "product", "pathPattern": pattern, "source": "document"}]
     assert settings()["ingress"]["routes"][0]["entityPrefix"] == pattern

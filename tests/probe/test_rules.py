@@ -112,6 +112,40 @@ def test_an_unusable_reply(body, said):
     assert observations.values_in_reply(owner, b'\xef\xbb\xbf{"title": "a", "errors": []}')["title"] == '"a"'
 
 
+@pytest.mark.parametrize(
+    ("path", "before", "after", "differs"),
+    [
+        ("a", 40, 21, False),
+        ("a", "40", 39.5, False),
+        ("a", 21, 20, True),
+        ("a", 3, 2, True),
+        *(("a", 40, other, True) for other in (0, -1, None, "many", True)),
+        ("a", {"S": 3, "M": 40}, {"M": 39, "S": 3}, False),
+        ("a", [3, 40], [40, 3], True),
+        ("a[*]", [3, 100], [3, 99], False),
+        ("a[*][*]", [[100, 3], [2]], [[2], [3, 99]], False),
+        ("a[*]", [40, 50], [3, 50], True),
+        ("a[*].{sku,n}", [{"sku": 70, "n": 40}], [{"sku": 70, "n": 39}], False),
+        ("a[*].{sku,n}", [{"sku": 70, "n": 3}], [{"sku": 80, "n": 3}], True),
+    ],
+)
+def test_numbers_above_a_ceiling_are_one_value(path, before, after, differs):
+    written = rule(extract=["title", {"path": path, "ceiling": 20}], pageCheck={})
+    [owner] = router_for(changeProbe={"rules": [written]}).rules
+    old, new = (
+        observations.values_in_reply(owner, json.dumps({"title": "Kettle", "a": value}).encode())
+        for value in (before, after)
+    )
+    assert (old != new) is differs
+
+
+def test_each_ceiling_has_a_baseline_of_its_own():
+    written = rule(extract=["a", {"path": "a", "ceiling": 5}, {"path": "a", "ceiling": "50"}], pageCheck={})
+    [owner] = router_for(changeProbe={"rules": [written]}).rules
+    values = observations.values_in_reply(owner, b'{"a": 9}')
+    assert [values[path] for path in owner.slots.values()] == ["9", '">5"', "9"]
+
+
 def read(tmp_path, **changes):
     (tmp_path / "f").write_text(json.dumps({"sites": [SITE], "changeProbe": {"rules": [rule(**changes)]}}, indent=1))
     return Source(tmp_path / "f").read()
@@ -121,6 +155,9 @@ def read(tmp_path, **changes):
     ("changes", "said"),
     [
         ({"extract": ["a.{b}"]}, "braces go last"),
+        ({"extract": [{"path": "a", "celing": 5}]}, "a path with a ceiling"),
+        ({"extract": [{"path": "a", "ceiling": -1}]}, "whole number"),
+        ({"extract": [{"path": "a", "ceiling": 5}], "pageCheck": {"priceFrom": 0}}, "can't be compared"),
         ({"extract": []}, "extract: is required"),
         ({"request": None}, "request: is required"),
         ({"request": {"urlTemplate": "https://$1.test/"}}, "may not be part of the host"),
@@ -162,6 +199,12 @@ def test_a_bad_field_stays_a_warning_beside_a_price_unit(tmp_path):
     entry = {"slot": "variants", "fact": "offers", "compare": "skus"}
     [warning] = read(tmp_path, pageCheck={"priceUnit": "minor", "fields": [entry]}).warnings
     assert "not a fact" in warning
+
+
+def test_a_field_on_a_slot_with_a_ceiling_is_dropped(tmp_path):
+    entry = {"slot": 0, "fact": "product.offers", "compare": "priceSet"}
+    [warning] = read(tmp_path, extract=[{"path": "a", "ceiling": 5}], pageCheck={"fields": [entry]}).warnings
+    assert "can't be compared" in warning
 
 
 def every_kind_of_field(**options):

@@ -148,6 +148,30 @@ class GraphQl(Storefront):
         )
 
 
+class Scarce(Storefront):
+    """Variants have prices in cents, as text, and a quantity that shows only below 6. None starts that low."""
+
+    find_id = "location.pathname.split('/')[2]"
+    script = """get(`/api/goods/${id}`).then(p => draw({name: p.name,
+      extra: p.variants.filter(v => v.onHand < 6).map(v => v.onHand ? `Only ${v.onHand} left` : 'Sold out').join(),
+      offers: p.variants.map(v => ({sku: v.sku, price: v.price / 100, stocked: v.onHand > 0}))}))"""
+
+    def __init__(self):
+        super().__init__()
+        self.on_hand = {n: 200 + n for n in self.prices}
+
+    def path(self, n):
+        return f"/goods/{n}"
+
+    async def own(self, request):
+        n = int(request.path.rpartition("/")[2])
+        variants = [
+            {"sku": 7000 + n, "price": str(round(self.prices[n] * 100)), "onHand": 300},
+            {"sku": 8000 + n, "price": str(9900 + n), "onHand": self.on_hand[n]},
+        ]
+        return data(self.noise(n) | {"name": NAMES[n - 1], "variants": variants})
+
+
 class ServerHead(Storefront):
     """No API. The id ends the slug, and any slug will do."""
 

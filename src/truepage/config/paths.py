@@ -1,5 +1,6 @@
 """The syntax of extract paths, such as `product.variants[*].{sku,price.current}`."""
 
+import json
 import re
 from typing import Annotated, NamedTuple
 
@@ -13,6 +14,7 @@ _PATH = re.compile(
     rf"(?:(?<=\[\*\])\.\{{\s*(?P<columns>{_DOTTED}(?:\s*,\s*{_DOTTED})*)\s*\}})?"
 )
 _STEP = re.compile(rf"\[(\d+)\]|\[\*\]|({_NAME})")
+_QUANTITY = re.compile(r"\d{1,30}(?:\.\d{1,30})?")
 
 Step = str | int | None
 """A name, an index, or None for `[*]`."""
@@ -23,6 +25,32 @@ class Path(NamedTuple):
     """Without optional spaces, since baselines are kept by it."""
     steps: tuple[Step, ...]
     columns: tuple[tuple[str, ...], ...] = ()
+    ceiling: int | None = None
+
+    def capped(self, extracted: object) -> object:
+        """What this path extracted, with all numbers above its ceiling written alike."""
+        if self.ceiling is None:
+            return extracted
+        return _capped_rows(extracted, self.steps.count(None), bool(self.columns), self.ceiling)
+
+
+def _capped_rows(value: object, depth: int, tuples: bool, ceiling: int) -> object:
+    if isinstance(value, list) and depth:
+        # The rows were sorted by the numbers that are now hidden, and their order must not give those away.
+        rows = [_capped_rows(row, depth - 1, tuples, ceiling) for row in value]
+        return sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
+    if isinstance(value, list) and tuples:
+        # The earlier positions name the row, and a SKU may be a number too.
+        return [*value[:-1], _capped(value[-1], ceiling)]
+    return _capped(value, ceiling)
+
+
+def _capped(value: object, ceiling: int) -> object:
+    if isinstance(value, list):
+        return [_capped(item, ceiling) for item in value]
+    if isinstance(value, dict):
+        return {name: _capped(item, ceiling) for name, item in value.items()}
+    return f">{ceiling}" if _QUANTITY.fullmatch(str(value)) and float(str(value)) > ceiling else value
 
 
 def parse_path(value: object) -> Path:
@@ -39,4 +67,17 @@ def parse_path(value: object) -> Path:
     return Path(f"{found['steps']}.{{{','.join(columns)}}}", steps, tuple(tuple(name.split(".")) for name in columns))
 
 
+def parse_slot(value: object) -> Path:
+    if not isinstance(value, dict):
+        return parse_path(value)
+    if value.keys() != {"path", "ceiling"}:
+        raise ValueError("must be a path, or a path with a ceiling, such as {path: product.stock, ceiling: 20}")
+    path, ceiling = parse_path(value["path"]), str(value["ceiling"])
+    if not re.fullmatch(r"[0-9]{1,9}", ceiling):
+        raise ValueError("the ceiling must be a whole number, 0 or more")
+    # Baselines are kept by the text, so another ceiling starts afresh instead of looking like a change on every page.
+    return path._replace(text=f"{path.text} [ceiling {int(ceiling)}]", ceiling=int(ceiling))
+
+
 ExtractPath = Annotated[Path, PlainValidator(parse_path)]
+SlotPath = Annotated[Path, PlainValidator(parse_slot)]

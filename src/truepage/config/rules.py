@@ -7,7 +7,7 @@ import ada_url
 from pydantic import BeforeValidator, Field, JsonValue, ValidationError, WrapValidator, model_validator
 from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
-from truepage.config.paths import ExtractPath
+from truepage.config.paths import ExtractPath, SlotPath
 from truepage.config.section import Conflict, Section
 from truepage.config.values import FieldName, Label, Origin, Pattern, Secret
 
@@ -30,6 +30,7 @@ COMPARATORS: dict[str, tuple[Comparator, ...]] = {
     "product.offers": ("skus", "priceSet"),
 }
 """Every fact, with the comparators that suit it."""
+_HAS_A_CEILING = "a slot with a ceiling hides its numbers, so it can't be compared; give the ceiling a slot of its own"
 
 
 class Request(Section):
@@ -147,8 +148,9 @@ class Rule(Section):
     source: Literal["request", "document"] = "request"
     """Call an endpoint, or read the record of the page's own HTML."""
     request: Request | None = None
-    extract: Annotated[dict[str, ExtractPath], BeforeValidator(_numbered)] = {}
-    """Paths into the reply, each filling a slot: a list numbers the slots from 0, and a map names them."""
+    extract: Annotated[dict[str, SlotPath], BeforeValidator(_numbered)] = {}
+    """Paths into the reply, each filling a slot: a list numbers the slots from 0, and a map names them.
+    Written as `{path: product.stock, ceiling: 20}`, a slot takes all numbers above the ceiling for one value."""
     fail_when: ExtractPath | None = None
     """A reply with a value at this path is a failure, as with GraphQL's `errors`."""
     status_signals: tuple[StatusSignal, ...] = ()
@@ -188,6 +190,8 @@ class Rule(Section):
         for name, slot in [*pair.items(), *(("ignoreChanges", slot) for slot in check.ignore_changes)]:
             if slot is not None and slot not in self.slots:
                 raise Conflict(self._no_such(slot), "pageCheck", name)
+            if name in pair and slot is not None and self.extract[slot].ceiling is not None:
+                raise Conflict(_HAS_A_CEILING, "pageCheck", name)
         return self
 
     @property
@@ -203,6 +207,8 @@ class Rule(Section):
             return entry
         if entry.slot not in self.extract:
             return Conflict(self._no_such(entry.slot), "slot")
+        if self.extract[entry.slot].ceiling is not None:
+            return Conflict(_HAS_A_CEILING, "slot")
         width = len(self.extract[entry.slot].columns)
         if entry.compare == "skus" and width and "sku" not in entry.columns[:width]:
             return Conflict(f"its slot's tuples have only {width} positions", "tuple")

@@ -5,7 +5,7 @@ from typing import Any
 
 from truepage.config.rules import COMPARATORS
 from truepage.core.probe.rules import Field
-from truepage.learn import names
+from truepage.learn import names, stock
 from truepage.learn.offers import offer_findings
 from truepage.learn.replies import Finding, Replies, distinct
 from truepage.learn.shown import shown_findings
@@ -18,7 +18,10 @@ _BEYOND_CHANCE = 3
 
 def findings(replies: Replies) -> list[Finding]:
     mapped = [found for fact in names.OF_FACT if (found := _best(replies, fact))] + offer_findings(replies)
-    return mapped + shown_findings(replies, mapped)
+    counts = stock.quantity_paths(replies, mapped)
+    shown = shown_findings(replies, mapped, counts)
+    flags = stock.flag_findings(replies, mapped, [*counts, *(finding.path for finding in shown)])
+    return mapped + flags + stock.quantity_findings(replies, counts) + shown
 
 
 def _best(replies: Replies, fact: str) -> Finding | None:

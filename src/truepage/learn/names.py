@@ -32,6 +32,11 @@ NOT_PAID = any_of(
 STOCK = any_of("availability available stock instock sold soldout orderable purchasable buyable salable saleable")
 STATE = any_of("status state")
 QUANTITY = any_of("stock inventory quantity qty")
+ON_HAND = QUANTITY | any_of(
+    "stocks inventories quantities instock available availability left remaining hand onhand ats"
+)
+SCARCITY = any_of("low few last limited scarce level left remaining message label text badge")
+VARIANT = any_of("sku id code key size name title")
 RATING = any_of("rating ratings review reviews stars score votes")
 COUNT = any_of("count total number num votes reviews ratings")
 

@@ -53,6 +53,8 @@ class Proposal:
         stated = [fact for fact in COMPARATORS if any(fact_of(sample.record, fact) for sample in self.samples)]
         if unmapped := [fact for fact in stated if fact not in mapped]:
             remarks.append(f"Stated by the pages, but not compared: {', '.join(unmapped)}.")
+        if "product.offers" in stated and not (trial and any(finding.is_quantity for finding in trial.findings)):
+            remarks.append('This rule sees no quantity in stock. If pages can say "Only 3 left", it may not notice.')
         if self.entity and (route := self.samples[0].address.route.label) != DEFAULT_ROUTE:
             remarks.append(f"Your route `{route}` matches these pages: add entityPrefix and entityServe to that one.")
         return remarks
@@ -83,7 +85,7 @@ class Proposal:
                 slots[finding.path] = _unused(_slot_name(finding), extract)
                 uses = [one.field.fact for one in trial.findings if one.field and one.path == finding.path]
                 note = f"holds {', '.join(uses)}" if uses else f"{finding.evidence}; any change triggers"
-                extract[slots[finding.path]] = Noted(finding.path, note)
+                extract[slots[finding.path]] = Noted(finding.slot, finding.evidence if finding.is_quantity else note)
             if (field := finding.field) and field.compare == "inStock":
                 check["availableFrom"] = Noted(slots[finding.path], finding.evidence)
             elif field:

@@ -34,6 +34,13 @@ class Finding(NamedTuple):
     path: str
     evidence: str
     field: Field | None = None
+    is_quantity: bool = False
+    ceiling: int | None = None
+
+    @property
+    def slot(self) -> str | dict[str, Any]:
+        """As it is written under `extract`."""
+        return self.path if self.ceiling is None else {"path": self.path, "ceiling": self.ceiling}
 
 
 @dataclass
@@ -41,11 +48,20 @@ class Replies:
     answers: Sequence[Answer]
 
     @cached_property
-    def paths(self) -> dict[str, list[Any]]:
-        """Each path to a value or a list that holds still and is not about other products, with each sample's value."""
+    def all_paths(self) -> list[str]:
+        """Each path to a value or a list that is not about other products."""
         found = dict.fromkeys(path for answer in self.answers for path in _paths(answer.reply, "", 0))
-        kept = itertools.islice((path for path in found if not names.words(path) & names.OTHER_PRODUCTS), _MOST_PATHS)
-        return {path: values for path in kept if (values := self.at(path)) is not None}
+        kept = (path for path in found if not names.words(path) & names.OTHER_PRODUCTS)
+        return list(itertools.islice(kept, _MOST_PATHS))
+
+    @cached_property
+    def paths(self) -> dict[str, list[Any]]:
+        """Those that hold still, with each sample's value."""
+        return {path: values for path in self.all_paths if (values := self.at(path)) is not None}
+
+    def first_values(self, text: str) -> list[Any]:
+        path = parse_path(text)
+        return [extract(path, answer.reply) for answer in self.answers]
 
     def at(self, text: str) -> list[Any] | None:
         """None if a value changed between the two calls."""
@@ -80,6 +96,15 @@ class Replies:
 
 def last_name(path: str) -> str:
     return path.rpartition(".")[2]
+
+
+def within(path: str, other: str) -> bool:
+    path, other = path.replace("[0]", "[*]"), other.replace("[0]", "[*]")
+    return path == other or path.startswith((f"{other}.", f"{other}["))
+
+
+def is_fleeting(path: str) -> bool:
+    return bool(names.words(last_name(path)) & names.FLEETING) and not names.words(path) & names.PRICE
 
 
 def leaves(value: Any) -> list[Any]:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from truepage.core.facts import prices
 from truepage.learn import names
-from truepage.learn.offers import FACT, in_stock
-from truepage.learn.replies import Finding, Replies, distinct, last_name, leaves
+from truepage.learn.offers import FACT
+from truepage.learn.replies import Finding, Replies, distinct, is_fleeting, leaves, within
 from truepage.learn.samples import Sample
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -20,12 +20,12 @@ _MOST_SLOTS = 12
 _MOST_SALES = 3
 
 
-class _Page(NamedTuple):
+class PageText(NamedTuple):
     text: str
     numbers: set[Decimal]
 
     @classmethod
-    def of(cls, sample: Sample) -> "_Page":
+    def of(cls, sample: Sample) -> "PageText":
         record = sample.record
         text = f"{sample.text} {record.title or ''} {record.meta_description or ''}"
         stated = [offer.price for offer in (record.product and record.product.offers) or ()]
@@ -44,22 +44,24 @@ class _Page(NamedTuple):
         return len(words) > 2 and bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", self.text))
 
 
-def shown_findings(replies: Replies, mapped: Sequence[Finding]) -> list[Finding]:
-    pages = [_Page.of(answer.sample) for answer in replies.answers]
+def shown_findings(replies: Replies, mapped: Sequence[Finding], counts: Sequence[str]) -> list[Finding]:
+    """`counts` are the paths of quantities in stock, which have slots of their own."""
+    pages = [PageText.of(answer.sample) for answer in replies.answers]
     found: list[Finding] = []
     compared = [replies.at(finding.path) or [] for finding in mapped]
+    taken = [*counts, *(finding.path for finding in mapped)]
     watched: dict[str, list[Any]] = {}
     for path in sorted(replies.paths, key=_rank):
         values, words = replies.paths[path], names.words(path)
-        if replies.is_an_id(path, values) or _is_fleeting(path) or any(_within(path, one.path) for one in mapped):
+        if replies.is_an_id(path, values) or is_fleeting(path) or any(within(path, other) for other in taken):
             continue
         # Two prices that are equal today may part tomorrow, and the page may follow either.
         rival = words & names.PRICE and not words & names.NOT_PAID
-        others = [held for other, held in watched.items() if not rival or _within(path, other)]
+        others = [held for other, held in watched.items() if not rival or within(path, other)]
         if not _repeats(values, [*compared, *others]) and (evidence := _evidence(pages, path, values)):
             found.append(Finding(path, evidence))
             watched[path] = values
-    return _stock(replies, mapped, found) + found[:_MOST_SLOTS] + _sales(replies, mapped)
+    return found[:_MOST_SLOTS] + _sales(replies, mapped)
 
 
 def sees_prices(replies: Replies, findings: Sequence[Finding]) -> bool:
@@ -78,26 +80,19 @@ def sees_prices(replies: Replies, findings: Sequence[Finding]) -> bool:
         if not stated:
             return bool(leaves(values)) and (bool(fields) or "[" not in path)
         return all(
-            any(_Page("", own).shows(leaf, scale) for leaf in leaves(values[page]) for scale in (1, 100))
+            any(PageText("", own).shows(leaf, scale) for leaf in leaves(values[page]) for scale in (1, 100))
             for page, own in stated.items()
         )
 
-    unmapped = {finding.path: names.words(finding.path) for finding in findings if not finding.field}
+    unmapped = {
+        finding.path: names.words(finding.path) for finding in findings if not (finding.field or finding.is_quantity)
+    }
     return any(words & names.PRICE and not words & names.NOT_PAID and is_own(path) for path, words in unmapped.items())
 
 
 def _rank(path: str) -> tuple[object, ...]:
     words = names.words(path)
     return not words & names.PRICE, bool(words & names.NOT_PAID), path.count("[*]") == 0 and "[0]" in path, len(path)
-
-
-def _is_fleeting(path: str) -> bool:
-    return bool(names.words(last_name(path)) & names.FLEETING) and not names.words(path) & names.PRICE
-
-
-def _within(path: str, other: str) -> bool:
-    path, other = path.replace("[0]", "[*]"), other.replace("[0]", "[*]")
-    return path == other or path.startswith((f"{other}.", f"{other}["))
 
 
 def _spelled(value: Any) -> set[object]:
@@ -108,7 +103,7 @@ def _repeats(values: list[Any], slots: Sequence[list[Any]]) -> bool:
     return any(all(_spelled(a) <= _spelled(b) for a, b in zip(values, slot, strict=True)) for slot in slots if slot)
 
 
-def _evidence(pages: Sequence[_Page], path: str, values: list[Any]) -> str | None:
+def _evidence(pages: Sequence[PageText], path: str, values: list[Any]) -> str | None:
     stated = [(page, held) for page, value in zip(pages, values, strict=True) if (held := leaves(value))]
     is_price = bool(names.words(path) & names.PRICE)
     small = all(str(leaf).isdecimal() and len(str(leaf)) < 3 for _, held in stated for leaf in held)
@@ -133,33 +128,7 @@ def _sales(replies: Replies, mapped: Sequence[Finding]) -> list[Finding]:
         path
         for path, values in replies.paths.items()
         if (words := names.words(path)) & names.PRICE and words & names.REDUCED and not words & names.NOT_PAID
-        if not leaves(values) and not any(_within(path, one.path) for one in mapped)
+        if not leaves(values) and not any(within(path, one.path) for one in mapped)
     ]
     widest = [path for path in empty if "[0]" not in path or path.replace("[0]", "[*]") not in empty]
     return [Finding(path, "named like a sale's price, which none of these pages has") for path in widest[:_MOST_SALES]]
-
-
-def _stock(replies: Replies, mapped: Sequence[Finding], found: Sequence[Finding]) -> list[Finding]:
-    """A page words its stock in its own way, so where that could not be mapped, the names have to do."""
-    fields = [finding.field for finding in mapped if finding.field]
-    if any(field.compare == "inStock" or "availability" in field.columns for field in fields):
-        return []
-    states = {page: state for page, listed in replies.stating(FACT).items() if (state := in_stock(listed)) is not None}
-    flags, quantities = [], []
-    for path in sorted(replies.paths, key=lambda path: (path.count("[0]"), -path.count("[*]"))):
-        values, words = replies.paths[path], names.words(".".join(path.split(".")[-2:]))
-        kinds = set(map(type, leaves(values)))
-        if kinds and kinds <= {bool, str} and words & names.STOCK and not _is_fleeting(path):
-            flags.append(Finding(path, "named like the stock, which these pages could not prove"))
-        elif kinds == {str} and words & names.STATE and _follows(values, states):
-            flags.append(Finding(path, "one value on the pages in stock, and another on those sold out"))
-        elif kinds == {int} and words & names.QUANTITY and distinct(states.values()) > 1:
-            has_some = {page: any(left > 0 for left in leaves(values[page])) for page in states}
-            if has_some == states:
-                quantities.append(Finding(path, "zero on the pages that are sold out; every sale will cost a render"))
-    return [best for best in (flags or quantities)[:1] if all(best.path != other.path for other in found)]
-
-
-def _follows(values: list[Any], states: dict[int, bool]) -> bool:
-    pairs = [[values[page], state] for page, state in states.items()]
-    return distinct(states.values()) == distinct(value for value, _ in pairs) == distinct(pairs) == 2

@@ -66,7 +66,7 @@ async def trimmed(asker: Asker, trial: Trial) -> Trial:
     """Without the headers and secrets that make no difference, so that there is less to set and to expire."""
 
     async def observed(endpoint: Endpoint, sample: Sample) -> dict[str, str]:
-        rule = asker.ready(calling(endpoint) | {"extract": [finding.path for finding in trial.findings]})
+        rule = asker.ready(calling(endpoint) | {"extract": [finding.slot for finding in trial.findings]})
         return (await asker.ask(rule, sample.address)).values
 
     endpoint = trial.endpoint

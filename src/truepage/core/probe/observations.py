@@ -79,7 +79,7 @@ def values_in_reply(rule: Rule, body: bytes) -> dict[str, str]:
         data = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
         if (alarm := rule.written.fail_when) and extract(alarm, data) not in (None, False, "", [], {}):
             raise Unusable(f"the reply has a value at `{alarm.text}`")
-        return _stated({path.text: extract(path, data) for path in rule.written.extract.values()})
+        return _stated({path.text: path.capped(extract(path, data)) for path in rule.written.extract.values()})
     except (ValueError, RecursionError):
         raise Unusable(
             "the reply is HTML, not JSON" if body.lstrip()[:1] == b"<" else "the reply is not JSON"

@@ -1,0 +1,153 @@
+"""Stock that no field compares: quantities, and flags that the samples could not prove.
+
+A page may say "Only 3 left" or "Sold out" in states that no sample was in, so these slots are chosen by their names.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from truepage.config.paths import parse_slot
+from truepage.core.probe.observations import extract
+from truepage.learn import names
+from truepage.learn.offers import FACT, in_stock
+from truepage.learn.replies import Finding, Replies, distinct, is_fleeting, last_name, leaves, within
+from truepage.learn.shown import PageText
+
+_USUAL_CEILING = 20
+_COUNT = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
+
+
+def quantity_paths(replies: Replies, mapped: Sequence[Finding]) -> list[str]:
+    """The paths that are named like a quantity in stock, and hold numbers or only nulls."""
+    found = [
+        path
+        for path in replies.all_paths
+        if _is_named_like_a_quantity(path, _last_two_names(path)) and _are_counts(leaves(replies.first_values(path)))
+    ]
+    # The keys of a map such as {"S": 3, "M": 40} differ between products, so the whole map is watched.
+    for parent in dict.fromkeys(path.rpartition(".")[0] for path in replies.all_paths):
+        maps = replies.first_values(parent) if _is_named_like_a_quantity(parent, last_name(parent)) else []
+        if _keys_differ(maps) and all(_COUNT.fullmatch(str(leaf)) for leaf in _scalars(maps)):
+            found.append(parent)
+    return [path for path in _widest(found) if not any(within(path, finding.path) for finding in mapped)]
+
+
+def quantity_findings(replies: Replies, paths: Sequence[str]) -> list[Finding]:
+    pages = [PageText.of(answer.sample) for answer in replies.answers]
+    found = []
+    for path in paths:
+        ceiling, evidence = _ceiling(pages, [_counts(value) for value in replies.first_values(path)])
+        finding = Finding(_with_variant_names(replies, path), evidence, is_quantity=True, ceiling=ceiling)
+        if _mostly_holds_still(replies, finding):
+            found.append(finding)
+    return found
+
+
+def flag_findings(replies: Replies, mapped: Sequence[Finding], watched: Sequence[str]) -> list[Finding]:
+    """A page words its stock in its own way, so where that could not be mapped, the names have to do."""
+    fields = [finding.field for finding in mapped if finding.field]
+    is_compared = any(field.compare == "inStock" or "availability" in field.columns for field in fields)
+    taken = [*watched, *(path for finding in mapped for path in _column_paths(finding.path))]
+    states = {page: state for page, listed in replies.stating(FACT).items() if (state := in_stock(listed)) is not None}
+    evidence = {}
+    for path, values in replies.paths.items():
+        words, kinds = names.words(_last_two_names(path)), set(map(type, leaves(values)))
+        if not kinds or not kinds <= {bool, str} or is_fleeting(path) or any(within(path, one) for one in taken):
+            continue
+        if words & (names.STOCK | names.QUANTITY) and words & names.SCARCITY:
+            evidence[path] = "named like a notice of low stock"
+        elif not is_compared and words & names.STOCK:
+            evidence[path] = "named like the stock, which these pages could not prove"
+        elif not is_compared and kinds == {str} and words & names.STATE and _follows(values, states):
+            evidence[path] = "one value on the pages in stock, and another on those sold out"
+    return [Finding(path, evidence[path]) for path in _widest(list(evidence))]
+
+
+def _is_named_like_a_quantity(path: str, name: str) -> bool:
+    # An amount may be of stock as well as of money.
+    other_things = names.IDENTIFIER | {"sku"} | (names.PRICE - {"amount"})
+    is_other = names.words(last_name(path)) & other_things or is_fleeting(path)
+    return bool(names.words(name) & names.ON_HAND) and not is_other
+
+
+def _are_counts(values: list[Any]) -> bool:
+    """An endpoint may give a large quantity as "10+" or "many", and only a small one as a number."""
+    return not values or any(_COUNT.fullmatch(str(value).strip("<>+ ")) for value in values)
+
+
+def _keys_differ(maps: list[Any]) -> bool:
+    return distinct(sorted(one) for one in leaves(maps) if isinstance(one, dict)) > 1
+
+
+def _ceiling(pages: Sequence[PageText], quantities: Sequence[list[Decimal]]) -> tuple[int | None, str]:
+    """A ceiling needs a page that keeps quiet about more than any other shows. Some pages show every quantity."""
+    shown: list[Decimal] = []
+    unshown: list[Decimal] = []
+    for page, counts in zip(pages, quantities, strict=True):
+        if on_page := page.numbers & {*counts, sum(counts, Decimal())} - {Decimal()}:
+            shown += on_page
+        elif counts:
+            unshown.append(min(counts))
+    largest = max(shown, default=Decimal())
+    seen = f"the pages showed quantities up to {largest}" if shown else "no page showed it"
+    if not any(count > largest for count in unshown):
+        return None, f"named like a quantity in stock; {seen}, and none hid a larger one, so any change triggers"
+    ceiling = max(_USUAL_CEILING, int(2 * largest))
+    assumed = f"assumes that pages look the same for all quantities above {ceiling}, and other changes trigger"
+    return ceiling, f"named like a quantity in stock; {seen}; {assumed}"
+
+
+def _with_variant_names(replies: Replies, path: str) -> str:
+    """Lists are sorted, so without its SKU a low quantity could pass from one variant to another unnoticed."""
+    rows, in_a_list, column = path.rpartition("[*].")
+    for other, values in replies.paths.items() if in_a_list and "[" not in column else ():
+        key = other.removeprefix(rows + in_a_list)
+        if key not in (other, column) and "[" not in key and names.words(last_name(key)) & names.VARIANT:
+            keys = [leaves(value) for value in values]
+            if any(keys) and all(distinct(listed) == len(listed) for listed in keys):
+                return f"{rows}[*].{{{key},{column}}}"
+    return path
+
+
+def _mostly_holds_still(replies: Replies, finding: Finding) -> bool:
+    """A sale may fall between two calls, but a slot that differs at every call would refuse every render."""
+    path = parse_slot(finding.slot)
+    still = [path.capped(extract(path, one.reply)) == path.capped(extract(path, one.again)) for one in replies.answers]
+    return 2 * sum(still) >= len(still)
+
+
+def _counts(value: Any) -> list[Decimal]:
+    """The quantities above zero, since a page that is sold out shows no number."""
+    return [count for leaf in _scalars(value) if _COUNT.fullmatch(str(leaf)) and (count := Decimal(str(leaf))) > 0]
+
+
+def _scalars(value: Any) -> list[Any]:
+    found = []
+    for leaf in leaves(value):
+        found += leaves(list(leaf.values())) if isinstance(leaf, dict) else [leaf]
+    return found
+
+
+def _widest(paths: Sequence[str]) -> list[str]:
+    """Without those that another one covers, as `a[*].b` covers `a[0].b`."""
+    kept: list[str] = []
+    for path in sorted(paths, key=lambda path: (path.count("[0]"), len(path))):
+        if not any(within(path, other) for other in kept):
+            kept.append(path)
+    return kept
+
+
+def _last_two_names(path: str) -> str:
+    return ".".join(path.split(".")[-2:])
+
+
+def _column_paths(path: str) -> list[str]:
+    rows, _, columns = path.partition("{")
+    return [rows + column for column in columns.removesuffix("}").split(",")]
+
+
+def _follows(values: list[Any], states: dict[int, bool]) -> bool:
+    pairs = [[values[page], state] for page, state in states.items()]
+    return distinct(states.values()) == distinct(value for value, _ in pairs) == distinct(pairs) == 2
