@@ -52,10 +52,17 @@ def mappings(rule):
 
 def test_rest_from_a_sitemap(opened):
     shop = opened(Rest)
-    learned("--sitemap", f"{shop.url}/sitemap.xml", "--sample", 5)
+    result = learned("--sitemap", f"{shop.url}/index.xml", "--sample", 5)
+    for remark in (
+        "This rule does not cover 8 of the sitemap's 13 pages:",
+        "the home page: 1, such as /\n",
+        "under /blog/: 7, such as /blog/post-a",
+        "1 of the sitemap's files went unread",
+    ):
+        assert remark in result.stdout and remark in result.stderr
     [rule], [route] = settings()["changeProbe"]["rules"], settings()["ingress"]["routes"]
     assert rule["request"] == {"urlTemplate": f"{shop.url}/api/v1/items/$1"}
-    assert settings()["sitemaps"] == [f"{shop.url}/sitemap.xml"]
+    assert settings()["sitemaps"] == [f"{shop.url}/index.xml"]
     assert mappings(rule) == {
         "canonical": "item.link",
         "h1": "item.name",

@@ -61,10 +61,15 @@ class Storefront(Site):
     async def answer(self, request):
         path = request.path
         if path == "/sitemap.xml":
-            listed = [*self.urls, *(f"{self.url}/blog/post-{letter}" for letter in "abcdefg")]
+            listed = [*self.urls, *(f"{self.url}/blog/post-{letter}" for letter in "abcdefg"), f"{self.url}/"]
             entries = "".join(f"<url><loc>{url}</loc></url>" for url in listed)
             return Reply(f"<urlset>{entries}</urlset>", type="application/xml")
-        if path.startswith("/blog/"):
+        if path == "/index.xml":
+            files = "".join(f"<sitemap><loc>{self.url}/{name}.xml</loc></sitemap>" for name in ("sitemap", "gone"))
+            return Reply(f"<sitemapindex>{files}</sitemapindex>", type="application/xml")
+        if path == "/gone.xml":
+            return Reply("Not found", 404)
+        if path == "/" or path.startswith("/blog/"):
             return page(body="<h1>News</h1>")
         if found := re.fullmatch(r"/api/(shelf|recommendations|mine)/(.+)", path):
             n = next(n for n in self.prices if found[2] in (str(n), self.slug(n)))

@@ -70,7 +70,7 @@ def _print_proposal(proposal: "Proposal", run: "Run", sitemap: str | None, as_js
 
     fragment = proposal.fragment()
     needed = run.secrets.needed_by(plain(fragment))
-    remarks = proposal.remarks() + [
+    remarks = proposal.remarks(run.listing) + [
         f"Set the environment variable {name} to {source}." for name, source in needed.items()
     ]
     if as_json:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from truepage.core import urls
 from truepage.core.routes import Address, Router
@@ -16,24 +17,39 @@ _MOST_URLS = 50_000
 _KINDS_TRIED = 6
 
 
-async def from_sitemap(client: OriginClient, sampler: Sampler, url: str, size: int) -> list[Address]:
-    """Pages of the kinds that state a product; failing that, of the commonest kind."""
+@dataclass
+class Listing:
+    """What a sitemap lists, as far as it was read."""
+
+    pages: list[Address] = field(default_factory=list)
+    unread_files: int = 0
+    without_product: set[str] = field(default_factory=set)
+    """The keys of the pages of each kind whose one rendered page stated no product, where another kind's did."""
+
+
+async def from_sitemap(client: OriginClient, sampler: Sampler, url: str, size: int) -> tuple[list[Address], Listing]:
+    """Chooses pages of the kinds that state a product; failing that, of the commonest kind."""
     sampler.progress("Reading the sitemap")
-    kinds = _by_kind(await _listed(client, sampler.router, url))[:_KINDS_TRIED]
+    listing = await _listed(client, sampler.router, url)
+    kinds = _by_kind(listing.pages)[:_KINDS_TRIED]
     if not kinds:
         raise UserError("the sitemap lists no page of `sites`")
     sampler.progress("Looking for product pages")
     products: list[Address] = []
+    others: list[Address] = []
     for kind in kinds if len(kinds) > 1 else ():
         if not products or _place(kind[0]) == _place(products[0]):
             tried = await sampler.one(kind[len(kind) // 2])
-            products += kind if isinstance(tried, Sample) and tried.record.product else []
-    return _spread(products or kinds[0], size)
+            if isinstance(tried, Sample):
+                (products if tried.record.product else others).extend(kind)
+    if products:
+        listing.without_product = {page.key for page in others}
+    return _spread(products or kinds[0], size), listing
 
 
-async def _listed(client: OriginClient, router: Router, url: str) -> list[Address]:
+async def _listed(client: OriginClient, router: Router, url: str) -> Listing:
     trusted = {*router.settings.sites, (first := urls.parse(url)) and first.origin}
-    waiting, read = [url], set[str]()
+    waiting, read, failed = [url], set[str](), 0
     pages: dict[str, Address] = {}
     while waiting and len(read) < _MOST_FILES and len(pages) < _MOST_URLS:
         read.add(file := waiting.pop(0))
@@ -48,8 +64,9 @@ async def _listed(client: OriginClient, router: Router, url: str) -> list[Addres
         except UserError as error:
             if file == url:
                 raise UserError(f"{url.partition('?')[0]}: {error}") from None
+            failed += 1
         waiting = sorted((child for child in waiting if child not in read), key=lambda child: "product" not in child)
-    return list(pages.values())
+    return Listing(list(pages.values()), len(set(waiting)) + failed)
 
 
 def _place(page: Address) -> tuple[str, int]:

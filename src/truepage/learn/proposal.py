@@ -10,6 +10,8 @@ from truepage.config.rules import COMPARATORS
 from truepage.config.settings import DEFAULT_ROUTE, Settings
 from truepage.core.probe.observations import fact_of
 from truepage.core.probe.rules import Field
+from truepage.learn.choosing import Listing
+from truepage.learn.coverage import coverage_remarks
 from truepage.learn.patterns import Shape, plain_pattern
 from truepage.learn.replies import Finding
 from truepage.learn.samples import Sample
@@ -37,12 +39,18 @@ class Proposal:
     def site(self) -> str:
         return self.samples[0].address.site
 
+    @property
+    def pattern(self) -> str:
+        if shape := self.trial.endpoint.shape if self.trial else self.entity:
+            return shape.pattern
+        return plain_pattern([sample.address.path for sample in self.samples])
+
     def fragment(self) -> dict[str, Any]:
         rule = self._head([rule.label for rule in self.settings.change_probe.rules])
         rule |= self._request_rule(self.trial) if self.trial else self._document_rule()
         return {"changeProbe": {"rules": [rule]}, "ingress": {"routes": self._routes()}}
 
-    def remarks(self) -> list[str]:
+    def remarks(self, listing: Listing) -> list[str]:
         remarks = []
         mapped = self.document_facts
         if trial := self.trial:
@@ -57,15 +65,14 @@ class Proposal:
             remarks.append('This rule sees no quantity in stock. If pages can say "Only 3 left", it may not notice.')
         if self.entity and (route := self.samples[0].address.route.label) != DEFAULT_ROUTE:
             remarks.append(f"Your route `{route}` matches these pages: add entityPrefix and entityServe to that one.")
-        return remarks
+        return remarks + coverage_remarks(listing, self.site, self.pattern)
 
     def _head(self, taken: Collection[str]) -> dict[str, Any]:
         return {"label": _unused("product", taken)} | ({"site": self.site} if len(self.settings.sites) > 1 else {})
 
     def _document_rule(self) -> dict[str, Any]:
-        pattern = self.entity.pattern if self.entity else plain_pattern([one.address.path for one in self.samples])
         return {
-            "pathPattern": Noted(pattern, f"matches all {len(self.samples)} pages"),
+            "pathPattern": Noted(self.pattern, f"matches all {len(self.samples)} pages"),
             "source": Noted("document", f"the HTML agrees with the render on {', '.join(self.document_facts)}"),
         }
 

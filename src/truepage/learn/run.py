@@ -10,7 +10,7 @@ from truepage.config.rules import CAPTURE, Request
 from truepage.core.routes import WHY_BAD, Address, Router
 from truepage.errors import UserError
 from truepage.learn.asking import Asker
-from truepage.learn.choosing import from_sitemap
+from truepage.learn.choosing import Listing, from_sitemap
 from truepage.learn.parts import Parts, Place
 from truepage.learn.proposal import Proposal
 from truepage.learn.samples import Progress, Sample, Sampler
@@ -32,6 +32,7 @@ class Run:
         self._addresses = list({address.key: address for address in map(self._locate, pages)}.values())
         self._sitemap = sitemap
         self._size = size
+        self.listing = Listing()
 
     @property
     def notes(self) -> list[str]:
@@ -62,8 +63,10 @@ class Run:
         async with OriginClient() as client, contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(sampler.renderer.close)
             await sampler.renderer.start()
-            listed = await from_sitemap(client, sampler, self._sitemap, self._size) if self._sitemap else []
-            addresses = {address.key: address for address in [*self._addresses, *listed]}
+            chosen: list[Address] = []
+            if self._sitemap:
+                chosen, self.listing = await from_sitemap(client, sampler, self._sitemap, self._size)
+            addresses = {address.key: address for address in [*self._addresses, *chosen]}
             yield Asker(client, sampler.router, self.secrets), await sampler.all_of(list(addresses.values()))
 
     def _locate(self, url: str) -> Address:
