@@ -4,12 +4,16 @@ import json
 import os
 import re
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from support.service import truepage
-from support.storefronts import KEY, GraphQl, MembersOnly, Query, Rest, ServerHead
+from support.storefronts import KEY, GraphQl, MembersOnly, Query, Rest, Scarce, ServerHead
 
 from truepage.config.reading import Source
+from truepage.config.rules import Rule
+from truepage.core.probe.observations import values_in_reply
+from truepage.core.probe.rules import ready
 
 
 @pytest.fixture(autouse=True)
@@ -48,10 +52,17 @@ def mappings(rule):
 
 def test_rest_from_a_sitemap(opened):
     shop = opened(Rest)
-    learned("--sitemap", f"{shop.url}/sitemap.xml", "--sample", 5)
+    result = learned("--sitemap", f"{shop.url}/index.xml", "--sample", 5)
+    for remark in (
+        "This rule does not cover 8 of the sitemap's 13 pages:",
+        "the home page: 1, such as /\n",
+        "under /blog/: 7, such as /blog/post-a",
+        "1 of the sitemap's files went unread",
+    ):
+        assert remark in result.stdout and remark in result.stderr
     [rule], [route] = settings()["changeProbe"]["rules"], settings()["ingress"]["routes"]
     assert rule["request"] == {"urlTemplate": f"{shop.url}/api/v1/items/$1"}
-    assert settings()["sitemaps"] == [f"{shop.url}/sitemap.xml"]
+    assert settings()["sitemaps"] == [f"{shop.url}/index.xml"]
     assert mappings(rule) == {
         "canonical": "item.link",
         "h1": "item.name",
@@ -74,9 +85,30 @@ def test_an_id_in_a_query_with_a_key_and_prices_in_cents(opened, monkeypatch):
     [rule] = settings()["changeProbe"]["rules"]
     assert rule["pathPattern"] == r"^/[^/]+-p(\d+)\.html/?$"
     assert rule["request"] == {"urlTemplate": f"{shop.url}/api/item?limit=1&pid=$1&apiKey={KEY}"}
-    assert mappings(rule) == {"h1": "label", "product.name": "label"}
-    assert "priceCents" in rule["extract"].values() and rule["pageCheck"]["availableFrom"] == "inStock"
+    assert mappings(rule) == {"h1": "label", "product.name": "label", "product.offers": "priceCents"}
+    assert rule["pageCheck"]["availableFrom"] == "inStock"
+    assert "priceUnit: hundredths  # the endpoint's prices are 100 times the pages'; seen with USD" in result.stdout
+    assert re.search(r"price:product.offers +2 agree", truepage("learn", "--verify", *shop.urls[:2]).stdout)
     assert "ingress" not in settings()
+
+
+def test_low_stock_is_noticed_though_no_sample_was_low(opened):
+    shop = opened(Scarce)
+    result = learned(*shop.urls[:4])
+    [written] = settings()["changeProbe"]["rules"]
+    assert mappings(written)["product.offers"] == "variants[*].{sku,price}"
+    assert written["pageCheck"]["priceUnit"] == "hundredths"
+    assert written["extract"]["onHand"] == {"path": "variants[*].{sku,onHand}", "ceiling": 20}
+    assert "assumes that pages look the same for all quantities above 20" in result.stdout
+    assert "sees no quantity" not in result.stdout
+
+    def probed(quantity):
+        shop.on_hand[1] = quantity
+        with urlopen(f"{shop.url}/api/goods/1") as reply:
+            return json.dumps(values_in_reply(ready(Rule.model_validate(written)), reply.read()))
+
+    assert probed(201) == probed(21)
+    assert len({probed(quantity) for quantity in (201, 3, 2, 0)}) == 4
 
 
 def test_graphql_is_learned_and_verified_and_no_mutation_is_replayed(opened):
@@ -99,7 +131,7 @@ def test_graphql_is_learned_and_verified_and_no_mutation_is_replayed(opened):
 
 def test_a_head_written_on_the_server(opened):
     shop = opened(ServerHead)
-    learned(*shop.urls)
+    assert "This rule sees no quantity in stock" in learned(*shop.urls).stdout
     pattern = r"^/shop/[^/]+-(\d+)/?$"
     assert settings()["changeProbe"]["rules"] == [{"label": "product", "pathPattern": pattern, "source": "document"}]
     assert settings()["ingress"]["routes"][0]["entityPrefix"] == pattern

@@ -114,6 +114,31 @@ def test_prices_round_to_the_minor_unit(page, currency, origin, expected):
 
 
 @pytest.mark.parametrize(
+    ("unit", "page", "currency", "origin", "expected"),
+    [
+        *(("minor", "32.99", "USD", cents, AGREE) for cents in (3299, "3299", " 3299 ", 3299.0, "3299.00", 3298.6)),
+        *(("minor", "32.99", "USD", other, DISAGREE) for other in (3298, 32.99, 329900, 0)),
+        *(("minor", "32.99", "USD", nothing, NO_CLAIM) for nothing in ("$32.99", "3,299", "", -3299, True, 1e300)),
+        ("minor", "3299", "JPY", 3299, AGREE),
+        ("minor", "3299", "JPY", 329900, DISAGREE),
+        ("minor", "32.99", "KWD", 32990, AGREE),
+        ("minor", "32.99", "KWD", 3299, DISAGREE),
+        ("minor", "32.99", None, 3299, NO_CLAIM),
+        ("hundredths", "32.99", None, 3299, AGREE),
+        ("hundredths", "32.99", "KWD", 3299, AGREE),
+        ("hundredths", "3299", "JPY", "329900", AGREE),
+        ("hundredths", "3299", "JPY", 3299, DISAGREE),
+        ("major", "32.99", "USD", 3299, DISAGREE),
+    ],
+)
+def test_price_units(unit, page, currency, origin, expected):
+    record = selling(("a", page, currency), ("without a price",))
+    assert verdict(field("product.offers", "priceSet", price_unit=unit), record, origin) is expected
+    by_sku = field("product.offers", "skus", columns=("sku", "price"), price_unit=unit)
+    assert verdict(by_sku, record, [["a", origin]]) is expected
+
+
+@pytest.mark.parametrize(
     ("origin", "expected"),
     [
         (["Kitchen", "Kettles"], AGREE),
@@ -186,8 +211,14 @@ ONE, TWO = ["1", True, 10], ["2", False, 20]
     ("old", "new", "proved"),
     [
         ([["1", True, 9], TWO], [ONE, TWO], True),
-        ([ONE], [ONE, TWO], True),
-        (None, [ONE, TWO], True),
+        ([["1", False, 9], TWO], [ONE, TWO], True),
+        ([["1", "PreOrder", 9]], [["1", "PreOrder", 10]], True),
+        ([ONE], [ONE, TWO], False),
+        *((nothing, [ONE, TWO], False) for nothing in (None, "", [], [[None, None, None]])),
+        ([["1", None, 9]], [ONE], False),
+        ([["1", False, None]], [ONE], False),
+        ([["2", False, 19]], [["2", "restocked", 20]], False),
+        ([["1", True, 9, "not compared"]], [[*ONE, "changed"]], False),
         ([ONE, TWO], [ONE], False),
         ([["1", True, 9], ["beyond", True, 1]], [ONE, ["beyond", True, 2]], False),
         ([["1", "LimitedAvailability", 10]], [ONE], False),
@@ -201,10 +232,33 @@ def test_each_changed_sku_is_proved_on_its_own(old, new, proved):
 
 
 @pytest.mark.parametrize(
-    ("old", "proved"), [('"Old"', True), ("null", True), ('" Kettle"', False), ("#digest", False), ("[]", False)]
+    ("old", "proved"), [('"Old"', True), ("null", False), ('" Kettle"', False), ("#digest", False), ("[]", False)]
 )
 def test_a_change_that_the_comparator_cannot_see_is_not_proved(old, proved):
     assert shows_change(field("title", "text"), Record(title="Kettle"), old, '"Kettle"', KEY) is proved
+
+
+@pytest.mark.parametrize("old", [None, "", []])
+@pytest.mark.parametrize(
+    ("mapping", "new"),
+    [
+        (field("title", "text"), "Kettle"),
+        (field("title", "same"), "Kettle"),
+        (field("product.offers", "priceSet"), 10),
+        (field("product.offers", "inStock"), True),
+        (SKUS, [ONE]),
+    ],
+)
+def test_an_old_value_that_makes_no_claim_proves_nothing(mapping, old, new):
+    record = Record(title="Kettle", product=PAGE.product)
+    assert verdict(mapping, record, new) is AGREE
+    assert not shows_change(mapping, record, json.dumps(old), json.dumps(new), KEY)
+
+
+def test_a_restock_is_not_proved_by_a_price_that_agrees():
+    page, restocked = selling(("1", "10", "USD", "OutOfStock")), [["1", 25, 10]]
+    assert verdict(SKUS, page, restocked) is AGREE
+    assert not shows_change(SKUS, page, "null", json.dumps(restocked), KEY)
 
 
 ANY_JSON = st.recursive(
@@ -220,12 +274,12 @@ ANY_JSON = st.recursive(
 
 
 @settings(max_examples=300)
-@given(ANY_JSON, ANY_JSON)
-def test_no_value_breaks_a_comparator(old, new):
+@given(ANY_JSON, ANY_JSON, st.sampled_from(["major", "minor", "hundredths"]))
+def test_no_value_breaks_a_comparator(old, new, unit):
     record = Record(KEY, "a", None, None, ("a",), Product(rating=Rating(4.0), offers=PAGE.product.offers))
     pairs = [("title", "text"), ("canonical", "path"), ("product.rating.value", "number"), ("breadcrumbs", "names")]
     for fact, comparator in [*pairs, *(("product.offers", name) for name in ("priceSet", "inStock", "skus"))]:
-        mapping = field(fact, comparator, columns=TUPLE)
+        mapping = field(fact, comparator, columns=TUPLE, price_unit=unit)
         assert verdict(mapping, record, new) in (AGREE, DISAGREE, NO_CLAIM)
         assert shows_change(mapping, record, json.dumps(old), json.dumps(new), KEY) in (True, False)
 

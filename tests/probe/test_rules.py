@@ -112,6 +112,40 @@ def test_an_unusable_reply(body, said):
     assert observations.values_in_reply(owner, b'\xef\xbb\xbf{"title": "a", "errors": []}')["title"] == '"a"'
 
 
+@pytest.mark.parametrize(
+    ("path", "before", "after", "differs"),
+    [
+        ("a", 40, 21, False),
+        ("a", "40", 39.5, False),
+        ("a", 21, 20, True),
+        ("a", 3, 2, True),
+        *(("a", 40, other, True) for other in (0, -1, None, "many", True)),
+        ("a", {"S": 3, "M": 40}, {"M": 39, "S": 3}, False),
+        ("a", [3, 40], [40, 3], True),
+        ("a[*]", [3, 100], [3, 99], False),
+        ("a[*][*]", [[100, 3], [2]], [[2], [3, 99]], False),
+        ("a[*]", [40, 50], [3, 50], True),
+        ("a[*].{sku,n}", [{"sku": 70, "n": 40}], [{"sku": 70, "n": 39}], False),
+        ("a[*].{sku,n}", [{"sku": 70, "n": 3}], [{"sku": 80, "n": 3}], True),
+    ],
+)
+def test_numbers_above_a_ceiling_are_one_value(path, before, after, differs):
+    written = rule(extract=["title", {"path": path, "ceiling": 20}], pageCheck={})
+    [owner] = router_for(changeProbe={"rules": [written]}).rules
+    old, new = (
+        observations.values_in_reply(owner, json.dumps({"title": "Kettle", "a": value}).encode())
+        for value in (before, after)
+    )
+    assert (old != new) is differs
+
+
+def test_each_ceiling_has_a_baseline_of_its_own():
+    written = rule(extract=["a", {"path": "a", "ceiling": 5}, {"path": "a", "ceiling": "50"}], pageCheck={})
+    [owner] = router_for(changeProbe={"rules": [written]}).rules
+    values = observations.values_in_reply(owner, b'{"a": 9}')
+    assert [values[path] for path in owner.slots.values()] == ["9", '">5"', "9"]
+
+
 def read(tmp_path, **changes):
     (tmp_path / "f").write_text(json.dumps({"sites": [SITE], "changeProbe": {"rules": [rule(**changes)]}}, indent=1))
     return Source(tmp_path / "f").read()
@@ -121,6 +155,9 @@ def read(tmp_path, **changes):
     ("changes", "said"),
     [
         ({"extract": ["a.{b}"]}, "braces go last"),
+        ({"extract": [{"path": "a", "celing": 5}]}, "a path with a ceiling"),
+        ({"extract": [{"path": "a", "ceiling": -1}]}, "whole number"),
+        ({"extract": [{"path": "a", "ceiling": 5}], "pageCheck": {"priceFrom": 0}}, "can't be compared"),
         ({"extract": []}, "extract: is required"),
         ({"request": None}, "request: is required"),
         ({"request": {"urlTemplate": "https://$1.test/"}}, "may not be part of the host"),
@@ -130,6 +167,8 @@ def read(tmp_path, **changes):
         ({"invalidateScope": "prodcut"}, "not a route's label"),
         ({"pageCheck": {"ignoreChanges": [9]}}, "there is no slot 9"),
         ({"pageCheck": {"priceFrom": "cost"}}, "there is no slot cost"),
+        ({"pageCheck": {"priceUnit": "minor", "availableFrom": "stock"}}, "priceUnit: applies only to `priceFrom`"),
+        ({"pageCheck": {"priceUnit": "cents", "priceFrom": "stock"}}, "hundredths"),
     ],
 )
 def test_a_malformed_rule_is_refused(tmp_path, changes, said):
@@ -154,3 +193,49 @@ def test_a_bad_field_is_dropped_and_the_rest_runs(tmp_path, entry, said):
     [warning] = configuration.warnings
     assert said in warning and "pageCheck.fields[0]" in warning
     assert len(router_for(**configuration.document).rules[0].fields) == len(FIELDS)
+
+
+def test_a_bad_field_stays_a_warning_beside_a_price_unit(tmp_path):
+    entry = {"slot": "variants", "fact": "offers", "compare": "skus"}
+    [warning] = read(tmp_path, pageCheck={"priceUnit": "minor", "fields": [entry]}).warnings
+    assert "not a fact" in warning
+
+
+def test_a_field_on_a_slot_with_a_ceiling_is_dropped(tmp_path):
+    entry = {"slot": 0, "fact": "product.offers", "compare": "priceSet"}
+    [warning] = read(tmp_path, extract=[{"path": "a", "ceiling": 5}], pageCheck={"fields": [entry]}).warnings
+    assert "can't be compared" in warning
+
+
+def every_kind_of_field(**options):
+    extract = {"t": "title", "r": "rating", "c": "crumbs", "p": "price", "s": "inStock"}
+    extract["v"] = "variants[*].{sku,stock,price}"
+    fields = [
+        {"slot": "t", "fact": "h1", "compare": "text"},
+        {"slot": "r", "fact": "product.rating.value", "compare": "number", "tolerance": 0.05},
+        {"slot": "c", "fact": "breadcrumbs", "compare": "names", "nameKey": "label"},
+        {"slot": "p", "fact": "product.offers", "compare": "priceSet"},
+        {"slot": "v", "fact": "product.offers", "compare": "skus"},
+    ]
+    check = {"priceFrom": "p", "availableFrom": "s", "fields": fields} | options
+    written = rule(extract=extract, unavailableValues=["gone"], pageCheck=check)
+    return router_for(changeProbe={"rules": [written]}).rules[0].fields
+
+
+STORED_IDS = ["6aa14da0", "ce88221b", "14dce8b0", "631b3b25", "06c4a70f", "20c1da05", "6b183b72"]
+
+
+def test_the_ids_that_stores_hold_never_change():
+    assert [field.id for field in every_kind_of_field()] == STORED_IDS
+    assert [field.id for field in every_kind_of_field(priceUnit="major")] == STORED_IDS
+    [document] = router_for(changeProbe={"rules": [{"label": "a", "pathPattern": "/", "source": "document"}]}).rules
+    assert [field.id for field in document.fields[:2]] == ["c760ad72", "f54523be"]
+
+
+def test_a_price_unit_edits_every_field_that_compares_a_price_and_no_other():
+    edited = [field for field in every_kind_of_field(priceUnit="minor") if field.id not in STORED_IDS]
+    assert [(field.label, field.price_unit) for field in edited] == [
+        ("p:product.offers", "minor"),
+        ("v:product.offers", "minor"),
+        ("claim", "minor"),
+    ]

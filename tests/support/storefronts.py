@@ -61,10 +61,15 @@ class Storefront(Site):
     async def answer(self, request):
         path = request.path
         if path == "/sitemap.xml":
-            listed = [*self.urls, *(f"{self.url}/blog/post-{letter}" for letter in "abcdefg")]
+            listed = [*self.urls, *(f"{self.url}/blog/post-{letter}" for letter in "abcdefg"), f"{self.url}/"]
             entries = "".join(f"<url><loc>{url}</loc></url>" for url in listed)
             return Reply(f"<urlset>{entries}</urlset>", type="application/xml")
-        if path.startswith("/blog/"):
+        if path == "/index.xml":
+            files = "".join(f"<sitemap><loc>{self.url}/{name}.xml</loc></sitemap>" for name in ("sitemap", "gone"))
+            return Reply(f"<sitemapindex>{files}</sitemapindex>", type="application/xml")
+        if path == "/gone.xml":
+            return Reply("Not found", 404)
+        if path == "/" or path.startswith("/blog/"):
             return page(body="<h1>News</h1>")
         if found := re.fullmatch(r"/api/(shelf|recommendations|mine)/(.+)", path):
             n = next(n for n in self.prices if found[2] in (str(n), self.slug(n)))
@@ -146,6 +151,30 @@ class GraphQl(Storefront):
         return data(
             {"data": {"product": self.noise(n) | {"title": NAMES[n - 1], "variants": {"edges": [{"node": node}]}}}}
         )
+
+
+class Scarce(Storefront):
+    """Variants have prices in cents, as text, and a quantity that shows only below 6. None starts that low."""
+
+    find_id = "location.pathname.split('/')[2]"
+    script = """get(`/api/goods/${id}`).then(p => draw({name: p.name,
+      extra: p.variants.filter(v => v.onHand < 6).map(v => v.onHand ? `Only ${v.onHand} left` : 'Sold out').join(),
+      offers: p.variants.map(v => ({sku: v.sku, price: v.price / 100, stocked: v.onHand > 0}))}))"""
+
+    def __init__(self):
+        super().__init__()
+        self.on_hand = {n: 200 + n for n in self.prices}
+
+    def path(self, n):
+        return f"/goods/{n}"
+
+    async def own(self, request):
+        n = int(request.path.rpartition("/")[2])
+        variants = [
+            {"sku": 7000 + n, "price": str(round(self.prices[n] * 100)), "onHand": 300},
+            {"sku": 8000 + n, "price": str(9900 + n), "onHand": self.on_hand[n]},
+        ]
+        return data(self.noise(n) | {"name": NAMES[n - 1], "variants": variants})
 
 
 class ServerHead(Storefront):

@@ -10,6 +10,8 @@ from truepage.config.rules import COMPARATORS
 from truepage.config.settings import DEFAULT_ROUTE, Settings
 from truepage.core.probe.observations import fact_of
 from truepage.core.probe.rules import Field
+from truepage.learn.choosing import Listing
+from truepage.learn.coverage import coverage_remarks
 from truepage.learn.patterns import Shape, plain_pattern
 from truepage.learn.replies import Finding
 from truepage.learn.samples import Sample
@@ -37,12 +39,18 @@ class Proposal:
     def site(self) -> str:
         return self.samples[0].address.site
 
+    @property
+    def pattern(self) -> str:
+        if shape := self.trial.endpoint.shape if self.trial else self.entity:
+            return shape.pattern
+        return plain_pattern([sample.address.path for sample in self.samples])
+
     def fragment(self) -> dict[str, Any]:
         rule = self._head([rule.label for rule in self.settings.change_probe.rules])
         rule |= self._request_rule(self.trial) if self.trial else self._document_rule()
         return {"changeProbe": {"rules": [rule]}, "ingress": {"routes": self._routes()}}
 
-    def remarks(self) -> list[str]:
+    def remarks(self, listing: Listing) -> list[str]:
         remarks = []
         mapped = self.document_facts
         if trial := self.trial:
@@ -53,17 +61,18 @@ class Proposal:
         stated = [fact for fact in COMPARATORS if any(fact_of(sample.record, fact) for sample in self.samples)]
         if unmapped := [fact for fact in stated if fact not in mapped]:
             remarks.append(f"Stated by the pages, but not compared: {', '.join(unmapped)}.")
+        if "product.offers" in stated and not (trial and any(finding.is_quantity for finding in trial.findings)):
+            remarks.append('This rule sees no quantity in stock. If pages can say "Only 3 left", it may not notice.')
         if self.entity and (route := self.samples[0].address.route.label) != DEFAULT_ROUTE:
             remarks.append(f"Your route `{route}` matches these pages: add entityPrefix and entityServe to that one.")
-        return remarks
+        return remarks + coverage_remarks(listing, self.site, self.pattern)
 
     def _head(self, taken: Collection[str]) -> dict[str, Any]:
         return {"label": _unused("product", taken)} | ({"site": self.site} if len(self.settings.sites) > 1 else {})
 
     def _document_rule(self) -> dict[str, Any]:
-        pattern = self.entity.pattern if self.entity else plain_pattern([one.address.path for one in self.samples])
         return {
-            "pathPattern": Noted(pattern, f"matches all {len(self.samples)} pages"),
+            "pathPattern": Noted(self.pattern, f"matches all {len(self.samples)} pages"),
             "source": Noted("document", f"the HTML agrees with the render on {', '.join(self.document_facts)}"),
         }
 
@@ -83,11 +92,13 @@ class Proposal:
                 slots[finding.path] = _unused(_slot_name(finding), extract)
                 uses = [one.field.fact for one in trial.findings if one.field and one.path == finding.path]
                 note = f"holds {', '.join(uses)}" if uses else f"{finding.evidence}; any change triggers"
-                extract[slots[finding.path]] = Noted(finding.path, note)
+                extract[slots[finding.path]] = Noted(finding.slot, finding.evidence if finding.is_quantity else note)
             if (field := finding.field) and field.compare == "inStock":
                 check["availableFrom"] = Noted(slots[finding.path], finding.evidence)
             elif field:
                 check["fields"].append(Noted(_entry(slots[finding.path], field), finding.evidence))
+                if field.price_unit != "major":
+                    check["priceUnit"] = Noted(field.price_unit, _unit_evidence(field, trial.samples))
                 for key, state in (("availableValues", True), ("unavailableValues", False)):
                     if words := [word for word, means in field.stock_words.items() if means == state]:
                         rule[key] = Noted(words, f"on SKUs that the pages call {'in' if state else 'out of'} stock")
@@ -118,6 +129,13 @@ def _entry(slot: str, field: Field) -> dict[str, Any]:
     if field.columns not in ((), ("sku", "availability", "price")):
         entry["tuple"] = list(field.columns)
     return entry
+
+
+def _unit_evidence(field: Field, samples: Sequence[Sample]) -> str:
+    offers = [offer for sample in samples for offer in fact_of(sample.record, field.fact) or () if offer.price]
+    currencies = ", ".join(sorted({offer.currency for offer in offers if offer.currency}))
+    scale = "100 times the pages'" if field.price_unit == "hundredths" else "the pages', in each currency's minor unit"
+    return f"the endpoint's prices are {scale}" + (f"; seen with {currencies}" if currencies else "")
 
 
 def _slot_name(finding: Finding) -> str:
