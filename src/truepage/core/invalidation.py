@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from truepage.config.settings import EVERY_ROUTE, Settings
+from truepage.config.settings import DEFAULT_ROUTE, EVERY_ROUTE, Settings
 from truepage.core.routes import Address
 from truepage.core.standing import Invalidated
 
@@ -32,11 +32,11 @@ class Cover(NamedTuple):
 
 def patterns_of(scope: str, settings: Settings) -> Patterns:
     patterns: list[tuple[str | None, str]] = []
-    for route in settings.ingress.routes if scope != EVERY_ROUTE else ():
+    for route in settings.ingress.routes:
         patterns.append((route.site, route.path_pattern.pattern))
         if route.label == scope:
             return patterns
-    return [*patterns, (None, "")]
+    return [*patterns, (None, "")] if scope == DEFAULT_ROUTE else []
 
 
 def latest(covers: Iterable[Cover], address: Address, copy_route: str = "") -> Invalidated:
