@@ -4,7 +4,7 @@ import pytest
 from support.rig import SITE, router_for
 from support.shop import FIELDS, rule
 
-from truepage.config.paths import parse_path
+from truepage.config.paths import parse_path, parse_slot
 from truepage.config.reading import Source
 from truepage.core.probe import observations
 from truepage.errors import UserError
@@ -239,3 +239,11 @@ def test_a_price_unit_edits_every_field_that_compares_a_price_and_no_other():
         ("v:product.offers", "minor"),
         ("claim", "minor"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("or_zero", "read"), [(False, [">9", ">9", 9, 1, 0]), (True, [">9 or 0"] * 2 + [9, 1, ">9 or 0"])]
+)
+def test_zero_may_count_as_above_the_ceiling(or_zero, read):
+    path = parse_slot({"path": "stock", "ceiling": 9, "orZero": or_zero})
+    assert [path.capped(quantity) for quantity in (50, "10", 9, 1, 0)] == read

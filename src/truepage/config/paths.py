@@ -26,31 +26,38 @@ class Path(NamedTuple):
     steps: tuple[Step, ...]
     columns: tuple[tuple[str, ...], ...] = ()
     ceiling: int | None = None
+    or_zero: bool = False
+    """Zero counts as above the ceiling too, for a rule in which another slot says that a product is sold out."""
 
     def capped(self, extracted: object) -> object:
         """What this path extracted, with all numbers above its ceiling written alike."""
         if self.ceiling is None:
             return extracted
-        return _capped_rows(extracted, self.steps.count(None), bool(self.columns), self.ceiling)
+        return _capped_rows(extracted, self.steps.count(None), self)
 
 
-def _capped_rows(value: object, depth: int, tuples: bool, ceiling: int) -> object:
+def _capped_rows(value: object, depth: int, path: Path) -> object:
     if isinstance(value, list) and depth:
         # The rows were sorted by the numbers that are now hidden, and their order must not give those away.
-        rows = [_capped_rows(row, depth - 1, tuples, ceiling) for row in value]
+        rows = [_capped_rows(row, depth - 1, path) for row in value]
         return sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
-    if isinstance(value, list) and tuples:
+    if isinstance(value, list) and path.columns:
         # The earlier positions name the row, and a SKU may be a number too.
-        return [*value[:-1], _capped(value[-1], ceiling)]
-    return _capped(value, ceiling)
+        return [*value[:-1], _capped(value[-1], path)]
+    return _capped(value, path)
 
 
-def _capped(value: object, ceiling: int) -> object:
+def _capped(value: object, path: Path) -> object:
     if isinstance(value, list):
-        return [_capped(item, ceiling) for item in value]
+        return [_capped(item, path) for item in value]
     if isinstance(value, dict):
-        return {name: _capped(item, ceiling) for name, item in value.items()}
-    return f">{ceiling}" if _QUANTITY.fullmatch(str(value)) and float(str(value)) > ceiling else value
+        return {name: _capped(item, path) for name, item in value.items()}
+    if not _QUANTITY.fullmatch(str(value)):
+        return value
+    number = float(str(value))
+    if number > (path.ceiling or 0) or (path.or_zero and not number):
+        return f">{path.ceiling}" + " or 0" * path.or_zero
+    return value
 
 
 def parse_path(value: object) -> Path:
@@ -70,13 +77,16 @@ def parse_path(value: object) -> Path:
 def parse_slot(value: object) -> Path:
     if not isinstance(value, dict):
         return parse_path(value)
-    if value.keys() != {"path", "ceiling"}:
+    if value.keys() - {"orZero"} != {"path", "ceiling"}:
         raise ValueError("must be a path, or a path with a ceiling, such as {path: product.stock, ceiling: 20}")
     path, ceiling = parse_path(value["path"]), str(value["ceiling"])
     if not re.fullmatch(r"[0-9]{1,9}", ceiling):
         raise ValueError("the ceiling must be a whole number, 0 or more")
+    if (or_zero := str(value.get("orZero", False)).lower()) not in ("true", "false"):
+        raise ValueError("orZero must be true or false")
+    note = f"ceiling {int(ceiling)}" + " or 0" * (or_zero == "true")
     # Baselines are kept by the text, so another ceiling starts afresh instead of looking like a change on every page.
-    return path._replace(text=f"{path.text} [ceiling {int(ceiling)}]", ceiling=int(ceiling))
+    return path._replace(text=f"{path.text} [{note}]", ceiling=int(ceiling), or_zero=or_zero == "true")
 
 
 ExtractPath = Annotated[Path, PlainValidator(parse_path)]

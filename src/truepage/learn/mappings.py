@@ -21,7 +21,7 @@ def findings(replies: Replies) -> list[Finding]:
     counts = stock.quantity_paths(replies, mapped)
     shown = shown_findings(replies, mapped, counts)
     flags = stock.flag_findings(replies, mapped, [*counts, *(finding.path for finding in shown)])
-    return mapped + flags + stock.quantity_findings(replies, counts) + shown
+    return mapped + flags + stock.quantity_findings(replies, mapped, counts) + shown
 
 
 def _best(replies: Replies, fact: str) -> Finding | None:

@@ -36,11 +36,14 @@ class Finding(NamedTuple):
     field: Field | None = None
     is_quantity: bool = False
     ceiling: int | None = None
+    or_zero: bool = False
 
     @property
     def slot(self) -> str | dict[str, Any]:
         """As it is written under `extract`."""
-        return self.path if self.ceiling is None else {"path": self.path, "ceiling": self.ceiling}
+        if self.ceiling is None:
+            return self.path
+        return {"path": self.path, "ceiling": self.ceiling} | ({"orZero": True} if self.or_zero else {})
 
 
 @dataclass

@@ -34,12 +34,15 @@ def quantity_paths(replies: Replies, mapped: Sequence[Finding]) -> list[str]:
     return [path for path in _widest(found) if not any(within(path, finding.path) for finding in mapped)]
 
 
-def quantity_findings(replies: Replies, paths: Sequence[str]) -> list[Finding]:
+def quantity_findings(replies: Replies, mapped: Sequence[Finding], paths: Sequence[str]) -> list[Finding]:
     pages = [PageText.of(answer.sample) for answer in replies.answers]
     found = []
     for path in paths:
-        ceiling, evidence = _ceiling(pages, [_counts(value) for value in replies.first_values(path)])
+        quantities = [_counts(value) for value in replies.first_values(path)]
+        ceiling, evidence = _ceiling(pages, quantities)
         finding = Finding(_with_variant_names(replies, path), evidence, is_quantity=True, ceiling=ceiling)
+        if ceiling and _compares_availability(mapped) and all(quantities) and distinct(quantities) == 1:
+            finding = _for_plenty(finding, min(ceiling, int(min(quantities[0])) - 1))
         if _mostly_holds_still(replies, finding):
             found.append(finding)
     return found
@@ -47,8 +50,7 @@ def quantity_findings(replies: Replies, paths: Sequence[str]) -> list[Finding]:
 
 def flag_findings(replies: Replies, mapped: Sequence[Finding], watched: Sequence[str]) -> list[Finding]:
     """A page words its stock in its own way, so where that could not be mapped, the names have to do."""
-    fields = [finding.field for finding in mapped if finding.field]
-    is_compared = any(field.compare == "inStock" or "availability" in field.columns for field in fields)
+    is_compared = _compares_availability(mapped)
     taken = [*watched, *(path for finding in mapped for path in _column_paths(finding.path))]
     states = {page: state for page, listed in replies.stating(FACT).items() if (state := in_stock(listed)) is not None}
     evidence = {}
@@ -63,6 +65,22 @@ def flag_findings(replies: Replies, mapped: Sequence[Finding], watched: Sequence
         elif not is_compared and kinds == {str} and words & names.STATE and _follows(values, states):
             evidence[path] = "one value on the pages in stock, and another on those sold out"
     return [Finding(path, evidence[path]) for path in _widest(list(evidence))]
+
+
+def _compares_availability(mapped: Sequence[Finding]) -> bool:
+    fields = [finding.field for finding in mapped if finding.field]
+    return any(field.compare == "inStock" or "availability" in field.columns for field in fields)
+
+
+def _for_plenty(finding: Finding, ceiling: int) -> Finding:
+    """One number on every product is how an endpoint says "plenty", and selling out shows in the availability."""
+    if ceiling < 1:
+        return finding
+    evidence = (
+        "named like a quantity in stock, and the same on every page; "
+        f"assumes that pages mention only quantities from 1 to {ceiling}, since availability is compared"
+    )
+    return finding._replace(evidence=evidence, ceiling=ceiling, or_zero=True)
 
 
 def _is_named_like_a_quantity(path: str, name: str) -> bool:
