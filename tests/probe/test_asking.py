@@ -100,3 +100,18 @@ async def test_retry_after_ends_a_share_early(host, prober):
     router, everything = asks(site, [f"/p/{n}/x" for n in range(200)])
     sightings = await Calls(prober).make(router, Share(1, "", 1.0, 0, everything))
     assert len(site.requests) == len(sightings) <= 48 and sightings[0].seen.retry_after == 30
+
+
+@pytest.mark.parametrize(
+    ("reply", "gone"),
+    [(Reply(status=404), True), (Reply(status=410), True), (data({"title": None}), True), (Reply(status=403), False)],
+)
+async def test_which_failures_say_that_there_is_no_such_thing(reply, gone, prober, host):
+    assert (await ask(prober, host({"/api/1": reply}))).gone is gone
+
+
+async def test_a_check_asks_past_caches_and_is_dated_back_by_one_that_answers_anyway(prober, host):
+    site = host({"/api/1": data(Product(1).reply(), headers={"Age": "300"})})
+    seen = await ask(prober, site)
+    assert (seen.age, seen.answered_at - seen.asked_at >= 300) == (300, True)
+    assert [site.requests[0].headers[name] for name in ("Cache-Control", "X-Truepage-Check")] == ["no-cache", "1"]

@@ -159,17 +159,13 @@ def _during(
 
 def _after_a_turn(health: Health, one: Turned, key: str, now: float) -> Weighed:
     turns = [turn for turn in health.turned if turn.way != "screen" or _is_shared(turn, health.turned)]
-    if one not in turns:
-        return Weighed(health)
-    alarming = one.was_good and _is_alarming([turn for turn in turns if turn.was_good], health.renders)
-    if now < health.tolerated.get(one.way, 0):
-        if health.ending != "accepted":
-            return Weighed(health, "doubt" if one.way == "screen" else "land")
-        return Weighed(
-            health.but(tolerated=health.tolerated | {one.way: now + LASTS}) if alarming else health, "believe"
-        )
-    if not alarming:
-        return Weighed(health, "doubt" if one.way == "screen" and one.was else "land")
+    alarming = one in turns and one.was_good and _is_alarming([turn for turn in turns if turn.was_good], health.renders)
+    tolerated = now < health.tolerated.get(one.way, 0)
+    if tolerated and health.ending == "accepted":
+        longer = health.but(tolerated=health.tolerated | {one.way: now + LASTS})
+        return Weighed(longer if alarming else health, "believe")
+    if tolerated or not alarming:
+        return Weighed(health, "doubt" if one.way == "screen" and one.was and one in turns else "land")
     screens = tuple(dict.fromkeys(turn.screen for turn in reversed(turns) if turn.way == "screen"))[:_SCREENS_KEPT]
     incident = Incident(now, one.way, key, screens, sum(turn.was_good for turn in turns))
     return Weighed(health.but(incident=incident, turned=(), releasing=False), "set-aside", tuple(turns))
@@ -221,8 +217,6 @@ def tried_at(page: Page, device: Device, instant: float, now: float) -> Page:
 def released(page: Page, device: Device, ending: Ending | None, now: float) -> Page:
     """Due now. If the site has healed, whatever the incident's renders left is forgotten."""
     if not page.target or device not in page.target.turns:
-        return page
-    if ending != "healed" and page.turn(device).verdict:
         return page
     page = page.with_turn(device, setbacks=0, error=None)
     if ending == "healed":
