@@ -101,6 +101,8 @@ async def test_a_404_in_between_does_not_let_an_error_screen_in(rig):
     [
         (framed("<p>Chargement…</p>", troubles=(FAILED,)), "incomplete"),
         (framed("<h1>Something went wrong</h1>", troubles=(FAILED,)), "incomplete"),
+        (framed("<h1>Hoppla</h1>", troubles=(FAILED,), subject_failed=True), "incomplete"),
+        (framed("<h1>Hoppla</h1>", troubles=(FAILED,)), "doubtful"),
         (framed("", troubles=(BLOCKED,)), "incomplete"),
         (framed("<p>Open from nine to five, on every day but Sunday.</p>", troubles=(BLOCKED,)), "doubtful"),
         (framed("<h1>Down for maintenance</h1>"), "doubtful"),

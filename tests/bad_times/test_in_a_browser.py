@@ -68,6 +68,7 @@ def test_an_error_sent_with_200_replaces_nothing_however_often_it_comes(blog, se
     service.admin("revalidate", {"urls": [blog.url + "/graphql/1"]})
     until(lambda: service.metric("renders_total", outcome="incomplete") >= 3)
     assert "Post 1" in service.crawl("/graphql/1").text
+    assert service.crawl("/graphql/2").detail == "origin", "nor is it stored where there is no copy"
     assert "the database is down" in service.explain("/graphql/1")["target"]["turns"]["desktop"]["error"]
 
 

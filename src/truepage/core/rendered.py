@@ -56,6 +56,8 @@ class Snapshot:
     """The ids of the data requests that named the page, by its id or slug, and were told that there is none."""
     subject_found: bool = False
     """A data request that named the page got data."""
+    subject_failed: bool = False
+    """One got an error."""
     strained: bool = False
     """One of the site's own requests answered 429 or 5xx."""
     throttled: bool = False

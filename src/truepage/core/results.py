@@ -85,7 +85,11 @@ def assess(
     loss = _loss(content, known, troubled=bool(troubles))
     if not (snapshot.declared or redirects) and _does_not_exist(snapshot, content, known, troubles, loss):
         return Assessment(Verdict("http-gone", declared=True), content)
-    if troubles and not (snapshot.declared and redirects) and (loss or _drew_nothing(content, known, troubles)):
+    if (
+        troubles
+        and not (snapshot.declared and redirects)
+        and (loss or _drew_nothing(snapshot, content, known, troubles))
+    ):
         after = "; ".join(trouble.text for trouble in troubles[:3])
         return Assessment(Failure("incomplete", f"too little was drawn after {after}"), content, loss)
     if redirects:
@@ -123,9 +127,11 @@ def _does_not_exist(
     return bool(loss) or not snapshot.subject_found or content.is_placeholder
 
 
-def _drew_nothing(content: Content, known: Known, troubles: list[Trouble]) -> bool:
+def _drew_nothing(snapshot: Snapshot, content: Content, known: Known, troubles: list[Trouble]) -> bool:
     if known.previous and not known.in_doubt:
         return False
+    if content.is_slight and snapshot.subject_failed and not snapshot.subject_found:
+        return True
     mild = all(trouble.kind in ("logged", "blocked") for trouble in troubles)
     return content.is_nearly_empty if mild else content.is_placeholder
 

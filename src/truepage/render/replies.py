@@ -38,8 +38,9 @@ class Replies:
             self._troubles.failed(request, f"answered {status}", "refusal")
         elif status == 200 and (kind.endswith("json") or kind == "text/plain"):
             self._readable.add(name)
-        elif status == 200 and self._names_the_page(name, request):
-            self._troubles.subject_found()
+        elif self._names_the_page(name, request):
+            self._troubles.subject_found |= status == 200
+            self._troubles.subject_failed |= status >= 400
 
     def finished(self, session: Session, name: str, request: Request) -> None:
         if name in self._readable and len(self._reads) < _MOST_READ:
@@ -58,8 +59,9 @@ class Replies:
             self._troubles.subject_missing(request)
         elif error:
             self._troubles.failed(request, f"answered 200 with the error “{error[:100]}”")
-        elif named:
-            self._troubles.subject_found()
+            self._troubles.subject_failed |= named
+        else:
+            self._troubles.subject_found |= named
 
     def _names_the_page(self, name: str, request: Request) -> bool:
         return self._subject.is_named_by(request.url, self._posted.get(name, ""))

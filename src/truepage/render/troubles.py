@@ -26,7 +26,8 @@ class Troubles:
         self._troubles: dict[object, Trouble] = {}
         self._missed: dict[str, MissedRequest] = {}
         self._subject_missing: set[int] = set()
-        self._subject_found = False
+        self.subject_found = False
+        self.subject_failed = False
         self._strained = False
         self._throttled = False
         self._retry_after: float | None = None
@@ -60,9 +61,6 @@ class Troubles:
     def subject_missing(self, request: Request) -> None:
         self._subject_missing.add(_id_of(f"missing {request.url}"))
 
-    def subject_found(self) -> None:
-        self._subject_found = True
-
     def missed(self, url: str, why: str, *, blocked: bool) -> None:
         if len(self._missed) < _MOST_LISTED:
             self._missed.setdefault(url, MissedRequest(self._job.redact(url), self._job.redact(why), blocked))
@@ -94,7 +92,8 @@ class Troubles:
             snapshot,
             troubles=tuple(dict.fromkeys(self._troubles.values())),
             subject_missing=tuple(sorted(self._subject_missing))[:_MOST_LISTED],
-            subject_found=self._subject_found,
+            subject_found=self.subject_found,
+            subject_failed=self.subject_failed,
             missed=tuple(self._missed.values()),
             strained=self._strained,
             throttled=self._throttled,
