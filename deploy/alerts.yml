@@ -2,6 +2,27 @@
 groups:
   - name: truepage
     rules:
+      - alert: TruepageDown
+        expr: up{job="truepage"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, or refuses Prometheus's token"
+          description: Start the node, and read its log.
+      - alert: TruepageAbsent
+        expr: absent(truepage_store_up)
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: No node of truepage is being scraped
+          description: Start the service, or mend the scrape job.
+      - alert: TruepageJobFailing
+        expr: truepage_failing_jobs > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "A background job of {{ $labels.instance }} is failing"
+          description: Run truepage status, which names it, and read that node's log.
       - alert: TruepageStoreDown
         expr: truepage_store_up == 0
         for: 2m
@@ -30,6 +51,16 @@ groups:
         annotations:
           summary: "Crawlers are being refused: {{ $labels.reason }}"
           description: Run truepage doctor on a public URL.
+      - alert: TruepageRefusingItsSite
+        # A few such requests are strays. Most of them, at any rate, mean that `sites` and the edge disagree.
+        expr: >-
+          sum(increase(truepage_refusals_total{reason=~"ignored-domain|url-invalid|.*token.*"}[30m]))
+          > 5 + (sum(increase(truepage_serves_total[30m])) or vector(0))
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: Most crawler requests are being refused
+          description: Run truepage doctor on a public URL. Check that `sites` has the scheme and www that crawlers use.
       - alert: TruepageSiteIncident
         expr: max(truepage_incidents) > 0
         for: 2m

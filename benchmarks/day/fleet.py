@@ -10,6 +10,7 @@ from truepage.store.session import Session
 
 _RENDER_SECONDS = 1.5
 _POLL = 1.0
+_ENDPOINT = "pdp"
 
 
 class Fleet:
@@ -34,15 +35,15 @@ class Fleet:
             await world.clock.until(free_at)
 
     async def _ask_first(self, session: Session, router: Router, job: queue.Job) -> queue.Job:
-        if not _is_checked(router) or await probe_rate.take_for_check(session, router):
+        if not _is_checked(router) or await probe_rate.take_for_check(session, router, _ENDPOINT):
             return job
         return (await render_check.judge_before(session, router, job, self._world.shop.ask(router, job.address)))[0]
 
     async def _land(self, session: Session, router: Router, job: queue.Job, prepared: renders.Prepared) -> None:
         check: Sighting | None = None
         why = _is_checked(router) and await render_check.reason_to_ask(session, router, job, prepared.copy)
-        if (why == "disagrees" and not await probe_rate.take_for_check(session, router)) or (
-            why == "uncompared" and await probe_rate.take_spare(session, router)
+        if (why == "disagrees" and not await probe_rate.take_for_check(session, router, _ENDPOINT)) or (
+            why == "uncompared" and await probe_rate.take_spare(session, router, _ENDPOINT)
         ):
             check = self._world.shop.ask(router, job.address)
         await renders.land(session, router, job, prepared, check)

@@ -2,14 +2,49 @@
 
 import logging
 import re
+import select
 import sys
-from typing import Any
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, TextIO, cast
 
 import structlog
 
 _KEY_IN_QUERY = re.compile(
     r"([?&][\w.-]*(?:key|token|secret|auth|sig|signature|password|credential)=)[^&\s]*?(?=&|:?\s|$)", re.IGNORECASE
 )
+_STALL = 1.0
+
+_hidden: dict[str, str] = {}
+
+
+class _Stderr:
+    """Drops what can't be written, since a log that is closed or no longer read must not stop the service."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+        self._patience = _STALL
+
+    def write(self, text: str) -> None:
+        with suppress(OSError, ValueError):
+            # A pipe that is ready takes this much without blocking, even at four bytes a character.
+            step = select.PIPE_BUF if text.isascii() else select.PIPE_BUF // 4
+            for start in range(0, len(text), step):
+                ready = select.select([], [self._stream], [], self._patience)[1]
+                self._patience = _STALL if ready else 0
+                if not ready:
+                    return
+                self._stream.write(text[start : start + step])
+                self._stream.flush()
+
+    def flush(self) -> None:
+        """Each write is flushed."""
+
+
+def hide(secrets: Mapping[str, str]) -> None:
+    """From now on, `masked` shows each of these texts as its stand-in."""
+    global _hidden
+    _hidden = dict(sorted({**_hidden, **secrets}.items(), key=lambda pair: -len(pair[0])))
 
 
 def masked(said: Any) -> Any:
@@ -18,7 +53,11 @@ def masked(said: Any) -> Any:
         return {name: masked(value) for name, value in said.items()}
     if isinstance(said, list):
         return [masked(value) for value in said]
-    return _KEY_IN_QUERY.sub(r"\1***", said) if isinstance(said, str) else said
+    if not isinstance(said, str):
+        return said
+    for secret, stand_in in _hidden.items():
+        said = said.replace(secret, stand_in)
+    return _KEY_IN_QUERY.sub(r"\1***", said)
 
 
 def configure(level: str) -> None:
@@ -36,12 +75,13 @@ def configure(level: str) -> None:
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("iso"),
     ]
+    stream = cast(TextIO, _Stderr())
     structlog.configure(
         processors=[*stamps, *renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(stream),
     )
-    libraries = logging.StreamHandler()
+    libraries = logging.StreamHandler(stream)
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=stamps, processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *renderer]

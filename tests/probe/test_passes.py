@@ -93,7 +93,7 @@ async def test_checks_and_a_pass_share_one_rate_with_room_for_both(watched):
     checks = swept = 0
     for _ in range(200):
         rig.wait(0.1)
-        while await rig.write(probe_rate.take_for_check, rig.router) is None:
+        while await rig.write(probe_rate.take_for_check, rig.router, "pdp") is None:
             checks += 1
         while isinstance(share := await rig.write(pass_steps.take, rig.router, "node"), passes.Share):
             swept += len(share.asks)
@@ -105,9 +105,9 @@ async def test_a_clump_of_checks_may_run_ahead_of_a_low_rate_and_pays_it_back(wa
     rig = await watched(seed=False, probe={"ratePerSecond": rate})
     for _ in range(at_once):
         rig.wait(0.0001)
-        assert await rig.write(probe_rate.take_for_check, rig.router) is None
-    assert await rig.write(probe_rate.take_for_check, rig.router) > rig.clock.now
-    allowed, opens_at = await rig.write(probe_rate.pass_allowance, rig.router, 1)
+        assert await rig.write(probe_rate.take_for_check, rig.router, "pdp") is None
+    assert await rig.write(probe_rate.take_for_check, rig.router, "pdp") > rig.clock.now
+    allowed, opens_at = await rig.write(probe_rate.pass_allowance, rig.router, "pdp", 1)
     assert (allowed, opens_at - rig.clock.now) == (0, pytest.approx(at_once / rate, abs=0.1))
 
 
@@ -171,4 +171,4 @@ async def test_a_struggle_halves_any_rate(watched, rate):
     rig = await watched(seed=False, probe={"ratePerSecond": rate})
     rig.failing = {1}
     await rig.check()
-    assert await rig.write(probe_rate.pass_allowance, rig.router, 1) == (1, 2 / rate)
+    assert await rig.write(probe_rate.pass_allowance, rig.router, "pdp", 1) == (1, 2 / rate)

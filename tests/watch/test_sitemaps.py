@@ -62,7 +62,8 @@ async def test_bad_children_and_cycles_lose_no_other(rig, site, watcher, host):
 async def test_a_broken_sitemap_unlists_nothing_and_a_whole_one_only_unlists(rig, site, watcher):
     site.files["/root"] = urlset(*(f"{site.url}/{n}" for n in range(1200)))
     await watcher.tend()
-    for reply, wait, listed in [(Reply("<urlset><url>"), 86400, 1200), (urlset(f"{site.url}/1"), 600, 1)]:
+    most = [f"{site.url}/{n}" for n in range(700)]
+    for reply, wait, listed in [(Reply("<urlset><url>"), 86400, 1200), (urlset(*most), 600, 700)]:
         site.files["/root"] = reply
         rig.wait(wait)
         await watcher.tend()

@@ -78,6 +78,13 @@ async def changed(node: Node, body: Urls) -> Json:
     return await node.to_the_end(_file(node, body.urls, filings.changed))
 
 
+@api.post("/forget")
+async def forget(node: Node, body: Urls) -> Json:
+    """Deletes the URLs' targets and copies. A sitemap or a crawler can bring one back."""
+    done = await node.to_the_end(_file(node, body.urls, filings.forget))
+    return {"forgotten": done["filed"], "rejected": done["rejected"]}
+
+
 async def _file(node: Context, urls: Sequence[str], filing: Callable[..., Awaitable[None]]) -> Json:
     addresses: list[Address]
     addresses, rejected = node.addresses(urls)

@@ -85,6 +85,10 @@ def _told(event: Json) -> Json:
             return _sentence("info", f"{_capital(by)} named this as the product's URL, so it was filed for a render.")
         case "alive":
             return _sentence("warn", f"{_capital(by)} found the page back, and its stored 404 was dropped.")
+        case "unwanted":
+            return _sentence("info", "It was deleted, as no sitemap lists it and nobody had asked for it lately.")
+        case "forgotten":
+            return _sentence("info", "An operator deleted it from the store.")
         case "cleared":
             return _sentence("warn", "Its copies were removed by a cache clear.")
         case "revalidate":

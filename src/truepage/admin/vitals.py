@@ -2,7 +2,7 @@
 
 from truepage.core.probe import timetable
 from truepage.core.routes import Router
-from truepage.metrics import declared
+from truepage.metrics import declared, failing_jobs
 from truepage.metrics.instruments import Gauge
 from truepage.store import cluster, guards, passes, queue, room, sites
 from truepage.store.session import Session
@@ -37,5 +37,6 @@ async def read(session: Session, router: Router) -> Vitals:
         declared.INCIDENTS: len(await sites.incidents(session, router)),
         declared.STORE_FULL: await room.is_full(session),
         declared.STORE_UP: 1,
+        declared.FAILING_JOBS: len(failing_jobs.listed()),
         declared.RELOAD_FAILED: declared.RELOAD_FAILED.values.get((), 0),
     }

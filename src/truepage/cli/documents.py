@@ -108,7 +108,7 @@ def facts(
 
 def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List what one sitemap holds. Its children are named, not read."""
-    from truepage.watch.sitemaps import entries_in
+    from truepage.watch.sitemap_walk import entries_in
 
     router = Router(settings_for(config)) if file_in_use(config) else None
     listed: dict[str, list[str]] = {"urls": [], "sitemaps": []}

@@ -29,6 +29,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         operating.revalidate,
         operating.invalidate,
         operating.accept,
+        operating.forget,
         probing.probe,
         operating.console,
         operating.token,

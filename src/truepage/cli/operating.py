@@ -44,6 +44,7 @@ def _status(now: dict[str, Any]) -> Pairs:
         walk = sitemap["lastWalk"]
         found = f"{plural(walk['urls'], 'URL')}, {walk['skipped']:,} skipped" if walk else "not read yet"
         yield "sitemap", f"{sitemap['url']}: {found}"
+        yield "problem", walk and walk.get("warning")
         yield from (("problem", error) for error in (walk["errors"] if walk else ()))
 
 
@@ -57,10 +58,25 @@ def revalidate(
     body = {"scope": what[0]} if len(what) == 1 and "/" not in what[0] else {"urls": what}
     with output.working("Filing"):
         reply = AdminClient(config, admin).call("POST", "revalidate", body)
+    _report(reply, f"Filed {plural(reply['filed'], 'URL')}.", as_json)
+
+
+def forget(
+    urls: Annotated[list[str], typer.Argument(metavar="URL...")],
+    config: ConfigFile = None,
+    admin: AdminAt = None,
+    as_json: AsJson = False,
+) -> None:
+    """Delete pages from the store. A sitemap or a crawler can bring one back."""
+    reply = AdminClient(config, admin).call("POST", "forget", {"urls": urls})
+    _report(reply, f"Forgot {plural(reply['forgotten'], 'URL')}.", as_json)
+
+
+def _report(reply: dict[str, Any], said: str, as_json: bool) -> None:
     if as_json:
         output.print_json(reply)
     else:
-        output.out.print(f"Filed {plural(reply['filed'], 'URL')}.")
+        output.out.print(said)
     if rejected := reply.get("rejected"):
         raise UserError("\n".join(f"{entry['url']}: {entry['why']}" for entry in rejected))
 
@@ -97,10 +113,7 @@ def invalidate(
     else:
         reply = client.call("POST", "invalidate", {"scope": scope, "reason": reason, "verifiable": verifiable})
         said = f"No copy of `{scope}` read before {reply['at']} is served. To undo: truepage invalidate {scope} --undo"
-    if as_json:
-        output.print_json(reply)
-    else:
-        output.out.print(said)
+    _report(reply, said, as_json)
 
 
 def accept(
@@ -111,10 +124,7 @@ def accept(
 ) -> None:
     """End an incident: the site really has moved or changed, so its new answers replace the stored pages."""
     reply = AdminClient(config, admin).call("POST", "incidents/accept", {"site": site})
-    if as_json:
-        output.print_json(reply)
-    else:
-        output.out.print(f"The new answers of {', '.join(reply['accepted'])} are accepted.")
+    _report(reply, f"The new answers of {', '.join(reply['accepted'])} are accepted.", as_json)
 
 
 def token(config: ConfigFile = None) -> None:

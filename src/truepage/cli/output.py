@@ -36,12 +36,12 @@ def print_json(value: object) -> None:
 
 
 def print_pairs(pairs: Iterable[tuple[str, object]], console: Console = out) -> None:
-    """Leaves out the pairs whose value is None."""
-    stated = [(name, value) for name, value in pairs if value is not None]
+    """Leaves out the pairs whose value is None. Each is one line, so that no value can pass for another pair."""
+    stated = [(_one_line(name), _one_line(value)) for name, value in pairs if value is not None]
     if not console.is_terminal:
-        width = max((len(name) for name, _ in stated), default=0)
+        width = max((len(str(name)) for name, _ in stated), default=0)
         for name, value in stated:
-            console.print(text(f"{name:{width}}  {value}"))
+            console.print(text(f"{name!s:{width}}  {value}"))
         return
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", no_wrap=True)
@@ -49,6 +49,10 @@ def print_pairs(pairs: Iterable[tuple[str, object]], console: Console = out) -> 
     for name, value in stated:
         table.add_row(text(name), value if isinstance(value, Text) else text(value))
     console.print(table, soft_wrap=False)
+
+
+def _one_line(value: object) -> object:
+    return " ".join(value.splitlines()) if isinstance(value, str) else value
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""What a sitemap entry, or a change of settings, does to a target."""
+"""What a sitemap entry or a change of settings does to a target, and when nobody wants it any more."""
 
 import math
 
@@ -37,6 +37,29 @@ def listed(page: Page, address: Address, lastmod: float | None, router: Router, 
     return page
 
 
+def is_unwanted(page: Page, now: float, longest: float) -> bool:
+    """Whether no sitemap lists it, and nobody has asked for it or named it for so long."""
+    target = page.target
+    if not target or target.listed or not target.wanted_at or target.suppressed:
+        return False
+    settled = all(not turn.waiting and (turn.read_at or 0) >= target.wanted_at for turn in target.turns.values())
+    return settled and now - max(target.wanted_at, target.asked_at) > longest
+
+
+def with_wanted_at(page: Page, now: float) -> Page:
+    """An unlisted target that has no such time yet counts from its next render."""
+    target = page.target
+    return page.with_target(wanted_at=now) if target and not (target.listed or target.wanted_at) else page
+
+
+def without_strays(page: Page) -> Page:
+    """A device that has left the settings keeps its copy in case that was a mistake, but not a wrong one."""
+    for device, copy in page.copies.items():
+        if copy.wrong_at and copy.kind == "render" and page.target and device not in page.target.turns:
+            page = page.with_copy(device, None)
+    return page
+
+
 def refitted(page: Page, router: Router, now: float) -> Page:
     """As the present sites, routes, rules, devices and intervals would have it. An orphan is set aside, not deleted."""
     target, address, devices = page.target, router.stored_at(page.key), router.settings.devices
@@ -53,4 +76,4 @@ def refitted(page: Page, router: Router, now: float) -> Page:
     for device, copy in page.copies.items():
         if device not in devices and now - copy.read_at > router.settings.page.max_age:
             page = page.with_copy(device, None)
-    return page
+    return without_strays(page)

@@ -33,6 +33,7 @@ class Fleet(NamedTuple):
     slots: dict[str, int]
     """By live node."""
     waiting: int
+    """The site's pages that crawlers are waiting for."""
     opens_at: float
     """When the site's rate next allows a render."""
 

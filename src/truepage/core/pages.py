@@ -137,6 +137,8 @@ class Target(Value, frozen=True):
     lastmod: float | None = None
     lastmod_was_ahead: bool = False
     call_failure: CallFailure | None = None
+    wanted_at: float = 0
+    """When it left its last sitemap, or a webhook, an operator or adoption last named it."""
     reopened_at: float = 0
     orphaned_at: float | None = None
     """Since when the settings have had no place for its key."""
@@ -205,6 +207,7 @@ class Baseline(Value, frozen=True):
     values: dict[str, tuple[str, float]] = {}
     """By extract path: its value as JSON, and when that was first read."""
     literal: str | None = None
+    rule: str = ""
     changed: tuple[str, ...] = ()
     """The paths whose value replaced another. The rest have had theirs since they were first read."""
     changes_in_a_row: int = 0

@@ -77,6 +77,12 @@ class Router:
         self.rules = (
             [rules.ready(rule) for rule in settings.change_probe.rules] if settings.change_probe.enabled else []
         )
+        self.endpoints = {
+            rule.endpoint(site): rule
+            for rule in self.rules
+            for site in settings.sites
+            if rule.written.site in (None, site)
+        }
 
     def locate(self, text: str, base: str | None = None) -> Address | BadUrl:
         if len(text) > urls.MAX_URL_BYTES:

@@ -83,10 +83,15 @@ def _left_out(target: Target, turn: Turn) -> bool:
     )
 
 
-def pick(heads: Sequence[Head], now: float, *, unknown_has_its_share: bool) -> Head | None:
-    """`unknown_has_its_share`: one more miss on an unknown URL would give those over half of the renderers."""
-    if unknown_has_its_share and any(head.lane is Lane.WRONG for head in heads):
-        heads = [head for head in heads if head.lane is not Lane.WAITING_UNKNOWN]
+def pick(by_site: Sequence[Sequence[Head]], now: float, *, unknown_has_its_share: bool) -> Head | None:
+    """The first site with a waiting crawler is served, or else the first with any work.
+
+    `unknown_has_its_share`: one more miss on an unknown URL would give those over half of the renderers.
+    """
+    if unknown_has_its_share and any(head.lane is Lane.WRONG for heads in by_site for head in heads):
+        by_site = [[head for head in heads if head.lane is not Lane.WAITING_UNKNOWN] for heads in by_site]
+    awaited = (heads for heads in by_site if any(head.lane <= Lane.WAITING_UNKNOWN for head in heads))
+    heads = next(awaited, None) or next(filter(None, by_site), ())
 
     def order(head: Head) -> tuple[int, float]:
         if head.lane >= Lane.LISTED:

@@ -10,7 +10,7 @@ from truepage.errors import UserError
 from truepage.learn.samples import Sample, Sampler
 from truepage.origin.client import OriginClient
 from truepage.origin.downloads import download
-from truepage.watch.sitemaps import entries_in
+from truepage.watch.sitemap_walk import entries_in
 
 _MOST_FILES = 10
 _MOST_URLS = 50_000

@@ -104,4 +104,5 @@ DISARMED_FIELDS = Gauge("disarmed_fields", [], "Probe fields that the mapping gu
 INCIDENTS = Gauge("incidents", [], "Sites whose pages have suddenly turned into 404s, redirects or one screen.")
 STORE_FULL = Gauge("store_full", [], "1 while the store is too full to take bodies.")
 STORE_UP = Gauge("store_up", [], "1 while the store answers this node and takes its writes.")
+FAILING_JOBS = Gauge("failing_jobs", [], "Background jobs of this node that are failing. `truepage status` names them.")
 RELOAD_FAILED = Gauge("reload_failed", [], "1 while the configuration file is rejected and older settings run.")

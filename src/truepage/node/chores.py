@@ -6,12 +6,14 @@ from typing import Any
 
 import structlog
 
+from truepage.errors import UserError
+from truepage.metrics import failing_jobs
 from truepage.store.database import StoreFull, StoreUnavailable
 
 log = structlog.get_logger()
 
 _STORE_PATIENCE = 4.0
-_AFTER_A_FAULT = 10
+_AFTER_A_FAULT = 5
 
 Chore = Callable[[], Awaitable[object]]
 
@@ -28,8 +30,9 @@ class Chores:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    def repeat(self, pause: float, chore: Chore) -> None:
-        self.spawn(self._repeat(pause, chore))
+    def repeat(self, name: str, pause: float, chore: Chore) -> None:
+        """`name` completes "… fails" for the operator."""
+        self.spawn(self._repeat(name, pause, chore))
 
     async def end(self) -> None:
         for task in self._tasks:
@@ -49,12 +52,18 @@ class Chores:
             self._store_is_up = True
             log.info("the store is back")
 
-    async def _repeat(self, pause: float, chore: Chore) -> None:
+    async def _repeat(self, name: str, pause: float, chore: Chore) -> None:
         while True:
             try:
                 await self._tolerating_outage(chore)
-            except Exception:
-                log.exception("a background job failed and will run again")
+                failing_jobs.succeeded(name)
+            except (Exception, asyncio.CancelledError) as error:
+                # Awaiting something that was cancelled raises this too, though nobody has ended the job.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+                failing_jobs.failed(name, error)
+                trace = None if isinstance(error, UserError) else error
+                log.error("a background job failed and will run again", job=name, error=str(error), exc_info=trace)
                 await asyncio.sleep(_AFTER_A_FAULT)
             await asyncio.sleep(pause)
 

@@ -14,6 +14,8 @@ import structlog
 from truepage.admin.app import admin_app
 from truepage.admin.context import Context
 from truepage.config.reading import Source
+from truepage.metrics import failing_jobs
+from truepage.node import joining
 from truepage.node.chores import Chores
 from truepage.node.link import Orders
 from truepage.node.ports import check_free, listening
@@ -65,6 +67,8 @@ class Node:
 
         async with contextlib.AsyncExitStack() as stack:
             store = self._store = await stack.enter_async_context(Store.open(settings.store.get_secret_value()))
+            stack.push_async_callback(self._leave)
+            await joining.join(store, settings, self._beat)
             store.arrears.changed = self._give_orders
             client = await stack.enter_async_context(OriginClient())
             self._prober = HttpProber(client, store.now)
@@ -100,18 +104,19 @@ class Node:
         return worker
 
     def _start_chores(self, worker: Worker | None, sitemaps: Sitemaps) -> None:
-        self._chores.spawn(self.live.follow(self._give_orders))
-        self._chores.repeat(cluster.HEARTBEAT_EVERY, self._heartbeat)
-        self._chores.repeat(2, self._recorder.record)
-        self._chores.repeat(2, self._measure_room)
+        repeat = self._chores.repeat
+        repeat("reloading the settings", 1, partial(self.live.follow, self._give_orders))
+        repeat("the heartbeat", cluster.HEARTBEAT_EVERY, self._heartbeat)
+        repeat("recording figures", 2, self._recorder.record)
+        repeat("measuring the store", 2, self._measure_room)
         if worker:
-            self._chores.repeat(1, worker.run)
+            repeat("rendering", 1, worker.run)
         if "watch" in self._roles:
             collector = Collector(self._store, self.live.router)
-            self._chores.repeat(1, sitemaps.tend)
-            self._chores.repeat(1, Passes(self._store, self.live.router, self._prober, self._name).run)
-            self._chores.repeat(1, collector.refit)
-            self._chores.repeat(2, collector.collect)
+            repeat("reading sitemaps", 1, sitemaps.tend)
+            repeat("sweeping", 1, Passes(self._store, self.live.router, self._prober, self._name).run)
+            repeat("fitting pages to the settings", 1, collector.refit)
+            repeat("removing what has expired", 2, collector.collect)
 
     def _slots(self) -> int:
         if not (self._renderer and self._renderer.healthy):
@@ -124,10 +129,10 @@ class Node:
         self._chores.store_answered()
 
     async def _beat(self, session: Session) -> None:
-        slots, problem = self._slots(), self.live.problem
-        if self._renderer and not slots:
-            problem = "its browser will not start"
-        await cluster.heartbeat(session, self._name, self._roles, slots, problem)
+        slots, sites = self._slots(), self.live.configuration.settings.sites
+        browser = "its browser will not start" if self._renderer and not slots else None
+        problem = "; ".join(filter(None, [browser, self.live.problem, *failing_jobs.listed()]))
+        await cluster.heartbeat(session, self._name, self._roles, slots, problem or None, sites)
 
     async def _measure_room(self) -> None:
         full = await self._store.write(partial(room.measure, settings=self.live.configuration.settings))

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 import structlog
+from pydantic import SecretStr
 
 from truepage import logs
 from truepage.config.reading import Configuration, Document, Source, merged
@@ -18,7 +19,8 @@ from truepage.store.store import Alarm
 log = structlog.get_logger()
 
 _LOOK_EVERY = 1.0
-_SETTLE = 0.1
+_SETTLE, _SETTLE_IF_SHORTER = 0.1, 2.0
+_TOKENS = {"ingress.token": ("ingress", "token"), "admin.token": ("admin", "token")}
 _NEED_A_RESTART = (("store",), ("listen",), ("workers",), ("admin", "listen"), ("render", "chromium"))
 
 
@@ -51,14 +53,28 @@ class LiveSettings:
             stamp, forced, self._forced = self._look(), self._forced, False
             if stamp == self._stamp and not forced:
                 continue
-            if not forced:
-                # Half a file can be valid, so wait until its writer has finished.
-                await asyncio.sleep(_SETTLE)
-                if stamp != self._look():
-                    continue
-            self._stamp = stamp
-            if self._reload():
+            # Half a file can be valid, so wait until its writer has finished.
+            if not forced and not await self._stays(stamp, _SETTLE):
+                continue
+            try:
+                read = self._source.read()
+                configuration = self._keeping_fixed_parts(read, on_request=forced)
+                router = Router(configuration.settings)
+            except Exception as error:
+                self._stamp = stamp
+                self._reject(error)
+                continue
+            lacks_something = _lacks_part_of(read.document, self.configuration.document)
+            if forced or not lacks_something or await self._stays(stamp, _SETTLE_IF_SHORTER):
+                self._stamp, self.configuration, self._router, self.problem = stamp, configuration, router, None
+                RELOAD_FAILED.set(0)
+                self.announce()
                 changed()
+                log.info("configuration reloaded")
+
+    async def _stays(self, stamp: tuple[int, int, int] | None, seconds: float) -> bool:
+        await asyncio.sleep(seconds)
+        return stamp == self._look()
 
     def _look(self) -> tuple[int, int, int] | None:
         try:
@@ -67,30 +83,40 @@ class LiveSettings:
             return None
         return found and (found.st_ino, found.st_mtime_ns, found.st_size)
 
-    def _reload(self) -> bool:
-        try:
-            configuration = self._keeping_fixed_parts(self._source.read())
-        except UserError as error:
-            self.problem = f"the configuration was rejected: {error}"
-            RELOAD_FAILED.set(1)
-            log.error("configuration rejected; the running settings stay", error=str(error))
-            return False
-        self.configuration, self._router, self.problem = configuration, Router(configuration.settings), None
-        RELOAD_FAILED.set(0)
-        self.announce()
-        log.info("configuration reloaded")
-        return True
+    def _reject(self, error: Exception) -> None:
+        cause = str(error) if isinstance(error, UserError) else f"it could not be read ({type(error).__name__})"
+        self.problem = f"the configuration was rejected: {cause}"
+        RELOAD_FAILED.set(1)
+        log.error("configuration rejected; the running settings stay", error=cause)
 
-    def _keeping_fixed_parts(self, new: Configuration) -> Configuration:
+    def _keeping_fixed_parts(self, new: Configuration, *, on_request: bool) -> Configuration:
+        # A file that was cut off for good must not open a port to everyone.
+        for name, token in () if on_request else _TOKENS.items():
+            running, written = (_at(settings, token) for settings in (self.configuration.settings, new.settings))
+            if running and running != written and _text(running).startswith(_text(written)):
+                raise UserError(f"{name} is missing or cut short; if that is meant, send SIGHUP or restart")
         kept: Document = {}
         for place in _NEED_A_RESTART:
             running = _at(self.configuration.settings, place)
             if _at(new.settings, place) != running:
                 log.warning("this setting changes only at a restart", setting=".".join(place))
-                written: Any = running.get_secret_value() if place == ("store",) else running and str(running)
-                kept = merged(kept, reduce(lambda inner, name: {name: inner}, reversed(place), written))
+                value: Any = running.get_secret_value() if place == ("store",) else running and str(running)
+                kept = merged(kept, reduce(lambda inner, name: {name: inner}, reversed(place), value))
         return Source(None, merged(new.document, kept)).read() if kept else new
 
 
 def _at(settings: Settings, place: tuple[str, ...]) -> Any:
     return reduce(getattr, place, settings)
+
+
+def _text(token: SecretStr | None) -> str:
+    return token.get_secret_value() if token else ""
+
+
+def _lacks_part_of(new: object, old: object) -> bool:
+    """Whether a key or an item has gone, as it would from a file that is still being written."""
+    if isinstance(old, dict):
+        return not isinstance(new, dict) or any(name not in new or _lacks_part_of(new[name], old[name]) for name in old)
+    if isinstance(old, list):
+        return not isinstance(new, list) or len(new) < len(old) or any(map(_lacks_part_of, new, old))
+    return False

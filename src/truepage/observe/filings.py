@@ -17,7 +17,7 @@ async def changed(session: Session, router: Router, addresses: Sequence[Address]
     now, devices = session.now, router.settings.devices
     for address, page in zip(addresses, await session.pages(addresses), strict=True):
         if page.target or not address.route.keeps_raw:
-            page = page.targeted(address, devices, now)
+            page = page.targeted(address, devices, now).with_target(wanted_at=now)
         else:
             page = unrendered.with_marks(page, address, devices, now, router.settings)
         session.put(schedule.trigger(page, now))
@@ -34,10 +34,18 @@ async def revalidate(
     session: Session, router: Router, addresses: Sequence[Address], devices: Sequence[Device] | None = None
 ) -> None:
     for address, page in zip(addresses, await session.pages(addresses), strict=True):
-        page = page.targeted(address, router.settings.devices, session.now).with_target(discovered=False)
+        page = page.targeted(address, router.settings.devices, session.now)
+        page = page.with_target(discovered=False, wanted_at=session.now)
         session.put(schedule.file(page, session.now, Urgency.ASKED, devices))
         session.note(page.id, "revalidate")
     await cluster.outdate_scripts(session)
+
+
+async def forget(session: Session, router: Router, addresses: Sequence[Address]) -> None:
+    for page in await session.pages(addresses):
+        if page.target or page.copies:
+            session.put(Page(page.id, page.key))
+            session.note(page.id, "forgotten")
 
 
 async def revalidate_scope(store: Store, scope: str) -> int:

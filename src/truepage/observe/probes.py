@@ -34,6 +34,10 @@ class Sighting(NamedTuple):
     rule: Rule
     seen: Observation
 
+    @property
+    def endpoint(self) -> str:
+        return self.rule.endpoint(self.address.site)
+
 
 class Allowance(NamedTuple):
     """How many more pages may be rendered with no change at the origin behind them."""
@@ -111,10 +115,9 @@ async def judge(
             await record_detections(session, judged, page, served, asker)
         if not dry_run:
             _note(session, page, sighting, decision, asker)
-    if struggles := [sighting.seen for sighting in sightings if sighting.seen.struggling]:
-        await probe_rate.yield_to(
-            session, router, max(struggles, key=lambda seen: (seen.retry_after or 0, seen.sent_at))
-        )
+    struggles = sorted((one for one in sightings if one.seen.struggling), key=_severity)
+    for endpoint, worst in sorted({one.endpoint: one.seen for one in struggles}.items()):
+        await probe_rate.yield_to(session, router, endpoint, worst)
     witnessed = (
         (sighting.rule.label, sighting.address.site, mapping, agreed)
         for sighting, decision in judged.decisions
@@ -130,6 +133,10 @@ async def judge(
     ]
     judged.registered = await canonicals.report(session, router, reports, dry_run=dry_run)
     return judged
+
+
+def _severity(struggle: Sighting) -> tuple[float, float]:
+    return struggle.seen.retry_after or 0, struggle.seen.sent_at
 
 
 async def render_gone(session: Session, ids: Sequence[str], asker: Asker) -> None:

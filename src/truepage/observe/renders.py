@@ -24,6 +24,7 @@ from truepage.store.session import Session
 
 _PERMANENT = (301, 308)
 _SUMMARY_LENGTH = 200
+_THROTTLED_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,7 @@ async def land(session: Session, router: Router, job: Job, prepared: Prepared, c
     """`check` is what the origin said after the render was made, if it was asked."""
     address, lease, snapshot, copy = job.address, job.lease, prepared.snapshot, prepared.copy
     page, site = await session.page(address), await sites.knowledge(session, address.site, lease.device)
-    if isinstance(snapshot, Snapshot) and snapshot.throttled:
-        pace, rate = queue.render_pace(address.site), queue.render_rate(router)
-        await limits.slow_down(session, pace, rate, lease.at, snapshot.retry_after)
+    await _give_way(session, router, job, snapshot, site.throttled)
     canonical = await _canonical_page(session, router, page, prepared.reading)
     known = landing.known_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
         canonical_in_rotation=bool(canonical and canonical.target and canonical.target.in_rotation),
@@ -109,10 +108,26 @@ async def land(session: Session, router: Router, job: Job, prepared: Prepared, c
         if site.layout.wants_a_sample(session.now) and not assessment.content.speaks_of_trouble:
             sample = layout.sample_of(assessment.content, () if result.doubtful else result.substance.troubles or ())
             await sites.add_sample(session, address.site, lease.device, address.path, sample)
+    if isinstance(snapshot, Snapshot) and snapshot.retry_after and after.target:
+        not_before = session.now + min(snapshot.retry_after, address.route.interval)
+        after = after.with_turn(lease.device, due_at=max(after.turn(lease.device).due_at, not_before))
     session.put(after)
     landed = await _follow_up(session, router, job, prepared, page, result, check)
     landed.health = await incidents.follow_up(session, router, job, health, weighed)
     return landed
+
+
+async def _give_way(
+    session: Session, router: Router, job: Job, snapshot: Snapshot | NoSnapshot, earlier: tuple[str, ...]
+) -> None:
+    """One page's `Retry-After` is that page's. The whole site waits only when several in a row get one."""
+    site, in_a_row = job.address.site, earlier if isinstance(snapshot, NoSnapshot) else ()
+    if isinstance(snapshot, Snapshot) and snapshot.throttled:
+        in_a_row = tuple(dict.fromkeys([*earlier, job.address.id]))[-_THROTTLED_IN_A_ROW:]
+        closes_for = snapshot.retry_after if len(in_a_row) == _THROTTLED_IN_A_ROW else None
+        await limits.slow_down(session, queue.render_pace(site), queue.render_rate(router), job.lease.at, closes_for)
+    if in_a_row != earlier:
+        await sites.set_throttled(session, site, in_a_row)
 
 
 def _thrown_away(session: Session, page: Page, lease: Lease, why: str) -> Landed:

@@ -8,13 +8,15 @@ import aiohttp
 from truepage.config.settings import Settings
 from truepage.core import urls
 from truepage.errors import UserError
-from truepage.origin.client import OriginClient, Unreachable, in_words
+from truepage.origin.client import OriginClient, Unreachable, in_words, retry_after
 
 _MOST_REDIRECTS = 5
 
 
 class DownloadError(UserError):
-    pass
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 @contextlib.asynccontextmanager
@@ -34,7 +36,8 @@ async def download(
                     yield reply
                     return
                 if reply.status // 100 != 3 or "Location" not in reply.headers:
-                    raise DownloadError(f"the server answered {reply.status}")
+                    wait = retry_after(reply.headers.get("Retry-After")) if reply.status in (429, 503) else None
+                    raise DownloadError(f"the server answered {reply.status}", wait)
                 url = urls.parse(reply.headers["Location"], str(url))
     except Unreachable as error:
         raise DownloadError(f"cannot reach the server: {in_words(error)}") from None

@@ -32,7 +32,7 @@ class RuleCalls:
         with contextlib.suppress(StoreUnavailable, TimeoutError):
             if await self._store.read(partial(render_check.is_restless, address=job.address)):
                 return job
-            if await self._take_call(router, 0 if job.lane <= Lane.WAITING_UNKNOWN else _RATE_PATIENCE_BEFORE):
+            if await self._take_call(router, job, 0 if job.lane <= Lane.WAITING_UNKNOWN else _RATE_PATIENCE_BEFORE):
                 async with asyncio.timeout(_ANSWER_PATIENCE):
                     sighting = await self._ask(router, job)
                 job, judged = await self._store.insist(
@@ -50,16 +50,19 @@ class RuleCalls:
             return None
         with contextlib.suppress(StoreUnavailable):
             why = await self._store.read(partial(render_check.reason_to_ask, router=router, job=job, copy=copy))
-            if why == "disagrees" and await self._take_call(router, _RATE_PATIENCE_AFTER):
+            if why == "disagrees" and await self._take_call(router, job, _RATE_PATIENCE_AFTER):
                 return await self._ask(router, job)
-            if why == "uncompared" and await self._store.write(partial(probe_rate.take_spare, router=router)):
+            if why == "uncompared" and await self._store.write(
+                partial(probe_rate.take_spare, router=router, endpoint=_endpoint(router, job))
+            ):
                 with contextlib.suppress(TimeoutError):
                     return await asyncio.wait_for(self._ask(router, job), _ANSWER_PATIENCE)
         return None
 
-    async def _take_call(self, router: Router, patience: float) -> bool:
+    async def _take_call(self, router: Router, job: Job, patience: float) -> bool:
+        take = partial(probe_rate.take_for_check, router=router, endpoint=_endpoint(router, job))
         gives_up = self._store.now() + patience
-        while opens_at := await self._store.write(partial(probe_rate.take_for_check, router=router)):
+        while opens_at := await self._store.write(take):
             if opens_at > gives_up:
                 return False
             await asyncio.sleep(opens_at - self._store.now())
@@ -70,3 +73,9 @@ class RuleCalls:
         assert rule
         call = rule.call(address.key, address.path)
         return Sighting(address, rule, await self._prober.ask(router, address, rule, call))
+
+
+def _endpoint(router: Router, job: Job) -> str:
+    rule = router.rule_for(job.address)
+    assert rule
+    return rule.endpoint(job.address.site)

@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import structlog
 
+from truepage.core.fair_shares import FairShares
 from truepage.core.rendered import NoSnapshot, Renderer
 from truepage.core.routes import CurrentRouter, Router
 from truepage.core.schedule import Lane
+from truepage.metrics import failing_jobs
 from truepage.metrics.declared import COLLECTED, RENDER_SECONDS, RENDERS
 from truepage.observe import renders
 from truepage.observe.probes import Sighting
@@ -48,6 +50,7 @@ class Worker:
         self._slots = slots
         self._running: dict[asyncio.Task[None], Job] = {}
         self._last_lane: Lane | None = None
+        self._shares = FairShares()
 
     async def run(self) -> None:
         with self._store.alarm(WORK) as alarm:
@@ -58,7 +61,8 @@ class Worker:
                     continue
                 task = asyncio.create_task(self.render(self._router(), claimed))
                 self._running[task], self._last_lane = claimed, claimed.lane
-                task.add_done_callback(self._running.pop)
+                self._shares.began(claimed.address.site, time.monotonic())
+                task.add_done_callback(self._ended)
                 task.add_done_callback(lambda _: alarm.set())
 
     async def drain(self, grace: float) -> None:
@@ -71,14 +75,18 @@ class Worker:
         await self._not_found.stop()
         await self._store.write(lambda session: queue.return_leases(session, self._node))
 
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._shares.ended(self._running.pop(task).address.site, time.monotonic())
+
     async def _claim(self) -> Job | queue.Idle:
         router, slots = self._router(), self._slots()
         unknown = sum(job.lane is Lane.WAITING_UNKNOWN for job in self._running.values())
         # A lone renderer can't be halved, so it takes turns.
         has_share = self._last_lane is Lane.WAITING_UNKNOWN if slots == 1 else 2 * (unknown + 1) > slots
+        sites = self._shares.in_turn(router.settings.sites, slots, time.monotonic())
         try:
             return await self._store.write(
-                lambda session: queue.claim(session, router, self._node, unknown_has_its_share=has_share)
+                lambda session: queue.claim(session, router, self._node, sites, unknown_has_its_share=has_share)
             )
         except StoreUnavailable:
             return queue.Idle(None)
@@ -98,6 +106,7 @@ class Worker:
         except Exception as error:
             # As a failure it backs off; left to its lease, it would come straight back.
             log.exception("render crashed", url=address.key)
+            failing_jobs.failed("reading a render", error)
             seconds, prepared = time.monotonic() - began, renders.Prepared(NoSnapshot("crash", type(error).__name__))
         if landed := await self._land(router, job, prepared, check):
             landed.judged.publish()
@@ -137,4 +146,12 @@ class Worker:
                 if self._store.now() > job.lease.until:
                     log.warning("render not stored", url=job.address.key, error=str(error))
                     return None
+            except Exception as error:
+                log.exception("render not stored", url=job.address.key)
+                failing_jobs.failed("storing a render", error)
+                if isinstance(prepared.snapshot, NoSnapshot):
+                    return None
+                # As a failure it backs off, and a waiting crawler is answered.
+                cause = f"The render could not be stored ({type(error).__name__})."
+                return await self._land(router, job, renders.Prepared(NoSnapshot("crash", cause)), None)
             await asyncio.sleep(_POLL)

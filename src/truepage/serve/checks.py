@@ -119,7 +119,13 @@ async def claim_check(
         or not timetable.check_due(copy, router.settings.change_probe, session.now, doubted_at)
     ):
         return False
-    if opens_at := await probe_rate.take_for_check(session, router):
+    rule = router.rule_for(address)
+    assert rule
+    # Waiting for an endpoint that has asked for a pause would hold up the checks of all others.
+    if until := await probe_rate.backs_off_until(session, router, endpoint := rule.endpoint(address.site)):
+        session.put(_not_before(page, until))
+        return False
+    if opens_at := await probe_rate.take_for_check(session, router, endpoint):
         return opens_at
     session.put(_not_before(page, session.now + probing.TIMEOUT + 5, "under-way"))
     return True

@@ -21,13 +21,19 @@ class Node(NamedTuple):
     started_at: float
     seen_at: float
     problem: str | None
+    sites: list[str]
 
 
 async def heartbeat(
-    session: Session, name: str, roles: Collection[str], slots: int, problem: str | None = None
+    session: Session,
+    name: str,
+    roles: Collection[str],
+    slots: int,
+    problem: str | None = None,
+    sites: Collection[str] = (),
 ) -> None:
-    spelled = ",".join(sorted(roles))
-    await session.sql.rows("heartbeat", name=name, roles=spelled, slots=slots, now=session.now, problem=problem)
+    listed = {"roles": ",".join(sorted(roles)), "sites": " ".join(sites)}
+    await session.sql.rows("heartbeat", name=name, slots=slots, now=session.now, problem=problem, **listed)
     await set_meta(session, clock.SEEN, str(session.now))
 
 
@@ -37,7 +43,15 @@ async def leave(session: Session, name: str) -> None:
 
 async def live_nodes(session: Session) -> list[Node]:
     rows = await session.sql.rows("live_nodes", since=session.now - _DEAD_AFTER)
-    return [Node(name, roles.split(","), *rest) for name, roles, *rest in rows]
+    return [
+        Node(name, roles.split(","), slots, started_at, seen_at, problem, sites.split())
+        for name, roles, slots, started_at, seen_at, problem, sites in rows
+    ]
+
+
+async def is_in_use(session: Session) -> bool:
+    [(live,)] = await session.sql.rows("count_live_nodes", since=session.now - _DEAD_AFTER)
+    return bool(live)
 
 
 async def meta(session: Session, name: str) -> str | None:

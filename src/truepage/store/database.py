@@ -31,6 +31,8 @@ class Space(NamedTuple):
     """None where the disk can't be seen."""
     reserved: int = 0
     """Held back instead, and no part of `used`."""
+    deleted: bool = False
+    """The store's file is no longer where it was opened."""
 
 
 class Connection(Protocol):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec import structs
 
 from truepage.core.probe.passes import Batch, Kind, Pass, Record, Sample
 from truepage.core.probe.rules import Rule
@@ -17,8 +18,8 @@ PASSES = "passes"
 """Announced when a pass starts or ends."""
 
 _LARGEST_BATCH = 250
-_SPARE_ROWS = 20
-"""Read beyond the allowance, since a URL that no rule owns costs no call."""
+_CANARY_ROWS_A_SAMPLE = 10
+"""Past this many rows for each one wanted, the canary turns to the pages that its rule has been asked about."""
 _BATCH_HOLD = 120
 
 _decode = msgspec.json.Decoder(Pass).decode
@@ -32,6 +33,7 @@ class Share(NamedTuple):
     horizon: float
     spacing: float
     asks: list[tuple[Address, Rule]]
+    endpoint: str = ""
 
 
 class Later(NamedTuple):
@@ -83,72 +85,107 @@ async def start(session: Session, router: Router, kind: Kind, by: str, *, dry_ru
         earlier = Pass(earlier.id, kind, dry_run, by, session.now, session.now, expected, Record())
     elif kind == "sweep":
         earlier.horizon, earlier.expected = session.now, earlier.visited + expected
+        for walk in earlier.walks.values():
+            walk.struggles = 0
     else:
-        earlier.horizon, earlier.cursor, earlier.samples, earlier.batches = session.now, (-1, ""), {}, {}
+        earlier = structs.replace(earlier, horizon=session.now, cursor=(-1, ""), walks={}, samples={}, batches={})
     await save(session, earlier)
     return earlier
 
 
-async def take_share(session: Session, router: Router, run: Pass, node: str) -> Share | Later | None:
-    """None when the pass has nothing left to hand out or to wait for. The caller saves the pass."""
-    allowed, spacing = await probe_rate.pass_allowance(session, router, _LARGEST_BATCH)
+async def take_share(
+    session: Session, router: Router, run: Pass, node: str, busy: Collection[str] = ()
+) -> Share | Later | None:
+    """The endpoints take turns. None when the pass has nothing left to hand out or to wait for.
+
+    `busy` are the endpoints that this node has enough calls to. The caller saves the pass.
+    """
     live = {node, *(alive.name for alive in await cluster.live_nodes(session))}
-    dropped = next(
-        (name for name, batch in run.batches.items() if batch.until < session.now or batch.node not in live), None
-    )
-    if dropped:
+    endpoints = [endpoint for endpoint in router.endpoints if endpoint not in run.given_up]
+    first = endpoints.index(run.last_endpoint) + 1 if run.last_endpoint in endpoints else 0
+    dropped = [name for name, batch in run.batches.items() if batch.until < session.now or batch.node not in live]
+    for name in dropped:
+        await _sort_by_endpoint(session, router, run, name, endpoints)
+    waits = [session.now + 1] if run.batches else []
+    for endpoint in (*endpoints[first:], *endpoints[:first]):
+        taken = Later(session.now + 1) if endpoint in busy else await _take(session, router, run, node, live, endpoint)
+        if isinstance(taken, Share) or (taken and taken.at <= session.now):
+            run.last_endpoint = endpoint
+            return taken
+        waits += [taken.at] if taken else []
+    return Later(min(waits)) if waits else None
+
+
+async def _sort_by_endpoint(session: Session, router: Router, run: Pass, name: str, endpoints: Collection[str]) -> None:
+    """For a dropped batch whose endpoint has been given up or renamed."""
+    if run.batches[name].endpoint not in endpoints:
+        asks = _asks(router, await session.sql.rows("keys_of", ids=id_list(run.batches.pop(name).ids)))
+        for endpoint in endpoints:
+            hand_back(run, endpoint, [address.id for address, rule in asks if rule.endpoint(address.site) == endpoint])
+
+
+async def _take(
+    session: Session, router: Router, run: Pass, node: str, live: Collection[str], endpoint: str
+) -> Share | Later | None:
+    allowed, spacing = await probe_rate.pass_allowance(session, router, endpoint, _LARGEST_BATCH)
+    own = {name: batch for name, batch in run.batches.items() if batch.endpoint == endpoint}
+    if dropped := next(
+        (name for name, batch in own.items() if batch.until < session.now or batch.node not in live), None
+    ):
         if not allowed:
             return Later(spacing)
         ids = run.batches.pop(dropped).ids
         asks = _asks(router, await session.sql.rows("keys_of", ids=id_list(ids[:allowed])))
-        hand_back(run, ids[allowed:])
+        hand_back(run, endpoint, ids[allowed:])
+    elif rows := await _next_rows(session, router, run, endpoint):
+        cursor, asks = run.walk(endpoint).cursor, _advance(router, run, endpoint, rows, allowed)
+        if not asks:
+            return Later(session.now if run.walk(endpoint).cursor != cursor else spacing)
     else:
-        rows = await _next_rows(session, router, run, min(_LARGEST_BATCH, allowed + _SPARE_ROWS))
-        if not rows:
-            return Later(session.now + 1) if run.batches else None
-        asks = await _advance(session, router, run, rows, allowed)
+        return None
     if not asks:
-        return Later(session.now if allowed else spacing)
+        return Later(session.now)
     token = secrets.token_hex(6)
-    run.batches[token] = Batch([address.id for address, _ in asks], node, session.now + _BATCH_HOLD)
-    await probe_rate.spend_for_pass(session, router, len(asks))
-    return Share(run.id, token, run.horizon, spacing, asks)
+    run.batches[token] = Batch([address.id for address, _ in asks], node, session.now + _BATCH_HOLD, endpoint)
+    await probe_rate.spend_for_pass(session, router, endpoint, len(asks))
+    return Share(run.id, token, run.horizon, spacing, asks, endpoint)
 
 
-def hand_back(run: Pass, ids: Collection[str]) -> None:
+def hand_back(run: Pass, endpoint: str, ids: Collection[str]) -> None:
     if ids:
-        run.batches[secrets.token_hex(6)] = Batch(list(ids))
+        run.batches[secrets.token_hex(6)] = Batch(list(ids), endpoint=endpoint)
 
 
-async def _next_rows(session: Session, router: Router, run: Pass, limit: int) -> Sequence[Row]:
+async def _next_rows(session: Session, router: Router, run: Pass, endpoint: str) -> Sequence[Row]:
+    walk, label = run.walk(endpoint), router.endpoints[endpoint].label
+    after = {"checked_at": walk.cursor[0], "id": walk.cursor[1], "limit": _LARGEST_BATCH}
+    if run.kind == "sweep":
+        return await session.sql.rows("least_recently_checked", horizon=run.horizon, **after)
+    if run.samples.get(label, Sample()).taken >= (size := router.settings.change_probe.canary.size):
+        return []
+    if walk.rows_read < _CANARY_ROWS_A_SAMPLE * size:
+        return await session.sql.rows("in_id_order", **after)
+    return await session.sql.rows("of_rule_in_id_order", rule=label, **after)
+
+
+def _advance(router: Router, run: Pass, endpoint: str, rows: Sequence[Row], allowed: int) -> list[tuple[Address, Rule]]:
+    """Moves the endpoint's cursor over as many rows as the allowance covers."""
+    walk, asks = run.walk(endpoint), list[tuple[Address, Rule]]()
+    # Every walk passes the rows that no rule owns, and the first counts them.
+    counts_the_rest = run.kind == "sweep" and endpoint == next(iter(router.endpoints))
     if run.kind == "canary":
-        size = router.settings.change_probe.canary.size
-        if all(run.samples.get(rule.label, Sample()).taken >= size for rule in router.rules):
-            return []
-        return await session.sql.rows("in_id_order", id=run.cursor[1], limit=limit)
-    checked_at, url_id = run.cursor
-    return await session.sql.rows(
-        "least_recently_checked", checked_at=checked_at, id=url_id, horizon=run.horizon, limit=limit
-    )
-
-
-async def _advance(
-    session: Session, router: Router, run: Pass, rows: Sequence[Row], allowed: int
-) -> list[tuple[Address, Rule]]:
-    """Moves the cursor over as many rows as the allowance covers."""
-    asks: list[tuple[Address, Rule]] = []
+        sample = run.samples.setdefault(router.endpoints[endpoint].label, Sample())
+        allowed = min(allowed, router.settings.change_probe.canary.size - sample.taken)
     for row in rows:
-        wanted = _asks(router, [row])
-        if wanted and run.kind == "canary":
-            sample = run.samples.setdefault(wanted[0][1].label, Sample())
-            wanted = wanted if sample.taken < router.settings.change_probe.canary.size else []
-        if wanted and len(asks) >= allowed:
-            break
-        if wanted and run.kind == "canary":
-            sample.taken += 1
-        run.cursor = row[2], row[0]
-        run.visited += not wanted and run.kind == "sweep"
-        asks += wanted
+        owned = _asks(router, [row])
+        if owned and owned[0][1].endpoint(owned[0][0].site) == endpoint:
+            if len(asks) >= allowed:
+                break
+            asks += owned
+        walk.cursor, walk.rows_read = (row[2], row[0]), walk.rows_read + 1
+        run.visited += counts_the_rest and not owned
+    if run.kind == "canary":
+        sample.taken += len(asks)
     return asks
 
 

@@ -1,6 +1,9 @@
-"""`changeProbe.ratePerSecond`, shared by every asker. Checks go first, but can't take all of it from a pass."""
+"""`changeProbe.ratePerSecond`, shared by every asker. Checks go first, but can't take all of it from a pass.
 
-from truepage.core.pace import Rate
+An endpoint that struggles is slowed on its own, by a second pace that counts only while it is slower than the rate.
+"""
+
+from truepage.core.pace import Pace, Rate
 from truepage.core.probe.observations import Observation
 from truepage.core.routes import Router
 from truepage.store import limits
@@ -21,10 +24,29 @@ def _rate(router: Router, *, share: float = 1, ahead: bool = False) -> Rate:
     return Rate(per_second, burst, slowest=max(1, _LEAST_SLOWDOWN / per_second))
 
 
-async def take_for_check(session: Session, router: Router) -> float | None:
+def _own(endpoint: str) -> str:
+    return f"probe endpoint {endpoint}"
+
+
+async def _slowed(session: Session, router: Router, endpoint: str) -> Pace | None:
+    """The endpoint's own pace, while that holds it back."""
+    pace, rate = await limits.pace(session, _own(endpoint)), _rate(router)
+    is_slowed = pace.closed_until > session.now or pace.spacing(session.now, rate) > 1 / rate.per_second
+    return await limits.locked_pace(session, _own(endpoint)) if is_slowed else None
+
+
+async def backs_off_until(session: Session, router: Router, endpoint: str) -> float | None:
+    """When a check may next call an endpoint that has struggled, if that is not now."""
+    opens_at = (await limits.pace(session, _own(endpoint))).opens_at(_rate(router, ahead=True))
+    return opens_at if opens_at > session.now else None
+
+
+async def take_for_check(session: Session, router: Router, endpoint: str) -> float | None:
     """Takes one call, or returns when to try again. Checks may run a little ahead of the rate, which passes repay."""
     rates = {_ALL: _rate(router, ahead=True), _CHECKS: _rate(router, share=_CHECKS_SHARE, ahead=True)}
     paces = {name: await limits.locked_pace(session, name) for name in rates}
+    if own := await _slowed(session, router, endpoint):
+        rates[_own(endpoint)], paces[_own(endpoint)] = rates[_ALL], own
     if (opens_at := max(paces[name].opens_at(rate) for name, rate in rates.items())) > session.now:
         return opens_at
     for name, rate in rates.items():
@@ -32,27 +54,30 @@ async def take_for_check(session: Session, router: Router) -> float | None:
     return None
 
 
-async def take_spare(session: Session, router: Router) -> bool:
+async def take_spare(session: Session, router: Router, endpoint: str) -> bool:
     """Takes one call that can be done without, if checks have used no more than half of their lead on the rate."""
     rate = _rate(router, share=_CHECKS_SHARE, ahead=True)
     if (await limits.pace(session, _CHECKS)).next_at - rate.burst / 2 > session.now:
         return False
-    return await take_for_check(session, router) is None
+    return await take_for_check(session, router, endpoint) is None
 
 
-async def pass_allowance(session: Session, router: Router, most: int) -> tuple[int, float]:
+async def pass_allowance(session: Session, router: Router, endpoint: str, most: int) -> tuple[int, float]:
     """How many calls a pass may take now and their spacing; or none, and when to try again."""
-    pace, rate = await limits.locked_pace(session, _ALL), _rate(router)._replace(burst=_BATCH_SECONDS / 5)
-    if pace.opens_at(rate) > session.now:
-        return 0, pace.opens_at(rate)
-    spacing = pace.spacing(session.now, rate)
+    rate = _rate(router)._replace(burst=_BATCH_SECONDS / 5)
+    paces = [await limits.locked_pace(session, _ALL), *filter(None, [await _slowed(session, router, endpoint)])]
+    if (opens_at := max(pace.opens_at(rate) for pace in paces)) > session.now:
+        return 0, opens_at
+    spacing = max(pace.spacing(session.now, rate) for pace in paces)
     return max(1, min(most, int(_BATCH_SECONDS / spacing))), spacing
 
 
-async def spend_for_pass(session: Session, router: Router, calls: int) -> None:
-    pace = await limits.locked_pace(session, _ALL)
-    await limits.set_pace(session, _ALL, pace.spent(session.now, _rate(router), calls))
+async def spend_for_pass(session: Session, router: Router, endpoint: str, calls: int) -> None:
+    paces = {_ALL: await limits.locked_pace(session, _ALL), _own(endpoint): await _slowed(session, router, endpoint)}
+    for name, pace in paces.items():
+        if pace:
+            await limits.set_pace(session, name, pace.spent(session.now, _rate(router), calls))
 
 
-async def yield_to(session: Session, router: Router, struggle: Observation) -> None:
-    await limits.slow_down(session, _ALL, _rate(router), struggle.sent_at, struggle.retry_after)
+async def yield_to(session: Session, router: Router, endpoint: str, struggle: Observation) -> None:
+    await limits.slow_down(session, _own(endpoint), _rate(router), struggle.sent_at, struggle.retry_after)

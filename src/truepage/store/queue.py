@@ -1,11 +1,12 @@
 """Leasing work, and the counts of what is stored and due."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from truepage.core import schedule
+from truepage.core import listing, schedule
 from truepage.core.misses import Fleet
 from truepage.core.pace import Rate
-from truepage.core.pages import Lease
+from truepage.core.pages import Lease, Page
 from truepage.core.routes import Address, Router
 from truepage.core.schedule import Head, Lane
 from truepage.store import cluster, limits, room
@@ -45,13 +46,23 @@ class Counts(NamedTuple):
     leased: int = 0
 
 
-async def claim(session: Session, router: Router, node: str, *, unknown_has_its_share: bool = False) -> Job | Idle:
-    """Looks at the head of each lane that holds anything, so its cost does not grow with the queue."""
+async def claim(
+    session: Session,
+    router: Router,
+    node: str,
+    sites: Sequence[str] | None = None,
+    *,
+    unknown_has_its_share: bool = False,
+) -> Job | Idle:
+    """Looks at the head of each lane that holds anything, so its cost does not grow with the queue.
+
+    `sites` are those that may have a render now, in their turn. Unset, all may.
+    """
     if await paused(session) or await room.is_full(session):
         return Idle(None)
     now, render = session.now, router.settings.render
-    heads, reopenings = await _heads(session, router)
-    head = schedule.pick(heads, now, unknown_has_its_share=unknown_has_its_share)
+    by_site, reopenings = await _heads(session, router, router.settings.sites if sites is None else sites)
+    head = schedule.pick(by_site, now, unknown_has_its_share=unknown_has_its_share)
     if head is None:
         [(next_rank,)] = await session.sql.rows("next_rank", now=now)
         return Idle(min(filter(None, [next_rank, *reopenings]), default=None))
@@ -60,6 +71,10 @@ async def claim(session: Session, router: Router, node: str, *, unknown_has_its_
     if address is None:
         session.put(page.with_target(orphaned_at=now))
         return Idle(now)
+    if listing.is_unwanted(page, now, router.settings.page.max_age):
+        session.put(Page(page.id, page.key))
+        session.note(page.id, "unwanted")
+        return Idle(now)
     if place is None or place.device not in router.settings.devices:
         session.put(page.targeted(address, router.settings.devices, now))
         return Idle(now)
@@ -67,7 +82,7 @@ async def claim(session: Session, router: Router, node: str, *, unknown_has_its_
     if pace.opens_at(render_rate(router)) > now:
         return Idle(now)
     await limits.set_pace(session, render_pace(address.site), pace.spent(now, render_rate(router)))
-    page = schedule.lease(page, place.device, node, now, render.lease)
+    page = schedule.lease(listing.with_wanted_at(page, now), place.device, node, now, render.lease)
     session.put(page)
     assert page.target and page.target.lease
     turn = page.turn(place.device)
@@ -77,20 +92,21 @@ async def claim(session: Session, router: Router, node: str, *, unknown_has_its_
     return Job(address, page.target.lease, place.lane, max(outdated_at, spoilt_at or 0))
 
 
-async def _heads(session: Session, router: Router) -> tuple[list[Head], list[float]]:
-    """The heads that are due, and when the sites that their rate holds back reopen."""
-    heads, opens_at = [], {}
+async def _heads(session: Session, router: Router, sites: Sequence[str]) -> tuple[list[list[Head]], list[float]]:
+    """Each site's heads that are due, and when the sites that their rate holds back reopen."""
+    heads: dict[str, list[Head]] = {site: [] for site in sites}
+    opens_at = {}
     for name, lane in await session.sql.rows("occupied_lanes"):
         _, site, route = name.split(" ")
-        if site not in router.settings.sites:
+        if site not in heads:
             continue
         if site not in opens_at:
             opens_at[site] = (await limits.pace(session, render_pace(site))).opens_at(render_rate(router))
         if opens_at[site] <= session.now:
             interval = router.routes[route].interval if route in router.routes else router.settings.page.interval
             found = await session.sql.rows("head", site=site, route=route, lane=lane, now=session.now)
-            heads += [Head(url_id, Lane(lane), rank, interval) for url_id, rank in found]
-    return heads, [at for at in opens_at.values() if at > session.now]
+            heads[site] += [Head(url_id, Lane(lane), rank, interval) for url_id, rank in found]
+    return list(heads.values()), [at for at in opens_at.values() if at > session.now]
 
 
 def render_pace(site: str) -> str:
@@ -117,10 +133,12 @@ async def set_paused(session: Session, pause: bool) -> None:
 
 
 async def fleet(session: Session, router: Router, site: str) -> Fleet:
+    lanes = {"first": f"lane {site} ", "last": f"lane {site}!", "bucket": int(Lane.WAITING_UNKNOWN)}
+    waiting = await session.sql.rows("totals_named", **lanes)
     return Fleet(
         halted="store-full" if await room.is_full(session) else "paused" if await paused(session) else None,
         slots={node.name: node.slots for node in await cluster.live_nodes(session)},
-        waiting=await session.total("waiting"),
+        waiting=sum(count for _, _, count in waiting),
         opens_at=(await limits.pace(session, render_pace(site))).opens_at(render_rate(router)),
     )
 

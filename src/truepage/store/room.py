@@ -1,6 +1,7 @@
 """Keeping room to mark copies wrong: bodies stop being stored before the disk is full."""
 
 from truepage.config.settings import Settings
+from truepage.errors import UserError
 from truepage.store import cluster
 from truepage.store.database import Space
 from truepage.store.session import WORK, Session
@@ -40,6 +41,11 @@ async def admits(session: Session, settings: Settings, size: int) -> bool:
 async def measure(session: Session, settings: Settings) -> bool:
     """Returns whether the store is full."""
     space, since = await session.sql.space(), await cluster.meta(session, "full since")
+    if space.deleted:
+        raise UserError(
+            "the store's file has been deleted or replaced, so all that is stored will be lost when the service stops; "
+            "restart it, with a backup in place if there is one"
+        )
     used = _share_used(space, settings)
     if not since and used >= 1:
         await mark_full(session)

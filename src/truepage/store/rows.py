@@ -23,6 +23,7 @@ class _State(Value, frozen=True):
     reopened_at: float = 0
     lastmod_was_ahead: bool = False
     call_failure: CallFailure | None = None
+    wanted_at: float = 0
 
 
 _decode_state = msgspec.json.Decoder(_State).decode

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
-from truepage.core import schedule, urls
+from truepage.core import listing, schedule, urls
 from truepage.core.conditions import condition
 from truepage.core.pages import Copy, Page
 from truepage.core.routes import Address
@@ -30,6 +30,7 @@ _WRITE_ORDER = (
     "stamp_copy",
     "withdraw_spellings",
     "save_baseline",
+    "label_baseline",
     "delete_baseline",
     "delete_unused_body",
     "insert_event",
@@ -76,7 +77,7 @@ class Session:
             self._stored |= rows.stored_pages(targets, copies, await self.sql.rows("baselines", ids=listed))
 
     def put(self, page: Page) -> None:
-        self._staged[page.id] = page if page.target or page.copies else Page(page.id, page.key)
+        self._staged[page.id] = listing.without_strays(page) if page.target or page.copies else Page(page.id, page.key)
 
     def offer_body(self, body_hash: str, gzipped: bytes) -> None:
         """Stored only if a copy begins to refer to it."""
@@ -186,6 +187,8 @@ class Session:
     def _write_baseline(self, before: Page, after: Page) -> None:
         if after.baseline and after.baseline != before.baseline:
             self._writes["save_baseline"].append({"url_id": after.id, "state": as_json(after.baseline)})
+            if not before.baseline or before.baseline.rule != after.baseline.rule:
+                self._writes["label_baseline"].append({"url_id": after.id, "rule": after.baseline.rule})
         elif before.baseline and not after.baseline:
             self._writes["delete_baseline"].append({"url_id": after.id})
 

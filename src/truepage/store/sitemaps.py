@@ -57,13 +57,16 @@ async def hold(session: Session, url: str) -> float:
     return session.now
 
 
-async def finish(session: Session, url: str, walk: object, *, failed: bool, retry_after: float) -> None:
+async def finish(
+    session: Session, url: str, walk: object, *, failed: bool, retry_after: float, not_before: float = 0
+) -> None:
+    """`not_before` is when a server has asked to be called again."""
     for (failures,) in await session.sql.rows("hold_sitemap", id=urls.digest(url), until=session.now):
         wait = schedule.back_off(retry_after, failures, READ_EVERY) if failed else READ_EVERY
         await session.sql.rows(
             "finish_sitemap",
             id=urls.digest(url),
-            due_at=session.now + wait,
+            due_at=max(session.now + wait, min(not_before, session.now + READ_EVERY)),
             failures=failures + 1 if failed else 0,
             last_walk=as_json(walk),
         )
@@ -87,9 +90,9 @@ async def unlist_lapsed(session: Session, url: str, before: float) -> int:
     scope = {"sitemap_id": urls.digest(url), "before": before}
     ids = [url_id for (url_id,) in await session.sql.rows("lapsed_listings", limit=BATCH, **scope)]
     pages = await session.existing(ids)
-    await session.sql.rows("delete_listings", ids=id_list(ids), **scope)
+    await session.sql.each("delete_listing", [{"url_id": url_id, **scope} for url_id in ids])
     elsewhere = {url_id for (url_id,) in await session.sql.rows("still_listed", ids=id_list(ids))}
     for page in pages:
         if page.target and page.id not in elsewhere:
-            session.put(page.with_target(listed=False))
+            session.put(page.with_target(listed=False, wanted_at=session.now))
     return len(ids)

@@ -20,6 +20,8 @@ class Knowledge(NamedTuple):
     layout: Layout
     not_found: Learned
     health: Health
+    throttled: tuple[str, ...]
+    """The ids of the last few pages, if every one of them was told to slow down."""
 
     @property
     def shared(self) -> frozenset[int]:
@@ -32,8 +34,8 @@ def _decode(text: str | None, kind: type) -> Any:
 
 
 async def knowledge(session: Session, site: str, device: Device) -> Knowledge:
-    names = f"layout {site} {device}", f"not found {site} {device}", f"health {site}"
-    return Knowledge(*map(_decode, await cluster.metas(session, *names), (Layout, Learned, Health)))
+    names = f"layout {site} {device}", f"not found {site} {device}", f"health {site}", f"throttled {site}"
+    return Knowledge(*map(_decode, await cluster.metas(session, *names), (Layout, Learned, Health, tuple)))
 
 
 async def add_sample(session: Session, site: str, device: Device, path: str, sample: frozenset[int]) -> None:
@@ -45,6 +47,10 @@ async def add_sample(session: Session, site: str, device: Device, path: str, sam
 
 async def set_not_found(session: Session, site: str, device: Device, learned: Learned) -> None:
     await cluster.set_meta(session, f"not found {site} {device}", as_json(learned))
+
+
+async def set_throttled(session: Session, site: str, ids: tuple[str, ...]) -> None:
+    await cluster.set_meta(session, f"throttled {site}", as_json(ids))
 
 
 async def locked_health(session: Session, site: str) -> Health:

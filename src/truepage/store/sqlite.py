@@ -1,7 +1,7 @@
 """The embedded store. A hit reads on the event loop; whatever can wait for a lock runs on a thread."""
 
 import asyncio
-import shutil
+import os
 import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -33,8 +33,9 @@ _UNAVAILABLE = (
 class _Transaction:
     dialect: Dialect = "sqlite"
 
-    def __init__(self, connection: apsw.Connection, now: float) -> None:
+    def __init__(self, connection: apsw.Connection, file: int, now: float) -> None:
         self._connection = connection
+        self._file = file
         self._sql = queries("sqlite")
         self.now = now
         self.topics: list[str] = []
@@ -58,8 +59,9 @@ class _Transaction:
         pages, unused, size = (
             int(self._connection.pragma(name)) for name in ("page_count", "freelist_count", "page_size")
         )
-        free = shutil.disk_usage(Path(self._connection.filename).parent).free
-        return Space((pages - unused) * size, free + unused * size)
+        disk = os.statvfs(self._file)
+        free = disk.f_bavail * disk.f_frsize + unused * size
+        return Space((pages - unused) * size, free, deleted=os.fstat(self._file).st_nlink == 0)
 
     async def hold_reserve(self, size: int, spare: int, /) -> bool:
         """The disk can be seen, so room is left on it instead."""
@@ -89,6 +91,8 @@ class Sqlite:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._pipes = Pipes(folder / "wake")
             self._writer = self._connect(patient=True)
+            # A path only: closing a descriptor that can read would drop this process's locks on the file.
+            self._file = os.open(folder / FILE_NAME, os.O_PATH)
             # Room for all that a sweep's batch changes, or its pages would be written twice.
             self._writer.pragma("cache_size", -16_000)
             self._readers = [self._connect(patient=True) for _ in range(2)]
@@ -132,7 +136,7 @@ class Sqlite:
     def _transact(self, connection: apsw.Connection, begin: str, work: Work[T]) -> T:
         try:
             connection.execute(begin)
-            transaction = _Transaction(connection, self.now())
+            transaction = _Transaction(connection, self._file, self.now())
             result = _finish(cast(Coroutine[None, None, T], work(transaction)))
             connection.execute("COMMIT")
         except _UNAVAILABLE as error:
@@ -159,6 +163,7 @@ class Sqlite:
             await asyncio.to_thread(pool.shutdown)
         for connection in (self._quick.connection, *self._readers, self._writer):
             connection.close()
+        os.close(self._file)
 
 
 def _wait_for_lock(tries: int) -> bool:

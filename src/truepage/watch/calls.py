@@ -1,4 +1,4 @@
-"""Making the calls of a pass: spaced out, and once for URLs whose requests are the same."""
+"""Making a pass's calls to one endpoint: spaced out, and once for URLs whose requests are the same."""
 
 import asyncio
 import time

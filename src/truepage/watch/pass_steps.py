@@ -1,6 +1,6 @@
 """The transactions of a pass: starting on schedule, handing out a share, storing its results, and ending."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from truepage.core.probe import timetable
@@ -42,16 +42,16 @@ async def start_scheduled(session: Session, router: Router) -> None:
             await passes.start(session, router, kind, "schedule", dry_run=router.settings.change_probe.dry_run)
 
 
-async def take(session: Session, router: Router, node: str) -> Share | Later | Ended | None:
+async def take(session: Session, router: Router, node: str, busy: Collection[str] = ()) -> Share | Later | Ended | None:
     """None when no pass is running."""
     soonest = None
     for pass_id in await passes.running(session):
         run = await passes.get(session, pass_id, lock=True)
         if run is None or run.ended_at is not None:
             continue
-        taken = await passes.take_share(session, router, run, node) if router.rules else None
+        taken = await passes.take_share(session, router, run, node, busy) if router.rules else None
         if taken is None:
-            return await _end(session, router, run, None if router.rules else "no probe rule is enabled")
+            return await _end(session, router, run, _why_stopped(router, run))
         await passes.save(session, run)
         if isinstance(taken, Share) or taken.at <= session.now:
             return taken
@@ -73,17 +73,27 @@ async def store_share(
     if run.ended_at is not None or not (batch := run.batches.pop(share.token, None)):
         return judged, None
     for (_, rule, seen), decision in judged.decisions:
-        run.count(rule.label, decision, seen)
+        run.count(rule.label, share.endpoint, decision, seen)
     run.visited += len(sightings)
     await _render_the_gone(session, run, at_the_end=False)
-    passes.hand_back(run, set(batch.ids) - {sighting.address.id for sighting in sightings})
+    passes.hand_back(run, share.endpoint, set(batch.ids) - {sighting.address.id for sighting in sightings})
     if run.kind == "sweep" and run.horizon > share.horizon and sightings:
         # The sweep was asked for again meanwhile, and must come back to these.
-        run.cursor = min(run.cursor, (min(sighting.seen.sent_at for sighting in sightings), ""))
-    if run.struggles >= MOST_STRUGGLES:
-        return judged, await _end(session, router, run, f"the origin failed {MOST_STRUGGLES} times in a row")
+        walk = run.walk(share.endpoint)
+        walk.cursor = min(walk.cursor, (min(sighting.seen.sent_at for sighting in sightings), ""))
+    if set(run.given_up) >= router.endpoints.keys():
+        return judged, await _end(session, router, run, _why_stopped(router, run))
     await passes.save(session, run)
     return judged, None
+
+
+def _why_stopped(router: Router, run: Pass) -> str | None:
+    if not router.rules:
+        return "no probe rule is enabled"
+    if not run.given_up:
+        return None
+    who = "the origin" if len(router.endpoints) == 1 else f"the endpoint of {' and '.join(run.given_up)}"
+    return f"{who} failed {MOST_STRUGGLES} times in a row"
 
 
 def _move_failures_to_the_back(session: Session, sightings: Sequence[Sighting]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from functools import partial
 
 import msgspec
@@ -9,6 +10,7 @@ import structlog
 
 from truepage.core.probe.passes import Pass
 from truepage.core.routes import CurrentRouter, Router
+from truepage.metrics import failing_jobs
 from truepage.origin.probing import Prober
 from truepage.store.passes import PASSES, Later, Share
 from truepage.store.store import Store
@@ -26,7 +28,7 @@ class Passes:
         self._store = store
         self._router = router
         self._node = node
-        self._calls = Calls(prober)
+        self._calls: defaultdict[str, Calls] = defaultdict(lambda: Calls(prober))
         self._shares: dict[asyncio.Task[None], Share] = {}
 
     async def run(self) -> None:
@@ -38,11 +40,8 @@ class Passes:
                     if router.rules and time.monotonic() >= next_look:
                         await self._store.insist(partial(pass_steps.start_scheduled, router=router))
                         next_look = time.monotonic() + _POLL
-                    taken = (
-                        None
-                        if self._busy()
-                        else await self._store.insist(partial(pass_steps.take, router=router, node=self._node))
-                    )
+                    take = partial(pass_steps.take, router=router, node=self._node, busy=(busy := self._busy()))
+                    taken = None if busy and busy >= router.endpoints.keys() else await self._store.insist(take)
                     if isinstance(taken, Share):
                         task = asyncio.create_task(self._work(router, taken))
                         self._shares[task] = taken
@@ -58,15 +57,23 @@ class Passes:
                 for task in self._shares:
                     task.cancel()
 
-    def _busy(self) -> bool:
-        """Two shares at least, so that one is asked about while the other is stored."""
-        return len(self._shares) > 1 and sum(len(share.asks) for share in self._shares.values()) >= CALLS_AT_ONCE
+    def _busy(self) -> set[str]:
+        """Each endpoint gets two shares at least, so that one is asked about while the other is stored."""
+        sizes: defaultdict[str, list[int]] = defaultdict(list)
+        for share in self._shares.values():
+            sizes[share.endpoint].append(len(share.asks))
+        return {endpoint for endpoint, asks in sizes.items() if len(asks) > 1 and sum(asks) >= CALLS_AT_ONCE}
 
     async def _work(self, router: Router, share: Share) -> None:
-        sightings = await self._calls.make(router, share)
-        judged, ended = await self._store.insist(
-            partial(pass_steps.store_share, router=router, share=share, sightings=sightings)
-        )
+        try:
+            sightings = await self._calls[share.endpoint].make(router, share)
+            judged, ended = await self._store.insist(
+                partial(pass_steps.store_share, router=router, share=share, sightings=sightings)
+            )
+        except Exception as error:
+            failing_jobs.failed("checking pages", error)
+            log.exception("a share of a pass failed, and will be taken again")
+            return
         judged.publish()
         if ended:
             self._ended(ended.run)

@@ -10,6 +10,7 @@ from truepage.core.probe.passes import Pass
 from truepage.core.routes import Router
 from truepage.logs import masked
 from truepage.metrics import declared as metric
+from truepage.metrics import failing_jobs
 from truepage.store import cluster, guards, invalidations, passes, queue, room, sitemaps, sites, surveys
 from truepage.store.session import Session
 
@@ -71,6 +72,9 @@ async def notices(session: Session, router: Router, figures: Figures) -> list[No
     if figures.gauge(metric.RELOAD_FAILED) and not troubled:
         problem = "This node rejected its changed settings, and runs the older ones."
         found.append(Notice("bad", problem, "Run truepage check, and mend the line that it names."))
+    if figures.gauge(metric.FAILING_JOBS) and not troubled:
+        problem = f"On this node, {'; '.join(failing_jobs.listed())}."
+        found.append(Notice("bad", problem, "Read the node's log. The job is tried again by itself."))
     if (used := await room.share_used(session)) > _FILLING and not figures.gauge(metric.STORE_FULL):
         fix = "Give it more disk, or lower discovery.maxBytes and timeline.maxEvents."
         found.append(Notice("warn", f"The store is {words.percent(used)} full.", fix))
@@ -93,6 +97,9 @@ async def notices(session: Session, router: Router, figures: Figures) -> list[No
             )
         )
     for sitemap in await sitemaps.known(session):
+        if warning := sitemap.last_walk and sitemap.last_walk.get("warning"):
+            problem = f"The sitemap {masked(sitemap.url)} has shrunk: {warning}."
+            found.append(Notice("warn", problem, "If that is not meant, mend what writes it.", "/pages#sitemaps"))
         if sitemap.last_walk and sitemap.last_walk["errors"]:
             found.append(
                 Notice(

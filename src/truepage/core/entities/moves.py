@@ -62,7 +62,7 @@ def obstacle(
 
 
 def adopted(page: Page, canonical: Address, devices: tuple[Device, ...], now: float) -> Page:
-    page = page.but(copies={}).targeted(canonical, devices, now).with_target(discovered=False)
+    page = page.but(copies={}).targeted(canonical, devices, now).with_target(discovered=False, wanted_at=now)
     for device in devices:
         page = page.with_turn(device, verdict=None)
     return schedule.trigger(page, now)

@@ -36,7 +36,7 @@ def difference(rule: Rule, baseline: Baseline | None, seen: Observation) -> Diff
     )
 
 
-def advanced(baseline: Baseline | None, seen: Observation, found: Difference, *, dry_run: bool) -> Baseline:
+def advanced(rule: Rule, baseline: Baseline | None, seen: Observation, found: Difference, *, dry_run: bool) -> Baseline:
     """A dry run adds what is new, but leaves every change for a real pass to find."""
     same_call = baseline if baseline and baseline.signature == seen.signature else None
     if same_call and dry_run and same_call.literal != seen.literal:
@@ -51,9 +51,9 @@ def advanced(baseline: Baseline | None, seen: Observation, found: Difference, *,
         known = baseline.values if baseline else {}
         moved = {path for path in known.keys() & values.keys() if known[path][0] != values[path][0]}
         changed = tuple(sorted(moved.union(baseline.changed if baseline else ()) & values.keys()))
-        return Baseline(seen.signature, read_at, values, seen.literal, changed)
+        return Baseline(seen.signature, read_at, values, seen.literal, rule.label, changed)
     changed, in_a_row = same_call.changed, same_call.changes_in_a_row
     if not dry_run:
         in_a_row = min(in_a_row + 1, _MOST_COUNTED) if found.shown else 0
         changed = tuple(sorted({*changed, *found.shown} & values.keys())) if found.shown else changed
-    return Baseline(seen.signature, read_at, values, seen.literal, changed, in_a_row)
+    return Baseline(seen.signature, read_at, values, seen.literal, rule.label, changed, in_a_row)

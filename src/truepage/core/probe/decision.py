@@ -81,7 +81,7 @@ def decide(page: Page, rule: Rule, seen: Observation, terms: Terms) -> Decision:
         return Decision(page, "unchanged")
     found = baselines.difference(rule, page.baseline, seen)
     outcome: Outcome = found.start or ("changed" if found.shown else "unchanged")
-    baseline = baselines.advanced(page.baseline, seen, found, dry_run=terms.dry_run)
+    baseline = baselines.advanced(rule, page.baseline, seen, found, dry_run=terms.dry_run)
     decision = Decision(
         noted.but(baseline=baseline), outcome, found.slots, ignored=bool(found.slots and not found.shown)
     )

@@ -69,6 +69,7 @@ class Batch(Struct):
     ids: list[str]
     node: str = ""
     until: float = 0
+    endpoint: str = ""
 
 
 class Sample(Struct):
@@ -80,6 +81,15 @@ class Sample(Struct):
 
     def trips(self, canary: Canary) -> bool:
         return self.compared >= canary.min_sample and self.changed / self.compared >= canary.threshold
+
+
+class Walk(Struct):
+    """How far a pass has got with one endpoint. Each has its own, so that one which struggles holds up no other."""
+
+    cursor: tuple[float, str]
+    rows_read: int = 0
+    struggles: int = 0
+    """Failures in a row that say the endpoint is overloaded or down. At `MOST_STRUGGLES` it is given up."""
 
 
 class Absences(Struct):
@@ -115,22 +125,31 @@ class Pass(Struct):
     record: Record
     visited: int = 0
     cursor: tuple[float, str] = (-1, "")
+    """Where each endpoint's walk begins."""
+    walks: dict[str, Walk] = {}
+    last_endpoint: str = ""
     batches: dict[str, Batch] = {}
     samples: dict[str, Sample] = {}
     absences: dict[str, Absences] = {}
-    struggles: int = 0
     unexplained: int = 0
     ended_at: float | None = None
     stopped: str | None = None
     tripped: list[str] = []
     held_off: list[str] = []
 
-    def count(self, rule: str, decision: Decision, seen: Observation) -> None:
+    def walk(self, endpoint: str) -> Walk:
+        return self.walks.get(endpoint) or self.walks.setdefault(endpoint, Walk(self.cursor))
+
+    @property
+    def given_up(self) -> list[str]:
+        return [endpoint for endpoint, walk in self.walks.items() if walk.struggles >= MOST_STRUGGLES]
+
+    def count(self, rule: str, endpoint: str, decision: Decision, seen: Observation) -> None:
         self.record.count(rule, decision, seen)
         self.unexplained += decision.unexplained
         self.absences.setdefault(rule, Absences()).count(decision)
-        if self.struggles < MOST_STRUGGLES:
-            self.struggles = self.struggles + 1 if seen.struggling else 0
+        if (walk := self.walk(endpoint)).struggles < MOST_STRUGGLES:
+            walk.struggles = walk.struggles + 1 if seen.struggling else 0
         if self.kind == "canary" and decision.outcome in ("unchanged", "changed"):
             sample = self.samples.setdefault(rule, Sample())
             sample.compared += 1

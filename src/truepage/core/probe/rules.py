@@ -53,6 +53,10 @@ class Rule:
     headers: dict[str, str]
     _fixed_parts: str
 
+    def endpoint(self, site: str) -> str:
+        """Names what is called for the site's pages. Each endpoint has a back-off and a share of a pass of its own."""
+        return self.label if self.written.request else f"{self.label} {site}"
+
     def call(self, key: str, path: str) -> Call | None:
         """None where a capture would steer the call to another path."""
         request, found = self.written.request, self.written.path_pattern.search(path)

@@ -33,3 +33,10 @@ CREATE INDEX incident_pages_tried ON incident_pages (site, tried_at);
 
 -- The brief copies that show another URL's page, by that URL.
 CREATE INDEX copies_spellings ON copies (canonical) WHERE kind = 'brief' AND canonical IS NOT NULL AND wrong_at IS NULL;
+
+-- So that a service with other sites can be kept off a store that is in use.
+ALTER TABLE nodes ADD COLUMN sites TEXT NOT NULL DEFAULT '';
+
+-- So that the canary finds the few pages of a small rule among millions. A baseline gets its rule when it is next saved.
+ALTER TABLE baselines ADD COLUMN rule bytewise_text;
+CREATE INDEX baselines_rule ON baselines (rule, url_id) WHERE rule IS NOT NULL;

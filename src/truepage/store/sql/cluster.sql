@@ -14,11 +14,17 @@ INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT (name) DO UPDA
 INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT DO NOTHING;
 
 -- name: heartbeat
-INSERT INTO nodes (name, roles, slots, started_at, seen_at, problem) VALUES (:name, :roles, :slots, :now, :now, :problem)
-ON CONFLICT (name) DO UPDATE SET slots = excluded.slots, seen_at = excluded.seen_at, problem = excluded.problem;
+INSERT INTO nodes (name, roles, slots, started_at, seen_at, problem, sites)
+VALUES (:name, :roles, :slots, :now, :now, :problem, :sites)
+ON CONFLICT (name) DO UPDATE
+SET slots = excluded.slots, seen_at = excluded.seen_at, problem = excluded.problem, sites = excluded.sites;
 
 -- name: live_nodes
-SELECT name, roles, slots, started_at, seen_at, problem FROM nodes WHERE seen_at > :since ORDER BY name;
+SELECT name, roles, slots, started_at, seen_at, problem, sites FROM nodes WHERE seen_at > :since ORDER BY name;
+
+-- This one also runs before a store has been migrated.
+-- name: count_live_nodes
+SELECT count(*) FROM nodes WHERE seen_at > :since;
 
 -- name: delete_nodes
 DELETE FROM nodes WHERE name = :name OR seen_at < :before;

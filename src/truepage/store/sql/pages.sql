@@ -36,6 +36,10 @@ SELECT url_id, state FROM baselines WHERE url_id IN (SELECT value ->> 0 FROM jso
 -- name: save_baseline
 INSERT INTO baselines (url_id, state) VALUES (:url_id, :state) ON CONFLICT (url_id) DO UPDATE SET state = excluded.state;
 
+-- Apart from the state, which every check changes, so that a check doesn't touch the index.
+-- name: label_baseline
+UPDATE baselines SET rule = :rule WHERE url_id = :url_id;
+
 -- name: delete_baseline
 DELETE FROM baselines WHERE url_id = :url_id;
 

@@ -72,5 +72,14 @@ LIMIT :limit;
 -- name: in_id_order
 SELECT id, key, 0 FROM targets WHERE id > :id AND suppressed IS NULL AND orphaned_at IS NULL ORDER BY id LIMIT :limit;
 
+-- name: of_rule_in_id_order
+SELECT id, key, 0
+FROM baselines
+CROSS JOIN targets -- sqlite
+CROSS JOIN LATERAL (SELECT * FROM targets WHERE id = url_id OFFSET 0) targets -- postgres
+WHERE rule = :rule AND url_id > :id AND id = url_id AND suppressed IS NULL AND orphaned_at IS NULL
+ORDER BY url_id
+LIMIT :limit;
+
 -- name: keys_of
 SELECT id, key FROM targets WHERE id IN (SELECT value ->> 0 FROM json_each(:ids));

@@ -27,9 +27,9 @@ ON CONFLICT (url_id, sitemap_id) DO UPDATE SET seen_at = excluded.seen_at;
 -- name: lapsed_listings
 SELECT url_id FROM listings WHERE sitemap_id = :sitemap_id AND seen_at < :before LIMIT :limit;
 
--- name: delete_listings
-DELETE FROM listings
-WHERE sitemap_id = :sitemap_id AND seen_at < :before AND url_id IN (SELECT value ->> 0 FROM json_each(:ids));
+-- The expressions keep the planner off the index of times, by which each deletion would walk all that have lapsed.
+-- name: delete_listing
+DELETE FROM listings WHERE url_id = :url_id AND sitemap_id || '' = :sitemap_id AND seen_at + 0 < :before;
 
 -- name: still_listed
 SELECT url_id FROM listings WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids));

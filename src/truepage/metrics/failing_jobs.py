@@ -1,0 +1,25 @@
+"""The background jobs of this node that have failed lately, for its heartbeat, the console and an alert."""
+
+import time
+
+from truepage.errors import UserError
+
+_SHOWN_FOR = 900.0
+"""Longer than the usual wait before a render is tried again, so that a job which keeps failing stays listed."""
+
+_failures: dict[str, tuple[str, float]] = {}
+
+
+def failed(job: str, error: BaseException) -> None:
+    """Only our own messages are shown. Another exception's text may quote a secret, and is left to the log."""
+    cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}; see the log"
+    _failures[job] = cause, time.monotonic()
+
+
+def succeeded(job: str) -> None:
+    _failures.pop(job, None)
+
+
+def listed() -> list[str]:
+    now = time.monotonic()
+    return [f"{job} fails ({cause})" for job, (cause, at) in _failures.items() if now - at < _SHOWN_FOR]

@@ -1,0 +1,42 @@
+"""A node joins a store only if the nodes that already use it are of the same service.
+
+Each service takes what the other stored for leftovers: it drops its sitemaps, sets its pages aside and ends its sweeps.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from truepage.config.settings import Settings
+from truepage.errors import UserError
+from truepage.store import cluster
+from truepage.store.session import Session
+from truepage.store.store import Store
+
+_POLL = 0.5
+
+
+async def join(store: Store, settings: Settings, heartbeat: Callable[[Session], Awaitable[None]]) -> None:
+    """Waits until each stranger has either beaten again, or proved to be a node that was killed a moment ago."""
+    ours, is_cluster = set(settings.sites), "://" in settings.store.get_secret_value()
+
+    async def try_to_join(session: Session) -> list[cluster.Node]:
+        await cluster.locked_meta(session, "joining")
+        # A cluster takes on a site one node at a time, so there the lists need only overlap.
+        strangers = [
+            node
+            for node in await cluster.live_nodes(session)
+            if node.sites and (ours.isdisjoint(node.sites) if is_cluster else ours != set(node.sites))
+        ]
+        if not strangers:
+            await heartbeat(session)
+        return strangers
+
+    first_seen: dict[str, float] = {}
+    while strangers := await store.write(try_to_join):
+        for node in strangers:
+            if node.seen_at > first_seen.setdefault(node.name, node.seen_at):
+                raise UserError(
+                    f"the store is in use by another service, {node.name}, for {', '.join(node.sites)}; "
+                    "give this one a `store` of its own, or list all the sites in one service"
+                )
+        await asyncio.sleep(_POLL)
