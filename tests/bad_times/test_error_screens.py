@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.articles import BLOCKED, FAILED, LOGGED, REFUSED, THROWN, article, publish, work_off
+from support.articles import BLOCKED, DOWN, FAILED, LOGGED, REFUSED, THROWN, article, publish, work_off
 from support.rig import DAY, GONE, HOUR, MINUTE, html
 from support.troubled_shop import framed
 
@@ -79,8 +79,7 @@ async def test_a_good_render_in_between_starts_the_wait_again(rig):
 @pytest.mark.parametrize("usual", [False, True])
 async def test_a_trouble_keeps_a_loss_from_being_believed_unless_the_good_render_had_it(rig, trouble, usual):
     await again(rig, article(troubles=(trouble,) * usual))
-    outcomes = [await again(rig, replace(SHORT, html=html("<h1>Article 1</h1>").html, troubles=(trouble,)), HOUR)]
-    outcomes += [await again(rig, html("<h1>Article 1</h1>", troubles=(trouble,)), HOUR)]
+    outcomes = [await again(rig, html("<h1>Hoppla</h1>", troubles=(trouble,)), HOUR) for _ in range(2)]
     assert outcomes == (["unconfirmed", "doubtful"] if usual else ["incomplete"] * 2)
 
 
@@ -103,6 +102,7 @@ async def test_a_404_in_between_does_not_let_an_error_screen_in(rig):
         (framed("<h1>Something went wrong</h1>", troubles=(FAILED,)), "incomplete"),
         (framed("<h1>Hoppla</h1>", troubles=(FAILED,), subject_failed=True), "incomplete"),
         (framed("<h1>Hoppla</h1>", troubles=(FAILED,)), "doubtful"),
+        (framed("<h1>Hoppla</h1>", troubles=(REFUSED,)), "doubtful"),
         (framed("", troubles=(BLOCKED,)), "incomplete"),
         (framed("<p>Open from nine to five, on every day but Sunday.</p>", troubles=(BLOCKED,)), "doubtful"),
         (framed("<h1>Down for maintenance</h1>"), "doubtful"),
@@ -154,3 +154,25 @@ async def test_a_brief_copy_and_the_back_off_grow_only_after_they_have_run_out(r
         await again(rig, GONE, after)
         expires_in = (await rig.page(PAGE)).copies["desktop"].expires_at - rig.clock.now
         assert (expires_in, await rig.due_in(PAGE)) == pytest.approx((lasts * MINUTE,) * 2)
+
+
+async def test_an_outage_in_the_first_render_excuses_none_later(rig):
+    await again(rig, article(troubles=(DOWN,), strained=True))
+    broken = framed("<p>Hoppla</p>", troubles=(DOWN,), strained=True)
+    assert [await again(rig, broken, HOUR) for _ in range(6)] == ["incomplete"] * 6
+
+
+@pytest.mark.parametrize(("trouble", "failures"), [(LOGGED, 0), (THROWN, 4)])
+async def test_a_page_that_keeps_its_heading_shrinks_in_the_end_despite_a_new_exception(rig, trouble, failures):
+    await publish(rig, 3)
+    outcomes = [await again(rig, article(paragraphs=1, troubles=(trouble,)), HOUR) for _ in range(failures + 2)]
+    assert outcomes == ["incomplete"] * failures + ["unconfirmed", "doubtful"]
+
+
+@pytest.mark.parametrize("shape", ["/?p={}", "/index.php?id={}", "/#!/a/{}"])
+async def test_the_menu_is_learned_however_the_site_spells_its_pages(rig, shape):
+    for n in range(3):
+        await rig.revalidate(shape.format(n))
+        await rig.render(framed(f"<h2>Note {n}</h2><p>{f'Note {n} is short. ' * 20}</p>"))
+    await rig.revalidate(shape.format(1))
+    assert await rig.render(framed("<h2>Hoppla</h2>")) == "unconfirmed"

@@ -1,12 +1,15 @@
 """A fault of the whole site is ridden out, and heals by itself."""
 
+import asyncio
+
 import pytest
 from support.articles import article, as_written, paths, publish, work_off
-from support.rig import GONE, HOUR, MINUTE, NOINDEX, SITE, html, redirect
+from support.rig import GONE, HOUR, MINUTE, NOINDEX, SITE, Clock, Rig, html, redirect
 from support.troubled_shop import DEPLOYS
 
 from truepage.observe import filings, incidents
 from truepage.store import sites
+from truepage.store.store import Store
 
 BROKEN = DEPLOYS | {"noindex on whole pages": article(head='<meta name="robots" content="noindex">', paragraphs=9)}
 
@@ -152,3 +155,38 @@ async def test_a_few_deletions_in_a_row_on_a_busy_site_prove_a_false_alarm(rig):
     await rig.revalidate(*paths(60)[6:20])
     await work_off(rig, lambda path: GONE if path in gone else as_written(path))
     assert (await incident(rig), (await rig.counts()).suppressed) == (None, 6)
+
+
+@pytest.mark.parametrize("first", ["404", "error boundary"])
+async def test_accepting_one_change_lets_no_other_through(rig, first):
+    await publish(rig, 20)
+    await rig.revalidate(*paths(20)[14:])
+    await work_off(rig, lambda _: DEPLOYS[first])
+    await rig.write(incidents.accept, SITE)
+    await work_off(rig, lambda _: DEPLOYS[first])
+    before = [(await rig.page(path)).copies for path in paths(14)]
+    await rig.revalidate(*paths(14))
+    await work_off(rig, lambda _: DEPLOYS["maintenance"])
+    assert await incident(rig) and [(await rig.page(path)).copies for path in paths(14)] == before
+
+
+async def test_renders_that_land_together_at_its_end_do_not_deadlock(postgres):
+    clock, url = Clock(), postgres.new_database()
+    async with Store.open(url, clock) as store:
+        rig = Rig(store, clock)
+        await publish(rig, 12)
+        await deploy(rig, lambda _: GONE)
+        await rig.revalidate(*paths(12))
+        rig.wait(1)
+        jobs = [await rig.claim() for _ in range(7)]
+        deadlocks, write = [], store._write
+
+        async def counting(work):
+            attempts = []
+            result = await write(lambda session: attempts.append(1) or work(session))
+            deadlocks.append(len(attempts) - 1)
+            return result
+
+        store._write = counting
+        await asyncio.gather(*(rig.land(job, as_written(job.address.path)) for job in jobs))
+        assert (sum(deadlocks), await incident(rig)) == (0, None)

@@ -1,18 +1,22 @@
 """A page that doesn't exist is a 404."""
 
+import asyncio
+import json
 from dataclasses import replace
 
 import pytest
 from support.articles import FAILED, THROWN, article
-from support.rig import SITE, router_for
+from support.rig import SITE, redirect, router_for
 from support.troubled_shop import HOME, NOT_FOUND, framed
 
 from truepage.core import data_replies, not_found, results
 from truepage.core.content import Content
 from truepage.core.facts.reader import read_page
 from truepage.core.pages import Substance
+from truepage.render.worker import Worker
 
 ROUTER = router_for()
+NOTHING = not_found.Learned()
 
 
 def content(snapshot, path):
@@ -20,9 +24,8 @@ def content(snapshot, path):
     return Content(read_page(snapshot.html, address.key), address, ())
 
 
-def learned(invented):
-    found = not_found.learn(content(invented, not_found.INVENTED_PATH), content(HOME, "/"), 0)
-    return found and found.screen
+def learned(invented, before=NOTHING):
+    return not_found.learn(content(invented, not_found.INVENTED_PATH), content(HOME, "/"), before, 100)
 
 
 def outcome(snapshot, path="/posts/new", **known):
@@ -36,7 +39,11 @@ def screen(path, suggested, banner="Free delivery"):
     return framed(f"<p>{banner}</p><h1>Not found</h1><p>Nothing is at <code>{path}</code>.</p><ul>{links}</ul>")
 
 
-@pytest.mark.parametrize("invented", [HOME, framed(""), framed("<p>12:30</p>")], ids=["home", "empty", "a clock"])
+@pytest.mark.parametrize(
+    "invented",
+    [HOME, framed(""), framed("<p>12:30</p>"), framed("Loading"), framed("<h1>Something went wrong</h1>")],
+    ids=["home", "empty", "a clock", "the shell", "an error"],
+)
 def test_nothing_is_learned_from_a_screen_that_says_nothing_of_its_own(invented):
     assert learned(invented) is None
 
@@ -76,6 +83,14 @@ SHORT = framed("<h1>Blue kettle</h1><p>Ten euros.</p>")
         (SHORT, True, BEFORE, "http-gone"),
         (SHORT, True, None, "stored"),
         (SHORT, False, Substance(True, False, 0, troubles=(7,)), "stored"),
+        (SHORT, False, content(SHORT, "/posts/new").substance().but(troubles=()), "stored"),
+        (framed("<h1>New in</h1><p>Ten euros.</p>"), False, None, "stored"),
+        (
+            framed("<h1>Kettles</h1>" + "".join(f"<a href=/{n}>Kettle {n}</a>" for n in range(48))),
+            False,
+            None,
+            "stored",
+        ),
         (article(), False, None, "stored"),
         (replace(SHORT, declared=True), False, None, "stored"),
     ],
@@ -100,6 +115,8 @@ def test_so_is_one_whose_own_data_is_missing_and_that_drew_little(page, found, p
         ("/view?productId=5&lang=en", "/locales/en.json", "", False),
         ("/#!/posts/hello", "/api/hello", "", True),
         ("/", "/api/home", "", False),
+        ("/contact", "/api/session?returnTo=%2Fcontact", "", False),
+        ("/contact", "/api/page?path=%2Fcontact", "", True),
     ],
 )
 def test_which_requests_name_a_page(path, url, body, named):
@@ -138,3 +155,102 @@ def test_an_error_in_a_reply(body, error):
 )
 def test_a_reply_of_nulls(body, null):
     assert data_replies.is_null(body) is null
+
+
+@pytest.mark.parametrize(
+    ("error", "missing"),
+    [
+        ({"message": "Post not found"}, True),
+        ({"message": "Not found."}, True),
+        ({"message": "Nein", "extensions": {"code": "NOT_FOUND"}}, True),
+        ({"message": "Session not found"}, False),
+        ({"message": "getaddrinfo ENOTFOUND posts", "code": "ENOTFOUND"}, False),
+    ],
+)
+def test_which_errors_say_that_the_page_is_missing(error, missing):
+    reply = json.dumps({"errors": [error]})
+    assert data_replies.says_not_found(data_replies.error_in(reply), reply, "/graphql { post(id: 9) }") is missing
+
+
+def test_a_page_behind_a_query_is_not_the_home_page():
+    assert [outcome(NOT_FOUND, path, not_found=learned(NOT_FOUND)) for path in ("/?p=9", "/")] == [
+        "http-gone",
+        "stored",
+    ]
+
+
+def test_a_sidebar_around_an_empty_middle_makes_no_short_page_a_404():
+    sidebar = "<p>Opening hours</p>"
+    page = content(framed(f"{sidebar}<p>Call 555 0100.</p>"), "/contact")
+    assert not learned(framed(sidebar)).screen.matches(page)
+    pictures = framed(f"{sidebar}<img src=a.jpg>")
+    shared = content(pictures, "/gallery").passages.keys()
+    assert not learned(framed(sidebar)).screen.matches(Content(page.reading, page.address, shared))
+
+
+@pytest.mark.parametrize(
+    ("before", "troubles", "result", "waits"),
+    [
+        (NOTHING, (), "http-gone", False),
+        (NOTHING.but(at=1), (), "http-gone", True),
+        (NOTHING, (THROWN,), "incomplete", True),
+    ],
+    ids=["the screen is as it was", "the screen is new", "the page threw"],
+)
+def test_a_good_page_is_not_lost_to_a_screen_that_may_be_an_error(before, troubles, result, waits):
+    page = content(NOT_FOUND, "/posts/new")
+    known = results.Known(
+        BEFORE.but(read_at=50, troubles=()), not_found=(found := learned(NOT_FOUND, before)), shared=found.layout
+    )
+    found = results.assess(replace(NOT_FOUND, troubles=troubles), page.reading, page.address, ROUTER, known)
+    assert (results.outcome(found.result), bool(found.loss)) == (result, waits)
+
+
+def test_a_long_word_costs_no_more_than_its_length():
+    """At this length, a search that is quadratic would take hours."""
+    word = "a" * 2_000_000
+    assert outcome(framed(f"<h1>{word}</h1>"), not_found=learned(NOT_FOUND)) == "stored"
+
+
+class Drawn:
+    """A renderer whose site shows `screen` for every URL that it doesn't have."""
+
+    def __init__(self, pages):
+        self.pages, self.screen, self.asked = pages, NOT_FOUND, []
+
+    async def render(self, router, address, device, **_):
+        self.asked.append(address.path)
+        page = self.pages.get(address.path, self.screen)
+        return await page() if callable(page) else page
+
+
+async def visit(rig, worker, path):
+    rig.wait(1)
+    await rig.revalidate(path)
+    await worker.render(rig.router, await rig.claim())
+    page = await rig.page(path)
+    return page.target.suppressed or ("doubtful" if page.copies["desktop"].doubtful else "stored")
+
+
+async def test_the_screen_is_learned_once_and_again_after_a_deploy_behind_a_language_redirect(rig):
+    moved = {path: redirect(f"/en{path}", 302) for path in ("/", not_found.INVENTED_PATH)}
+    site = Drawn(moved | {"/en/": HOME, "/en/a": article()})
+    worker = Worker(rig.store, lambda: rig.router, site, None, "node", lambda: 1)
+    assert [await visit(rig, worker, f"/en/{path}") for path in "axy"] == ["stored", "http-gone", "http-gone"]
+    assert site.asked.count("/en/") == 1
+    site.screen = framed("<h1>Hier ist nichts</h1>")
+    assert await visit(rig, worker, "/en/z") == "http-gone"
+
+
+async def test_nothing_is_learned_from_an_invented_url_that_had_a_trouble(rig):
+    site = Drawn({"/": HOME})
+    site.screen = framed("<h1>Hoppla</h1>", troubles=(THROWN,))
+    assert await visit(rig, Worker(rig.store, lambda: rig.router, site, None, "node", lambda: 1), "/a") == "stored"
+
+
+async def test_a_page_is_stored_in_doubt_if_the_invented_url_hangs(rig, monkeypatch):
+    monkeypatch.setattr("truepage.render.not_found._PATIENCE", 0.01)
+    site = Drawn({not_found.INVENTED_PATH: asyncio.Event().wait})
+    worker = Worker(rig.store, lambda: rig.router, site, None, "node", lambda: 1)
+    assert await visit(rig, worker, "/a") == "doubtful"
+    await worker.drain(0)

@@ -171,3 +171,13 @@ async def test_the_read_token_only_looks_and_another_site_changes_nothing(tab, h
         ask(service.admin_port, "/prerender_admin/overview", headers={"Cookie": cookie}).json()["queue"]["paused"]
         is False
     )
+
+
+async def test_a_rows_undo_lifts_that_invalidation_alone(service, tab):
+    for reason in ("wrong prices", "a new template"):
+        service.admin("invalidate", {"scope": "all", "reason": reason})
+    await tab.set_extra_http_headers({"Authorization": f"Bearer {TOKEN}"})
+    await tab.goto(console(service, "/pages"))
+    await tab.get_by_role("row").filter(has_text="wrong prices").get_by_role("button", name="Undo").click()
+    await expect(tab.get_by_text("The others below still withhold")).to_be_visible()
+    assert [row["reason"] for row in service.admin("invalidations")["invalidations"]] == ["a new template"]

@@ -13,6 +13,7 @@ from support.site import FOREVER, Reply, data
 
 from truepage.origin import probing
 from truepage.origin.client import OriginClient
+from truepage.origin.identity import CHECK_HEADERS
 from truepage.store.passes import Share
 from truepage.watch.calls import Calls
 
@@ -115,3 +116,9 @@ async def test_a_check_asks_past_caches_and_is_dated_back_by_one_that_answers_an
     seen = await ask(prober, site)
     assert (seen.age, seen.answered_at - seen.asked_at >= 300) == (300, True)
     assert [site.requests[0].headers[name] for name in ("Cache-Control", "X-Truepage-Check")] == ["no-cache", "1"]
+
+
+async def test_so_does_a_document_rules(prober, host):
+    site = host({"/p/1/kettle": Reply(Product(1).document(), headers={"Age": "7"})})
+    seen = await ask(prober, site, source="document", request=None, extract={}, pageCheck={})
+    assert (seen.age, *(site.requests[0].headers[name] for name in CHECK_HEADERS)) == (7, "no-cache", "1")

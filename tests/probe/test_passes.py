@@ -2,6 +2,7 @@ import pytest
 from support.rig import DAY, GONE, HOUR, MINUTE
 from support.shop import WRONG_FIELD, rule
 
+from truepage.serve.checks import claim_check
 from truepage.store import cluster, invalidations, passes, probe_rate
 from truepage.watch import pass_steps
 
@@ -172,3 +173,45 @@ async def test_a_struggle_halves_any_rate(watched, rate):
     rig.failing = {1}
     await rig.check()
     assert await rig.write(probe_rate.pass_allowance, rig.router, "pdp", 1) == (1, 2 / rate)
+
+
+def two_rules():
+    return [rule(label="odd", pathPattern=r"^/p/(\d*[13579])/"), rule(label="even")]
+
+
+async def test_one_rules_retry_after_holds_up_no_other_and_loses_none_of_its_own(watched):
+    rig = await watched(8, rules=two_rules())
+    asked = rig.look(rig.address(rig.products[1].path))
+    await rig.judge(asked._replace(seen=asked.seen.but(values={}, error="429", struggling=True, retry_after=600)))
+    began = rig.clock.now
+    await rig.start()
+    await rig.store_share(share := await rig.take())
+    assert (sorted(ids(share)), rig.clock.now - began < MINUTE) == ([2, 4, 6, 8], True)
+    rig.configure(two_rules(), {"serveCheck": {"maxAge": "1ms"}})
+    claims = [
+        await rig.write(claim_check, rig.router, rig.address(rig.products[n].path), "desktop", None) for n in (3, 2)
+    ]
+    assert claims == [False, True]
+    assert ((await rig.finish()).record.unchanged, rig.clock.now - began > 590) == (8, True)
+
+
+async def test_an_endpoint_that_is_down_is_given_up_alone(watched):
+    rig = await watched(140, rules=two_rules(), probe={"ratePerSecond": 40})
+    rig.failing = {n for n in rig.products if n % 2}
+    await rig.start()
+    run = await rig.finish()
+    assert (run.stopped, run.record.unchanged) == ("the endpoint of odd failed 50 times in a row", 70)
+    assert 50 <= run.record.failed < 70
+
+
+async def test_a_node_that_is_busy_with_one_endpoint_takes_anothers_share(watched):
+    rig = await watched(4, rules=two_rules())
+    await rig.start()
+    assert (await rig.write(pass_steps.take, rig.router, "node", {"odd"})).endpoint == "even"
+
+
+async def test_the_canary_finds_a_small_rules_pages_without_reading_every_target(watched):
+    rig = await watched(5, probe=CANARY)
+    await rig.list(*(f"/no-rule/{number}" for number in range(3000)))
+    run = await canary(rig)
+    assert (run.record.unchanged, run.walks["pdp"].rows_read < 300) == (5, True)

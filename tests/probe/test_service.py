@@ -125,3 +125,11 @@ def test_a_pass_needs_a_rule_and_a_watcher(shop, serve):
     assert "no probe rule" in service.cli("probe").stderr
     service.reconfigure(changeProbe={"rules": [rule(shop.url)]})
     assert "role `watch`" in service.cli("probe").stderr
+
+
+def test_a_pass_and_explain_name_the_urls_whose_calls_fail(shop, stocked):
+    service, url = stocked(NO_CHECKS), shop.url + shop.products[2].path
+    shop.files["/api/2"] = Reply(status=403)
+    assert service.sweep()["failedUrls"] == {url: "it answered 403"}
+    assert f"{url}: it answered 403" in service.cli("probe").stdout
+    assert "call fails" in service.cli("explain", url).stdout

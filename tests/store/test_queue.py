@@ -218,12 +218,17 @@ async def test_the_rate_slows_on_503_and_recovers(rig):
     assert len(await renders_in(rig, 5)) == 10
 
 
-async def test_retry_after_is_honoured_and_no_crawler_waits_for_it(rig):
-    await rig.list("/a", "/b")
-    await rig.render(Snapshot(429, None, throttled=True, retry_after=60))
+async def test_retry_after_is_one_pages_until_three_in_a_row_get_it_and_then_no_crawler_waits(rig):
+    slow_down = Snapshot(429, None, throttled=True, retry_after=3000)
+    for number, snapshot in enumerate([slow_down, slow_down, html(), slow_down, slow_down, slow_down]):
+        rig.wait(1)
+        await rig.list(f"/{number}")
+        await rig.render(snapshot)
+    assert await rig.due_in("/5") == 3000
+    await rig.list("/next")
     rig.wait(1)
     assert (await rig.claim(), await rig.crawler_waits("/c")) == (None, "throttled")
-    rig.wait(60)
+    rig.wait(900)
     assert await rig.claim()
 
 
@@ -232,3 +237,9 @@ async def test_a_node_that_stops_beating_is_no_longer_counted(rig):
     assert (await rig.write(queue.fleet, rig.router, SITE)).slots == {"one": 4}
     rig.wait(11)
     assert (await rig.write(queue.fleet, rig.router, SITE)).slots == {}
+
+
+async def test_crawlers_that_wait_for_one_site_turn_none_away_from_another(rig):
+    rig.configure(sites=[SITE, "https://hung.test"])
+    turned_away = [await rig.crawler_waits(f"https://hung.test/{number}") for number in range(65)]
+    assert (turned_away[-2:], await rig.crawler_waits("/a")) == ([None, "too-many-waiting"], None)

@@ -3,7 +3,8 @@
 from support.troubled_shop import framed
 from truepage.core.rendered import Trouble
 
-FAILED = Trouble("outage", "data request /graphql: answered 200 with the error “database is down”", 1)
+FAILED = Trouble("error", "data request /graphql: answered 200 with the error “database is down”", 1)
+DOWN = Trouble("outage", "data request /graphql: answered 500", 6)
 REFUSED = Trouble("refusal", "data request /me: answered 401", 2)
 THROWN = Trouble("exception", "uncaught TypeError", 3)
 LOGGED = Trouble("logged", "logged TypeError", 4)

@@ -19,7 +19,7 @@ def framed(body, head="", **snapshot):
     return html(f"{MENU}<div>{body}</div>", head, **snapshot)
 
 
-FAILED_QUERY = Trouble("outage", "data request /graphql: answered 200 with an error", 1)
+FAILED_QUERY = Trouble("error", "data request /graphql: answered 200 with an error", 1)
 NOT_FOUND = framed("<h1>Nothing here</h1><p>Try the list of kettles.</p>")
 HOME = framed("<h1>Welcome</h1><p>Kettles, sent on the day that you order them.</p>")
 SCREENS = {

@@ -1,10 +1,15 @@
+import asyncio
+import contextlib
 import gzip
+import threading
 
+import apsw
 import pytest
 from support.site import Reply
 
 from truepage.origin.client import OriginClient
 from truepage.store import sitemaps
+from truepage.store.queries import queries
 from truepage.watch.sitemaps import Sitemaps
 
 
@@ -108,3 +113,54 @@ async def test_dates_that_disagree_neither_repeat_a_render_nor_hide_a_change(rig
         rendered = await rig.drain()
         rig.wait(60)
     assert len(rendered) == filed
+
+
+@pytest.mark.parametrize(("second", "listed"), [(0, 0), (100, 100)])
+async def test_a_sitemap_that_comes_up_empty_unlists_only_after_a_second_walk_and_says_so(
+    rig, site, watcher, second, listed
+):
+    for count, wait in ((100, 0), (0, 86400)):
+        site.files["/root"] = urlset(*(f"{site.url}/{n}" for n in range(count)))
+        rig.wait(wait)
+        await watcher.tend()
+    assert ((await rig.counts()).listed, "lists 0 URLs, where it listed 100" in (await last_walk(rig))["warning"]) == (
+        100,
+        True,
+    )
+    site.files["/root"] = urlset(*(f"{site.url}/{n}" for n in range(second)))
+    rig.wait(600)
+    await watcher.tend()
+    assert ((await rig.counts()).listed, bool((await last_walk(rig))["warning"])) == (listed, not listed)
+
+
+async def test_a_sitemap_or_a_child_that_hangs_holds_up_no_other(rig, site, watcher):
+    hung = Reply("<urlset/>", gate=(gate := threading.Event()))
+    site.files |= {"/a": hung, "/root": index("/child", "/b"), "/child": hung, "/b": urlset(f"{site.url}/page")}
+    await rig.write(sitemaps.add_due, f"{site.url}/a")
+    rig.wait(1)
+    tending = asyncio.create_task(watcher.tend())
+    async with asyncio.timeout(25):  # Under the 30 s after which a silent server is given up.
+        while not (await rig.counts()).listed:
+            await asyncio.sleep(0.01)
+    gate.set()
+    await tending
+
+
+async def test_a_short_retry_after_is_waited_for_and_a_long_one_ends_the_walk(rig, site, watcher):
+    replies = iter([Reply(status=429, headers={"Retry-After": "0"}), index(*(f"/child?{n}" for n in range(30)))])
+    site.files |= {"/root": lambda _: next(replies), "/child": Reply(status=503, headers={"Retry-After": "7200"})}
+    await watcher.tend()
+    [sitemap] = await rig.store.read(sitemaps.known)
+    assert (len(site.asked("/root")), len(site.asked("/child")) <= 4) == (2, True)
+    assert (sitemap.last_walk["failedFiles"], sitemap.due_at - rig.clock.now) == (30, 7200)
+
+
+async def test_a_listing_is_deleted_by_its_key_and_not_by_walking_those_that_lapsed(rig, location, request):
+    statement = queries("postgres" if "://" in location else "sqlite")["delete_listing"]
+    statement = statement.replace(":url_id", "'a'").replace(":sitemap_id", "'b'").replace(":before", "1")
+    if "://" in location:
+        plan = request.getfixturevalue("postgres").sql(location, f"SET enable_seqscan = off; EXPLAIN {statement}")
+    else:
+        with contextlib.closing(apsw.Connection(f"{location}/truepage.db")) as connection:
+            plan = str(connection.execute(f"EXPLAIN QUERY PLAN {statement}").fetchall())
+    assert "listings_seen" not in plan and ("listings_pkey" in plan or "autoindex_listings" in plan)

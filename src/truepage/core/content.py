@@ -14,6 +14,7 @@ _PLACEHOLDER = 200
 """A page with no heading and less text than this has nothing to show."""
 _NEARLY_EMPTY = 40
 _LITTLE_PROSE = 300
+_MOST_SUGGESTIONS = 20
 _LONGEST_SCREEN = 1000
 """An error screen, a maintenance page or a bot wall has less text than this."""
 _WORTH_PROTECTING = 100
@@ -22,7 +23,7 @@ _HEADINGS_KEPT = 2
 
 _AN_ID = re.compile(r"\b(?=[\w:.-]{0,60}\d)[\w:.-]{6,}")
 # Only a hint, for pages that nothing else tells apart. No decision that is based on it is final.
-_TROUBLE_WORDS = re.compile(
+TROUBLE_WORDS = re.compile(
     r"\b(?:loading|went wrong|error|oops|unavailable|try again|please wait|maintenance|just a moment|not found)\b",
     re.IGNORECASE,
 )
@@ -34,9 +35,14 @@ def checksum(text: str) -> int:
 
 def without_address(text: str, address: Address) -> str:
     """A screen may quote the address that was asked for."""
-    for quoted in (address.key, address.path, unquote(address.path)) if address.path != "/" else ():
-        text = text.replace(quoted, "")
+    rest = address.key.removeprefix(address.site)
+    for quoted in (address.key, rest, address.path, unquote(address.path)):
+        text = text.replace(quoted, "") if quoted != "/" else text
     return text
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 class Content:
@@ -49,13 +55,17 @@ class Content:
         self.passages = {checksum(text): text for text in outline.passages}
         self.headings = [checksum(f"h1 {text}") for text in outline.headings]
         self.own_headings = self.own(self.headings)
-        common = {text for number, text in self.passages.items() if number in shared}
+        common = self._common = {text for number, text in self.passages.items() if number in shared}
         self.length = sum(len(text) for text in outline.passages if text not in common)
         self.own_prose = [text for text in outline.prose if text not in common]
         self.has_product = self.reading.record.product is not None
 
     def own(self, checksums: Iterable[int]) -> list[int]:
         return [number for number in checksums if number not in self.shared]
+
+    @property
+    def is_home(self) -> bool:
+        return self.address.path == "/" and not self.address.has_query
 
     @property
     def is_slight(self) -> bool:
@@ -75,12 +85,20 @@ class Content:
         return not self.has_product and sum(map(len, self.own_prose)) < _LITTLE_PROSE
 
     @property
+    def looks_real(self) -> bool:
+        """For a page that drew little: whether it is a list of links, or its heading is its slug."""
+        links = sum(text not in self._common for text in self.reading.outline.passages) - len(self.own_prose)
+        slug = _letters(unquote(self.address.path.rstrip("/").rpartition("/")[2]))
+        knows_its_name = slug and any(_letters(heading).startswith(slug) for heading in self.reading.outline.headings)
+        return not self.speaks_of_trouble and (links > _MOST_SUGGESTIONS or bool(knows_its_name))
+
+    @property
     def may_be_a_screen(self) -> bool:
         return not self.has_product and self.length < _LONGEST_SCREEN
 
     @cached_property
     def speaks_of_trouble(self) -> bool:
-        return self.drew_little and any(map(_TROUBLE_WORDS.search, self.own_prose))
+        return self.drew_little and any(map(TROUBLE_WORDS.search, self.own_prose))
 
     @cached_property
     def screen(self) -> int:

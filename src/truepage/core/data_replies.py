@@ -9,8 +9,12 @@ import msgspec
 
 _AN_ID_PARAMETER = re.compile(r"(?:^p|id|slug|sku|handle)$", re.IGNORECASE)
 _EXTENSION = re.compile(r"\.[a-z]{3,4}$")
-_ID_PART = re.compile(r"[^\W_]*\d[^\W_]*")
-_NOT_FOUND = re.compile(r"not[ _-]?found", re.IGNORECASE)
+_PART = re.compile(r"[^\W_]+")
+_THE_WAY_BACK = re.compile(
+    r"[?&]\w{0,20}(?:return|redirect|next|from|ref|callback|continue)\w{0,20}=[^&]*", re.IGNORECASE
+)
+_NOT_FOUND_CODE = re.compile(r'"(?:code|status|statusCode)"\s*:\s*(?:"?404\b|"not_found")', re.IGNORECASE)
+_THING_NOT_FOUND = re.compile(r"(?:(\w+) )?not found\.?", re.IGNORECASE)
 # Apollo's first try at a query, which it then sends in full.
 _ASKS_FOR_THE_QUERY = re.compile(r"persisted_?query_?not_?(?:found|supported)", re.IGNORECASE)
 _ABOUT_THE_REPLY = ("__typename", "extensions", "meta")
@@ -27,11 +31,13 @@ class Subject:
         names = [*segments[-1:], *(value for name, value in parse_qsl(url.query) if _AN_ID_PARAMETER.search(name))]
         for segment in reversed(segments):
             # Both `prd-7` and `blue-kettle-7` may be asked for as `7`.
-            names += [segment, *parts[-1:]] if (parts := _ID_PART.findall(segment)) else []
+            ids = [part for part in _PART.findall(segment) if not part.isalpha()]
+            names += [segment, ids[-1]] if ids else []
         self._names = [name for name in dict.fromkeys(names) if name][:_MOST_NAMES]
 
     def is_named_by(self, url: str, body: str) -> bool:
-        asked = f"{unquote_plus(url.partition('://')[2].partition('/')[2])} {body}"
+        path = _THE_WAY_BACK.sub("", url.partition("://")[2].partition("/")[2])
+        asked = f"{unquote_plus(path)} {body}"
         return any(name in asked and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", asked) for name in self._names)
 
 
@@ -49,8 +55,10 @@ def error_in(body: str) -> str | None:
     return None
 
 
-def says_not_found(message: str) -> bool:
-    return bool(_NOT_FOUND.search(message))
+def says_not_found(message: str, reply: str, request: str) -> bool:
+    """Whether an error is about the thing that was asked for. "Session not found" and ENOTFOUND are outages."""
+    said = _THING_NOT_FOUND.fullmatch(message[:100])
+    return bool(_NOT_FOUND_CODE.search(reply) or (said and (said[1] or "").lower() in request.lower()))
 
 
 def is_null(body: str) -> bool:

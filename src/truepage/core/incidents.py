@@ -7,6 +7,7 @@
    It was a false alarm once the pages that turned are under a tenth of those rendered.
 """
 
+from functools import reduce
 from typing import Literal, NamedTuple
 
 from truepage.config.values import Device
@@ -59,7 +60,8 @@ class Incident(Value, frozen=True):
     began_at: float
     way: Way
     example: str
-    screens: tuple[int, ...]
+    screens: tuple[int, ...] = ()
+    ways: tuple[Way, ...] = ()
     pages: int = 0
     """The renders that it has spoilt, each page and device counting once."""
     good_renders: int = 0
@@ -68,6 +70,11 @@ class Incident(Value, frozen=True):
 
     def summary(self, site: str) -> str:
         return f"Pages of {site} suddenly {_IN_WORDS[self.way]}, such as {self.example}."
+
+    def seen(self, one: Turned) -> "Incident":
+        screens = (*self.screens, one.screen) if one.way == "screen" else self.screens
+        ways = tuple(dict.fromkeys([*self.ways, one.way]))
+        return self.but(ways=ways, screens=tuple(dict.fromkeys(screens))[:_SCREENS_KEPT])
 
     def wait(self, now: float, retry_after: float) -> float:
         return min(max(min(_SHORTEST_WAIT, retry_after), (now - self.began_at) / 4), _LONGEST_WAIT)
@@ -84,6 +91,7 @@ class Health(Value, frozen=True):
     ended_at: float = 0
     tolerated: dict[Way, float] = {}
     """Until when pages that turn in each way begin no incident."""
+    tolerated_screens: tuple[int, ...] = ()
     releasing: bool = False
     """Some pages of the last incident have yet to be filed."""
 
@@ -150,7 +158,7 @@ def _during(
     health: Health, incident: Incident, one: Turned | None, good: bool, now: float, was_spoilt: bool
 ) -> Weighed:
     if one:
-        counted = incident.but(pages=incident.pages + (one.was_good and not was_spoilt))
+        counted = incident.seen(one).but(pages=incident.pages + (one.was_good and not was_spoilt))
         return Weighed(health.but(incident=counted), "set-aside", (one,))
     if good and incident.good_renders >= 9 * incident.pages:
         return Weighed(ended(health, "false-alarm", now))
@@ -160,14 +168,14 @@ def _during(
 def _after_a_turn(health: Health, one: Turned, key: str, now: float) -> Weighed:
     turns = [turn for turn in health.turned if turn.way != "screen" or _is_shared(turn, health.turned)]
     alarming = one in turns and one.was_good and _is_alarming([turn for turn in turns if turn.was_good], health.renders)
-    tolerated = now < health.tolerated.get(one.way, 0)
+    known_screen = one.way != "screen" or one.screen in health.tolerated_screens
+    tolerated = known_screen and now < health.tolerated.get(one.way, 0)
     if tolerated and health.ending == "accepted":
         longer = health.but(tolerated=health.tolerated | {one.way: now + LASTS})
         return Weighed(longer if alarming else health, "believe")
     if tolerated or not alarming:
         return Weighed(health, "doubt" if one.way == "screen" and one.was and one in turns else "land")
-    screens = tuple(dict.fromkeys(turn.screen for turn in reversed(turns) if turn.way == "screen"))[:_SCREENS_KEPT]
-    incident = Incident(now, one.way, key, screens, sum(turn.was_good for turn in turns))
+    incident = reduce(Incident.seen, reversed(turns), Incident(now, one.way, key, pages=sum(t.was_good for t in turns)))
     return Weighed(health.but(incident=incident, turned=(), releasing=False), "set-aside", tuple(turns))
 
 
@@ -194,10 +202,13 @@ def _is_alarming(turns: list[Turned], renders: int) -> bool:
 
 
 def ended(health: Health, ending: Ending, now: float) -> Health:
+    """Unless the site has healed, what the incident showed begins no other for a while. Anything else still does."""
     assert health.incident
-    ways: tuple[Way, ...] = tuple(_IN_WORDS) if ending == "accepted" else (health.incident.way,)
-    tolerated = {} if ending == "healed" else dict.fromkeys(ways, now + (LASTS if ending == "accepted" else _WINDOW))
-    return Health(ending=ending, ended_at=now, tolerated=tolerated, releasing=True)
+    ways = () if ending == "healed" else health.incident.ways
+    tolerated = dict.fromkeys(ways, now + (LASTS if ending == "accepted" else _WINDOW))
+    return Health(
+        ending=ending, ended_at=now, tolerated=tolerated, tolerated_screens=health.incident.screens, releasing=True
+    )
 
 
 def set_aside(incident: Incident, site: str) -> Failure:

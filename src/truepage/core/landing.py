@@ -34,7 +34,8 @@ def known_of(page: Page, device: Device, now: float, settings: Settings, interva
     return Known(
         previous=turn.substance if now - right_at <= settings.page.max_age else None,
         in_doubt=in_doubt,
-        out_of_retries=in_doubt and schedule.back_off(settings.render.retry_after, turn.setbacks, interval) >= interval,
+        out_of_retries=bool(turn.setbacks)
+        and schedule.back_off(settings.render.retry_after, turn.setbacks, interval) >= interval,
         suppressed=turn.verdict is not None,
         listed=page.target.listed,
     )

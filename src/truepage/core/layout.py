@@ -12,7 +12,7 @@ _SAMPLE_EVERY = 60
 _FROM_EACH_END = 500
 
 Samples = dict[str, frozenset[int]]
-"""The checksums of a few pages, by path. The oldest comes first."""
+"""The checksums of a few pages, by the id of each one's URL. The oldest comes first."""
 
 
 class Layout(Value, frozen=True):
@@ -31,10 +31,10 @@ def sample_of(content: Content, troubles: Iterable[int]) -> frozenset[int]:
     return frozenset((*ends, *content.headings, *troubles))
 
 
-def with_sample(samples: Samples, path: str, sample: frozenset[int]) -> Samples:
+def with_sample(samples: Samples, url_id: str, sample: frozenset[int]) -> Samples:
     """One page under two addresses counts once, or all of it would seem to be shared."""
-    others = [(other, known) for other, known in samples.items() if other != path and known != sample]
-    return dict([*others, (path, sample)][-_SAMPLES:])
+    others = [(other, known) for other, known in samples.items() if other != url_id and known != sample]
+    return dict([*others, (url_id, sample)][-_SAMPLES:])
 
 
 def layout_of(samples: Collection[frozenset[int]], now: float) -> Layout:

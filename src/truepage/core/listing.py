@@ -40,7 +40,7 @@ def listed(page: Page, address: Address, lastmod: float | None, router: Router, 
 def is_unwanted(page: Page, now: float, longest: float) -> bool:
     """Whether no sitemap lists it, and nobody has asked for it or named it for so long."""
     target = page.target
-    if not target or target.listed or not target.wanted_at or target.suppressed:
+    if not target or target.listed or target.discovered or not target.wanted_at or target.suppressed:
         return False
     settled = all(not turn.waiting and (turn.read_at or 0) >= target.wanted_at for turn in target.turns.values())
     return settled and now - max(target.wanted_at, target.asked_at) > longest
@@ -49,7 +49,11 @@ def is_unwanted(page: Page, now: float, longest: float) -> bool:
 def with_wanted_at(page: Page, now: float) -> Page:
     """An unlisted target that has no such time yet counts from its next render."""
     target = page.target
-    return page.with_target(wanted_at=now) if target and not (target.listed or target.wanted_at) else page
+    return (
+        page.with_target(wanted_at=now)
+        if target and not (target.listed or target.discovered or target.wanted_at)
+        else page
+    )
 
 
 def without_strays(page: Page) -> Page:

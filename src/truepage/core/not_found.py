@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from truepage.core.content import Content, checksum, without_address
+from truepage.core.content import TROUBLE_WORDS, Content, checksum, without_address
 from truepage.core.pages import Substance
 from truepage.core.value import Value
 
@@ -14,7 +14,8 @@ _GOOD_FOR_A_SHORT_PAGE = 600
 _GOOD_FOR_A_NEW_SHORT_PAGE = 10
 _SPARE_TEXT = 100
 _SPARE_LINKS = 2
-_NOT_A_WORD = re.compile(r"\w*\d\w*|\W+")
+_WORD = re.compile(r"\w+")
+_SAYS_NOT_FOUND = re.compile(r"404|found|exist|\bfind\b|missing|no such|nothing", re.IGNORECASE)
 
 
 class NotFoundScreen(Value, frozen=True):
@@ -28,14 +29,17 @@ class NotFoundScreen(Value, frozen=True):
     """All that it and the home page say."""
     links: int
     named: bool
-    """Its title or heading differs from the home page's too."""
+    """It has a heading that the home page doesn't."""
 
     def matches(self, page: Content) -> bool:
-        if page.has_product or page.address.path == "/":
+        if page.has_product or page.is_home:
             return False
         if (_title(page), _headings(page)) != (self.title, self.headings) or _links(page) > self.links + _SPARE_LINKS:
             return False
         if not self.message <= _checksums(page.reading.outline.prose, page):
+            return False
+        # What most pages have too is an inner page's sidebar around an empty middle, and no message.
+        if self.message.isdisjoint(_checksums(page.own_prose, page)):
             return False
         # A banner may have changed since the screen was learned.
         more = sum(len(text) for text in page.own_prose if not _checksums([text], page) <= self.known)
@@ -49,10 +53,12 @@ class Learned(Value, frozen=True):
     screen: NotFoundScreen | None = None
     layout: frozenset[int] = frozenset()
     """The passages that the screen shares with the home page, which are therefore the site's."""
+    changed_at: float = 0
+    """When the invented URL last began to show something else than before."""
 
     def is_too_old_for(self, page: Content, previous: Substance | None, now: float, deployed_at: float) -> bool:
         """A deploy may have changed the screen, and a short page that has just appeared is the likeliest to show it."""
-        if page.has_product or page.address.path == "/":
+        if page.has_product or page.is_home:
             return False
         if not page.drew_little or (self.screen and self.screen.matches(page)):
             return now - self.at >= _GOOD_FOR
@@ -61,21 +67,29 @@ class Learned(Value, frozen=True):
         return now - self.at >= _GOOD_FOR_A_NEW_SHORT_PAGE or self.at < deployed_at
 
 
-def learn(invented: Content, home: Content, now: float) -> Learned | None:
-    """None if the invented URL says nothing that the home page doesn't: it shows that page, or is empty."""
+def learn(invented: Content, home: Content, before: Learned, now: float) -> Learned | None:
+    """None if the invented URL shows the home page, is empty, or shows what an error or a page on its way would."""
     on_screen, at_home = (_checksums(page.reading.outline.prose, page) for page in (invented, home))
     message = on_screen - _checksums(home.reading.outline.passages, home)
-    if not message or invented.has_product:
+    said = " ".join(text for text in invented.reading.outline.prose if _checksums([text], invented) & message)
+    if not message or invented.has_product or (TROUBLE_WORDS.search(said) and not _SAYS_NOT_FOUND.search(said)):
         return None
     title, headings = _title(invented), _headings(invented)
-    named = title != _title(home) or bool(headings - _headings(home))
+    named = bool(headings - _headings(home))
     screen = NotFoundScreen(title, headings, message, on_screen | at_home, _links(invented), named)
-    return Learned(now, screen, frozenset(invented.passages.keys() & home.passages.keys()))
+    same = not before.at or (before.screen and before.screen.message == message)
+    layout = frozenset(invented.passages.keys() & home.passages.keys())
+    return Learned(now, screen, layout, before.changed_at if same else now)
 
 
 def _checksums(texts: Iterable[str], page: Content) -> frozenset[int]:
-    words = (_NOT_A_WORD.sub("", without_address(text, page.address)) for text in texts)
+    """Of the words alone, since numbers and ids differ from one visit to the next."""
+    words = ("".join(filter(_has_no_digit, _WORD.findall(without_address(text, page.address)))) for text in texts)
     return frozenset(map(checksum, filter(None, words)))
+
+
+def _has_no_digit(word: str) -> bool:
+    return not any(map(str.isdigit, word))
 
 
 def _title(page: Content) -> int:

@@ -17,8 +17,9 @@ MAX_PAGE_BYTES = 20_000_000
 
 Headers = tuple[tuple[str, str], ...]
 
-TroubleKind = Literal["outage", "refusal", "exception", "logged", "blocked"]
-"""An outage may pass, while a refusal, such as a 401 or a 404, is an answer. An error boundary only logs its error."""
+TroubleKind = Literal["outage", "error", "refusal", "exception", "logged", "blocked"]
+"""A request meets an outage, such as a 500, or gets an error in its JSON, or a refusal, such as a 401 or a 404.
+An error boundary only logs what it has caught."""
 
 
 @dataclass(frozen=True)

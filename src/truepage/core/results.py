@@ -6,14 +6,15 @@ from typing import Literal, NamedTuple
 from truepage.core import urls
 from truepage.core.content import Content
 from truepage.core.facts.reader import Reading, header_says_noindex
-from truepage.core.not_found import NotFoundScreen
+from truepage.core.not_found import Learned
 from truepage.core.pages import FirstSight, Substance, Verdict
 from truepage.core.rendered import REDIRECTS, NoSnapshot, Snapshot, Trouble
 from truepage.core.routes import Address, Router
 from truepage.core.value import Value
 
 _GONE = (404, 410, 451)
-_FAILED_REQUESTS = ("outage", "refusal")
+_PASSING = ("outage", "error")
+_FAILED_REQUESTS = (*_PASSING, "refusal")
 
 
 class Keep(Value, frozen=True):
@@ -46,12 +47,12 @@ class Known(NamedTuple):
     in_doubt: bool = False
     """That render is stored in doubt."""
     out_of_retries: bool = False
-    """It has been in doubt for so long that its troubles must be the usual ones."""
+    """The page's back-off has grown to its interval, so what troubles it has must be the usual ones."""
     suppressed: bool = False
     listed: bool = False
     canonical_in_rotation: bool = False
     shared: Collection[int] = ()
-    not_found: NotFoundScreen | None = None
+    not_found: Learned = Learned()
 
 
 class Assessment(NamedTuple):
@@ -83,13 +84,13 @@ def assess(
         return Assessment(NotHtml(), content, "its HTML" if known.previous and not known.suppressed else None)
     troubles = [trouble for trouble in snapshot.troubles if not _is_usual(trouble.id, known)]
     loss = _loss(content, known, troubled=bool(troubles))
-    if not (snapshot.declared or redirects) and _does_not_exist(snapshot, content, known, troubles, loss):
-        return Assessment(Verdict("http-gone", declared=True), content)
-    if (
-        troubles
-        and not (snapshot.declared and redirects)
-        and (loss or _drew_nothing(snapshot, content, known, troubles))
-    ):
+    if not (snapshot.declared or redirects) and (sign := _sign_of_absence(snapshot, content, known, troubles, loss)):
+        # A screen that is newer than the page's good copy may be the error that both have just met.
+        is_new = known.previous and known.previous.read_at < known.not_found.changed_at
+        waits = sign == "screen" and is_new and not known.suppressed
+        return Assessment(Verdict("http-gone", declared=True), content, "its content" if waits else None)
+    too_little = _explain(troubles, content, known) if loss else _drew_nothing(snapshot, content, known, troubles)
+    if troubles and too_little and not (snapshot.declared and redirects):
         after = "; ".join(trouble.text for trouble in troubles[:3])
         return Assessment(Failure("incomplete", f"too little was drawn after {after}"), content, loss)
     if redirects:
@@ -112,19 +113,33 @@ def _loss(content: Content, known: Known, *, troubled: bool) -> str | None:
     return content.loss(known.previous, troubled=troubled)
 
 
-def _does_not_exist(
+def _sign_of_absence(
     snapshot: Snapshot, content: Content, known: Known, troubles: list[Trouble], loss: str | None
-) -> bool:
+) -> Literal["screen", "data"] | None:
+    """How a page with a 200 shows that it doesn't exist, if it does."""
+    good = known.previous if not (known.suppressed or known.in_doubt) else None
     # A page that is told "not found" often throws, but one whose other requests fail may be empty for that reason.
-    blocking = _FAILED_REQUESTS if known.previous and not known.suppressed else ("outage",)
-    if any(trouble.kind in blocking for trouble in troubles):
-        return False
-    if known.not_found and known.not_found.matches(content):
-        return True
-    if not content.drew_little or all(_is_usual(request, known) for request in snapshot.subject_missing):
-        return False
-    # What is missing may be only a part of the page, such as its reviews.
-    return bool(loss) or not snapshot.subject_found or content.is_placeholder
+    if any(trouble.kind in (_FAILED_REQUESTS if good else _PASSING) for trouble in troubles):
+        return None
+    if content.drew_little and not all(_is_usual(request, known) for request in snapshot.subject_missing):
+        # What is missing may be only a part of the page, such as its reviews.
+        if good and good.troubles is not None:
+            absent = bool(loss) or content.replaces(good)
+        else:
+            absent = bool(loss) or (not content.looks_real and (content.is_placeholder or not snapshot.subject_found))
+        if absent:
+            return "data"
+    screen = known.not_found.screen
+    return "screen" if screen and not (good and troubles) and screen.matches(content) else None
+
+
+def _explain(troubles: list[Trouble], content: Content, known: Known) -> bool:
+    """Whether the troubles may be why a page has lost content. An exception that leaves its heading may be harmless."""
+    harmless = ("logged", "exception") if known.out_of_retries else ("logged",)
+    keeps_its_heading = known.previous and any(heading in content.headings for heading in known.previous.headings)
+    if keeps_its_heading and not content.speaks_of_trouble:
+        return any(trouble.kind not in harmless for trouble in troubles)
+    return True
 
 
 def _drew_nothing(snapshot: Snapshot, content: Content, known: Known, troubles: list[Trouble]) -> bool:
@@ -151,20 +166,26 @@ def _verdict(snapshot: Snapshot, content: Content, router: Router, known: Known)
 
 def _keep(snapshot: Snapshot, content: Content, known: Known, troubles: list[Trouble], loss: str | None) -> Keep:
     previous, substance = known.previous, content.substance()
-    usual = [*snapshot.subject_missing, *(trouble.id for trouble in snapshot.troubles)]
-    if known.out_of_retries:
-        return Keep(substance.but(troubles=tuple(dict.fromkeys(usual))), snapshot.strained)
+    if known.in_doubt and known.out_of_retries:
+        lasting = [one for one in snapshot.troubles if not (snapshot.strained and one.kind == "outage")]
+        return Keep(substance.but(troubles=_ids(snapshot, lasting)), snapshot.strained)
     recorded = previous is not None and previous.troubles is not None
-    # A request that worked for the last good render stays a failure, however many renders meet it.
-    newly_failed = [trouble.id for trouble in troubles if recorded and trouble.kind in _FAILED_REQUESTS]
+    # A request that worked for the last good render stays a failure, however many renders meet it. So does an outage,
+    # which looks alike whichever of an endpoint's queries it hits.
+    failed = [one for one in troubles if one.kind == "outage" or (recorded and one.kind in _FAILED_REQUESTS)]
     shrunk = bool(loss or (previous and previous.shrunk and substance.text_length <= 2 * previous.text_length))
-    doubtful = snapshot.strained or shrunk or bool(newly_failed)
+    doubtful = snapshot.strained or shrunk or bool(failed)
     if known.in_doubt or not recorded:
-        doubtful |= any(trouble.kind == "outage" and trouble.id not in known.shared for trouble in snapshot.troubles)
+        its_own = {trouble.kind for trouble in snapshot.troubles if trouble.id not in known.shared}
+        doubtful |= "error" in its_own or ("refusal" in its_own and content.is_slight)
+        doubtful |= bool(its_own) and content.is_placeholder
         doubtful |= content.speaks_of_trouble or not (content.length or content.has_product)
-        doubtful |= bool(snapshot.troubles) and content.is_placeholder
-    usual = [number for number in usual if number not in newly_failed]
-    return Keep(substance.but(troubles=tuple(dict.fromkeys(usual)), shrunk=shrunk), doubtful)
+    usual = [trouble for trouble in snapshot.troubles if trouble not in failed]
+    return Keep(substance.but(troubles=_ids(snapshot, usual), shrunk=shrunk), doubtful)
+
+
+def _ids(snapshot: Snapshot, troubles: list[Trouble]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys([*snapshot.subject_missing, *(trouble.id for trouble in troubles)]))
 
 
 def canonical_key(reading: Reading | None, router: Router) -> str | None:

@@ -71,13 +71,17 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: Job, router: Router) -> Prepar
 async def land(session: Session, router: Router, job: Job, prepared: Prepared, check: Sighting | None = None) -> Landed:
     """`check` is what the origin said after the render was made, if it was asked."""
     address, lease, snapshot, copy = job.address, job.lease, prepared.snapshot, prepared.copy
-    page, site = await session.page(address), await sites.knowledge(session, address.site, lease.device)
+    site = await sites.knowledge(session, address.site, lease.device)
+    if site.health.incident or site.health.releasing:
+        # Whoever holds the site's health may lock its other pages, so on PostgreSQL the health is locked first.
+        await sites.locked_health(session, address.site)
+    page = await session.page(address)
     await _give_way(session, router, job, snapshot, site.throttled)
     canonical = await _canonical_page(session, router, page, prepared.reading)
     known = landing.known_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
         canonical_in_rotation=bool(canonical and canonical.target and canonical.target.in_rotation),
         shared=site.shared,
-        not_found=site.not_found.screen,
+        not_found=site.not_found,
     )
     assessment = results.assess(snapshot, prepared.reading, address, router, known)
     kept = isinstance(assessment.result, results.Keep)
@@ -107,7 +111,7 @@ async def land(session: Session, router: Router, job: Job, prepared: Prepared, c
         after = render_check.settled(after, job, evidence, router, session.now)
         if site.layout.wants_a_sample(session.now) and not assessment.content.speaks_of_trouble:
             sample = layout.sample_of(assessment.content, () if result.doubtful else result.substance.troubles or ())
-            await sites.add_sample(session, address.site, lease.device, address.path, sample)
+            await sites.add_sample(session, address.site, lease.device, address.id, sample)
     if isinstance(snapshot, Snapshot) and snapshot.retry_after and after.target:
         not_before = session.now + min(snapshot.retry_after, address.route.interval)
         after = after.with_turn(lease.device, due_at=max(after.turn(lease.device).due_at, not_before))

@@ -53,8 +53,8 @@ class NotFoundScreens:
             home = invented and await self._look(router, job, "/")
             learned = None
             # After a trouble that the home page doesn't have, the screen may be an error's.
-            if invented and home and not _outages(invented[0]) - _outages(home[0]):
-                learned = not_found.learn(invented[1], home[1], now)
+            if invented and home and not _troubles(invented[0]) - _troubles(home[0]):
+                learned = not_found.learn(invented[1], home[1], before, now)
             # The last screen stays when nothing is learned: a page that still shows it is no page.
             with suppress(StoreUnavailable):
                 await self._store.write(
@@ -89,5 +89,5 @@ async def _due(session: Session, job: Job, reading: Reading) -> Learned | None:
     return site.not_found if too_old and not site.health.incident else None
 
 
-def _outages(page: Snapshot) -> set[int]:
-    return {trouble.id for trouble in page.troubles if trouble.kind == "outage"}
+def _troubles(page: Snapshot) -> set[int]:
+    return {trouble.id for trouble in page.troubles}

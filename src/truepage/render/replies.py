@@ -55,10 +55,11 @@ class Replies:
         # The browser keeps no reply that is larger than its buffer, and such a one is no bare error.
         body = "" if read.cancelled() or read.exception() or read.result()["base64Encoded"] else read.result()["body"]
         error, named = data_replies.error_in(body), self._names_the_page(name, request)
-        if named and (data_replies.says_not_found(error) if error else data_replies.is_null(body)):
+        asked = f"{request.url} {self._posted.get(name, '')}"
+        if named and (data_replies.says_not_found(error, body, asked) if error else data_replies.is_null(body)):
             self._troubles.subject_missing(request)
         elif error:
-            self._troubles.failed(request, f"answered 200 with the error “{error[:100]}”")
+            self._troubles.failed(request, f"answered 200 with the error “{error[:100]}”", "error")
             self._troubles.subject_failed |= named
         else:
             self._troubles.subject_found |= named

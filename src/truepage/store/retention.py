@@ -7,6 +7,7 @@ from truepage.store.session import BATCH, Session
 
 HISTORY_KEPT_FOR = 30 * 86400
 _DETECTIONS_KEPT_FOR = 7 * 86400
+_DISCOVERED_KEPT_FOR = 30 * 86400
 
 
 async def admit_discovery(session: Session, discovery: Discovery) -> bool:
@@ -33,6 +34,16 @@ async def evict(session: Session, discovery: Discovery) -> int:
             session.put(page.but(copies={device: copy for device, copy in page.copies.items() if not copy.expires_at}))
         evicted += len(doomed)
     return evicted
+
+
+async def drop_forgotten(session: Session, max_age: float) -> int:
+    """A discovered page is rendered only on demand, but it would be swept for ever."""
+    before = session.now - max(_DISCOVERED_KEPT_FOR, max_age)
+    forgotten = await session.sql.rows("long_unasked_targets", before=before, limit=BATCH)
+    for page in await session.existing(url_id for (url_id,) in forgotten):
+        if page.target and page.target.discovered and page.target.asked_at < before:
+            session.put(Page(page.id, page.key))
+    return len(forgotten)
 
 
 async def drop_expired(session: Session) -> int:

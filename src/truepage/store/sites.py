@@ -38,9 +38,9 @@ async def knowledge(session: Session, site: str, device: Device) -> Knowledge:
     return Knowledge(*map(_decode, await cluster.metas(session, *names), (Layout, Learned, Health, tuple)))
 
 
-async def add_sample(session: Session, site: str, device: Device, path: str, sample: frozenset[int]) -> None:
+async def add_sample(session: Session, site: str, device: Device, url_id: str, sample: frozenset[int]) -> None:
     stored = await cluster.locked_meta(session, name := f"layout samples {site} {device}")
-    samples = layout.with_sample(msgspec.json.decode(stored or "{}", type=Samples), path, sample)
+    samples = layout.with_sample(msgspec.json.decode(stored or "{}", type=Samples), url_id, sample)
     await cluster.set_meta(session, name, as_json(samples))
     await cluster.set_meta(session, f"layout {site} {device}", as_json(layout.layout_of(samples.values(), session.now)))
 

@@ -27,6 +27,7 @@ class Collector:
         settings = self._router().settings
         await self._exhaust("expired", retention.drop_expired)
         await self._exhaust("evicted", lambda session: retention.evict(session, settings.discovery))
+        await self._exhaust("expired", lambda session: retention.drop_forgotten(session, settings.page.max_age))
         # Nothing is an orphan by settings that a refit has yet to apply.
         if self._fitted_to == _shape(self._router()):
             await self._exhaust("orphaned", lambda session: retention.drop_orphans(session, settings.page.max_age))

@@ -1,6 +1,9 @@
 -- name: least_asked_targets
 SELECT id FROM targets WHERE discovered ORDER BY asked_at LIMIT :limit;
 
+-- name: long_unasked_targets
+SELECT id FROM targets WHERE discovered AND asked_at < :before LIMIT :limit;
+
 -- name: least_asked_copies
 SELECT url_id, size FROM copies WHERE expires_at IS NOT NULL ORDER BY asked_at LIMIT :limit;
 
