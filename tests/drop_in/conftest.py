@@ -23,9 +23,10 @@ def stack(tmp_path_factory):
     site = App({"/app.js": Reply("the script", type="text/javascript"), "/robots.txt": Reply("", type="text/plain")})
     ports = {name: free_port() for name in ("nginx", "caddy", "asgi", "wsgi", "prerender", "rendertron", "doctor")}
     settings = {
-        "sites": [site.url, *(f"http://127.0.0.1:{port}" for port in ports.values())],
+        "sites": [site.url, *(f"http://127.0.0.1:{port}" for port in ports.values()), "http://shop.test"],
+        "origin": {"hosts": {"http://shop.test": {"connectTo": f"127.0.0.1:{site.port}"}}},
         "devices": ["desktop", "mobile"],
-        "ingress": {"token": "t0ken"},
+        "ingress": {"token": "t0ken", "routes": [{"label": "passed", "pathPattern": "^/passed/", "mode": "passthrough"}]},
         "logLevel": "debug",
     }
     service = Service(tmp_path_factory.mktemp("drop_in") / "node", settings)

@@ -24,6 +24,7 @@ def test_crawlers_get_renders_and_the_rest_get_the_site(stack, tmp_path, name):
             assert (reply.detail, target in reply.text) == ("fresh", True)
         assert ask(port, target, "HEAD", BOT).detail == "fresh"
         assert ask(port, target, headers=BOT | {"If-None-Match": reply.headers["ETag"]}).status == 304
+        assert "<h1>Drawn</h1>/a%252Fb%3Fx=1<" in ask(port, "/a%252Fb%3Fx=1", headers=BOT).text
         assert ask(port, "/gone", headers=BOT).status == 404
         assert "<h1>Drawn</h1>/healthz" in ask(port, "/healthz", headers=BOT).text
         for path, method, headers in [

@@ -63,6 +63,24 @@ def nginx(folder, port, service, site, token="", files=None):
             "timeout 15s": "timeout 80s",
         },
     )
+    return _nginx(folder, port, recipe)
+
+
+def rewriting_nginx(folder, port, service, token):
+    """Asks as Prerender.io's configuration did before 2024: by a rewrite, with no X-Prerender-Int-Type."""
+    server = f"""server {{
+        listen 127.0.0.1:{port};
+        location / {{
+            proxy_set_header X-Prerender-Token {token};
+            set $service 127.0.0.1:{service};
+            rewrite .* /$scheme://$host$request_uri? break;
+            proxy_pass http://$service;
+        }}
+    }}"""
+    return _nginx(folder, port, server)
+
+
+def _nginx(folder, port, recipe):
     temporary = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     main = "daemon off; master_process off; pid pid; error_log stderr; events {}"
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {temporary}\n{recipe}}}")
@@ -101,7 +119,8 @@ from truepage.middleware import AsgiMiddleware
 from support.service import ask
 
 def site(request):
-    reply = ask({site}, request.scope["raw_path"].decode(), request.method)
+    seen = {{name: request.headers.get(name, "") for name in ("X-Forwarded-For", "X-Real-IP")}}
+    reply = ask({site}, request.scope["raw_path"].decode(), request.method, seen | {{"X-Peer": request.client.host}})
     return HTMLResponse(reply.body, reply.status)
 
 app = Starlette(routes=[Route("/{{path:path}}", site, methods=["GET", "POST"])])
@@ -111,7 +130,7 @@ import asyncio
 from granian.server.embed import Server
 asyncio.run(Server(app, port={port}, interface="asginl").serve())
 """)
-    return _running(port, sys.executable, folder / "edge.py", PYTHONPATH=str(ROOT / "tests"))
+    return _running(port, sys.executable, folder / "edge.py", PYTHONPATH=f"{ROOT / 'src'}:{ROOT / 'tests'}")
 
 
 @contextlib.contextmanager
@@ -124,7 +143,9 @@ def wsgi(_folder, port, service, site, token=""):
             return super().get_environ() | {"RAW_URI": self.path}
 
     def app(environ, start_response):
-        reply = ask(site, environ["RAW_URI"], environ["REQUEST_METHOD"])
+        names = {"X-Forwarded-For": "HTTP_X_FORWARDED_FOR", "X-Real-IP": "HTTP_X_REAL_IP", "X-Peer": "REMOTE_ADDR"}
+        seen = {name: environ.get(key, "") for name, key in names.items()}
+        reply = ask(site, environ["RAW_URI"], environ["REQUEST_METHOD"], seen)
         start_response(f"{reply.status} Site", [("Content-Type", "text/html")])
         return [reply.body]
 

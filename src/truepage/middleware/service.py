@@ -19,6 +19,8 @@ FORWARDED = ("user-agent", "accept-encoding", "if-none-match")
 _CONNECT_TIMEOUT = 2.0
 _MOST_BYTES = 32_000_000
 _FAILED = (502, 504)
+# A client that doesn't name itself may be taken for an nginx that has encoded the URL again.
+_NOT_ENCODED = {"x-prerender-int-type": "truepage"}
 _HOST = re.compile(r"[A-Za-z0-9._:\[\]-]+")
 # The application's own server writes these.
 _NOT_RELAYED = frozenset({"connection", "keep-alive", "transfer-encoding", "date", "server"})
@@ -59,7 +61,7 @@ class Service:
         with contextlib.closing(kind(self._address.netloc, timeout=min(_CONNECT_TIMEOUT, self._timeout))) as link:
             link.connect()
             link.sock.settimeout(self._timeout)
-            link.request(method, f"/{url}", headers=headers | self._token)
+            link.request(method, f"/{url}", headers=headers | _NOT_ENCODED | self._token)
             reply = link.getresponse()
             body = reply.read(_MOST_BYTES + 1)
             if reply.length and len(body) <= _MOST_BYTES:

@@ -13,6 +13,11 @@ from truepage.serve.refusals import Refusal
 # One slash is enough: a proxy may have merged the two, and the URL parser restores them.
 _ABSOLUTE = re.compile(rb"/(?:p/)?(https?(?::/|(%3A%2F|%3A/|:%2F)).*)", re.IGNORECASE | re.DOTALL)
 _OTHER_SCHEME = re.compile(rb"/(?:p/)?(?:[a-z][a-z0-9+.-]*(?::/|%3A%2F)|(?:about|data|javascript):)", re.IGNORECASE)
+# CloudFront puts an encoded origin before the path, which it leaves as it came.
+_ENCODED_ORIGIN = re.compile(rb"(https?%3A%2F%2F(?:[^/%]|%3A|%5B|%5D)+)(/.*)", re.IGNORECASE | re.DOTALL)
+# nginx writes no other escapes in a path that it rewrote. A crawler's own `%2F` has become `%252F`.
+_NOT_NGINX_ESCAPE = re.compile(rb"%(?![0189A-F][0-9A-F]|2[025]|3[CEF]|5[CE]|60|7[BCDF])")
+_ENCODED_TWICE = re.compile(rb"%25[0-9A-Fa-f]{2}")
 _SHADY_DOM = "wc-inject-shadydom"
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
 
@@ -28,11 +33,13 @@ class Asked(msgspec.Struct, frozen=True, gc=False):
 def read(path: bytes, query: bytes, headers: dict[bytes, bytes], sites: tuple[str, ...]) -> Asked:
     """`path` and `query` are raw."""
     if absolute := _ABSOLUTE.fullmatch(path):
-        if absolute[2]:
-            return Asked(_without_shady_dom(_joined(unquote_to_bytes(absolute[1]), query)))
-        # The vendor's nginx configuration rewrites the URL into a path, which nginx then encodes.
-        encoded = not query and headers.get(b"x-prerender-int-type", b"").lower().startswith(b"nginx")
-        return Asked(_joined(unquote_to_bytes(absolute[1]) if encoded else absolute[1], query))
+        url = absolute[1]
+        if not absolute[2]:
+            encoded = not query and b"%" in url and _encoded_by_nginx(url, headers)
+            return Asked(_joined(unquote_to_bytes(url) if encoded else url, query))
+        if parts := _ENCODED_ORIGIN.fullmatch(url):
+            return Asked(_joined(unquote_to_bytes(parts[1]) + parts[2], query))
+        return Asked(_without_shady_dom(_joined(unquote_to_bytes(url), query)))
     if not path.startswith(b"/"):
         return Asked("")
     scheme = headers.get(b"x-forwarded-proto")
@@ -65,6 +72,20 @@ def posted(body: bytes) -> Asked:
 def rendertron_url(raw: bytes) -> str:
     plain = raw.lower().startswith((b"http:/", b"https:/")) and b"%3f" not in raw.lower()
     return _without_shady_dom(urls.from_bytes(raw if plain else unquote_to_bytes(raw)))
+
+
+def _encoded_by_nginx(url: bytes, headers: dict[bytes, bytes]) -> bool:
+    """Prerender.io's nginx configuration rewrites the URL into a path, which nginx then encodes."""
+    if client := headers.get(b"x-prerender-int-type"):
+        return client.lower().startswith(b"nginx")
+    # Before 2024 it did not name itself, so it is known by what nginx writes.
+    if _NOT_NGINX_ESCAPE.search(url):
+        return False
+    _, mark, query = url.partition(b"%3F")
+    if b"=" in query or _ENCODED_TWICE.search(url):
+        return True
+    # `/why%3F` may well be a page's own path. nginx asks to close the connection, which few other clients do.
+    return bool(mark) and headers.get(b"connection") == b"close"
 
 
 def _prerender(options: Mapping[str, object]) -> Asked:
