@@ -96,3 +96,12 @@ async def test_failed_and_blocked_requests_are_listed(host):
 )
 def test_robots_txt_is_read_as_crawlers_read_it(rules, allowed):
     assert RobotsTxt(f"User-agent: *\n{rules}").allows("Googlebot", "/p/caf%C3%A9?a=1") is allowed
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Content-Security-Policy": "a" * 9000}, {"Link": "a" * 60_000}, {f"X-{number}": "a" for number in range(140)}],
+    ids=["long", "longer", "many"],
+)
+async def test_a_site_with_large_headers_is_reached(host, headers):
+    assert (await ask(host({"/": page(headers=headers)}).url)).headers.items() >= headers.items()

@@ -17,6 +17,9 @@ AGENTS = {
 
 _MOST_BYTES = 2_000_000
 _SECONDS = 45
+# aiohttp's own limits, of 8 KB and 128 headers, refuse replies that browsers and crawlers take.
+_HEADER_BYTES = 65536
+_MOST_HEADERS = 1024
 
 
 class Reply(NamedTuple):
@@ -41,7 +44,14 @@ async def ask(url: str, agent: str = "Googlebot", headers: dict[str, str] | None
     timeout = aiohttp.ClientTimeout(total=_SECONDS, connect=10)
     try:
         async with aiohttp.request(
-            "GET", URL(url, encoded=True), headers=sent, allow_redirects=False, timeout=timeout
+            "GET",
+            URL(url, encoded=True),
+            headers=sent,
+            allow_redirects=False,
+            timeout=timeout,
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
+            max_headers=_MOST_HEADERS,
         ) as reply:
             body = bytearray()
             while len(body) < _MOST_BYTES and (chunk := await reply.content.readany()):
