@@ -9,12 +9,23 @@ from truepage.config.reading import Source
 from truepage.metrics.instruments import DECLARED
 
 ROOT = Path(__file__).parents[1]
-PAGES = runpy.run_path(str(ROOT / "scripts/write_references.py"))["PAGES"]
+SCRIPT = runpy.run_path(str(ROOT / "scripts/write_references.py"))
+PAGES = SCRIPT["PAGES"]
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_the_reference_is_current(name):
     assert (ROOT / "docs" / name).read_text("utf-8") == PAGES[name](), "run `make docs`"
+
+
+@pytest.mark.parametrize("path", SCRIPT["RECIPES"], ids=lambda path: path.parent.name)
+def test_the_recipe_is_current(path):
+    assert path.read_text("utf-8") == SCRIPT["recipe_text"](path), "run `make docs`"
+
+
+def test_no_recipe_keeps_a_list_of_its_own():
+    naming = [path for path in ROOT.glob("deploy/*/*") if path.is_file() and b"googlebot" in path.read_bytes().lower()]
+    assert len(naming) >= 2 and all("<crawlers>" in path.read_text("utf-8") for path in naming)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,10 @@ def stack(tmp_path_factory):
         "sites": [site.url, *(f"http://127.0.0.1:{port}" for port in ports.values()), "http://shop.test"],
         "origin": {"hosts": {"http://shop.test": {"connectTo": f"127.0.0.1:{site.port}"}}},
         "devices": ["desktop", "mobile"],
-        "ingress": {"token": "t0ken", "routes": [{"label": "passed", "pathPattern": "^/passed/", "mode": "passthrough"}]},
+        "ingress": {
+            "token": "t0ken",
+            "routes": [{"label": "passed", "pathPattern": "^/passed/", "mode": "passthrough"}],
+        },
         "logLevel": "debug",
     }
     service = Service(tmp_path_factory.mktemp("drop_in") / "node", settings)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import chain
 
 import pytest
 from support import edges
@@ -7,6 +8,7 @@ from support.ports import free_port
 from support.service import GOOGLEBOT, ask
 
 from truepage.middleware import AsgiMiddleware, WsgiMiddleware, routing
+from truepage.middleware.crawler_names import CRAWLER_NAMES
 from truepage.origin.identity import user_agent
 
 BOT = {"User-Agent": GOOGLEBOT}
@@ -58,10 +60,12 @@ def test_a_folder_of_files_answers_when_the_service_is_down(tmp_path, name):
     assert (reply.status, reply.text) == (200, "the shell")
 
 
-def test_recipes_and_middleware_route_the_same_requests():
-    for pattern in (routing.CRAWLERS, routing.NOT_PAGES):
-        assert f'"~*{pattern}"' in edges.NGINX.read_text()
-        assert f" (?i){pattern}\n" in edges.CADDY.read_text()
+@every_edge
+def test_every_name_on_the_list_is_sent(stack, tmp_path, name):
+    port = stack.ports[name]
+    with getattr(edges, name)(tmp_path, port, stack.service.port, stack.site.port, stack.token):
+        for crawler in chain(*CRAWLER_NAMES.values()):
+            assert ask(port, "/passed/list", headers={"User-Agent": f"A ({crawler.title()})"}).detail, crawler
 
 
 @pytest.mark.parametrize("device", ["desktop", "mobile"])

@@ -15,6 +15,7 @@ from truepage.serve.crawlers import identify
         ("Mozilla/5.0 (compatible; ClaudeBot/1.0)", ("claudebot", "desktop")),
         ("AdsBot-Google (+http://www.google.com/adsbot.html)", ("adsbot-google", "desktop")),
         ("Googlebot", ("googlebot", "desktop")),
+        ("Mozilla/5.0 (compatible; OAI-AdsBot/1.0)", ("oai-adsbot", "desktop")),
         ("curl/8.5.0", ("curl", "desktop")),
         ('made-up "agent" 123', ("other", "desktop")),
         ("", ("other", "desktop")),

@@ -50,7 +50,7 @@ def _running(port, program, *arguments, **environment):
         process.wait()
 
 
-def nginx(folder, port, service, site, token="", files=None):
+def nginx(folder, port, service, site, token="", files=None, rules=""):
     recipe = _edited(
         NGINX,
         {
@@ -59,6 +59,7 @@ def nginx(folder, port, service, site, token="", files=None):
             "proxy_pass http://127.0.0.1:8000;": (
                 f"root {files}; try_files $uri /index.html;" if files else f"proxy_pass http://127.0.0.1:{site};"
             ),
+            "location / {": f"{rules}\nlocation / {{",
             'Token ""': f'Token "{token}"',
             "timeout 15s": "timeout 80s",
         },
@@ -87,14 +88,16 @@ def _nginx(folder, port, recipe):
     return _running(port, "nginx", "-p", folder, "-c", "nginx.conf")
 
 
-def caddy(folder, port, service, site, token="", files=None):
+def caddy(folder, port, service, site, token="", files=None, rules=""):
     static = f"root * {files}\ntry_files {{path}} /index.html\nfile_server"
+    proxied = "reverse_proxy 127.0.0.1:8000 {\n\t\timport stranger\n\t}"
     recipe = _edited(
         CADDY,
         {
             "127.0.0.1:3000": f"127.0.0.1:{service}",
             "www.example.com": f"http://127.0.0.1:{port}",
-            "reverse_proxy 127.0.0.1:8000": static if files else f"reverse_proxy 127.0.0.1:{site}",
+            "\thandle {": f"{rules}\n\thandle {{",
+            proxied: static if files else proxied.replace("8000", str(site)),
             "timeout 15s": "timeout 80s",
             "status\n\t\t\timport site": "\n" + (f"{static} {{\nstatus 200\n}}" if files else "import site"),
         },

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import quote
 
-from truepage.middleware import routing
+from truepage.middleware import routing, stranger
 from truepage.middleware.service import DEFAULT_ADDRESS, TIMEOUT, Page, Service
 
 Message = MutableMapping[str, Any]
@@ -37,7 +37,7 @@ class AsgiMiddleware:
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         page = await self._page(scope) if scope["type"] == "http" and self._waiting < _MOST_WAITING else None
         if page is None:
-            return await self._app(scope, receive, send)
+            return await self._app(_as_stranger(scope), receive, send)
         headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in page.headers]
         await send({"type": "http.response.start", "status": page.status, "headers": headers})
         return await send({"type": "http.response.body", "body": page.body})
@@ -56,3 +56,18 @@ class AsgiMiddleware:
             return await asyncio.get_running_loop().run_in_executor(self._threads, self._service.page, *request)
         finally:
             self._waiting -= 1
+
+
+def _as_stranger(scope: Message) -> Message:
+    """Changes only truepage's own requests."""
+    headers: list[tuple[bytes, bytes]] = list(scope.get("headers", ()))
+    agent, forwarded_for = (
+        b",".join(value for name, value in headers if name == wanted).decode("latin-1")
+        for wanted in (b"user-agent", b"x-forwarded-for")
+    )
+    peer, _ = scope.get("client") or ("", 0)
+    if not stranger.needed(agent, forwarded_for, peer, marked=any(name == b"x-prerender" for name, _ in headers)):
+        return scope
+    ours = {name.lower().encode(): value.encode() for name, value in stranger.HEADERS.items()}
+    kept = [(name, value) for name, value in headers if name not in ours]
+    return {**scope, "client": (stranger.ADDRESS, 0), "headers": [*kept, *ours.items()]}

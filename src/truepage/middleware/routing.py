@@ -1,29 +1,23 @@
-"""Which requests go to truepage. The recipes in deploy/ hold the same two lists, and a test compares them."""
+"""Which requests go to truepage. `make docs` writes these patterns into the recipes in deploy/.
+
+They keep to what Python, PCRE, RE2 and JavaScript read alike, and hold no space or quote, so any edge can take them.
+"""
 
 import re
 
-_SEARCH = (
-    "googlebot google-inspectiontool googleother storebot-google adsbot-google mediapartners-google bingbot "
-    "bingpreview slurp duckduckbot yandexbot baiduspider applebot seznambot qwantbot petalbot yeti/"
-)
-_AI = (
-    "gptbot oai-searchbot chatgpt-user claudebot claude-searchbot claude-user perplexitybot perplexity-user "
-    "amazonbot bytespider ccbot cohere-ai diffbot duckassistbot meta-externalagent meta-externalfetcher "
-    "mistralai-user youbot"
-)
-_PREVIEWS = (
-    "facebookexternalhit twitterbot linkedinbot pinterestbot slackbot discordbot telegrambot whatsapp/ redditbot "
-    "skypeuripreview embedly iframely vkshare"
-)
-_AUDITS = "ahrefsbot ahrefssiteaudit semrushbot rogerbot screaming.frog"
+from truepage.middleware.crawler_names import CRAWLER_NAMES
+
 _FILES = (
     "avi avif bmp css csv dmg doc docx eot exe gif gz ico iso jpeg jpg js json m4a m4v map mjs mov mp3 mp4 mpeg ogg "
     "otf pdf png ppt pptx rar rss svg tar tif tiff ttf txt wasm wav webm webmanifest webp woff woff2 xls xlsx xml zip"
 )
 
-CRAWLERS = "|".join(" ".join([_SEARCH, _AI, _PREVIEWS, _AUDITS]).split())
+CRAWLERS = "|".join(name.replace(".", r"\.").replace(" ", r"\s") for names in CRAWLER_NAMES.values() for name in names)
 NOT_PAGES = rf"^/\.well-known/|\.({'|'.join(_FILES.split())})$"
+AMBIGUOUS_TARGETS = r"^[^?]*(\x5c|/(\.|%2e)(\.|%2e)([/?#]|$))"
+"""An edge may let `/admin//../users` in as `/users`, while truepage reads it as a browser does: `/admin/users`."""
 
+_AMBIGUOUS = re.compile(AMBIGUOUS_TARGETS, re.IGNORECASE)
 _CRAWLER = re.compile(CRAWLERS, re.IGNORECASE)
 _NOT_A_PAGE = re.compile(NOT_PAGES, re.IGNORECASE)
 
@@ -36,3 +30,8 @@ def wanted(method: str, path: str, agent: str, *, from_truepage: bool) -> bool:
         and bool(_CRAWLER.search(agent))
         and not _NOT_A_PAGE.search(path)
     )
+
+
+def is_ambiguous(target: str) -> bool:
+    """`target` is the raw path and query."""
+    return bool(_AMBIGUOUS.search(target))

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
+from truepage.middleware import routing
+
 log = logging.getLogger("truepage.middleware")
 
 DEFAULT_ADDRESS = "http://127.0.0.1:3000"
@@ -44,7 +46,9 @@ class Service:
 
     def page(self, method: str, scheme: str, host: str, target: bytes, headers: Mapping[str, str]) -> Page | None:
         """`target` is the raw path and query. None means that the site should answer."""
-        if not target.startswith(b"/") or not (self._site or _HOST.fullmatch(host)):
+        if not target.startswith(b"/") or routing.is_ambiguous(target.decode("latin-1")):
+            return None
+        if not (self._site or _HOST.fullmatch(host)):
             return None
         url = (self._site or f"{scheme}://{host}") + quote(target, string.punctuation)
         try:

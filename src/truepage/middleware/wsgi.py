@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from truepage.middleware import routing
+from truepage.middleware import routing, stranger
 from truepage.middleware.service import DEFAULT_ADDRESS, FORWARDED, TIMEOUT, Page, Service
 
 
@@ -26,6 +26,7 @@ class WsgiMiddleware:
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         page = self._page(environ)
         if page is None:
+            _make_stranger(environ)
             return self._app(environ, start_response)
         start_response(f"{page.status} {page.reason or 'Unknown'}", page.headers)
         return [page.body]
@@ -38,6 +39,14 @@ class WsgiMiddleware:
         headers = {name: environ.get(f"HTTP_{name.upper().replace('-', '_')}", "") for name in FORWARDED}
         scheme, host = environ["wsgi.url_scheme"], environ.get("HTTP_HOST", "")
         return self._service.page(method, scheme, host, _target(environ, path), headers)
+
+
+def _make_stranger(environ: WSGIEnvironment) -> None:
+    """Changes only truepage's own requests."""
+    agent, forwarded_for = environ.get("HTTP_USER_AGENT", ""), environ.get("HTTP_X_FORWARDED_FOR", "")
+    if stranger.needed(agent, forwarded_for, environ.get("REMOTE_ADDR", ""), marked="HTTP_X_PRERENDER" in environ):
+        environ.update(dict.fromkeys(("REMOTE_ADDR", "HTTP_X_FORWARDED_FOR", "HTTP_X_REAL_IP"), stranger.ADDRESS))
+        environ.pop("REMOTE_HOST", None)
 
 
 def _target(environ: WSGIEnvironment, path: str) -> bytes:

@@ -3,6 +3,7 @@
 from truepage.config.settings import Settings
 from truepage.config.values import Device
 from truepage.core.routes import Rules
+from truepage.middleware import stranger
 
 _ENGINE = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0"
 _PLATFORMS: dict[Device, str] = {
@@ -20,12 +21,14 @@ def user_agent(device: Device, chrome_version: int = 156) -> str:
 
 
 def headers_for(settings: Settings, origin: str, *, secrets: bool = True) -> dict[str, str]:
-    """What a request to this origin carries besides its own headers. For a stranger, nothing."""
+    """What a request to this origin carries besides its own headers. For an origin that no setting names, nothing."""
     headers = {}
     if secrets and (host := settings.origin.hosts.get(origin)):
         headers = {name: value.get_secret_value() for name, value in host.headers.items()}
     if origin in settings.sites:
         headers["X-Prerender"] = "1"
+        configured = {name.lower() for name in headers}
+        headers |= {name: value for name, value in stranger.HEADERS.items() if name.lower() not in configured}
         bypass = settings.origin.bypass
         if secrets and bypass.header and bypass.value:
             headers[bypass.header] = bypass.value.get_secret_value()

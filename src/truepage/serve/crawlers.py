@@ -6,6 +6,7 @@ from functools import lru_cache
 import crawleruseragents
 
 from truepage.config.values import Device
+from truepage.middleware.crawler_names import CRAWLER_NAMES
 
 _LONGEST_AGENT = 400
 _MOBILE = re.compile(rb"Mobile|iPhone|Android")
@@ -19,6 +20,10 @@ def _name(pattern: str) -> str:
 
 
 _BOTS = [(re.compile(bot["pattern"]), _name(bot["pattern"])) for bot in crawleruseragents.CRAWLER_USER_AGENTS_DATA]
+# The recipes send some crawlers that the package doesn't know yet.
+_BOTS += [
+    (re.compile(re.escape(name), re.IGNORECASE), _name(name)) for names in CRAWLER_NAMES.values() for name in names
+]
 
 
 @lru_cache(4096)

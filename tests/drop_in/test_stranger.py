@@ -1,0 +1,115 @@
+"""What truepage fetches goes to anyone who claims to be a crawler, so the application must not take it for local."""
+
+from ipaddress import ip_address
+
+import pytest
+from support import edges
+from support.rig import SITE, router_for
+from support.service import GOOGLEBOT, ask
+from support.site import Reply, page
+
+from truepage.origin.identity import headers_for, user_agent
+
+BOT = {"User-Agent": GOOGLEBOT}
+every_edge = pytest.mark.parametrize("name", ["nginx", "caddy", "asgi", "wsgi"])
+
+
+def addresses(stack, path):
+    """All that the application could take for the client's. The middleware's applications report X-Peer."""
+    requests = stack.site.asked(path)
+    assert requests and all(request.headers.get("X-Forwarded-For") for request in requests), path
+    names = ("X-Forwarded-For", "X-Real-IP", "X-Peer")
+    values = [value for request in requests for name in names for value in request.headers.getall(name, ())]
+    return {ip_address(hop.strip()) for value in values if value for hop in value.split(",")}
+
+
+def from_a_stranger(stack, path):
+    return all(address.is_global for address in addresses(stack, path))
+
+
+@pytest.fixture
+def port(stack, tmp_path, name):
+    with getattr(edges, name)(tmp_path, stack.ports[name], stack.service.port, stack.site.port, stack.token):
+        yield stack.ports[name]
+
+
+@every_edge
+def test_renders_and_passthrough_requests_are_a_stranger_s(stack, port, name):
+    script = f"fetch('/data/{name}').then(() => app.textContent = 'Drawn')"
+    stack.site.files[f"/private/{name}"] = page(script)
+    assert ask(port, f"/private/{name}", headers=BOT).detail == "render"
+    claimed = {"X-Forwarded-For": "127.0.0.1", "X-Real-IP": "127.0.0.1"}
+    assert ask(port, f"/passed/{name}", headers=BOT | claimed).detail == "origin"
+    for path in ("/private", "/data", "/passed"):
+        assert from_a_stranger(stack, f"{path}/{name}"), path
+
+
+@every_edge
+def test_a_proxied_miss_is_a_stranger_s(stack, port, name):
+    stack.site.files[f"/broken/{name}"] = Reply("", 400)
+    assert ask(port, f"/broken/{name}", headers=BOT).detail == "origin"
+    assert from_a_stranger(stack, f"/broken/{name}")
+
+
+@every_edge
+def test_whose_address_is_replaced(stack, port, name):
+    for case, headers, replaced in [
+        ("balanced", {"X-Prerender": "1", "X-Forwarded-For": "192.88.99.1, 172.17.0.2, fd00::1"}, True),
+        # A WebSocket's handshake has only the user agent to be known by.
+        ("socket", {"User-Agent": user_agent("desktop")}, True),
+        ("local", {"X-Forwarded-For": "10.0.0.7"}, False),
+        ("outsider", {"X-Prerender": "1", "X-Forwarded-For": "192.88.99.1, 203.0.113.9"}, False),
+    ]:
+        ask(port, f"/{case}/{name}", headers=headers)
+        assert (addresses(stack, f"/{case}/{name}") == {ip_address("192.88.99.1")}) is replaced, case
+
+
+@every_edge
+def test_a_path_that_the_edge_and_a_browser_read_differently_stays_with_the_site(stack, port, name):
+    for target in ("/admin//../users", "/admin//%2E%2e/users"):
+        assert ask(port, target, headers=BOT).detail == "", target
+    ask(port, f"/passed\\backslash-{name}", headers=BOT)
+    assert not stack.site.asked(f"/passed/backslash-{name}")
+    assert ask(port, "/passed/a..b?up=/../", headers=BOT).detail == "origin"
+
+
+def test_an_application_with_no_recipe_is_told_too(stack):
+    stack.service.crawl("/passed/direct", X_Prerender_Token=stack.token, X_Real_IP="127.0.0.1")
+    assert from_a_stranger(stack, "/passed/direct")
+
+
+def test_a_configured_address_is_sent_instead():
+    settings = router_for(origin={"hosts": {SITE: {"headers": {"x-real-ip": "203.0.113.9"}}}}).settings
+    assert [value for name, value in headers_for(settings, SITE).items() if name.lower() == "x-real-ip"] == [
+        "203.0.113.9"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"),
+    [
+        ("nginx", "location /inside { allow 127.0.0.1; deny all; if ($truepage_own) { return 403; } return 204; }"),
+        (
+            "caddy",
+            "@local {\nremote_ip 127.0.0.1\nnot header User-Agent *(truepage)*\n}\n"
+            "handle /inside {\nrespond @local 204\nrespond 403\n}",
+        ),
+    ],
+    ids=["nginx", "caddy"],
+)
+def test_a_render_is_shut_out_of_the_edge_s_own_address_rule(stack, tmp_path, name, rules):
+    port = stack.ports[name]
+    stack.site.files[f"/asks/{name}"] = page("fetch('/inside').then(r => app.innerHTML = `<h1>Got ${r.status}</h1>`)")
+    with getattr(edges, name)(tmp_path, port, stack.service.port, stack.site.port, stack.token, rules=rules):
+        assert ask(port, "/inside").status == 204
+        assert "<h1>Got 403</h1>" in ask(port, f"/asks/{name}", headers=BOT).text
+
+
+@pytest.mark.parametrize("name", ["nginx", "caddy"])
+def test_a_render_s_websocket_is_a_stranger_s(stack, port, name):
+    stack.site.files[f"/opens/{name}"] = page(
+        f"prerenderReady = false; new WebSocket(`ws://${{location.host}}/live/{name}`).onerror = "
+        "() => { app.innerHTML = '<h1>Drawn</h1>'; prerenderReady = true }"
+    )
+    ask(port, f"/opens/{name}", headers=BOT)
+    assert from_a_stranger(stack, f"/live/{name}")
