@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
+from truepage.middleware import routing
+
 log = logging.getLogger("truepage.middleware")
 
 DEFAULT_ADDRESS = "http://127.0.0.1:3000"
@@ -19,6 +21,8 @@ FORWARDED = ("user-agent", "accept-encoding", "if-none-match")
 _CONNECT_TIMEOUT = 2.0
 _MOST_BYTES = 32_000_000
 _FAILED = (502, 504)
+# A client that doesn't name itself may be taken for an nginx that has encoded the URL again.
+_NOT_ENCODED = {"x-prerender-int-type": "truepage"}
 _HOST = re.compile(r"[A-Za-z0-9._:\[\]-]+")
 # The application's own server writes these.
 _NOT_RELAYED = frozenset({"connection", "keep-alive", "transfer-encoding", "date", "server"})
@@ -42,7 +46,9 @@ class Service:
 
     def page(self, method: str, scheme: str, host: str, target: bytes, headers: Mapping[str, str]) -> Page | None:
         """`target` is the raw path and query. None means that the site should answer."""
-        if not target.startswith(b"/") or not (self._site or _HOST.fullmatch(host)):
+        if not target.startswith(b"/") or routing.is_ambiguous(target.decode("latin-1")):
+            return None
+        if not (self._site or _HOST.fullmatch(host)):
             return None
         url = (self._site or f"{scheme}://{host}") + quote(target, string.punctuation)
         try:
@@ -59,7 +65,7 @@ class Service:
         with contextlib.closing(kind(self._address.netloc, timeout=min(_CONNECT_TIMEOUT, self._timeout))) as link:
             link.connect()
             link.sock.settimeout(self._timeout)
-            link.request(method, f"/{url}", headers=headers | self._token)
+            link.request(method, f"/{url}", headers=headers | _NOT_ENCODED | self._token)
             reply = link.getresponse()
             body = reply.read(_MOST_BYTES + 1)
             if reply.length and len(body) <= _MOST_BYTES:
