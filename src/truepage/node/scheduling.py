@@ -14,11 +14,14 @@ import psutil
 
 _LOOK_EVERY = 0.25
 _BUSY_SHARE = 0.6
+# Read once, so that the job does not take its own choice for the operator's when it runs again after a fault.
+_POLICY_AT_START = os.sched_getscheduler(0) if sys.platform == "linux" else None
 
 
 async def follow_the_load() -> None:
-    if sys.platform != "linux" or (policy := os.sched_getscheduler(0)) != os.SCHED_OTHER:
+    if sys.platform != "linux" or _POLICY_AT_START != os.SCHED_OTHER:
         return
+    policy = os.sched_getscheduler(0)
     while True:
         used, began = time.process_time(), time.monotonic()
         await asyncio.sleep(_LOOK_EVERY)

@@ -46,7 +46,11 @@ class ServingProcesses:
 
     async def _keep(self, started: asyncio.Future[str | None]) -> None:
         while not self._stopping:
-            ending = await self._run(started)
+            try:
+                ending = await self._run(started)
+            except Exception as error:
+                log.exception("a serving process could not be run")
+                ending = f"a serving process could not be run: {error}"
             if not started.done():
                 started.set_result(ending)
                 return
@@ -57,23 +61,34 @@ class ServingProcesses:
 
     async def _run(self, started: asyncio.Future[str | None]) -> str:
         ours, theirs = socket.socketpair()
-        with theirs:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "truepage.node.serving_process", str(theirs.fileno())),
-                stdin=asyncio.subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-            )
-        link = self._running[process] = await Link.over(ours)
-        link.send(self._orders)
-        if self._stopping:
-            process.terminate()
-        error = None
-        async for report in link.messages(Report):
-            instruments.absorb(report.samples)
-            error = report.error
-            if not (error or started.done()):
-                started.set_result(None)
-        status = await process.wait()
-        del self._running[process]
-        await link.close()
+        # Closing the link ends the process, so a fault here leaves none behind.
+        async with contextlib.AsyncExitStack() as stack:
+            with theirs:
+                link = await Link.over(ours)
+                stack.push_async_callback(link.close)
+                process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-P", "-m", "truepage.node.serving_process", str(theirs.fileno())),
+                    stdin=asyncio.subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                )
+            self._running[process] = link
+            stack.callback(self._running.pop, process)
+            link.send(self._orders)
+            if self._stopping:
+                process.terminate()
+            error = None
+            async for report in link.messages(Report):
+                _absorb(report)
+                error = report.error
+                if not (error or started.done()):
+                    started.set_result(None)
+            status = await process.wait()
         return error or f"a serving process ended with status {status}"
+
+
+def _absorb(report: Report) -> None:
+    """Counts are not worth a serving process."""
+    try:
+        instruments.absorb(report.samples)
+    except Exception:
+        log.exception("a serving process's counts were lost")

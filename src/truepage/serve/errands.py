@@ -1,13 +1,31 @@
-"""Work that a reply sets off and never waits for: once for each name, and only so many at a time."""
+"""A serving process's background work, whose faults are logged and end nothing else."""
 
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Hashable
 
+import structlog
+
 from truepage.store.database import StoreUnavailable
+
+log = structlog.get_logger()
+
+_AFTER_A_FAULT = 2.0
+
+
+async def keep_running(job: Callable[[], Awaitable[None]]) -> None:
+    """Runs a job again after each exception, until it returns."""
+    while True:
+        try:
+            return await job()
+        except Exception:
+            log.exception("a background job failed and will run again", job=job.__qualname__)
+        await asyncio.sleep(_AFTER_A_FAULT)
 
 
 class Errands:
+    """Work that a reply sets off and never waits for: once for each name, and only so many at a time."""
+
     def __init__(self, most: int) -> None:
         self._most = most
         self._running: dict[Hashable, asyncio.Task[None]] = {}
@@ -24,5 +42,7 @@ class Errands:
         try:
             with contextlib.suppress(StoreUnavailable):
                 await errand()
+        except Exception:
+            log.exception("a background job failed and will run again when it is next needed")
         finally:
             del self._running[name]
