@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import http.client
+import socket
 import threading
 
 import pytest
@@ -81,7 +82,8 @@ def streaming(then):
     return answer
 
 
-def test_a_reply_streams_and_ends_when_the_crawler_leaves(host, serve):
+@pytest.mark.parametrize(("method", "body"), [("GET", None), ("POST", b"a=1")])
+def test_a_reply_streams_and_ends_when_the_crawler_leaves(host, serve, method, body):
     cancelled = threading.Event()
 
     async def stall(_):
@@ -92,7 +94,7 @@ def test_a_reply_streams_and_ends_when_the_crawler_leaves(host, serve):
 
     site = host({"/item": streaming(stall)})
     crawler = http.client.HTTPConnection("127.0.0.1", serve(site, roles="serve").port, timeout=20)
-    crawler.request("GET", "/item")
+    crawler.request(method, "/item", body)
     reply = crawler.getresponse()
     assert reply.read(10) == b"first part"
     reply.close()
@@ -109,3 +111,42 @@ def test_a_reply_that_breaks_off_never_looks_whole(host, serve):
     with pytest.raises((http.client.HTTPException, ConnectionError)):
         service.crawl("/item")
     assert service.counted("proxy_errors_total") == 1
+
+
+def exchange(port, head):
+    with socket.create_connection(("127.0.0.1", port), 20) as connection:
+        connection.sendall(head.replace("\n", "\r\n").encode() + b"\r\n")
+        reply = http.client.HTTPResponse(connection)
+        reply.begin()
+        return reply
+
+
+@pytest.mark.parametrize("path", ["/api/a", "/item"])
+def test_a_reply_loses_the_headers_that_connection_names(host, serve, path):
+    sent = [("Connection", "X-One,\tx-two"), ("Connection", "X-Three"), ("Link", "</a>"), ("Link", "</b>")]
+    hops = ["X-One", "X-Two", "X-Three", "Proxy-Connection"]
+    site = host({path: lambda _: web.Response(headers=[*sent, *((name, "1") for name in hops)])})
+    answer = serve(site, roles="serve", **SETTINGS).crawl(path, **TOKEN)
+    assert ([name for name in hops if name in answer.headers], answer.headers.get_all("Link")) == ([], ["</a>", "</b>"])
+
+
+def test_a_request_loses_the_headers_that_connection_names_and_keeps_repeated_ones(host, serve):
+    site = host({"/api/a": Reply()})
+    exchange(
+        serve(site, roles="serve", **SETTINGS).port,
+        "GET /api/a HTTP/1.1\nHost: a\nX-Prerender-Token: t0ken\nConnection: X-One,\tx-two\nConnection: X-Three\n"
+        "X-One: 1\nX-Two: 2\nX-Three: 3\nX-Tag: a\nCookie: a=1\nx-tag: b\nCookie: b=2\nX-TAG: c\n",
+    )
+    sent = site.requests[0].headers
+    assert [name for name in ("X-One", "X-Two", "X-Three") if name in sent] == []
+    assert (sent.getall("X-Tag"), sent.getall("Cookie")) == (["a", "b", "c"], ["a=1", "b=2"])
+
+
+def test_a_list_on_several_lines_is_read_as_one(host, serve):
+    site = host({"/item": Reply()})
+    reply = exchange(
+        serve(site, roles="serve").port,
+        f"GET /item HTTP/1.1\nHost: a\nX-Forwarded-Host: 127.0.0.1:{site.port}\nX-Forwarded-Host: proxy.internal\n"
+        "Accept-Encoding: gzip\nAccept-Encoding: br\n",
+    )
+    assert (reply.status, site.requests[0].headers["Accept-Encoding"]) == (200, "gzip")

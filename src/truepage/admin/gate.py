@@ -6,6 +6,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truepage.admin.console import sign_in
 from truepage.admin.context import Context
+from truepage.serve.request_bodies import BodyTooLarge, BodyUnfinished, RequestBodies
 
 MAX_BODY_BYTES = 1_000_000
 _OPEN = ("/healthz", "/readyz", "/sign-in", "/sign-out")
@@ -16,19 +17,19 @@ class Gate:
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
         self._context = context
+        self._bodies = RequestBodies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if refusal := self._refusal(Request(scope)):
             return await refusal(scope, receive, send)
         # The framework's own refusal would not name the limit.
-        body, more = bytearray(), True
-        while more:
-            message = await receive()
-            body += message.get("body", b"")
-            more = message.get("more_body", False)
-            if len(body) > MAX_BODY_BYTES:
-                return await JSONResponse({"error": "the body is past the limit of 1 MB"}, 413)(scope, receive, send)
-        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+        try:
+            body = b"" if scope["method"] in ("GET", "HEAD") else await self._bodies.read(receive, MAX_BODY_BYTES)
+        except BodyTooLarge:
+            return await JSONResponse({"error": "the body is past the limit of 1 MB"}, 413)(scope, receive, send)
+        except BodyUnfinished as why:
+            return await JSONResponse({"error": str(why)}, 408)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()

@@ -9,14 +9,20 @@ from typing import Any
 
 import psutil
 from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server.embed import Server
 
 from truepage.config.values import HostPort
 from truepage.errors import UserError
+from truepage.node.connections import Connections
+from truepage.serve.errands import keep_running
+from truepage.serve.limits import limits
 
 _BACKLOG = 4096
 _FINISH_SECONDS = 15
+# A connection can hold this much of an unfinished head, and as much of an unread reply.
+_BUFFER_BYTES = 128 * 1024
 _LOGGING = {"loggers": {"_granian": {"propagate": True}}, "handlers": {}}
 
 
@@ -40,20 +46,28 @@ def _resolve(endpoint: HostPort) -> tuple[socket.AddressFamily, str]:
 
 
 @contextlib.asynccontextmanager
-async def listening(app: Any, endpoint: HostPort) -> AsyncIterator[None]:
-    """On the way out it stops accepting, and lets the replies under way finish."""
+async def listening(app: Any, endpoint: HostPort, most: int | None = None) -> AsyncIterator[None]:
+    """On the way out it stops accepting, and lets the replies under way finish.
+
+    It holds `most` connections at a time, by default as many as the admin port may.
+    """
+    most = most or limits().admin_connections
+    connections = Connections(app, endpoint.port, most)
     server = Server(
-        app,
+        connections.answer,
         address=_resolve(endpoint)[1],
         port=endpoint.port,
         interface=Interfaces.ASGINL,
         http=HTTPModes.http1,
         websockets=False,
         backlog=_BACKLOG,
+        backpressure=most,
+        http1_settings=HTTP1Settings(max_buffer_size=_BUFFER_BYTES),
         log_level=LogLevels.error,
         log_dictconfig=_LOGGING,
     )
     serving = asyncio.create_task(server.serve())
+    closing = asyncio.create_task(keep_running(connections.close_stalled))
     try:
         while psutil.CONN_LISTEN not in _states(endpoint):
             if serving.done():
@@ -61,6 +75,7 @@ async def listening(app: Any, endpoint: HostPort) -> AsyncIterator[None]:
             await asyncio.sleep(0.01)
         yield
     finally:
+        closing.cancel()
         server.stop()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FINISH_SECONDS):

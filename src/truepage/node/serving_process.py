@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+from typing import Any
 
 import uvloop
 
@@ -19,6 +20,8 @@ from truepage.node.link import Link, Orders, Report
 from truepage.node.ports import listening
 from truepage.origin.client import OriginClient
 from truepage.render.capacity import memory_limit
+from truepage.serve.errands import keep_running
+from truepage.serve.limits import limits, raise_open_files
 from truepage.serve.port import CrawlerPort
 from truepage.store.store import Store
 
@@ -29,20 +32,26 @@ _STORE_PATIENCE = 3.0
 async def _serve(link: Link) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    orders = link.messages(Orders)
-    if (first := await anext(orders, None)) is None:
+    if (first := await anext(link.messages(Orders), None)) is None:
         return
-    document, settings = first.document, _settings_in(first)
+    settings, document, reconfigured = _settings_in(first.document), first.document, asyncio.Event()
 
     def follow(order: Orders) -> None:
         nonlocal document
-        if order.document != document:
-            document, port.router = order.document, Router(_settings_in(order))
         port.ready, store.arrears.of_the_node = order.ready, order.in_arrears
-        store.bodies.capacity = _body_cache_bytes(port.router.settings)
+        if order.document != document:
+            document = order.document
+            reconfigured.set()
+
+    async def reconfigure() -> None:
+        """A job of its own, so that orders are still read while new settings fail to apply."""
+        while await reconfigured.wait():
+            port.router = Router(_settings_in(document))
+            store.bodies.capacity = _body_cache_bytes(port.router.settings)
+            reconfigured.clear()
 
     async def obey() -> None:
-        async for order in orders:
+        async for order in link.messages(Orders):
             follow(order)
         # The node was killed. Whatever restarts it needs the port, so don't linger.
         os._exit(1)
@@ -54,12 +63,13 @@ async def _serve(link: Link) -> None:
 
     async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:
         port = CrawlerPort(store, client, Router(settings))
+        store.bodies.capacity = _body_cache_bytes(settings)
         follow(first)
         garbage.collect_seldom()
         async with asyncio.TaskGroup() as group:
-            async with listening(port, settings.listen):
-                work = obey(), report(), port.tally.run(), port.clears.run(), scheduling.follow_the_load()
-                chores = [group.create_task(chore) for chore in work]
+            async with listening(port, settings.listen, limits().connections):
+                jobs = obey, reconfigure, report, port.tally.run, port.clears.run, scheduling.follow_the_load
+                chores = [group.create_task(keep_running(job)) for job in jobs]
                 await stop.wait()
                 port.ready = False
             for chore in chores:
@@ -75,8 +85,8 @@ def _body_cache_bytes(settings: Settings) -> int:
     return min(512_000_000, int(memory_limit()) // (8 * settings.workers))
 
 
-def _settings_in(orders: Orders) -> Settings:
-    settings = Settings.model_validate(orders.document)
+def _settings_in(document: dict[str, Any]) -> Settings:
+    settings = Settings.model_validate(document)
     logs.configure(settings.log_level)
     return settings
 
@@ -94,6 +104,7 @@ if __name__ == "__main__":
     # A terminal sends these to the whole group, and they are the node's to act on.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    raise_open_files()
     uvloop.run(_main(int(sys.argv[1])))
     # granian's threads can still call into the interpreter while it is being torn down.
     os._exit(0)

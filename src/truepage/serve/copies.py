@@ -2,18 +2,20 @@
 
 import asyncio
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from truepage.core.pages import Copy
-from truepage.serve.asgi import NOT_FOR_SHARED_CACHES, HeaderList
+from truepage.serve.asgi import NOT_FOR_SHARED_CACHES, PIECE, HeaderList, until_client_leaves
 from truepage.serve.visit import Visit
 
 _HTML = (b"content-type", b"text/html; charset=utf-8")
 _GZIPPED = (b"content-encoding", b"gzip")
 _VARY = (b"vary", b"accept-encoding, user-agent")
-_UNZIP_INLINE = 200_000
+_SENT_WHOLE = 512 * 1024
+_GZIP_WINDOW = 31
 _CODING = re.compile(rb"(?:^|,)\s*(gzip|x-gzip|\*)\s*(?:(;\s*q\s*=\s*0(?:\.0*)?\s*)|;[^,]*)?(?=,|$)")
 
 
@@ -42,12 +44,44 @@ async def send_copy(visit: Visit, copy: Copy, gzipped: bytes, status: tuple[byte
         code = 304
     elif accepts_gzip(visit.headers.get(b"accept-encoding", b"")):
         headers.append(_GZIPPED)
+        if len(gzipped) > _SENT_WHOLE:
+            return await _send_in_pieces(visit, code, headers, len(gzipped), _pieces(gzipped))
         body = gzipped
+    # A gzip file ends with the length of its content.
+    elif (length := int.from_bytes(gzipped[-4:], "little")) > _SENT_WHOLE:
+        return await _send_in_pieces(visit, code, headers, length, _unzipped_pieces(gzipped))
     else:
-        small = len(gzipped) < _UNZIP_INLINE
-        body = igzip.decompress(gzipped) if small else await asyncio.to_thread(igzip.decompress, gzipped)
+        body = igzip.decompress(gzipped)
     if visit.method == "HEAD" and code != 304:
         headers.append((b"content-length", b"%d" % len(body)))
         body = b""
     await visit.send({"type": "http.response.start", "status": code, "headers": headers})
-    await visit.send({"type": "http.response.body", "body": body})
+    return await visit.send({"type": "http.response.body", "body": body})
+
+
+async def _send_in_pieces(visit: Visit, code: int, headers: HeaderList, length: int, pieces: Iterator[bytes]) -> None:
+    """The server copies what it is given, so a crawler that stops reading must not have been given a large page."""
+    headers.append((b"content-length", b"%d" % length))
+
+    async def stream() -> None:
+        await visit.send({"type": "http.response.start", "status": code, "headers": headers})
+        for piece in () if visit.method == "HEAD" else pieces:
+            await visit.send({"type": "http.response.body", "body": piece, "more_body": True})
+            # Sending need not wait, and other hits must get their turn.
+            await asyncio.sleep(0)
+        await visit.send({"type": "http.response.body", "body": b""})
+
+    await until_client_leaves(visit.receive, stream())
+
+
+def _pieces(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + PIECE] for start in range(0, len(data), PIECE))
+
+
+def _unzipped_pieces(gzipped: bytes) -> Iterator[bytes]:
+    unzipper = isal_zlib.decompressobj(_GZIP_WINDOW)
+    for zipped in _pieces(gzipped):
+        piece = unzipper.decompress(zipped, PIECE)
+        while piece:
+            yield piece
+            piece = unzipper.decompress(unzipper.unconsumed_tail, PIECE)

@@ -16,7 +16,8 @@ from truepage.observe import filings
 from truepage.serve import asgi, dialects
 from truepage.serve.asgi import HeaderList, Receive, Send
 from truepage.serve.clears import Clears
-from truepage.serve.refusals import Refusal, check_token
+from truepage.serve.refusals import Refusal, check_token, read_body
+from truepage.serve.request_bodies import RequestBodies
 from truepage.store import sitemaps
 from truepage.store.session import BATCH
 from truepage.store.store import Store
@@ -53,6 +54,7 @@ class Call(NamedTuple):
     token: bytes | None
     path: bytes
     headers: dict[bytes, bytes]
+    bodies: RequestBodies
     receive: Receive
     send: Send
     ids: HeaderList
@@ -61,8 +63,7 @@ class Call(NamedTuple):
         """The JSON body, once its token is found right."""
         if not self.token:
             raise Refusal("no-token-set")
-        if (body := await asgi.body(self.receive, _MOST_BODY)) is None:
-            raise Refusal("body-too-large", f"The body is past the limit of {_MOST_BODY / 1e6:.1f} MB.")
+        body = await read_body(self.bodies, self.receive, _MOST_BODY, f"{_MOST_BODY / 1e6:.1f} MB")
         try:
             given = msgspec.json.decode(body, type=Signed).prerender_token
             check_token(given.encode() if given else self.headers.get(b"x-prerender-token"), self.token)

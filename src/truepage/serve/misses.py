@@ -10,6 +10,8 @@ from truepage.core.misses import NoRender
 from truepage.core.routes import Address, Router
 from truepage.core.standing import RENDERED, standing
 from truepage.serve.discovery import Admission, Discovery, admit, has_answer
+from truepage.serve.errands import Errands
+from truepage.serve.limits import Shares, limits
 from truepage.serve.visit import Visit
 from truepage.store import queue
 from truepage.store.database import StoreUnavailable
@@ -18,7 +20,6 @@ from truepage.store.store import Hit, Store
 
 _POLL = 0.5
 _STORE_PATIENCE = 3.0
-_MOST_WAITING = 2000
 _RESULTS = RENDERED | {"brief"}
 
 
@@ -27,22 +28,21 @@ class Misses:
         self._store = store
         self._discovery = discovery
         self._shared: dict[tuple[str, Device], asyncio.Task[Hit | NoRender]] = {}
-        self._crawlers = 0
-        self._recovery: asyncio.Task[None] | None = None
+        self._waiting = Shares(limits().awaiting_render)
+        self._recovery = Errands(1)
 
     async def render(self, visit: Visit) -> Hit | NoRender:
-        if self._crawlers >= _MOST_WAITING:
-            return "too-many-waiting"
-        if self._recovery:
+        if self._recovery.get("store"):
             return "store-unavailable"
-        name = visit.address.id, visit.device
-        if name not in self._shared:
-            self._shared[name] = asyncio.create_task(self._share(visit.router, visit.address, visit.device))
-        self._crawlers += 1
+        if not self._waiting.take(visit.address.site):
+            return "too-many-waiting"
         try:
+            name = visit.address.id, visit.device
+            if name not in self._shared:
+                self._shared[name] = asyncio.create_task(self._share(visit.router, visit.address, visit.device))
             return await asyncio.shield(self._shared[name])
         finally:
-            self._crawlers -= 1
+            self._waiting.give_back(visit.address.site)
 
     async def _share(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
         try:
@@ -50,17 +50,14 @@ class Misses:
         except StoreUnavailable:
             return "store-unavailable"
         except TimeoutError:
-            self._recovery = self._recovery or asyncio.create_task(self._recover(address))
+            self._recovery.start("store", partial(self._recover, address))
             return "store-unavailable"
         finally:
             del self._shared[address.id, device]
 
     async def _recover(self, address: Address) -> None:
         """Until the store takes a write again, no other crawler waits to learn that it is slow."""
-        try:
-            await self._store.insist(lambda session: session.page(address))
-        finally:
-            self._recovery = None
+        await self._store.insist(lambda session: session.page(address))
 
     async def _wait(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
         began, waited = self._store.now(), False

@@ -10,7 +10,8 @@ from truepage.serve import asgi, crawlers, dialects
 from truepage.serve.asgi import HeaderList, Message, Receive, Send
 from truepage.serve.clears import Clears
 from truepage.serve.management import Call, Management
-from truepage.serve.refusals import Refusal, check_token
+from truepage.serve.refusals import Refusal, check_token, read_body
+from truepage.serve.request_bodies import RequestBodies
 from truepage.serve.steps import Steps
 from truepage.serve.tally import Tally
 from truepage.serve.visit import Visit
@@ -21,6 +22,7 @@ _HEALTH_CHECKS = {b"/healthz": "ok\n", b"/readyz": "ok\n", b"/_ah/health": "OK"}
 _USER_ID = (b"x-prerender-user-id", b"truepage")
 _FIT_TO_ECHO = re.compile(rb"[ -~]{1,200}").fullmatch
 _MOST_POSTED = 65536
+_LISTS = (b"accept-encoding", b"if-none-match", b"x-forwarded-host", b"x-forwarded-proto")
 
 
 class CrawlerPort:
@@ -31,6 +33,7 @@ class CrawlerPort:
         self.clears = Clears(store)
         self._steps = Steps(store, client, self.tally, self.clears)
         self._management = Management(store, self.clears)
+        self._bodies = RequestBodies()
         # Shaped like a UUID, without the cost of making one for each hit.
         self._request_ids = map(f"{str(uuid.uuid4())[:24]}%012x".encode().__mod__, itertools.count())
 
@@ -46,7 +49,9 @@ class CrawlerPort:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         router, token = self._router, self._token
-        headers, path, method = dict(scope["headers"]), scope["raw_path"], scope["method"]
+        headers, path, method = dict(lines := scope["headers"]), scope["raw_path"], scope["method"]
+        if len(headers) < len(lines):
+            headers |= _joined_lists(lines)
         given = headers.get(b"x-prerender-request-id")
         ids = [
             (b"x-prerender-requestid", given if given and _FIT_TO_ECHO(given) else next(self._request_ids)),
@@ -58,13 +63,11 @@ class CrawlerPort:
                 if path in _HEALTH_CHECKS:
                     return await self._health(path, send, ids)
                 if manage := self._management.handler(method, path):
-                    return await manage(Call(router, token, path, headers, receive, send, ids))
+                    return await manage(Call(router, token, path, headers, self._bodies, receive, send, ids))
             if token:
                 check_token(headers.get(b"x-prerender-token"), token)
             if ours and method == "POST" and path == b"/render":
-                if (body := await asgi.body(receive, _MOST_POSTED)) is None:
-                    raise Refusal("body-too-large", "The body is past the limit of 64 KB.")
-                asked, method = dialects.posted(body), "GET"
+                asked, method = dialects.posted(await read_body(self._bodies, receive, _MOST_POSTED, "64 KB")), "GET"
             else:
                 asked = dialects.read(path, scope["query_string"], headers, router.settings.sites)
             if isinstance(address := router.locate(asked.url), str):
@@ -90,3 +93,9 @@ class CrawlerPort:
     async def _health(self, path: bytes, send: Send, ids: HeaderList) -> None:
         well = self.ready or path != b"/readyz"
         await asgi.say(send, 200 if well else 503, _HEALTH_CHECKS[path] if well else "not ready\n", *ids)
+
+
+def _joined_lists(lines: HeaderList) -> dict[bytes, bytes]:
+    """A list on several lines means the same as on one. Of any other header that we read, the last line counts."""
+    values = {wanted: [value for name, value in lines if name == wanted] for wanted in _LISTS}
+    return {name: b", ".join(parts) for name, parts in values.items() if parts}

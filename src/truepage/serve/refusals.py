@@ -9,6 +9,7 @@ from truepage.core import urls
 from truepage.core.routes import WHY_BAD, BadUrl
 from truepage.metrics.declared import REFUSALS
 from truepage.serve import asgi
+from truepage.serve.request_bodies import BodyTooLarge, BodyUnfinished, RequestBodies
 
 log = structlog.get_logger()
 
@@ -41,17 +42,27 @@ _REPLIES: dict[Reason, tuple[int, str]] = {
 
 
 class Refusal(Exception):
-    def __init__(self, reason: Reason, text: str = "", *, url: str = "") -> None:
+    def __init__(self, reason: Reason, text: str = "", *, url: str = "", status: int | None = None) -> None:
         self.reason = reason
         self.text = text
         self.url = url
+        self.status = status
 
     async def send(self, send: asgi.Send, ids: asgi.HeaderList) -> None:
         REFUSALS.add(self.reason)
         log.debug("refused", reason=self.reason, url=str(urls.parse(self.url[: urls.MAX_URL_BYTES]) or ""))
         status, usual = _REPLIES[self.reason]
-        text = self.text or usual
+        status, text = self.status or status, self.text or usual
         await asgi.say(send, status, text and f"{text}\n", (b"x-prerender-reject-reason", self.reason.encode()), *ids)
+
+
+async def read_body(bodies: RequestBodies, receive: asgi.Receive, most: int, most_in_words: str) -> bytes:
+    try:
+        return await bodies.read(receive, most)
+    except BodyTooLarge:
+        raise Refusal("body-too-large", f"The body is past the limit of {most_in_words}.") from None
+    except BodyUnfinished as why:
+        raise Refusal("bad-request", f"The request was given up: {why}.", status=408) from None
 
 
 def check_token(given: bytes | None, token: bytes | None) -> None:

@@ -26,6 +26,7 @@ from truepage.serve.clears import Clears
 from truepage.serve.copies import cache_status, send_copy
 from truepage.serve.discovery import Discovery
 from truepage.serve.entities import EntityServe
+from truepage.serve.limits import LimitedProber, limits
 from truepage.serve.misses import Misses
 from truepage.serve.negatives import Negatives
 from truepage.serve.proxy import Proxy
@@ -50,7 +51,7 @@ class Steps:
         self._proxy = Proxy(client)
         self._discovery = Discovery(store)
         self._misses = Misses(store, self._discovery)
-        self._checks = Checks(store, HttpProber(client, store.now))
+        self._checks = Checks(store, LimitedProber(HttpProber(client, store.now), limits().checks))
         self._entities = EntityServe(store, self._checks, self._tally)
         self._captures = Captures(store)
         self._negatives = Negatives(store, client)
