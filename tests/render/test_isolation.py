@@ -194,6 +194,27 @@ async def test_an_apis_headers_need_no_leave_from_its_cors_policy(options, host,
     assert shown(await render(site, **settings)) == "k"
 
 
+async def test_a_page_that_echoes_our_headers_shows_no_secret(host, render):
+    key, cors = 'Zq7/"9f"+<k3y>&w', {"Access-Control-Allow-Origin": "*"}
+    api = host({"/a": lambda request: Reply(request.headers["Authorization"].split()[1], headers=cors)})
+    show = f"""fetch('{api.url}/a').then(r => r.text()).then(key => {{
+      app.textContent = app.title = key; link.href = '/a?' + new URLSearchParams({{key}});
+      state.textContent = JSON.stringify({{key}}); frame.srcdoc = app.outerHTML }})"""
+    body = "<a id=link></a><script id=state type=application/json></script><iframe id=frame></iframe>In production"
+
+    def echo(request):
+        secret = request.headers["X-Let-In"]
+        return page(show, f"{body}<p>{secret}</p>", headers={"Link": f"</a?{secret}>"})
+
+    site = host({"/page": echo, "/moved": Reply(status=302, headers={"Location": "/new?key=open-sesame"})})
+    hosts = {api.url: {"headers": {"Authorization": f"Bearer {key}", "X-Stage": "production"}}}
+    settings = {"origin": SECRET | {"hosts": hosts}, "render": {"allowPrivate": [api.url]}}
+    snapshot = await render(site, **settings)
+    assert "In production" in snapshot.html and snapshot.html.count("*" * len(key)) >= 6
+    for found in (snapshot, await render(site, "/moved", **settings)):
+        assert found.headers and not re.search("sesame|k3y", f"{found.html}{found.headers}")
+
+
 async def test_a_page_reaches_no_unlisted_private_server(host, render_by_each, tmp_path):
     (tmp_path / "local.js").write_text("app.textContent = 'read a file'")
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:

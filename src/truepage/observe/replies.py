@@ -9,6 +9,7 @@ from truepage.core.facts.reader import read_page
 from truepage.core.pages import ROW_BYTES, Copy
 from truepage.core.probe.decision import Detection
 from truepage.core.probe.evidence import vouched_facts
+from truepage.core.redaction import Redactor
 from truepage.core.routes import Address, Router
 from truepage.observe import probes
 from truepage.observe.probes import Judged
@@ -19,7 +20,9 @@ from truepage.store.session import Session
 def prepare(
     router: Router, address: Address, status: int, headers: str, body: bytes, charset: str | None, asked_at: float
 ) -> tuple[Copy, bytes]:
-    """The copy and its gzipped body."""
+    """The copy and its gzipped body, without the secrets that the origin may have echoed."""
+    redactor = Redactor.of(router.settings, address.site)
+    headers, body = redactor.text(headers), redactor.data(body)
     gzipped = igzip.compress(body, 3, mtime=0)
     copy = Copy(
         "raw" if status == 200 else "negative",

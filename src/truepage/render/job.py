@@ -1,10 +1,12 @@
 """What one render is asked to do."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from truepage.config.settings import Settings
 from truepage.config.values import Device
+from truepage.core.redaction import Redactor
+from truepage.core.rendered import Snapshot
 from truepage.core.routes import Address, Router
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
@@ -36,11 +38,18 @@ class Job:
             and (wanted.devices is None or self.device in wanted.devices)
         ]
 
+    def without_secrets(self, snapshot: Snapshot) -> Snapshot:
+        """Makes a snapshot fit to serve: the site or an API may have echoed the headers that we sent."""
+        redactor = Redactor.of(self.settings)
+        headers = tuple((name, redactor.text(value)) for name, value in snapshot.headers)
+        return replace(snapshot, html=snapshot.html and redactor.text(snapshot.html), headers=headers)
+
     def redact(self, text: str) -> str:
         """Makes words that came from a page fit to log: it may have put a cookie in a URL or an exception."""
         origin = self.settings.origin
         headers = [origin.bypass.value, *(value for host in origin.hosts.values() for value in host.headers.values())]
         secrets = [*self.address.route.cookies.values(), *(value.get_secret_value() for value in headers if value)]
+        text = Redactor.of(self.settings).text(text)
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "***")

@@ -45,7 +45,11 @@ class PageLoad:
         if answer.done():
             self._end_phase("load")
         result = answer.result() if answer.done() else rendering.result()
-        return replace(result, timings=self._timings) if isinstance(result, Snapshot) else result
+        if isinstance(result, Snapshot):
+            return replace(self._job.without_secrets(result), timings=self._timings)
+        if "ERR_CERT_AUTHORITY_INVALID" in result.message:
+            return replace(result, message=f"{result.message} If its CA is private, name it in origin.ca.")
+        return result
 
     def waiting_for(self) -> str:
         """Why the deadline passed."""
