@@ -8,6 +8,7 @@ from truepage.config.entities import Entities, EntityGate, EntityServe
 from truepage.config.probe import ChangeProbe
 from truepage.config.section import Conflict, Section, written
 from truepage.config.values import (
+    Certificates,
     Device,
     Duration,
     Endpoint,
@@ -66,6 +67,8 @@ class OriginAccess(Section):
     bypass: Bypass = Bypass()
     hosts: dict[Origin, Host] = {}
     """How to reach particular origins: a site, or an API that its pages call."""
+    ca: Certificates | None = None
+    """Certificate authorities to trust besides the machine's: a PEM file, relative to this file, or PEM text."""
 
 
 class Page(Section):

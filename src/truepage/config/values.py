@@ -1,7 +1,9 @@
 """The kinds of value that settings take, and how each is written."""
 
 import re
+import ssl
 import zoneinfo
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import ada_url
@@ -15,6 +17,9 @@ _QUANTITY = re.compile(r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-zA-Z]+)\s*")
 _LONGEST = 3650 * 86400
 # A rejected reload's message reaches the admin API and the console.
 _PASSWORD_OR_QUERY = re.compile(r"(?<=\?).+|(?<=:)(?!//).*(?=@)", re.DOTALL)
+_CA_FILE_BYTES = 5_000_000
+
+PEM_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 
 
 class HostPort(NamedTuple):
@@ -113,6 +118,23 @@ def _secret(value: object) -> SecretStr:
     return SecretStr(text)
 
 
+def _certificates(value: str) -> str:
+    """Keeps only the certificates, because a PEM file may hold a private key too."""
+    if "-----BEGIN" not in value:
+        try:
+            with Path(value).open(encoding="ascii", errors="replace") as file:
+                value = file.read(_CA_FILE_BYTES)
+        except OSError as error:
+            raise ValueError(f"names a file that cannot be read: {error.strerror}") from None
+    if not (found := "\n".join(PEM_CERTIFICATE.findall(value))):
+        raise ValueError("holds no certificate; it must be in PEM form, with a -----BEGIN CERTIFICATE----- line")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
+    except (ssl.SSLError, TypeError):
+        raise ValueError("holds a damaged certificate; export it again in PEM form") from None
+    return found
+
+
 def _timezone(value: str) -> str:
     if value != "UTC" and value not in zoneinfo.available_timezones():
         raise ValueError(f"{value!r} is not an IANA time zone, such as Europe/Paris")
@@ -130,6 +152,8 @@ Origin = Annotated[str, AfterValidator(_origin)]
 WebUrl = Annotated[str, AfterValidator(lambda value: _parsed(value).href)]
 Pattern = Annotated[re.Pattern[str], PlainValidator(_pattern)]
 Secret = Annotated[SecretStr, PlainValidator(_secret)]
+Certificates = Annotated[str, AfterValidator(_certificates)]
+"""Written as a file's path or as PEM text, and held as PEM text."""
 FieldName = Annotated[str, _matching(_TOKEN, "must be a name without spaces or separators, such as X-Let-In")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,63}", "must be a short word of letters, digits, - . and _")]
 Locale = Annotated[str, _matching(r"[a-zA-Z]{2,3}(-[a-zA-Z0-9]{2,8})*", "must be a language tag, such as en-US")]

@@ -3,9 +3,11 @@
 import errno
 import os
 import re
+import ssl
 from collections.abc import AsyncIterable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 import aiohttp
 from multidict import CIMultiDict
@@ -17,6 +19,7 @@ from truepage.origin import identity
 
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 _HEADER_BYTES = 65536
+_MOST_HEADERS = 1000
 _AGENT = identity.user_agent("desktop")
 
 Unreachable = (aiohttp.ClientError, TimeoutError)
@@ -34,6 +37,7 @@ class OriginClient:
             skip_auto_headers=("Accept-Encoding", "Content-Type"),
             max_line_size=_HEADER_BYTES,
             max_field_size=_HEADER_BYTES,
+            max_headers=_MOST_HEADERS,
         )
 
     async def __aenter__(self) -> "OriginClient":
@@ -72,8 +76,23 @@ class OriginClient:
             allow_redirects=False,
             auto_decompress=unzip,
             server_hostname=tls_name,
+            ssl=tls(settings),
             timeout=timeout,
         )
+
+
+def tls(settings: Settings) -> ssl.SSLContext | bool:
+    """The `ssl` argument of an aiohttp request to the site."""
+    return _trusting(settings.origin.ca) if settings.origin.ca else True
+
+
+@lru_cache(maxsize=4)
+def _trusting(ca: str) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    context.load_verify_locations(cadata=ca)
+    # As in the browser, an intermediate authority is trusted without its root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
 
 
 def asked_url(reply: aiohttp.ClientResponse) -> str:
@@ -96,6 +115,8 @@ def in_words(error: BaseException) -> str:
             return os.strerror(error.errno or 0).lower()
         case aiohttp.ServerDisconnectedError() | aiohttp.ClientPayloadError():
             return "it broke off its reply"
+        case aiohttp.ClientResponseError() if "Too many headers" in error.message:
+            return f"its reply has more than {_MOST_HEADERS:,} headers"
         case aiohttp.ClientResponseError():
             return "its reply is not valid HTTP"
     return "the connection failed"
