@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -18,6 +19,9 @@ from truepage.render import browser, command, pool, renderer
 from truepage.render.renderer import ChromiumRenderer
 
 FINE = page("app.textContent = 'all ' + 'done'")
+GROW = "kept = []; for (let i = 0; i < %d; i++) kept.push(new Uint8Array(2 ** 20).fill(1))"
+OLD_BROWSER = r"""read -r -d '' _ <&3; printf '{"id":1,"result":{"product":"Chrome/139.0.7258.66"}}\0' >&4
+read -r -d '' _ <&3; printf '{"id":2,"result":{}}\0' >&4; read -r -d '' _ <&3"""
 
 
 async def until(condition):
@@ -50,7 +54,7 @@ async def contexts(render):
 
 
 def program(path, text):
-    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.write_text(f"#!/bin/bash\n{text}\n")
     path.chmod(0o755)
     return str(path)
 
@@ -68,6 +72,31 @@ async def test_a_missing_or_broken_browser_is_one_clear_message(tmp_path, monkey
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     with pytest.raises(UserError, match="Install chromium-sandbox"):
         await ChromiumRenderer(program(tmp_path / "confined", "echo 'No usable sandbox!' >&2; exit 1")).start()
+
+
+async def test_an_old_browser_is_refused_at_start(tmp_path, own_renderer):
+    with pytest.raises(UserError, match=r"is version 139\.0\.7258\.66, and truepage needs 140 or later"):
+        await own_renderer(program(tmp_path / "old", OLD_BROWSER))
+
+
+async def test_a_broken_or_old_browser_hides_no_other(tmp_path, host, own_renderer, monkeypatch):
+    working = f'PATH={os.environ["PATH"]} exec {command.find(None)} "$@"'
+    (tmp_path / "rm").symlink_to(shutil.which("rm"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    program(tmp_path / "chromium-headless-shell", OLD_BROWSER)
+    program(tmp_path / "chromium", "echo libnss3.so is missing >&2; exit 127")
+    program(tmp_path / "chromium-browser", "echo /system.slice/truepage.service is not a snap cgroup >&2; exit 1")
+    with pytest.raises(UserError, match=r"version 139.*libnss3\.so is missing.*is a snap.*Google Chrome's \.deb"):
+        await own_renderer()
+    program(tmp_path / "google-chrome", working)
+    assert "all done" in (await (await own_renderer())(host({"/page": FINE}))).html
+
+
+def test_a_snap_is_tried_last(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "chromium").symlink_to(program(tmp_path / "snap", ""))
+    chrome = program(tmp_path / "google-chrome", "")
+    assert command.find(None) == chrome
 
 
 @pytest.mark.parametrize(("user", "is_off"), [(0, True), (1000, False)])
@@ -139,6 +168,36 @@ async def test_a_crashed_tab_costs_one_render(host, own_renderer):
             process.kill()
     assert (await rendering).cause == "crash"
     assert "all done" in (await render(site, "/fine")).html
+
+
+@pytest.mark.parametrize(
+    "grow",
+    [
+        f"{GROW % 700}; for (;;);",
+        f"prerenderReady = false; new Worker(URL.createObjectURL(new Blob(['{GROW % 700}'])))",
+    ],
+    ids=["page", "worker"],
+)
+async def test_a_page_past_the_memory_limit_is_ended_alone(grow, host, own_renderer, monkeypatch):
+    monkeypatch.setattr(renderer, "BYTES_PER_PROCESS", 600 * 10**6)
+    render, gate = await own_renderer(), threading.Event()
+    site = host({"/page": page(grow), "/fine": Reply(FINE.body, gate=gate)})
+    first, other = supervisor(render), asyncio.create_task(render(site, "/fine"))
+    await until(lambda: site.requests)
+    result = await render(site)
+    gate.set()
+    assert (result.cause, result.message) == ("too-large", "The page used more memory than the limit of 0.6 GB.")
+    assert "all done" in (await other).html
+    assert (len(site.requests), supervisor(render)) == (2, first)
+
+
+async def test_a_page_is_not_blamed_for_memory_that_its_tab_already_held(host, own_renderer, monkeypatch):
+    monkeypatch.setattr(renderer, "BYTES_PER_PROCESS", 600 * 10**6)
+    monkeypatch.setattr(pool, "WIPE_LIMIT", 30)
+    replies = iter([FINE, page(f"{GROW % 700}; for (;;);"), FINE])
+    render, site = await own_renderer(), host({"/page": lambda request: next(replies)})
+    for _ in range(2):
+        assert "all done" in (await render(site)).html
 
 
 async def test_a_page_that_hangs_on_leaving_does_not_harm_the_next(host, render):

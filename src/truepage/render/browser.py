@@ -3,6 +3,8 @@
 import asyncio
 import re
 
+import structlog
+
 from truepage.errors import UserError
 from truepage.render import command
 from truepage.render.devtools import Json, Listener, ProtocolError, Session
@@ -11,11 +13,18 @@ from truepage.render.process import Process
 LAUNCH_LIMIT = 30
 ANSWER_LIMIT = 5
 
+log = structlog.get_logger()
+
+
+class _Unusable(Exception):
+    """This program won't do, but another may."""
+
 
 class Browser:
-    def __init__(self, process: Process, version: str) -> None:
+    def __init__(self, process: Process, version: str, ca: str | None) -> None:
         self.process = process
         self.version = version
+        self.ca = ca
         self.session = process.connection.root
         self.session.listener = self._hear
         self.contexts: dict[str, Listener] = {}
@@ -23,14 +32,33 @@ class Browser:
         self._service_workers: dict[str, str] = {}
 
     @classmethod
-    async def launch(cls, program: str) -> "Browser":
+    async def launch(cls, configured: str | None, ca: str | None) -> "Browser":
+        """Starts the first browser that works and is new enough. It trusts the authorities in `ca` too."""
+        problems = []
+        for program in command.candidates(configured):
+            try:
+                browser = await cls._launch(program, ca)
+            except _Unusable as problem:
+                problems.append(str(problem))
+            else:
+                if problems:
+                    log.warning("a browser was passed over", using=program, why=" ".join(problems))
+                return browser
+        raise UserError(" ".join([*problems, command.INSTALL]))
+
+    @classmethod
+    async def _launch(cls, program: str, ca: str | None) -> "Browser":
         try:
-            process = await Process.spawn(program)
+            process = await Process.spawn(program, ca)
         except OSError as error:
-            raise UserError(command.why_not_started(program, str(error))) from None
+            raise _Unusable(command.why_not_started(program, str(error))) from None
         try:
             async with asyncio.timeout(LAUNCH_LIMIT):
                 about = await process.connection.root.call("Browser.getVersion")
+                version = re.sub(r"^\D*", "", about["product"])
+                if int(version.partition(".")[0] or 0) < command.MINIMUM_VERSION:
+                    needed = f"truepage needs {command.MINIMUM_VERSION} or later"
+                    raise _Unusable(f"{program} is version {version or 'unknown'}, and {needed}.")
                 await process.connection.root.call(
                     "Target.setAutoAttach",
                     autoAttach=True,
@@ -40,11 +68,11 @@ class Browser:
                 )
         except (ProtocolError, TimeoutError):
             await process.close()
-            raise UserError(command.why_not_started(program, process.output.decode(errors="replace"))) from None
+            raise _Unusable(command.why_not_started(program, process.output.decode(errors="replace"))) from None
         except BaseException:
             await process.close()
             raise
-        return cls(process, re.sub(r"^\D*", "", about["product"]))
+        return cls(process, version, ca)
 
     @property
     def alive(self) -> bool:

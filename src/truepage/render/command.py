@@ -1,10 +1,14 @@
 """Which browser to run, and with what flags and environment."""
 
 import os
+import re
 import shutil
+from pathlib import Path
 
 from truepage.errors import UserError
 
+MINIMUM_VERSION = 140
+"""Earlier versions can't show us a closed shadow root that the parser made, so its content would be lost."""
 INSTALL = "Install chromium-headless-shell (or Chromium or Chrome), or set render.chromium to a browser's path."
 
 _NAMES = (
@@ -85,9 +89,14 @@ _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_", "LD_", "XDG_", "FONTCONFIG_
 
 
 def find(configured: str | None) -> str:
-    for name in [configured] if configured else _NAMES:
-        if path := shutil.which(name):
-            return path
+    return candidates(configured)[0]
+
+
+def candidates(configured: str | None) -> list[str]:
+    """The programs to try, best first. A snap comes last, because it can't see our profile or run as a service."""
+    paths = filter(None, map(shutil.which, [configured] if configured else _NAMES))
+    if found := sorted(paths, key=lambda path: Path(path).resolve().name == "snap"):
+        return found
     problem = f"render.chromium is {configured!r}, which is not a program" if configured else "No browser was found"
     raise UserError(f"{problem}. {INSTALL}")
 
@@ -103,10 +112,15 @@ def environment(profile: str) -> dict[str, str]:
 
 
 def why_not_started(program: str, output: str) -> str:
+    if re.search(r"\bsnapd?\b", f"{program} {output}"):
+        return (
+            f"{program} is a snap, or needs one, and did not start. A snap can't run in a system service:"
+            " on Ubuntu, install Google Chrome's .deb or unpack chrome-headless-shell."
+        )
     if "sandbox" in output.lower() and os.geteuid() != 0:
         return (
             f"{program} could not start its sandbox. Install chromium-sandbox, or allow unprivileged user namespaces"
             " (in a container, with a seccomp profile that permits them)."
         )
     last_line = output.strip().rpartition("\n")[2][:300]
-    return f"{program} did not start{f' ({last_line})' if last_line else ''}. {INSTALL}"
+    return f"{program} did not start{f' ({last_line})' if last_line else ''}."

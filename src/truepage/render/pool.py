@@ -31,6 +31,11 @@ class Pool:
         self._resting: list[_Resting] = []
         self._chores: set[asyncio.Task[object]] = set()
 
+    @property
+    def runs_pages(self) -> bool:
+        """A page may still be running while its tab is wiped or closed."""
+        return bool(self.busy or self._chores) or not all(resting.wiped.done() for resting in self._resting)
+
     async def warm(self, setup: Setup, tabs: int) -> None:
         self._most_busy = max(self._most_busy, tabs)
         for _ in range(tabs - self.busy - len(self._resting)):

@@ -5,18 +5,21 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 from contextlib import suppress
+from pathlib import Path
 from typing import cast
 
 import psutil
 
-from truepage.render import command
+from truepage.render import command, trust
 from truepage.render.devtools import Connection
 
 # Chromium wants its pipe on descriptors 3 and 4, and exits when that closes. The shell then removes the profile,
 # so nothing stays even if we are killed.
 _SUPERVISOR = 'trap "" PIPE; "$@" 3<&0 4>&1 </dev/null >&2; rm -rf "$0" || { sleep 1; rm -rf "$0"; }'
 _OUTPUT_KEPT = 8192
+_RELIST_AFTER = 0.5
 
 
 class Process(asyncio.SubprocessProtocol):
@@ -29,16 +32,21 @@ class Process(asyncio.SubprocessProtocol):
         self._profile = tempfile.mkdtemp(prefix="truepage-")
         self._exited = asyncio.Event()
         self._killed = False
+        self._children: list[psutil.Process] = []
+        self._relist_at = 0.0
+        self.oversized: set[psutil.Process] = set()
+        """The page processes that were ended for their size."""
 
     @classmethod
-    async def spawn(cls, program: str) -> "Process":
+    async def spawn(cls, program: str, ca: str | None) -> "Process":
         process = cls()
         profile = process._profile
         try:
+            home = {"HOME": profile} if await asyncio.to_thread(trust.install, ca, Path(profile)) else {}
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: process,
                 *("/bin/sh", "-c", _SUPERVISOR, profile, program, *command.arguments(profile)),
-                env=command.environment(profile),
+                env=command.environment(profile) | home,
                 start_new_session=True,
             )
         except BaseException:
@@ -53,11 +61,27 @@ class Process(asyncio.SubprocessProtocol):
     def memory(self) -> int:
         """The resident bytes of the largest process. Blocks for some milliseconds."""
         sizes = [0]
-        with suppress(psutil.Error):
-            for child in psutil.Process(self.pid).children(recursive=True):
-                with suppress(psutil.Error):
+        for child in self._family():
+            with suppress(psutil.Error):
+                if child not in self.oversized:
                     sizes.append(child.memory_info().rss)
         return max(sizes)
+
+    def end_pages_above(self, limit: int) -> None:
+        """Kills each page process with more resident bytes than that. No two tabs share one. Blocks."""
+        for child in self._family():
+            with suppress(psutil.Error):
+                if child.memory_info().rss > limit and "--type=renderer" in " ".join(child.cmdline()):
+                    self.oversized.add(child)
+                    child.kill()
+
+    def _family(self) -> list[psutil.Process]:
+        # Listing reads every process of the machine, which costs far more than measuring ours.
+        if time.monotonic() >= self._relist_at:
+            self._relist_at = time.monotonic() + _RELIST_AFTER
+            with suppress(psutil.Error):
+                self._children = psutil.Process(self.pid).children(recursive=True)
+        return self._children
 
     def kill(self) -> None:
         if not self._killed:

@@ -11,7 +11,6 @@ from truepage.config.values import Device, spell_duration
 from truepage.core.rendered import NoSnapshot, Snapshot
 from truepage.core.routes import Address, Router
 from truepage.errors import UserError
-from truepage.render import command
 from truepage.render.browser import LAUNCH_LIMIT, Browser
 from truepage.render.devtools import ProtocolError
 from truepage.render.job import Job
@@ -21,7 +20,8 @@ from truepage.render.recording import Recording
 from truepage.render.tab import Setup
 
 PAGES_PER_BROWSER = 5000
-BYTES_PER_PROCESS = 1500 * 2**20
+BYTES_PER_PROCESS = 1500 * 10**6
+MEMORY_INTERVAL = 0.1
 UPKEEP_INTERVAL = 5.0
 
 log = structlog.get_logger()
@@ -34,6 +34,8 @@ class ChromiumRenderer:
         self._retired: list[Pool] = []
         self._launch: asyncio.Task[Pool | UserError] | None = None
         self._upkeep: asyncio.Task[None] | None = None
+        self._memory_watch: asyncio.Task[None] | None = None
+        self._ca: str | None = None
         self._healthy = False
 
     @property
@@ -44,15 +46,17 @@ class ChromiumRenderer:
     async def start(self) -> None:
         await self._running()
         self._upkeep = asyncio.create_task(self._keep_up())
+        self._memory_watch = asyncio.create_task(self._watch_memory())
 
     async def warm(self, router: Router, tabs: int) -> None:
         """Opens tabs ahead of the first render. Failing to is left for a render to report."""
+        self._ca = router.settings.origin.ca
         with suppress(UserError, ProtocolError, OSError):
             async with asyncio.timeout(LAUNCH_LIMIT):
                 await (await self._running()).warm(Setup.of(router.settings, router.routes[DEFAULT_ROUTE]), tabs)
 
     async def close(self) -> None:
-        tasks = [task for task in (self._upkeep, self._launch) if task]
+        tasks = [task for task in (self._upkeep, self._memory_watch, self._launch) if task]
         self._upkeep = None
         for task in tasks:
             task.cancel()
@@ -74,6 +78,7 @@ class ChromiumRenderer:
     ) -> Snapshot | NoSnapshot:
         now = asyncio.get_running_loop().time()
         job = Job(router, address, device, screenshot, now, now + router.settings.render.timeout)
+        self._ca = router.settings.origin.ca
         for _ in range(2):  # The browser may die through no fault of this page.
             if not self._upkeep:
                 return NoSnapshot("crash", "The renderer is not running.")
@@ -86,11 +91,13 @@ class ChromiumRenderer:
     ) -> Snapshot | NoSnapshot | None:
         """None if the browser died."""
         pool = load = None
+        oversized, reused = 0, False
         try:
             async with asyncio.timeout_at(job.deadline):
                 pool = await self._running()
                 setup = Setup.of(job.settings, job.address.route, images=job.screenshot)
                 tab = await pool.take(setup, job.device, cached_since)
+                oversized, reused = len(pool.browser.process.oversized), tab.pages > 0
                 reusable = False
                 try:
                     load = PageLoad(tab, job)
@@ -109,10 +116,16 @@ class ChromiumRenderer:
                 async with asyncio.timeout_at(job.deadline):
                     if pool and not await pool.browser.check():
                         return None
+            if pool and load and len(pool.browser.process.oversized) > oversized:
+                if reused:  # Earlier pages may have left most of that memory, so this one gets an unused tab.
+                    return await self._attempt(job, math.inf, recording)
+                limit = f"{BYTES_PER_PROCESS / 1e9:g} GB"
+                return NoSnapshot("too-large", f"The page used more memory than the limit of {limit}.")
             return NoSnapshot("crash", job.redact(f"The tab failed: {str(error).rstrip('.')}."))
 
     async def _running(self) -> Pool:
-        if self._pool and self._pool.browser.alive:
+        # A browser reads its authorities once, so a change of `origin.ca` takes a new one.
+        if self._pool and self._pool.browser.alive and self._pool.browser.ca == self._ca:
             return self._pool
         if not self._launch or self._launch.done():
             self._launch = asyncio.create_task(self._replace_browser())
@@ -122,14 +135,14 @@ class ChromiumRenderer:
         launched = UserError("The renderer is not running.") if launch.cancelled() else launch.result()
         if isinstance(launched, UserError):
             raise launched
-        return launched
+        return launched if launched.browser.ca == self._ca else await self._running()
 
     async def _replace_browser(self) -> Pool | UserError:
-        if self._pool:
+        if self._pool and not self._pool.browser.alive:
             log.warning("the browser died; starting another")
         self._retire()
         try:
-            self._pool = Pool(await Browser.launch(command.find(self._configured)))
+            self._pool = Pool(await Browser.launch(self._configured, self._ca))
         except UserError as error:
             if self._healthy:
                 log.error("no browser", why=str(error))
@@ -156,6 +169,13 @@ class ChromiumRenderer:
                     self._retire()
             with suppress(UserError):
                 await self._running()
+
+    async def _watch_memory(self) -> None:
+        while True:
+            await asyncio.sleep(MEMORY_INTERVAL)
+            for pool in [self._pool, *self._retired]:
+                if pool and pool.runs_pages:
+                    await asyncio.to_thread(pool.browser.process.end_pages_above, BYTES_PER_PROCESS)
 
 
 async def _is_worn(pool: Pool) -> bool:
