@@ -40,6 +40,7 @@ need_programs() {
         have "$program" && continue
         case $program in
             node) set -- "$@" nodejs ;;
+            promtool) set -- "$@" prometheus ;;
             *) set -- "$@" "$program" ;;
         esac
     done
@@ -48,7 +49,7 @@ need_programs() {
     apt_install "$@"
     [ -d /run/systemd/system ] || return 0
     for server in "$@"; do
-        case $server in nginx | caddy) ;; *) continue ;; esac
+        case $server in nginx | caddy | pgbouncer | prometheus) ;; *) continue ;; esac
         say "turning off the $server service that its package started; $who_needs only the program"
         as_root systemctl disable --now "$server"
     done
