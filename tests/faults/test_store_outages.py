@@ -79,6 +79,23 @@ def test_a_finding_that_cannot_be_stored_withholds_its_copy(shop, stocked, postg
     until(lambda: two.body() in service.crawl(two.path).text)
 
 
+def test_an_internal_error_ends_no_process(shop, stocked, postgres):
+    """XX000 is also what a pooler sends when it has no connection to give."""
+    service = stocked(url := postgres.new_database())
+    one, _, _ = shop.products.values()
+    serving = service.child("serving_process")
+    refuse = "BEGIN PERFORM nextval('refusals'); RAISE SQLSTATE 'XX000'; END"
+    postgres.sql(
+        url,
+        f"CREATE SEQUENCE refusals; CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ {refuse} $$;"
+        "CREATE TRIGGER faulty BEFORE INSERT ON serves EXECUTE FUNCTION refuse()",
+    )
+    until(lambda: service.crawl(one.path) and int(postgres.sql(url, "SELECT last_value FROM refusals")) > 1)
+    postgres.sql(url, "DROP TRIGGER faulty ON serves")
+    until(lambda: service.crawl(one.path).detail == "fresh" and postgres.sql(url, "SELECT 1 FROM serves"))
+    assert service.child("serving_process") == serving
+
+
 def test_another_process_holds_sqlites_write_lock(shop, serve, tmp_path):
     service = serve(shop, store=str(folder := tmp_path / "store"))
     one, two, three = shop.products.values()

@@ -22,7 +22,8 @@ def _programs():
 
 
 class PostgresServer:
-    def __init__(self, within=None):
+    def __init__(self, within=None, tls=False):
+        """With `tls`, it shows `certificate`, which signs itself and names 127.0.0.1 alone."""
         self._programs = _programs()
         self._folder = Path(tempfile.mkdtemp(prefix="truepage-postgres-", dir=within))
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
@@ -31,6 +32,12 @@ class PostgresServer:
         self.port = free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}"
         self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        if tls:
+            self.certificate, self.key = self._folder / "data/server.crt", self._folder / "data/server.key"
+            request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=postgres -addext subjectAltName=IP:127.0.0.1"
+            self._run(shutil.which("openssl"), *request.split(), "-keyout", self.key, "-out", self.certificate)
+            with (self._folder / "data/postgresql.conf").open("a") as settings:
+                settings.write("ssl = on\nssl_ca_file = 'server.crt'\n")
         self.start()
 
     def start(self):

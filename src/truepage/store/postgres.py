@@ -15,21 +15,22 @@ from typing import Any, NamedTuple
 import asyncpg
 
 from truepage.errors import UserError
-from truepage.store.database import Clock, DiskFull, Row, Space, StoreUnavailable, T, Work
+from truepage.store.database import Clock, Row, Space, StoreUnavailable, T, Work
+from truepage.store.postgres_connect import CONNECT_SECONDS, Connector
+from truepage.store.postgres_privileges import keep_private, migrated_names
 from truepage.store.postgres_reads import QuickReads
-from truepage.store.postgres_reserve import Reserve
+from truepage.store.postgres_reserve import RESERVE, Reserve
 from truepage.store.queries import Dialect, queries
 
 _CHANNEL = "truepage"
 _MIGRATION_LOCK = 0x7472_7565_7061_6765
 _ATTEMPTS = 8
+_WRITE, _READ = "BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 _CLOCK = "SELECT date_part('epoch', clock_timestamp())"
 _DRIFT = 1e-4
-_CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
 _NOT_OURS = "that database holds another program's tables; give truepage a database of its own"
 _SESSION = {
-    "application_name": "truepage",
     "jit": "off",
     # A frozen node must not keep its locks.
     "idle_in_transaction_session_timeout": "20s",
@@ -54,6 +55,12 @@ _UNAVAILABLE = (
     asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.LockNotAvailableError,
     asyncpg.PostgresSystemError,
+    # A pooler reports its own troubles as XX000, or under a code that PostgreSQL doesn't have.
+    asyncpg.InternalServerError,
+    asyncpg.UnknownPostgresError,
+    # One in transaction mode has given the session to another client.
+    asyncpg.DuplicatePreparedStatementError,
+    asyncpg.InvalidSQLStatementNameError,
     *_RACES,
 )
 
@@ -80,6 +87,7 @@ class _Transaction:
     def __init__(self, connection: asyncpg.pool.PoolConnectionProxy[Any], now: float) -> None:
         self._connection = connection
         self.now = now
+        self.holds_migration_lock = False
 
     async def rows(self, query: str, /, **parameters: object) -> Sequence[Row]:
         statement = _statement(query)
@@ -116,6 +124,7 @@ class _Transaction:
 
     async def version(self) -> int:
         await self.script(f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        self.holds_migration_lock = True
         listed = await self._connection.fetch("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
         if "migrations" not in (tables := {name for (name,) in listed}):
             return 0
@@ -130,10 +139,10 @@ class _Transaction:
 
 class Postgres:
     def __init__(self, url: str, clock: Clock | None) -> None:
-        self._url = url
+        self._connector = Connector(url)
         self._clock = clock
         self._ahead_of_monotonic, self._read_at = time.time() - time.monotonic(), -math.inf
-        self._quick = QuickReads(self._connect, self._unavailable)
+        self._quick = QuickReads(self._connect, self._connector.unavailable)
         self._listening: asyncio.Task[None] | None = None
 
     async def open(self) -> Postgres:
@@ -147,18 +156,7 @@ class Postgres:
         return self
 
     async def _connect(self, **options: Any) -> asyncpg.Connection[Any]:
-        options |= {"timeout": _CONNECT_SECONDS, "server_settings": _SESSION}
-        try:
-            connection: asyncpg.Connection[Any] = await asyncpg.connect(self._url, **options)
-        except (ValueError, OverflowError):
-            raise StoreUnavailable("`store` is not a valid postgresql:// URL; percent-encode its password") from None
-        return connection
-
-    def _unavailable(self, error: Exception) -> StoreUnavailable:
-        server = self._url.partition("://")[2].rpartition("@")[2].partition("?")[0]
-        kind = DiskFull if isinstance(error, asyncpg.DiskFullError) else StoreUnavailable
-        cause = str(error).partition("\n")[0] or "it did not answer in time"
-        return kind(f"cannot use PostgreSQL at {server}: {cause}")
+        return await self._connector.connect(_SESSION, **options)
 
     def now(self) -> float:
         return self._clock() if self._clock else time.monotonic() + self._ahead_of_monotonic
@@ -170,12 +168,15 @@ class Postgres:
         self._ahead_of_monotonic, self._read_at = ahead if earlier - ahead > 1 else max(ahead, earlier), now
 
     @contextlib.asynccontextmanager
-    async def _transaction(self, begin: str = "BEGIN") -> AsyncIterator[_Transaction]:
-        async with self._pool.acquire(timeout=_CONNECT_SECONDS) as connection:
+    async def _transaction(self, begin: str = _WRITE) -> AsyncIterator[_Transaction]:
+        async with self._pool.acquire(timeout=max(self._connector.timeout, CONNECT_SECONDS)) as connection:
             try:
-                await connection.execute(begin, timeout=_CONNECT_SECONDS)
-                self._set_clock(now := await connection.fetchval(_CLOCK, timeout=_CONNECT_SECONDS))
-                yield _Transaction(connection, self._clock() if self._clock else now)
+                await connection.execute(begin, timeout=CONNECT_SECONDS)
+                self._set_clock(now := await connection.fetchval(_CLOCK, timeout=CONNECT_SECONDS))
+                yield (transaction := _Transaction(connection, self._clock() if self._clock else now))
+                if transaction.holds_migration_lock and begin == _WRITE:
+                    # Before the commit, so that no table is ever seen with its default privileges.
+                    await keep_private(connection, [*migrated_names(), RESERVE])
                 await connection.execute("COMMIT")
             except _RACES:
                 await connection.execute("ROLLBACK")
@@ -196,14 +197,14 @@ class Postgres:
             async with self._transaction() as transaction:
                 return await work(transaction)
         except _UNAVAILABLE as error:
-            raise self._unavailable(error) from None
+            raise self._connector.unavailable(error) from None
 
     async def read(self, work: Work[T], /) -> T:
         try:
-            async with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY") as transaction:
+            async with self._transaction(_READ) as transaction:
                 return await work(transaction)
         except _UNAVAILABLE as error:
-            raise self._unavailable(error) from None
+            raise self._connector.unavailable(error) from None
 
     def quick(self, query: str, parameters: Mapping[str, object], /) -> Awaitable[Sequence[Row]]:
         statement = _statement(query)
@@ -213,13 +214,13 @@ class Postgres:
         heard = asyncio.Event()
         self._listening = asyncio.create_task(self._keep_listening(listener, heard))
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(heard.wait(), _CONNECT_SECONDS)
+            await asyncio.wait_for(heard.wait(), CONNECT_SECONDS)
 
     async def _keep_listening(self, listener: Callable[[str], None], heard: asyncio.Event) -> None:
         """The same connection keeps the clock true in a process that writes nothing for hours."""
         while True:
-            with contextlib.suppress(StoreUnavailable, *_UNAVAILABLE):
-                connection = await self._connect(command_timeout=_CONNECT_SECONDS)
+            with contextlib.suppress(StoreUnavailable, asyncpg.PostgresError, *_UNAVAILABLE):
+                connection = await self._connect(command_timeout=CONNECT_SECONDS)
                 try:
                     await connection.add_listener(_CHANNEL, lambda _, __, ___, topic: listener(str(topic)))
                     while True:
@@ -240,4 +241,4 @@ class Postgres:
 
 
 async def _nothing_to_reset(_: object) -> None:
-    """No session state is ever set, and the default reset is a round trip for every transaction."""
+    """Session state never changes after connecting, and the default reset is a round trip for every transaction."""

@@ -6,6 +6,9 @@ from typing import Any
 
 import asyncpg
 
+from truepage.store.postgres_privileges import keep_private
+
+RESERVE = "reserve"
 _LOCK = 0x7472_7565_7265_7376
 _PAGE_BYTES = 8192
 # Unlogged, it costs no log and no replica's disk, and a server that crashes for want of room empties it to recover.
@@ -25,6 +28,7 @@ class Reserve:
         if not await self._connection.fetchval("SELECT pg_try_advisory_xact_lock($1)", _LOCK):
             return False
         await self._connection.execute(_CREATE)
+        await keep_private(self._connection, [RESERVE])
         if spare and not await self.size():
             await self._connection.execute("SAVEPOINT trial; TRUNCATE reserve")
             await self._grow(size + spare)

@@ -11,6 +11,7 @@ import asyncpg
 
 from truepage.errors import UserError
 from truepage.store import cluster, queue
+from truepage.store.postgres_connect import Connector
 from truepage.store.sqlite import FILE_NAME
 from truepage.store.store import Store
 
@@ -38,7 +39,7 @@ async def transfer(folder: Path, url: str, progress: Progress) -> dict[str, int]
         counts, nodes = await destination.read(queue.counts), await destination.read(cluster.live_nodes)
         if counts.targets or counts.expiring or nodes:
             raise UserError("that database is already in use by truepage; give an empty one")
-    embedded, shared = apsw.Connection(str(folder / FILE_NAME)), await asyncpg.connect(url)
+    shared, embedded = await Connector(url).connect({}), apsw.Connection(str(folder / FILE_NAME))
     try:
         embedded.execute("BEGIN IMMEDIATE")
         async with shared.transaction():
