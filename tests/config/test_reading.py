@@ -80,7 +80,17 @@ def test_the_command_line_overrides_the_file(read):
         ("store: mysql://db", "a folder or a postgresql:// URL"),
         ("store: ~no-such-user/data", ":2: store: starts with a ~ that names no home folder"),
         ('store: "a\\0b"', ":2: store: must be a folder"),
-        ("workers: !!bool maybe", "does not suit its !!tag"),
+        ("workers: !!bool maybe", ":2: not valid YAML: a value does not suit its !!tag"),
+        ("workers: !!int [1]", ":2: not valid YAML: a value does not suit its !!tag"),
+        ("admin:\n  token: {{ a: [b] }}", ":3: not valid YAML: a key can't be a list or a map; put quotes round"),
+        ("admin:\n  token: {{ a: {b: c} }}", ":3: not valid YAML: a key can't be a list or a map"),
+        ("admin:\n  token: {{ a }}", ":3: admin.token: must be text; put it in quotes"),
+        ("sitemaps: !!set a", "not valid YAML"),
+        ("page: !!omap [a: 1, a: 2]", "not valid YAML"),
+        ("page: &a {<<: *a}", "not valid YAML"),
+        ('store: "\\U99999999"', "not valid YAML"),
+        ('render: {locale: "\\ud800"}', ":2: render.locale: is not valid Unicode"),
+        (f"page: {'[' * 900}{']' * 900}", "nested too deeply"),
         ("ingress: {routes: [{label: a, pathPattern: 'a{99999999999}'}]}", "is not a regular expression"),
         ("admin: {token: '${UNSET}'}", ":2: admin.token: the environment variable UNSET is not set"),
         ("admin:\n  token: ${TOKEN:-abc}", ":3: admin.token: write a variable as ${NAME}"),
@@ -114,6 +124,7 @@ def test_a_mistake_gets_one_line_with_its_place(read, content, said):
         ("sites: [www.example.com]", "write it with its scheme"),
         ("sites: [https://example.com/shop]", "write https://example.com"),
         ("- a", "expected settings"),
+        (f"%YAML 1.3\n---\n{SITES}", "not valid YAML: check its %directives"),
         (f"{SITES}# é".encode("cp1252"), ":2: not UTF-8"),
     ],
 )
@@ -138,10 +149,55 @@ def test_a_file_without_usable_sites(read, content, said):
         "sitemaps: ['htps://user:hunter2@example.com/']",
         "sitemaps: ['user:hunter2@example.com/']",
         "sitemaps: ['example.com/map.xml?key=hunter2']",
+        "sitemaps: ['htps://example.com/${PASSWORD}/map.xml']",
+        "admin:\n  token: {{ hunter2: [hunter2] }}",
+        "admin:\n  token:\u00a0hunter2",
         "render: {allowPrivate: ['https://example.com/?key=hunter2']}",
     ],
 )
-def test_no_message_quotes_a_secret(read, content):
+def test_no_message_quotes_a_secret(read, content, monkeypatch):
+    monkeypatch.setenv("PASSWORD", "hunter2")
     with pytest.raises(UserError) as raised:
         read(SITES + content)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("sites:\u00a0[https://www.example.com]", ":1: the no-break space (U+00A0) in column 7"),
+        (f"{SITES}# a\u00a0b\npage:\n\u00a0\u00a0interval: 2h", ":4: the no-break space (U+00A0) in column 1"),
+        (f"{SITES}page:\n  interval:\u00a02h\n  maxAge:\u00a09d", "ordinary space, and likewise on 1 more line"),
+        (f"{SITES}devices:\n-\u202fdesktop", ":3: the narrow no-break space (U+202F)"),
+        (f"{SITES}workers\u200b: 2", "zero width space (U+200B) in column 8 is read as a letter; delete it"),
+    ],
+)
+def test_a_space_that_yaml_takes_for_a_letter_is_named(read, content, said):
+    with pytest.raises(UserError) as raised:
+        read(content)
+    assert said in str(raised.value) and "\n" not in str(raised.value)
+
+
+def test_a_no_break_space_is_blamed_only_for_what_it_changes(read, tmp_path):
+    def notes(content):
+        read(SITES + content)
+        return Source(tmp_path / "truepage.yaml").read().notes
+
+    assert notes("# Réglages\u00a0: aucun") == []
+    [note] = notes("render: {block: [ads,\u00a0chat]}")
+    assert ":2: the no-break space" in note
+    with pytest.raises(UserError) as raised:
+        read(f"{SITES}# Réglages\u00a0: aucun\nworkers: 0")
+    assert "space" not in str(raised.value).partition("truepage.yaml")[2]
+
+
+def test_sitemaps_that_were_filled_in_are_known_as_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEY", "a b")
+    monkeypatch.setenv("WHOLE", "https://www.example.com/private.xml")
+    written = ["HTTPS://www.example.com:443/${KEY}/map.xml?v=${KEY}", "${WHOLE}"]
+    plain = "https://www.example.com/map.xml"
+    (file := tmp_path / "truepage.yaml").write_text(f"{SITES}sitemaps: [{plain}, {plain}, {', '.join(written)}]")
+    configuration = Source(file).read()
+    assert configuration.settings.sitemaps[1] == "https://www.example.com/a%20b/map.xml?v=a%20b"
+    assert configuration.secrets_in_sitemaps == dict(zip(configuration.settings.sitemaps[1:], written, strict=True))
+    assert Source(file, {"sitemaps": [plain]}).read().secrets_in_sitemaps == {}

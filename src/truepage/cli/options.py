@@ -22,7 +22,10 @@ _NO_SITE = "http://no-site.invalid"
 
 def file_in_use(named: Path | None) -> Path | None:
     """An empty default file is none: `truepage learn … > truepage.yaml` makes it before it runs."""
-    return named or (DEFAULT_FILE if DEFAULT_FILE.exists() and DEFAULT_FILE.stat().st_size else None)
+    try:
+        return named or (DEFAULT_FILE if DEFAULT_FILE.exists() and DEFAULT_FILE.stat().st_size else None)
+    except OSError as error:
+        raise UserError(f"cannot read {DEFAULT_FILE}: {error.strerror}") from None
 
 
 def origin_of(text: str) -> str:

@@ -28,6 +28,8 @@ def serve(
     admin_listen: AdminListen = None,
 ) -> None:
     """Run the service."""
+    import structlog
+
     from truepage.admin.credentials import sign_in_link
     from truepage.node.node import ROLES, Node
 
@@ -42,6 +44,8 @@ def serve(
         node = Node(Source(path, overrides), list(dict.fromkeys(chosen)))
         async with node.running() as context:
             settings = node.live.configuration.settings
+            for note in node.live.configuration.notes:
+                structlog.get_logger().warning("a setting may not do what was meant", problem=note)
             # Not in the log, as it is a credential for the next hour.
             print(f"Console: {sign_in_link(settings.admin.listen, context.token())}", flush=True)
             if output.out.is_terminal and "serve" in chosen:
@@ -59,24 +63,33 @@ def demo(config: ConfigFile = None, listen: Listen = None, admin_listen: AdminLi
 
 
 def check(config: ConfigFile = None, as_json: AsJson = False) -> None:
-    """Validate the configuration."""
-    path = config or DEFAULT_FILE
+    """Validate the configuration, and name the settings that have no effect."""
+    path, notes = config or DEFAULT_FILE, []
     try:
         configuration = Source(path).read()
+        notes = configuration.notes
+        if not as_json:
+            for note in notes:
+                output.out.print(output.text(note, "yellow"))
         if configuration.warnings:
             raise UserError("\n".join(configuration.warnings))
     except UserError as error:
         if not as_json:
             raise
-        output.print_json({"ok": False, "problems": str(error).splitlines()})
+        output.print_json({"ok": False, "problems": _encodable(str(error).splitlines()), "notes": _encodable(notes)})
         raise typer.Exit(1) from None
     if as_json:
-        output.print_json({"ok": True, "problems": []})
+        output.print_json({"ok": True, "problems": [], "notes": _encodable(notes)})
     else:
         settings = configuration.settings
         parts = {"site": settings.sites, "route": settings.ingress.routes, "probe rule": settings.change_probe.rules}
         counted = [output.plural(len(entries), noun) for noun, entries in parts.items()]
         output.out.print(output.text(f"{path} is valid: {', '.join(counted)}."))
+
+
+def _encodable(lines: list[str]) -> list[str]:
+    """A line may quote a key or a file's name that is not valid Unicode."""
+    return [line.encode(errors="backslashreplace").decode() for line in lines]
 
 
 def _ports(listen: str | None, admin_listen: str | None) -> Document:

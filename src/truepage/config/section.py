@@ -1,9 +1,13 @@
 """What every group of settings has in common."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
+
+Place = Sequence[str | int]
+"""The keys and indexes that lead to a setting."""
 
 
 class Conflict(ValueError):
