@@ -38,6 +38,7 @@ def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
     # A change that a sweep hears of during an outage is stored after it, with no second call.
     two.price, asked = 22, len(shop.asked("/api/2"))
     shop.files["/api/2"] = data(two.reply(), gate=(gate := threading.Event()))
+    service.pause()  # A render makes calls of its own.
     sweep = service.admin("change-probe", {"kind": "sweep"})["id"]
     until(lambda: len(shop.asked("/api/2")) > asked)
     with postgres.stopped():
@@ -45,8 +46,9 @@ def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
         until(lambda: service.metric("store_up") == 0)
         assert service.call("changed", {"urls": [service.url(one.path)]}).status == 503
     until(lambda: service.call(f"change-probe/{sweep}").json().get("endedAt"))
-    until(lambda: two.body() in service.crawl(two.path).text)
     assert len(shop.asked("/api/2")) == asked + 1
+    service.pause(False)
+    until(lambda: two.body() in service.crawl(two.path).text)
 
     # So is one that a serve check hears of, though no later call could find it.
     three.price, asked = 33, len(shop.asked("/api/3"))
