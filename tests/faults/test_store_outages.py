@@ -38,6 +38,7 @@ def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
     # A change that a sweep hears of during an outage is stored after it, with no second call.
     two.price, asked = 22, len(shop.asked("/api/2"))
     shop.files["/api/2"] = data(two.reply(), gate=(gate := threading.Event()))
+    service.pause()  # A render makes calls of its own.
     sweep = service.admin("change-probe", {"kind": "sweep"})["id"]
     until(lambda: len(shop.asked("/api/2")) > asked)
     with postgres.stopped():
@@ -45,8 +46,9 @@ def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
         until(lambda: service.metric("store_up") == 0)
         assert service.call("changed", {"urls": [service.url(one.path)]}).status == 503
     until(lambda: service.call(f"change-probe/{sweep}").json().get("endedAt"))
-    until(lambda: two.body() in service.crawl(two.path).text)
     assert len(shop.asked("/api/2")) == asked + 1
+    service.pause(False)
+    until(lambda: two.body() in service.crawl(two.path).text)
 
     # So is one that a serve check hears of, though no later call could find it.
     three.price, asked = 33, len(shop.asked("/api/3"))
@@ -77,6 +79,23 @@ def test_a_finding_that_cannot_be_stored_withholds_its_copy(shop, stocked, postg
     postgres.sql(url, "DROP TRIGGER faulty ON baselines")
     until(lambda: service.crawl(one.path).detail == "fresh")
     until(lambda: two.body() in service.crawl(two.path).text)
+
+
+def test_an_internal_error_ends_no_process(shop, stocked, postgres):
+    """XX000 is also what a pooler sends when it has no connection to give."""
+    service = stocked(url := postgres.new_database())
+    one, _, _ = shop.products.values()
+    serving = service.child("serving_process")
+    refuse = "BEGIN PERFORM nextval('refusals'); RAISE SQLSTATE 'XX000'; END"
+    postgres.sql(
+        url,
+        f"CREATE SEQUENCE refusals; CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ {refuse} $$;"
+        "CREATE TRIGGER faulty BEFORE INSERT ON serves EXECUTE FUNCTION refuse()",
+    )
+    until(lambda: service.crawl(one.path) and int(postgres.sql(url, "SELECT last_value FROM refusals")) > 1)
+    postgres.sql(url, "DROP TRIGGER faulty ON serves")
+    until(lambda: service.crawl(one.path).detail == "fresh" and postgres.sql(url, "SELECT 1 FROM serves"))
+    assert service.child("serving_process") == serving
 
 
 def test_another_process_holds_sqlites_write_lock(shop, serve, tmp_path):
