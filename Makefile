@@ -24,7 +24,7 @@ lint: ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: ## Write the settings and metrics references from their declarations
+docs: ## Write the references and the recipes' patterns from their declarations
 	@$(SETUP) python
 	$(BIN)/python scripts/write_references.py
 

@@ -16,7 +16,7 @@ for need in "$@"; do
         both-browsers) need_both_browsers ;;
         postgres) need_postgres ;;
         edges) need_edges ;;
-        test-tools) need_programs "the tests need" openssl pgbouncer promtool ;;
+        test-tools) need_programs "the tests need" openssl certutil pgbouncer promtool ;;
         git) need_programs "the package check needs" git ;;
         benchmark-tools) need_programs "the benchmarks need" nginx wrk node npm ;;
         *) fail "unknown need '$need'; the needs are listed at the top of scripts/setup.sh." ;;

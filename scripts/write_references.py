@@ -5,7 +5,7 @@ import re
 import typing
 from pathlib import Path
 
-from truepage.config.reading import section_in
+from truepage.config.problems import section_in
 from truepage.config.section import Section
 from truepage.config.settings import Settings
 from truepage.metrics import declared  # noqa: F401

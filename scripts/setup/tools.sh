@@ -40,6 +40,7 @@ need_programs() {
         have "$program" && continue
         case $program in
             node) set -- "$@" nodejs ;;
+            certutil) set -- "$@" libnss3-tools ;;
             promtool) set -- "$@" prometheus ;;
             *) set -- "$@" "$program" ;;
         esac

@@ -61,30 +61,31 @@ def masked(said: Any) -> Any:
 
 
 def configure(level: str) -> None:
-    renderer: list[structlog.typing.Processor]
+    renderer: structlog.typing.Processor
     if sys.stderr.isatty():
         # The plain formatter, since rich's prints local variables and those can hold secrets.
         # Values are quoted, or a page could put an escape sequence in one.
-        renderer = [
-            structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback, repr_native_str=True)
-        ]
+        renderer = structlog.dev.ConsoleRenderer(
+            exception_formatter=structlog.dev.plain_traceback, repr_native_str=True
+        )
     else:
-        renderer = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+        renderer = structlog.processors.JSONRenderer()
     stamps: list[structlog.typing.Processor] = [
+        structlog.processors.format_exc_info,
         lambda _, __, event: masked(event),
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("iso"),
     ]
     stream = cast(TextIO, _Stderr())
     structlog.configure(
-        processors=[*stamps, *renderer],
+        processors=[*stamps, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(stream),
     )
     libraries = logging.StreamHandler(stream)
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=stamps, processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *renderer]
+            foreign_pre_chain=stamps, processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer]
         )
     )
     logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)

@@ -104,6 +104,22 @@ def test_a_sitemaps_key_is_not_shown(host, serve):
     assert service.admin(f"sitemaps?url={quote(shown['url'])}", method="DELETE")["forgotten"]
 
 
+def test_a_variable_in_a_sitemaps_url_is_shown_by_its_name(host, serve, monkeypatch):
+    site = host()
+    child = f"<sitemap><loc>{site.url}/h%C3%BCnter2/lost.xml</loc></sitemap>"
+    site.files["/h%C3%BCnter2/index.xml"] = Reply(f"<sitemapindex>{child}</sitemapindex>")
+    monkeypatch.setenv("FOLDER", "hünter2")
+    monkeypatch.setenv("SITE", site.url)
+    service = serve(site, roles="watch", sitemaps=["${SITE}/${FOLDER}/index.xml"])
+    until(lambda: "lost.xml" in service.call("sitemaps").text and "lost.xml" in service.log)
+    for text in (
+        service.log,
+        service.cli("status").stdout,
+        *(service.call(path).text for path in ("sitemaps", "/", "/pages")),
+    ):
+        assert f"{site.url}/${{FOLDER}}/lost.xml" in text and "nter2" not in text
+
+
 def test_of_two_sitemaps_that_are_shown_alike_neither_is_guessed(host, serve):
     site = host()
     service = serve(site, roles="watch")

@@ -199,5 +199,6 @@ def test_sitemaps_that_were_filled_in_are_known_as_written(tmp_path, monkeypatch
     (file := tmp_path / "truepage.yaml").write_text(f"{SITES}sitemaps: [{plain}, {plain}, {', '.join(written)}]")
     configuration = Source(file).read()
     assert configuration.settings.sitemaps[1] == "https://www.example.com/a%20b/map.xml?v=a%20b"
-    assert configuration.secrets_in_sitemaps == dict(zip(configuration.settings.sitemaps[1:], written, strict=True))
+    assert [configuration.secrets_in_sitemaps[url] for url in configuration.settings.sitemaps[1:]] == written
+    assert "a b" not in configuration.secrets_in_sitemaps
     assert Source(file, {"sitemaps": [plain]}).read().secrets_in_sitemaps == {}

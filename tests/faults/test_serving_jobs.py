@@ -10,6 +10,7 @@ from support.ports import free_port, until
 from support.service import ask
 from support.site import page
 
+from truepage.metrics import failing_jobs
 from truepage.node.link import Orders
 from truepage.node.serving import ServingProcesses
 from truepage.serve.errands import Errands
@@ -32,6 +33,7 @@ def test_a_job_that_fails_is_logged_and_runs_again(host, serve):
         store.execute("INSERT INTO meta (name, value) VALUES ('cache clear', 'not JSON')")
         store.execute("CREATE TRIGGER refuse BEFORE UPDATE OF crawls ON targets BEGIN SELECT raise(ABORT, 'no'); END")
         until(lambda: crawl() == "fresh" and failed("Tally.run") and failed("Clears.run"), 20)
+        until(lambda: "the background work of serving fails" in service.cli("status").stdout, 20)
 
         store.execute("DROP TRIGGER refuse")
         until(lambda: crawl() == "fresh" and store.execute("SELECT crawls FROM targets").get)
@@ -54,6 +56,7 @@ async def test_an_errand_that_fails_is_logged_and_can_run_again():
         for _ in range(2):
             await errands.start("name", fail)
     assert [entry["log_level"] for entry in logged] == ["error", "error"]
+    assert failing_jobs.drain()["the background work of serving"] == "ValueError; see the log"
 
 
 async def test_a_serving_process_outlives_bad_orders_and_is_restarted_after_a_failed_start(host, tmp_path, monkeypatch):

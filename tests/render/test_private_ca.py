@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from support.authority import Authority
 from support.site import Reply, page
 
+from truepage.config.reading import Source
 from truepage.config.settings import Settings
 from truepage.core import urls
 from truepage.origin.client import OriginClient, Unreachable
@@ -81,6 +82,13 @@ async def test_a_missing_certutil_is_named(authority, host, own_renderer, monkey
     site = host(FILES)
     assert "libnss3-tools" in (await render(site, origin={"ca": str(authority.file)})).message
     assert "all done" in (await render(site)).html
+
+
+def test_the_file_is_found_beside_the_settings_and_read_once(authority, tmp_path):
+    (tmp_path / "truepage.yaml").write_text("sites: [https://shop.test]\norigin: {ca: ca.pem}")
+    configuration = Source(tmp_path / "truepage.yaml").read()
+    authority.file.unlink()
+    assert Settings.model_validate(configuration.document).origin.ca == configuration.settings.origin.ca
 
 
 def test_a_bad_authority_is_refused_and_a_key_is_never_kept(authority, tmp_path):

@@ -39,7 +39,8 @@ def test_passthrough_is_untouched_and_stores_nothing(host, serve):
         '"1"',
     )
     assert "X-Prerender-Token" not in sent.headers and "X-HTTP-Method-Override" not in sent.headers
-    assert (answer.body, {name: answer.headers[name] for name in CACHEABLE}) == (zipped, CACHEABLE)
+    assert gzip.decompress(answer.body) == gzip.decompress(zipped)
+    assert {name: answer.headers[name] for name in CACHEABLE} == CACHEABLE
     assert service.admin("overview")["targets"] == 0
 
 

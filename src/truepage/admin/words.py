@@ -46,7 +46,7 @@ RENDERS = {
     "timeout": "failed: it took too long",
     "unreachable": "failed: the site could not be reached",
     "crash": "failed: the browser crashed",
-    "too-large": "failed: the page is over 20 MB",
+    "too-large": "failed: the page is over 20 MB, or used over 1.5 GB of memory",
 }
 ASKERS = {
     "sweep": "a sweep",

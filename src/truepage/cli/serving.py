@@ -28,8 +28,6 @@ def serve(
     admin_listen: AdminListen = None,
 ) -> None:
     """Run the service."""
-    import structlog
-
     from truepage.admin.credentials import sign_in_link
     from truepage.node.node import ROLES, Node
 
@@ -44,8 +42,6 @@ def serve(
         node = Node(Source(path, overrides), list(dict.fromkeys(chosen)))
         async with node.running() as context:
             settings = node.live.configuration.settings
-            for note in node.live.configuration.notes:
-                structlog.get_logger().warning("a setting may not do what was meant", problem=note)
             # Not in the log, as it is a credential for the next hour.
             print(f"Console: {sign_in_link(settings.admin.listen, context.token())}", flush=True)
             if output.out.is_terminal and "serve" in chosen:

@@ -18,7 +18,9 @@ REFUSALS = Counter(
     "refusals_total", ["reason"], "Requests refused unfetched. `reason` is the `X-Prerender-Reject-Reason` header."
 )
 PROXY_ERRORS = Counter(
-    "proxy_errors_total", ["site"], "Proxied requests that the origin did not answer, or broke off answering."
+    "proxy_errors_total",
+    ["site"],
+    "Proxied requests that the origin did not answer or broke off answering, or that found the proxy full.",
 )
 RENDERS = Counter(
     "renders_total",

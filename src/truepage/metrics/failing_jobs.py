@@ -20,6 +20,15 @@ def succeeded(job: str) -> None:
     _failures.pop(job, None)
 
 
+def drain() -> dict[str, str]:
+    """Each job's cause, for a serving process to hand to its node."""
+    return {job: _failures.pop(job)[0] for job in list(_failures)}
+
+
+def absorb(causes: dict[str, str]) -> None:
+    _failures.update({job: (cause, time.monotonic()) for job, cause in causes.items()})
+
+
 def listed() -> list[str]:
     now = time.monotonic()
     return [f"{job} fails ({cause})" for job, (cause, at) in _failures.items() if now - at < _SHOWN_FOR]

@@ -43,7 +43,7 @@ class AsgiMiddleware:
         return await send({"type": "http.response.body", "body": page.body})
 
     async def _page(self, scope: Message) -> Page | None:
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        headers = _joined(scope)
         method, agent = scope["method"], headers.get("user-agent", "")
         if not routing.wanted(method, scope["path"], agent, from_truepage="x-prerender" in headers):
             return None
@@ -58,16 +58,21 @@ class AsgiMiddleware:
             self._waiting -= 1
 
 
+def _joined(scope: Message) -> dict[str, str]:
+    """A header on several lines is one list, as a WSGI server gives it."""
+    lines: dict[str, list[str]] = {}
+    for name, value in scope.get("headers", ()):
+        lines.setdefault(name.decode("latin-1"), []).append(value.decode("latin-1"))
+    return {name: ",".join(values) for name, values in lines.items()}
+
+
 def _as_stranger(scope: Message) -> Message:
     """Changes only truepage's own requests."""
-    headers: list[tuple[bytes, bytes]] = list(scope.get("headers", ()))
-    agent, forwarded_for = (
-        b",".join(value for name, value in headers if name == wanted).decode("latin-1")
-        for wanted in (b"user-agent", b"x-forwarded-for")
-    )
+    headers = _joined(scope)
+    agent, forwarded_for = headers.get("user-agent", ""), headers.get("x-forwarded-for", "")
     peer, _ = scope.get("client") or ("", 0)
-    if not stranger.needed(agent, forwarded_for, peer, marked=any(name == b"x-prerender" for name, _ in headers)):
+    if not stranger.needed(agent, forwarded_for, peer, marked="x-prerender" in headers):
         return scope
     ours = {name.lower().encode(): value.encode() for name, value in stranger.HEADERS.items()}
-    kept = [(name, value) for name, value in headers if name not in ours]
+    kept = [(name, value) for name, value in scope["headers"] if name not in ours]
     return {**scope, "client": (stranger.ADDRESS, 0), "headers": [*kept, *ours.items()]}

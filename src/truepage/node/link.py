@@ -25,6 +25,7 @@ class Report(msgspec.Struct):
     """To the node. The first says that the process is listening."""
 
     samples: list[Sample] = []
+    failing_jobs: dict[str, str] = {}
     error: str | None = None
 
 

@@ -27,6 +27,7 @@ from truepage.origin.probing import HttpProber
 from truepage.render.capacity import default_concurrency
 from truepage.render.renderer import ChromiumRenderer
 from truepage.render.worker import Worker
+from truepage.serve.limits import raise_open_files
 from truepage.store import cluster, room
 from truepage.store.session import Session
 from truepage.store.store import Store
@@ -57,6 +58,7 @@ class Node:
     async def running(self) -> AsyncIterator[Context]:
         """Ready inside the block. SIGINT and SIGTERM set `stopping`."""
         settings, loop = self.live.configuration.settings, asyncio.get_running_loop()
+        raise_open_files()
         self.live.announce()
         loop.add_signal_handler(signal.SIGHUP, self.live.reload_now)
         for number in (signal.SIGINT, signal.SIGTERM):

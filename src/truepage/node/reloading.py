@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -37,8 +38,11 @@ class LiveSettings:
 
     def announce(self) -> None:
         logs.configure(self.configuration.settings.log_level)
+        logs.hide(self.configuration.secrets_in_sitemaps)
         for warning in self.configuration.warnings:
             log.warning("a bad entry in the configuration", problem=warning)
+        for note in self.configuration.notes:
+            log.warning("a setting may not do what was meant", problem=note)
 
     def router(self) -> Router:
         return self._router
@@ -102,7 +106,10 @@ class LiveSettings:
                 log.warning("this setting changes only at a restart", setting=".".join(place))
                 value: Any = running.get_secret_value() if place == ("store",) else running and str(running)
                 kept = merged(kept, reduce(lambda inner, name: {name: inner}, reversed(place), value))
-        return Source(None, merged(new.document, kept)).read() if kept else new
+        if not kept:
+            return new
+        fixed = Source(None, merged(new.document, kept)).read()
+        return replace(new, document=fixed.document, settings=fixed.settings)
 
 
 def _at(settings: Settings, place: tuple[str, ...]) -> Any:

@@ -8,7 +8,7 @@ import sys
 import structlog
 
 from truepage.errors import UserError
-from truepage.metrics import instruments
+from truepage.metrics import failing_jobs, instruments
 from truepage.node.link import Link, Orders, Report
 
 log = structlog.get_logger()
@@ -79,6 +79,7 @@ class ServingProcesses:
             error = None
             async for report in link.messages(Report):
                 _absorb(report)
+                failing_jobs.absorb(report.failing_jobs)
                 error = report.error
                 if not (error or started.done()):
                     started.set_result(None)

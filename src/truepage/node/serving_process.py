@@ -14,7 +14,7 @@ from truepage import logs
 from truepage.config.settings import Settings
 from truepage.core.routes import Router
 from truepage.errors import UserError
-from truepage.metrics import instruments
+from truepage.metrics import failing_jobs, instruments
 from truepage.node import garbage, scheduling
 from truepage.node.link import Link, Orders, Report
 from truepage.node.ports import listening
@@ -58,7 +58,7 @@ async def _serve(link: Link) -> None:
 
     async def report() -> None:
         while True:
-            link.send(Report(list(instruments.drain())))
+            link.send(Report(list(instruments.drain()), failing_jobs.drain()))
             await asyncio.sleep(_REPORT_EVERY)
 
     async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:

@@ -1,4 +1,4 @@
-"""A serving process's background work, whose faults are logged and end nothing else."""
+"""A serving process's background work, whose faults are reported and end nothing else."""
 
 import asyncio
 import contextlib
@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable, Hashable
 
 import structlog
 
+from truepage.metrics import failing_jobs
 from truepage.store.database import StoreUnavailable
 
 log = structlog.get_logger()
 
 _AFTER_A_FAULT = 2.0
+_JOB = "the background work of serving"
 
 
 async def keep_running(job: Callable[[], Awaitable[None]]) -> None:
@@ -18,7 +20,8 @@ async def keep_running(job: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             return await job()
-        except Exception:
+        except Exception as error:
+            failing_jobs.failed(_JOB, error)
             log.exception("a background job failed and will run again", job=job.__qualname__)
         await asyncio.sleep(_AFTER_A_FAULT)
 
@@ -42,7 +45,8 @@ class Errands:
         try:
             with contextlib.suppress(StoreUnavailable):
                 await errand()
-        except Exception:
+        except Exception as error:
+            failing_jobs.failed(_JOB, error)
             log.exception("a background job failed and will run again when it is next needed")
         finally:
             del self._running[name]

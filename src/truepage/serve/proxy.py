@@ -15,6 +15,7 @@ from truepage.serve import asgi
 from truepage.serve.asgi import Upload
 from truepage.serve.copies import accepts_gzip, cache_status
 from truepage.serve.limits import Shares, limits
+from truepage.serve.masking import Masking
 from truepage.serve.sinks import Sink
 from truepage.serve.visit import Visit
 
@@ -77,19 +78,12 @@ class Proxy:
         headers["User-Agent"] = identity.user_agent(visit.device)
         target = urls.parse(url)
         assert target
+        masking = Masking(visit.router.settings, target, visit.method)
 
         async def exchange() -> None:
             try:
                 async with asyncio.timeout(_UPLOAD_SECONDS if upload else None):
-                    reply = await self._client.request(
-                        visit.router.settings,
-                        target,
-                        method=visit.method,
-                        headers=headers,
-                        body=_request_body(upload) if upload else None,
-                        secrets=visit.method in ("GET", "HEAD"),
-                        unzip=False,
-                    )
+                    reply = await masking.request(self._client, headers, _request_body(upload) if upload else None)
             except Unreachable as error:
                 await give_up(504 if isinstance(error, TimeoutError) else 502, in_words(error))
                 return
@@ -97,7 +91,8 @@ class Proxy:
                 lines = [(name.lower(), value) for name, value in reply.raw_headers]
                 unwanted = dropped | _named_in_connection(lines)
                 relayed = [(name, value) for name, value in lines if name not in unwanted]
-                await _stream(visit, reply, relayed + added + visit.ids, watcher(reply) if watcher else ())
+                sent = masking.headers(relayed) + added + visit.ids
+                await _stream(visit, reply, masking, sent, watcher(reply) if watcher else ())
 
         async def give_up(status: int, why: str) -> None:
             _report(visit, why)
@@ -118,14 +113,17 @@ def _named_in_connection(lines: Iterable[tuple[bytes, bytes]]) -> set[bytes]:
     return {word.strip().lower() for name, value in lines if name == b"connection" for word in value.split(b",")}
 
 
-async def _stream(visit: Visit, reply: aiohttp.ClientResponse, headers: asgi.HeaderList, sinks: Sequence[Sink]) -> None:
+async def _stream(
+    visit: Visit, reply: aiohttp.ClientResponse, masking: Masking, headers: asgi.HeaderList, sinks: Sequence[Sink]
+) -> None:
     try:
         await visit.send({"type": "http.response.start", "status": reply.status, "headers": headers})
         async for chunk in reply.content.iter_chunked(asgi.PIECE):
             for sink in sinks:
                 sink.feed(chunk)
-            await visit.send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await visit.send({"type": "http.response.body", "body": b""})
+            for piece in masking.feed(chunk):
+                await visit.send({"type": "http.response.body", "body": piece, "more_body": True})
+        await visit.send({"type": "http.response.body", "body": masking.end()})
     except Unreachable as error:
         # With no last part sent, the server drops the connection, so a cut reply never looks whole.
         _report(visit, in_words(error))

@@ -32,7 +32,7 @@ async def transfer(folder: Path, url: str, progress: Progress) -> dict[str, int]
     if not (folder / FILE_NAME).is_file():
         raise UserError(f"there is no store in {folder}")
     async with Store.open(str(folder), migrate=False) as source:
-        if await source.read(cluster.live_nodes):
+        if await source.read(cluster.is_in_use):
             raise UserError(f"a node is using {folder}; stop it first, or what it stores next would be left behind")
     # Both are brought to this release's format.
     async with Store.open(str(folder)), Store.open(url) as destination:
