@@ -1,5 +1,6 @@
 import pytest
 
+from truepage import logs
 from truepage.config.reading import Source
 from truepage.errors import UserError
 
@@ -189,6 +190,15 @@ def test_a_no_break_space_is_blamed_only_for_what_it_changes(read, tmp_path):
     with pytest.raises(UserError) as raised:
         read(f"{SITES}# Réglages\u00a0: aucun\nworkers: 0")
     assert "space" not in str(raised.value).partition("truepage.yaml")[2]
+
+
+def test_a_child_does_not_show_the_keys_of_an_index_that_is_one_variable(tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "_hidden", {})
+    monkeypatch.setenv("MAP", "https://www.example.com/Zq7x9/index.xml?k=Ab3dEf9h")
+    (file := tmp_path / "truepage.yaml").write_text(f"{SITES}sitemaps: [${{MAP}}]")
+    logs.hide(Source(file).read().secrets_in_sitemaps)
+    shown = logs.masked("https://www.example.com/Zq7x9/1.xml?k=Ab3dEf9h&page=2")
+    assert shown == "https://www.example.com/${MAP}/1.xml?${MAP}&page=2"
 
 
 def test_sitemaps_that_were_filled_in_are_known_as_written(tmp_path, monkeypatch):

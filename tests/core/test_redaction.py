@@ -70,6 +70,23 @@ def test_an_ordinary_value_leaves_a_page_alone(value):
 
 
 @pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("X-Shop", "shop24.example"),
+        ("X-Original-Host", "d1a2b3c4.cloudfront.net"),
+        ("Tenant", "acme-b2b"),
+        ("X-Shop", "55512345"),
+        ("X-Tenant-Id", "550e8400-e29b-41d4"),
+        ("Cookie", "design=dark-mode"),
+    ],
+)
+def test_a_name_or_number_that_the_page_needs_stays_in_it(name, value):
+    shown = value.rpartition("=")[2]
+    page = f'<link rel="canonical" href="https://{shown}/a"><img src="/{shown}/k.jpg" class="{shown}">'
+    assert redactor({name: value}).text(page) == page
+
+
+@pytest.mark.parametrize(
     "echo",
     [
         "X-Let-In: %s, and more",

@@ -15,6 +15,7 @@ from support.site import FOREVER, Reply, page
 from truepage.config.settings import Settings
 from truepage.core.routes import Router
 from truepage.errors import UserError
+from truepage.metrics import failing_jobs
 from truepage.render import browser, command, pool, renderer
 from truepage.render.renderer import ChromiumRenderer
 
@@ -189,6 +190,20 @@ async def test_a_page_past_the_memory_limit_is_ended_alone(grow, host, own_rende
     assert (result.cause, result.message) == ("too-large", "The page used more memory than the limit of 0.6 GB.")
     assert "all done" in (await other).html
     assert (len(site.requests), supervisor(render)) == (2, first)
+
+
+async def test_the_watch_on_memory_outlasts_a_fault_and_reports_it(host, own_renderer, monkeypatch):
+    def fail(self, limit):
+        raise OSError(24, "Too many open files")
+
+    render, gate = await own_renderer(), threading.Event()
+    rendering = asyncio.create_task(render(host({"/page": Reply(FINE.body, gate=gate)})))
+    with monkeypatch.context() as patched:
+        patched.setattr(type(render.renderer._pool.browser.process), "end_pages_above", fail)
+        await until(lambda: "measuring memory fails" in str(failing_jobs.listed()))
+    await until(lambda: "measuring memory fails" not in str(failing_jobs.listed()))
+    gate.set()
+    assert "all done" in (await rendering).html
 
 
 async def test_a_page_is_not_blamed_for_memory_that_its_tab_already_held(host, own_renderer, monkeypatch):

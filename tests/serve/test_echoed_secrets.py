@@ -50,6 +50,7 @@ def test_a_proxied_reply_holds_no_secret(host, serve):
         "/api/zipped": zipped,
         "/api/ranged": ranged,
         "/api/film": Reply("part", 206, "video/mp4"),
+        "/api/padded": Reply(gzip.compress(b"Kettles") + b"\n", headers={"Content-Encoding": "gzip"}),
         "/api/cut": Reply(gzip.compress(b"Kettles")[:-4], headers={"Content-Encoding": "gzip"}),
     }
     site, route = host(files), {"label": "api", "pathPattern": "^/api/", "mode": "passthrough"}
@@ -60,5 +61,6 @@ def test_a_proxied_reply_holds_no_secret(host, serve):
     assert service.crawl("/api/zipped").text.endswith("</pre>" + " " * 300_000)
     assert "k3y" not in service.crawl("/api/plain", "HEAD").headers["Link"]
     assert service.crawl("/api/film", Range="bytes=0-3").status == 206
+    assert service.crawl("/api/padded").text == "Kettles"
     with pytest.raises((http.client.HTTPException, ConnectionError)):
         service.crawl("/api/cut")

@@ -5,6 +5,7 @@ import threading
 
 import apsw
 import pytest
+from support.ports import until
 from support.site import Reply
 
 from truepage.origin.client import OriginClient
@@ -131,6 +132,31 @@ async def test_a_sitemap_that_comes_up_empty_unlists_only_after_a_second_walk_an
     rig.wait(600)
     await watcher.tend()
     assert ((await rig.counts()).listed, bool((await last_walk(rig))["warning"])) == (listed, not listed)
+
+
+async def test_a_child_that_comes_up_empty_unlists_only_after_a_second_walk(rig, site, watcher):
+    site.files |= {"/root": index("/a", "/b"), "/a": urlset(*(f"{site.url}/a{n}" for n in range(30)))}
+    for count, wait, listed, warns in (
+        (5, 0, 35, False),
+        (0, 86400, 35, True),
+        (0, 600, 30, True),
+        (0, 86400, 30, False),
+    ):
+        site.files["/b"] = urlset(*(f"{site.url}/b{n}" for n in range(count)))
+        rig.wait(wait)
+        await watcher.tend()
+        assert ((await rig.counts()).listed, bool((await last_walk(rig))["warning"])) == (listed, warns)
+
+
+async def test_a_sitemap_that_is_removed_during_its_walk_lists_nothing(rig, site, watcher):
+    gate = threading.Event()
+    site.files["/root"] = Reply(urlset(f"{site.url}/a").body, gate=gate)
+    tending = asyncio.create_task(watcher.tend())
+    await asyncio.to_thread(until, lambda: site.requests)
+    assert await watcher.forget(f"{site.url}/root")
+    gate.set()
+    await tending
+    assert (await rig.counts()).listed == 0
 
 
 async def test_a_sitemap_or_a_child_that_hangs_holds_up_no_other(rig, site, watcher):

@@ -113,11 +113,19 @@ class Source:
 def _values_in(sitemaps: dict[str, str], settings: Settings) -> dict[str, str]:
     """An index repeats its key in its children's URLs. A short value, or a site's own name, is in too much else."""
     values = {name: os.environ[name] for written in sitemaps.values() for name in VARIABLE.findall(written)}
+    parts = {value: f"${{{name}}}" for name, value in values.items()}
+    # A variable may hold a whole URL, whose folder or query is the key.
+    for name, value in values.items():
+        path, _, query = value.partition("?")
+        pieces = [re.sub(r"^\w+://[^/]*", "", path).rpartition("/")[0] + "/", *query.split("&")]
+        parts |= {
+            piece: f"/${{{name}}}/" if piece.endswith("/") else f"${{{name}}}" for piece in pieces if piece not in parts
+        }
     return {
-        spelling: f"${{{name}}}"
-        for name, value in values.items()
-        if len(value) >= _SHORTEST_SECRET and not any(value.strip("/") in site for site in settings.sites)
-        for spelling in (value, quote(value), quote(value, safe=""))
+        spelling: stand_in
+        for part, stand_in in parts.items()
+        if len(part) >= _SHORTEST_SECRET and not any(part.strip("/") in site for site in settings.sites)
+        for spelling in (part, quote(part), quote(part, safe=""))
     }
 
 

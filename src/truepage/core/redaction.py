@@ -19,7 +19,9 @@ _PUBLIC_NAME = re.compile(
     r"accept(-.*)?|cache-control|content-(type|language)|host|origin|pragma|referer|user-agent"
     r"|x-requested-with|x-forwarded-(host|port|proto)"
 )
-_SECRET_NAME = re.compile("access|auth|credential|jwt|key|pass|secret|sess|sig|token|verif")
+_SECRET_NAME = re.compile("access|auth|credential|jwt|key|pass|secret|sess|(?<![a-z])sig|token|verif")
+_IDENTIFIER_NAME = re.compile(r".*[-_](domain|host|id|tenant|version)")
+_CHANGE_OF_KIND = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
 _WORD = re.compile(r"[A-Za-z][a-z]{0,13}|[A-Z]{1,14}|.{1,7}")
 _PLAIN_PART = r"(?:[A-Za-z][a-z]{0,13}|[A-Z]{1,14}|[a-z]?[0-9]{1,4})"
 _PHRASE = re.compile(rf"{_PLAIN_PART}(?:[-_ .,/:]{{1,3}}{_PLAIN_PART})*/?")
@@ -116,15 +118,21 @@ def _parts(name: str, value: str) -> Iterator[tuple[str, str]]:
 def _patterns(name: str, value: str, *, credential: bool) -> Iterator[str]:
     """A value that a page could hold anyway, such as `production`, is masked only where it is plainly an echo."""
     spelled = f"({''.join(map(_spellings, value))})"
-    if not (_WORD.fullmatch(value) or (_PHRASE.fullmatch(value) and not credential)):
+    if not _WORD.fullmatch(value) and (credential or _looks_like_a_key(name, value)):
         yield spelled
         return
     words = re.findall("[a-z0-9]+", name)
     # After a name such as `Store` or `Currency`, the value may well be the page's own text.
-    if credential or len(words) > 1:
+    if credential or len(words) > 1 or not (_WORD.fullmatch(value) or _PHRASE.fullmatch(value)):
         yield rf"(?i:{'[-_]?'.join(words)}{_GAP}){spelled}(?![A-Za-z0-9])"
     if credential and len(value) >= _SHORTEST_ALONE:
         yield rf"""(?:\A|[>"'])\s{{0,80}}{spelled}(?=[<"'\\\r\n]|\Z)"""
+
+
+def _looks_like_a_key(name: str, value: str) -> bool:
+    """A shop's own name or number is in its links and pictures, where masking would break them."""
+    random = len(_CHANGE_OF_KIND.findall(value)) >= 4 or re.search("[A-Za-z0-9]{20}", value)
+    return bool(random) and not _IDENTIFIER_NAME.fullmatch(name)
 
 
 def _spellings(character: str) -> str:

@@ -7,7 +7,7 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -83,15 +83,23 @@ def _left_out(target: Target, turn: Turn) -> bool:
     )
 
 
-def pick(by_site: Sequence[Sequence[Head]], now: float, *, unknown_has_its_share: bool) -> Head | None:
-    """The first site with a waiting crawler is served, or else the first with any work.
+def pick(
+    by_site: Mapping[str, Sequence[Head]], now: float, *, unknown_has_its_share: bool, slow: Collection[str] = ()
+) -> Head | None:
+    """The first site with a waiting crawler is served, or else the first with any work. A `slow` one keeps its turn.
 
     `unknown_has_its_share`: one more miss on an unknown URL would give those over half of the renderers.
     """
-    if unknown_has_its_share and any(head.lane is Lane.WRONG for heads in by_site for head in heads):
-        by_site = [[head for head in heads if head.lane is not Lane.WAITING_UNKNOWN] for heads in by_site]
-    awaited = (heads for heads in by_site if any(head.lane <= Lane.WAITING_UNKNOWN for head in heads))
-    heads = next(awaited, None) or next(filter(None, by_site), ())
+    if unknown_has_its_share and any(head.lane is Lane.WRONG for heads in by_site.values() for head in heads):
+        by_site = {
+            site: [head for head in heads if head.lane is not Lane.WAITING_UNKNOWN] for site, heads in by_site.items()
+        }
+    awaited = (
+        heads
+        for site, heads in by_site.items()
+        if site not in slow and any(head.lane <= Lane.WAITING_UNKNOWN for head in heads)
+    )
+    heads = next(awaited, None) or next(filter(None, by_site.values()), ())
 
     def order(head: Head) -> tuple[int, float]:
         if head.lane >= Lane.LISTED:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import structlog
@@ -11,6 +12,7 @@ from truepage.config.values import Device, spell_duration
 from truepage.core.rendered import NoSnapshot, Snapshot
 from truepage.core.routes import Address, Router
 from truepage.errors import UserError
+from truepage.metrics import failing_jobs
 from truepage.render.browser import LAUNCH_LIMIT, Browser
 from truepage.render.devtools import ProtocolError
 from truepage.render.job import Job
@@ -22,6 +24,7 @@ from truepage.render.tab import Setup
 PAGES_PER_BROWSER = 5000
 BYTES_PER_PROCESS = 1500 * 10**6
 MEMORY_INTERVAL = 0.1
+_AFTER_A_FAULT = 1.0
 UPKEEP_INTERVAL = 5.0
 
 log = structlog.get_logger()
@@ -45,8 +48,8 @@ class ChromiumRenderer:
 
     async def start(self) -> None:
         await self._running()
-        self._upkeep = asyncio.create_task(self._keep_up())
-        self._memory_watch = asyncio.create_task(self._watch_memory())
+        self._upkeep = asyncio.create_task(_repeat("looking after the browser", UPKEEP_INTERVAL, self._keep_up))
+        self._memory_watch = asyncio.create_task(_repeat("measuring memory", MEMORY_INTERVAL, self._watch_memory))
 
     async def warm(self, router: Router, tabs: int) -> None:
         """Opens tabs ahead of the first render. Failing to is left for a render to report."""
@@ -158,24 +161,32 @@ class ChromiumRenderer:
             self._pool = None
 
     async def _keep_up(self) -> None:
-        while True:
-            await asyncio.sleep(UPKEEP_INTERVAL)
-            for idle in [pool for pool in self._retired if not pool.busy]:
-                await idle.close()
-                self._retired.remove(idle)
-            if pool := self._pool:
-                pool.shed()
-                if await pool.browser.check() and await _is_worn(pool) and pool is self._pool:
-                    self._retire()
-            with suppress(UserError):
-                await self._running()
+        for idle in [pool for pool in self._retired if not pool.busy]:
+            await idle.close()
+            self._retired.remove(idle)
+        if pool := self._pool:
+            pool.shed()
+            if await pool.browser.check() and await _is_worn(pool) and pool is self._pool:
+                self._retire()
+        with suppress(UserError):
+            await self._running()
 
     async def _watch_memory(self) -> None:
-        while True:
-            await asyncio.sleep(MEMORY_INTERVAL)
-            for pool in [self._pool, *self._retired]:
-                if pool and pool.runs_pages:
-                    await asyncio.to_thread(pool.browser.process.end_pages_above, BYTES_PER_PROCESS)
+        for pool in [self._pool, *self._retired]:
+            if pool and pool.runs_pages:
+                await asyncio.to_thread(pool.browser.process.end_pages_above, BYTES_PER_PROCESS)
+
+
+async def _repeat(name: str, pause: float, job: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(pause)
+        try:
+            await job()
+            failing_jobs.succeeded(name)
+        except Exception as error:
+            failing_jobs.failed(name, error)
+            log.exception("a background job failed and will run again", job=name)
+            await asyncio.sleep(_AFTER_A_FAULT)
 
 
 async def _is_worn(pool: Pool) -> bool:

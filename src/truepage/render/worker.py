@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import structlog
 
@@ -61,8 +62,8 @@ class Worker:
                     continue
                 task = asyncio.create_task(self.render(self._router(), claimed))
                 self._running[task], self._last_lane = claimed, claimed.lane
-                self._shares.began(claimed.address.site, time.monotonic())
-                task.add_done_callback(self._ended)
+                self._shares.began(claimed.address.site, began_at := time.monotonic())
+                task.add_done_callback(partial(self._ended, began_at))
                 task.add_done_callback(lambda _: alarm.set())
 
     async def drain(self, grace: float) -> None:
@@ -75,18 +76,21 @@ class Worker:
         await self._not_found.stop()
         await self._store.write(lambda session: queue.return_leases(session, self._node))
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
-        self._shares.ended(self._running.pop(task).address.site, time.monotonic())
+    def _ended(self, began_at: float, task: asyncio.Task[None]) -> None:
+        self._shares.ended(self._running.pop(task).address.site, began_at, time.monotonic())
 
     async def _claim(self) -> Job | queue.Idle:
         router, slots = self._router(), self._slots()
         unknown = sum(job.lane is Lane.WAITING_UNKNOWN for job in self._running.values())
         # A lone renderer can't be halved, so it takes turns.
         has_share = self._last_lane is Lane.WAITING_UNKNOWN if slots == 1 else 2 * (unknown + 1) > slots
-        sites = self._shares.in_turn(router.settings.sites, slots, time.monotonic())
+        now = time.monotonic()
+        sites, slow = self._shares.in_turn(router.settings.sites, slots, now), self._shares.slow(now)
         try:
             return await self._store.write(
-                lambda session: queue.claim(session, router, self._node, sites, unknown_has_its_share=has_share)
+                lambda session: queue.claim(
+                    session, router, self._node, sites, unknown_has_its_share=has_share, slow=slow
+                )
             )
         except StoreUnavailable:
             return queue.Idle(None)

@@ -15,6 +15,7 @@ from truepage.serve.asgi import HeaderList
 from truepage.serve.copies import accepts_gzip
 
 _GZIP_WINDOW = 31
+_GZIP_MAGIC = b"\x1f\x8b"
 _PIECE = 65536
 _MEDIA = re.compile(r"(audio|font|image|video)/(?!svg)")
 _BODILESS = (204, 304)
@@ -28,7 +29,8 @@ class Masking:
         self._reads = method in ("GET", "HEAD")
         self._redactor = Redactor.of(settings, url.origin) if self._reads else Redactor((), 0)
         self._stream: StreamRedactor | None = None
-        self._gzipped = False
+        self._gzipped = self._ignores_the_rest = False
+        self._is_empty = True
         self._unzipper = zlib.decompressobj(_GZIP_WINDOW)
 
     async def request(
@@ -78,7 +80,7 @@ class Masking:
         rest = self._stream.feed(b"", last=True) if self._stream else b""
         if not self._gzipped:
             return rest
-        if not self._unzipper.eof:
+        if not (self._unzipper.eof or self._is_empty):
             raise aiohttp.ClientPayloadError
         return self._zipper.compress(rest) + self._zipper.flush()
 
@@ -87,8 +89,12 @@ class Masking:
 
     def _unzipped(self, chunk: bytes) -> Iterator[bytes]:
         """Yields small pieces, because a little gzip can hold a great deal."""
-        while chunk:
-            if self._unzipper.eof:  # A gzip stream may have several members.
+        while chunk and not self._ignores_the_rest:
+            self._is_empty = False
+            if self._unzipper.eof:  # A gzip stream may have several members, or padding that browsers ignore.
+                if not _GZIP_MAGIC.startswith(chunk[:2]):
+                    self._ignores_the_rest = True
+                    return
                 self._unzipper = zlib.decompressobj(_GZIP_WINDOW)
             try:
                 yield self._unzipper.decompress(chunk, _PIECE)

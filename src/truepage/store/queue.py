@@ -1,6 +1,6 @@
 """Leasing work, and the counts of what is stored and due."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from truepage.core import listing, schedule
@@ -53,6 +53,7 @@ async def claim(
     sites: Sequence[str] | None = None,
     *,
     unknown_has_its_share: bool = False,
+    slow: Collection[str] = (),
 ) -> Job | Idle:
     """Looks at the head of each lane that holds anything, so its cost does not grow with the queue.
 
@@ -62,7 +63,7 @@ async def claim(
         return Idle(None)
     now, render = session.now, router.settings.render
     by_site, reopenings = await _heads(session, router, router.settings.sites if sites is None else sites)
-    head = schedule.pick(by_site, now, unknown_has_its_share=unknown_has_its_share)
+    head = schedule.pick(by_site, now, unknown_has_its_share=unknown_has_its_share, slow=slow)
     if head is None:
         [(next_rank,)] = await session.sql.rows("next_rank", now=now)
         return Idle(min(filter(None, [next_rank, *reopenings]), default=None))
@@ -92,7 +93,7 @@ async def claim(
     return Job(address, page.target.lease, place.lane, max(outdated_at, spoilt_at or 0))
 
 
-async def _heads(session: Session, router: Router, sites: Sequence[str]) -> tuple[list[list[Head]], list[float]]:
+async def _heads(session: Session, router: Router, sites: Sequence[str]) -> tuple[dict[str, list[Head]], list[float]]:
     """Each site's heads that are due, and when the sites that their rate holds back reopen."""
     heads: dict[str, list[Head]] = {site: [] for site in sites}
     opens_at = {}
@@ -106,7 +107,7 @@ async def _heads(session: Session, router: Router, sites: Sequence[str]) -> tupl
             interval = router.routes[route].interval if route in router.routes else router.settings.page.interval
             found = await session.sql.rows("head", site=site, route=route, lane=lane, now=session.now)
             heads[site] += [Head(url_id, Lane(lane), rank, interval) for url_id, rank in found]
-    return list(heads.values()), [at for at in opens_at.values() if at > session.now]
+    return heads, [at for at in opens_at.values() if at > session.now]
 
 
 def render_pace(site: str) -> str:

@@ -57,6 +57,11 @@ async def hold(session: Session, url: str) -> float:
     return session.now
 
 
+async def lock(session: Session, url: str) -> bool:
+    """Keeps it from being removed until the transaction ends. False if it has been."""
+    return bool(await session.sql.rows("hold_sitemap", id=urls.digest(url), until=session.now + HOLD))
+
+
 async def finish(
     session: Session, url: str, walk: object, *, failed: bool, retry_after: float, not_before: float = 0
 ) -> None:

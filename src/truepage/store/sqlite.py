@@ -92,7 +92,7 @@ class Sqlite:
             self._pipes = Pipes(folder / "wake")
             self._writer = self._connect(patient=True)
             # A path only: closing a descriptor that can read would drop this process's locks on the file.
-            self._file = os.open(folder / FILE_NAME, os.O_PATH)
+            self._file = os.open(folder / FILE_NAME, getattr(os, "O_PATH", os.O_RDONLY))
             # Room for all that a sweep's batch changes, or its pages would be written twice.
             self._writer.pragma("cache_size", -16_000)
             self._readers = [self._connect(patient=True) for _ in range(2)]

@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Collection, Iterator
+from functools import partial
 from itertools import islice
 
 import msgspec
 import structlog
 
 from truepage.core import listing, urls
-from truepage.core.routes import Router
+from truepage.core.routes import Address, Router
 from truepage.core.sitemap import Entry, SitemapError, SitemapReader
 from truepage.metrics.declared import SITEMAP_FILES
 from truepage.origin.client import OriginClient
 from truepage.origin.downloads import DownloadError, download
 from truepage.store import sitemaps
-from truepage.store.session import BATCH
+from truepage.store.session import BATCH, Session
 from truepage.store.store import Store
 
 log = structlog.get_logger()
@@ -35,6 +36,7 @@ class Walk(msgspec.Struct, rename="camel"):
     ended_at: float | None = None
     files: int = 0
     failed_files: int = 0
+    empty_files: int = 0
     urls: int = 0
     new: int = 0
     skipped: int = 0
@@ -43,6 +45,7 @@ class Walk(msgspec.Struct, rename="camel"):
     skipped_example: str | None = None
     expected: int = 0
     """How many URLs it listed when it was last believed."""
+    expected_empty_files: int = 0
     shrunk_at: float | None = None
     """Since when it has listed far fewer."""
     warning: str | None = None
@@ -139,10 +142,13 @@ class Walker:
 
     async def _read(self, url: str, depth: int) -> None:
         async with download(self._client, self._router.settings, url, self._trusted.__contains__) as reply:
+            entries = 0
             async for batch in entries_in(reply.content.iter_any()):
+                entries += len(batch)
                 await self._list([entry for entry in batch if entry.kind == "page"], url)
                 for entry in (entry for entry in batch if entry.kind == "sitemap"):
                     self._follow(entry, url, depth)
+        self._walk.empty_files += not entries
 
     def _follow(self, entry: Entry, parent: str, depth: int) -> None:
         if not ((child := urls.parse(entry.url, parent)) and child.origin in self._trusted):
@@ -161,6 +167,12 @@ class Walker:
             else:
                 walk.skip(entry.url)
         if wanted:
-            new = await self._store.write(lambda session: sitemaps.list_urls(session, walk.url, wanted, self._router))
+            new = await self._store.write(partial(self._list_unless_removed, wanted))
             walk.new += new
             walk.urls += len(wanted)
+
+    async def _list_unless_removed(self, wanted: list[tuple[Address, float | None]], session: Session) -> int:
+        """Nothing would ever unlist the URLs of a sitemap that has gone."""
+        if not await sitemaps.lock(session, self._walk.url):
+            raise SitemapError("it was removed while it was being read")
+        return await sitemaps.list_urls(session, self._walk.url, wanted, self._router)

@@ -72,7 +72,9 @@ class Sitemaps:
 
     async def forget(self, url: str) -> bool:
         await self._unlist(url, math.inf)
-        return await self._store.write(lambda session: sitemaps.remove(session, url))
+        was_known = await self._store.write(lambda session: sitemaps.remove(session, url))
+        await self._unlist(url, math.inf)  # A walk may have listed more until it was removed.
+        return was_known
 
     async def walk(self, root: str) -> Walk:
         holding = asyncio.create_task(self._keep_holding(root))
@@ -108,6 +110,7 @@ class Sitemaps:
         if last := next((sitemap.last_walk for sitemap in known if sitemap.url == root), None):
             before = msgspec.convert(last, Walk)
             walk.expected, walk.shrunk_at = before.expected or before.urls, before.shrunk_at
+            walk.expected_empty_files = before.expected_empty_files
         hosts = (url.origin for url in map(urls.parse, [root, *(sitemap.url for sitemap in known)]) if url)
         walker = Walker(self._store, self._client, router, walk, {*router.settings.sites, *hosts})
         await walker.run()
@@ -126,12 +129,13 @@ class Sitemaps:
 def _is_believed(walk: Walk, wait: float) -> bool:
     """A sitemap that is being generated may be empty or short, so a large loss needs a second walk after `wait`."""
     lost = walk.expected - walk.urls
-    if lost > walk.urls and (lost >= _SUSPICIOUS_LOSS or not walk.urls):
+    emptied = lost > 0 and walk.empty_files > walk.expected_empty_files
+    if emptied or (lost > walk.urls and (lost >= _SUSPICIOUS_LOSS or not walk.urls)):
         walk.shrunk_at = walk.shrunk_at or walk.began_at
         walk.warning = f"it lists {walk.urls:,} URLs, where it listed {walk.expected:,}; "
         if walk.began_at < walk.shrunk_at + wait:
             walk.warning += "the rest stay listed until a later walk finds the same"
             return False
         walk.warning += "the rest are no longer listed"
-    walk.expected, walk.shrunk_at = walk.urls, None
+    walk.expected, walk.expected_empty_files, walk.shrunk_at = walk.urls, walk.empty_files, None
     return True
