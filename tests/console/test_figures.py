@@ -51,10 +51,10 @@ async def test_figures_sum_over_nodes_within_their_range(rig):
     assert (week["fresh"][-1], week["origin"][-13]) == (6, 100)
 
 
-async def test_a_node_records_each_count_once(rig):
-    recorder = Recorder(rig.store)
+async def test_a_node_records_each_count_once(rig, request):
+    recorder, reason = Recorder(rig.store), f"counted by {request.node.name}"
     for _ in range(2):
-        declared.REFUSALS.add(reason := f"counted by {id(recorder)}")
+        declared.REFUSALS.add(reason)
         await recorder.record()
         await recorder.record()
     assert (await figures(rig, "1h", declared.REFUSALS)).total(declared.REFUSALS, reason=reason) == 2
