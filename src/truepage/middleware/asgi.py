@@ -35,15 +35,15 @@ class AsgiMiddleware:
         self._waiting = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        page = await self._page(scope) if scope["type"] == "http" and self._waiting < _MOST_WAITING else None
+        sent = _joined(scope)
+        page = await self._page(scope, sent) if scope["type"] == "http" and self._waiting < _MOST_WAITING else None
         if page is None:
-            return await self._app(_as_stranger(scope), receive, send)
+            return await self._app(_as_stranger(scope, sent), receive, send)
         headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in page.headers]
         await send({"type": "http.response.start", "status": page.status, "headers": headers})
         return await send({"type": "http.response.body", "body": page.body})
 
-    async def _page(self, scope: Message) -> Page | None:
-        headers = _joined(scope)
+    async def _page(self, scope: Message, headers: dict[str, str]) -> Page | None:
         method, agent = scope["method"], headers.get("user-agent", "")
         if not routing.wanted(method, scope["path"], agent, from_truepage="x-prerender" in headers):
             return None
@@ -66,9 +66,8 @@ def _joined(scope: Message) -> dict[str, str]:
     return {name: ",".join(values) for name, values in lines.items()}
 
 
-def _as_stranger(scope: Message) -> Message:
+def _as_stranger(scope: Message, headers: dict[str, str]) -> Message:
     """Changes only truepage's own requests."""
-    headers = _joined(scope)
     agent, forwarded_for = headers.get("user-agent", ""), headers.get("x-forwarded-for", "")
     peer, _ = scope.get("client") or ("", 0)
     if not stranger.needed(agent, forwarded_for, peer, marked="x-prerender" in headers):
