@@ -8,7 +8,6 @@ from pathlib import Path
 from truepage.config.problems import section_in
 from truepage.config.section import Section
 from truepage.config.settings import Settings
-from truepage.metrics import declared  # noqa: F401
 from truepage.metrics.instruments import DECLARED
 from truepage.metrics.prometheus import PREFIX
 from truepage.middleware import routing, stranger

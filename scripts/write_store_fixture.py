@@ -10,19 +10,22 @@ import tempfile
 from pathlib import Path
 
 import apsw
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-
 from support import old_stores
 from support.postgres import PostgresServer
 from support.rig import GONE, NOINDEX, SITE, Clock, html, redirect
 from support.watched import Watched
 
+from truepage.admin import analytics
+from truepage.db.session import Session
+from truepage.db.sqlite import FILE_NAME
+from truepage.db.store import Store
+from truepage.invalidation import scopes
 from truepage.metrics.declared import SERVES
-from truepage.observe import replies
-from truepage.store import analytics, cluster, invalidations, retention, sitemaps
-from truepage.store.sqlite import FILE_NAME
-from truepage.store.store import Store
+from truepage.retention import discovery
+from truepage.serving.origin_cache import storage as origin_cache_storage
+from truepage.sitemaps import storage as sitemap_storage
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 # What one version of pg_dump writes and another's psql can't read, and the comments, which name the version.
 _NOT_PORTABLE = re.compile(r"^(--|\\(un)?restrict |SET transaction_timeout).*\n|^\n", re.MULTILINE)
@@ -34,23 +37,25 @@ async def fill(location: str) -> float:
     async with Store.open(location, clock) as store:
         rig = Watched(store, clock, 3)
         rig.configure(**old_stores.SETTINGS)
-        await rig.write(cluster.set_meta, "admin token", old_stores.TOKEN)
-        await rig.write(sitemaps.add, f"{SITE}/sitemap.xml", configured=False)
+        await rig.write(Session.set_meta, "admin token", old_stores.TOKEN)
+        await rig.write(sitemap_storage.add, f"{SITE}/sitemap.xml", configured=False)
         await rig.stock(ask_first=True)
         await rig.sweep()
         for path, snapshot in (("/gone", GONE), ("/hidden", NOINDEX), ("/moved", redirect("/p/1/kettle"))):
-            await rig.write(retention.admit_discovery, rig.router.settings.discovery)
+            await rig.write(discovery.admit_discovery, rig.router.settings.discovery)
             await rig.crawler_waits(path)
             await rig.render(snapshot)
         for path, status in (("/raw", 200), ("/negative", 404)):
             headers, address = "content-type: text/html\n", rig.address(path)
-            kept = replies.prepare(rig.router, address, status, headers, f"<h1>{path}</h1>".encode(), None, clock.now)
-            await rig.write(replies.keep, rig.router, address, "desktop", *kept)
+            kept = origin_cache_storage.prepare(
+                rig.router, address, status, headers, f"<h1>{path}</h1>".encode(), None, clock.now
+            )
+            await rig.write(origin_cache_storage.keep, rig.router, address, "desktop", *kept)
         for product in rig.products.values():
             await rig.served(product.path)
         rig.products[2].price = old_stores.NEW_PRICE
         await rig.sweep()
-        await rig.write(invalidations.add, rig.router, "elsewhere", "a deploy")
+        await rig.write(scopes.add, rig.router, "elsewhere", "a deploy")
         await rig.write(analytics.add, [(SERVES.name, ("fresh", "googlebot", SITE, "product"), 3)])
         await begin_an_incident(rig)
         # A job is left leased, and a sweep half done.

@@ -7,7 +7,7 @@ from support.shop import Shop
 from support.site import Site
 from support.watched import Watched
 
-from truepage.store.store import Store
+from truepage.db.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -20,9 +20,10 @@ from benchmarks.workloads.catalogue import ENTITIES, Catalogue
 from benchmarks.workloads.hit_load import HitLoad
 from truepage.admin.app import PREFIX
 from truepage.config.settings import Settings
-from truepage.core.routes import Router
-from truepage.store import queue
-from truepage.store.store import Store
+from truepage.db.store import Store
+from truepage.model import schedule
+from truepage.model.routes import Router
+from truepage.rendering import queue
 
 NEEDS = hit_load.NEEDS
 
@@ -66,7 +67,7 @@ async def _claim(subject: Subject) -> float:
             began = time.perf_counter()
             job = await store.write(partial(queue.claim, router=router, node=_NODE))
             times.append(time.perf_counter() - began)
-            check(isinstance(job, queue.Job), "a claim found nothing due")
+            check(isinstance(job, schedule.LeasedJob), "a claim found nothing due")
             claimed.add(job.address.id)
         await store.write(partial(queue.return_leases, node=_NODE))
     check(len(claimed) == _CLAIMS, "a target was leased twice")

@@ -17,7 +17,7 @@ from benchmarks.tools.service import Service
 from benchmarks.workloads import stores
 from benchmarks.workloads.catalogue import ENTITIES, MODEL, Catalogue, api_reply, probe_rule
 from truepage.admin.app import PREFIX
-from truepage.watch.calls import CALLS_AT_ONCE
+from truepage.checking.rules.probe import CALLS_AT_ONCE
 
 NEEDS = ("nginx", "taskset")
 

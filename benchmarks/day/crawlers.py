@@ -1,4 +1,4 @@
-"""Each request takes the steps of `serve.steps`, and what it is given is compared with the truth."""
+"""Each request follows the service's own plan, and what it is given is compared with the truth."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -10,12 +10,17 @@ from benchmarks.day.policies import DEVICE
 from benchmarks.day.workload import Crawl
 from benchmarks.day.world import NODE, World
 from benchmarks.harness.failure import check
-from truepage.core.pages import Copy
-from truepage.core.routes import Address
-from truepage.core.standing import RENDERED, SERVABLE, standing
-from truepage.serve.misses import ask_for_render
-from truepage.store import cluster, demand, registry
-from truepage.store.session import Session
+from truepage.db import nodes
+from truepage.db.session import Session
+from truepage.entities import storage as entity_storage
+from truepage.entities.serving import Sibling
+from truepage.model.freshness import NOT_INVALIDATED, SERVABLE, Hit, freshness
+from truepage.model.page import Copy
+from truepage.model.routes import Address
+from truepage.model.structs import replace
+from truepage.serving import access_counts
+from truepage.serving.miss import ask_for_render
+from truepage.serving.plan import Facts, next_step, wants_check
 
 _FLUSH_EVERY = 8
 _POLL = 0.5
@@ -32,7 +37,7 @@ class Crawlers:
     def __init__(self, world: World) -> None:
         self._world = world
         self._checks = Checks(world)
-        self._answers: dict[demand.Answer, demand.Seen] = {}
+        self._answers: dict[access_counts.Access, access_counts.Seen] = {}
         self.replies: Counter[str] = Counter()
         self.wrong: Counter[str] = Counter()
 
@@ -46,67 +51,70 @@ class Crawlers:
 
         async def write(session: Session) -> None:
             answers, self._answers = self._answers, {}
-            await cluster.heartbeat(session, NODE, ["serve", "render", "watch"], 1)
+            await nodes.heartbeat(session, NODE, ["serve", "render", "watch"], 1)
             if answers:
-                await demand.note(session, answers, probing=bool(self._world.router.rules))
+                await access_counts.store_counts(session, answers, probing=bool(self._world.router.rules))
 
         while True:
             await self._world.store.write(write)
             await self._world.clock.sleep(_FLUSH_EVERY)
 
     async def _visit(self, crawl: Crawl) -> None:
-        reply = await self._look_up(self._world.address(crawl.product, crawl.slug))
+        reply = await self._answer(self._world.address(crawl.product, crawl.slug))
         self.replies[reply.detail] += 1
-        self._tally(reply)
+        self._count(reply)
         if reply.copy:
-            check(reply.copy.wrong_at is None, f"a copy of product {crawl.product} was served though known wrong")
+            check(not reply.copy.is_wrong, f"a copy of product {crawl.product} was served though known wrong")
             page = igzip.decompress(reply.gzipped).decode()
             check(f"<h1>Kettle {crawl.product}</h1>" in page, f"product {crawl.product} got another's page")
             self.wrong[reply.detail] += page != self._world.shop.page(crawl.product)
 
-    def _tally(self, reply: Reply) -> None:
-        instants, now = (reply.copy.read_at, reply.copy.confirmed_at) if reply.copy else (0, 0), self._world.clock.now
+    def _count(self, reply: Reply) -> None:
+        instants, now = (
+            (reply.copy.read_at, reply.copy.trust.confirmed_at) if reply.copy else (0, 0),
+            self._world.clock.now,
+        )
         answer = (reply.url_id, DEVICE, *instants, reply.detail, "googlebot")
-        self._answers.setdefault(answer, demand.Seen(0, now, now)).times += 1
+        self._answers.setdefault(answer, access_counts.Seen(0, now, now)).times += 1
 
-    async def _look_up(self, address: Address, *, checked: bool = False) -> Reply:
-        world, own = self._world, None
-        if hit := await world.store.hit(address, DEVICE):
-            copy, invalidated, body = hit
-            detail = standing(copy, world.clock.now, address.route, world.router.settings, invalidated)
-            if not checked and await self._checks.verdict(address, copy, detail, invalidated[1]):
-                return await self._look_up(address, checked=True)
-            own = Reply(detail, address.id, copy, body) if detail in SERVABLE else None
-        if own and own.detail in RENDERED:
-            return own
-        return await self._entity(address) or own or await self._miss(address)
+    async def _answer(self, address: Address) -> Reply:
+        world, facts = self._world, Facts(self._world.router, address)
+        while isinstance(step := next_step(facts), str):
+            facts.done += (step,)
+            if step == "find-sibling":
+                facts.sibling = await self._sibling(address)
+            elif step == "wait-for-render":
+                await self._wait_for_render(facts)
+            elif step == "look-up" or await self._checks.make(address, facts.hit.invalidated.verifiable):
+                facts.hit, facts.now = await world.store.hit(address, DEVICE), world.clock.now
+        if step.hit:
+            return Reply(step.detail, step.url_id, step.hit.copy, step.hit.gzipped)
+        return Reply(step.detail, address.id)
 
-    async def _entity(self, address: Address, *, checked: bool = False) -> Reply | None:
+    async def _sibling(self, address: Address, *, checked: bool = False) -> Sibling | None:
         world = self._world
-        if not address.route.serves_entities:
-            return None
-        outcome, sibling = await registry.evaluate(world.store.look_up, world.router, address, DEVICE, world.clock.now)
+        outcome, sibling = await entity_storage.evaluate(
+            world.store.look_up, world.router, address, DEVICE, world.clock.now
+        )
         if outcome in ("served", "unconfirmed") and not checked:
-            verdict = self._checks.verdict(world.router.stored_at(sibling.key), sibling.copy, "fresh", None)
-            if outcome == "unconfirmed":
-                world.clock.start(verdict)
-            elif await verdict:
-                return await self._entity(address, checked=True)
+            canonical, hit = world.router.stored_at(sibling.key), Hit(sibling.copy, NOT_INVALIDATED)
+            if wants_check(world.router, canonical, hit, world.clock.now, is_pending=False):
+                if outcome == "unconfirmed":
+                    world.clock.start(self._checks.make(canonical, None))
+                elif await self._checks.make(canonical, None):
+                    return await self._sibling(address, checked=True)
         elif outcome in ("stale", "invalidated") and sibling and sibling.copy:
-            self._tally(Reply(demand.WANTED, sibling.id, sibling.copy))
-        if outcome != "served":
-            return None
-        return Reply("entity", sibling.id, sibling.copy, await world.store.body(sibling.copy.body))
+            self._count(Reply(access_counts.WANTED, sibling.id, sibling.copy))
+        return replace(sibling, body=await world.store.body(sibling.copy.body)) if outcome == "served" else None
 
-    async def _miss(self, address: Address) -> Reply:
-        world, began, settings = self._world, self._world.clock.now, self._world.router.settings
-        deadline = began + settings.ingress.render_wait
-        asked, _ = await world.write(ask_for_render, address, DEVICE, began, deadline)
-        if asked not in ("wait", "landed"):
-            return Reply(asked, address.id)
-        while world.clock.now < deadline:
+    async def _wait_for_render(self, facts: Facts) -> None:
+        world, address, began = self._world, facts.address, self._world.clock.now
+        deadline = began + world.router.settings.ingress.render_wait
+        answer = await world.write(ask_for_render, address, DEVICE, began, deadline)
+        while answer in ("wait", "stored") and world.clock.now < deadline:
             await world.clock.sleep(_POLL)
             hit = await world.store.hit(address, DEVICE)
-            if hit and standing(hit[0], began, address.route, settings, hit[1]) in SERVABLE:
-                return Reply("render", address.id, hit[0], hit[2])
-        return Reply("late", address.id)
+            if hit and freshness(hit.copy, began, address.route, world.router.settings, hit.invalidated) in SERVABLE:
+                facts.rendered = hit
+                return
+        facts.no_render = "late" if answer in ("wait", "stored") else answer

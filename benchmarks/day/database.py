@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any
 
 from benchmarks.day.clock import Clock
-from truepage.store.database import Connection, Row, T, Work
+from truepage.db.database import Connection, T, Values, Work
 
 
 class Uncommitted:
@@ -24,5 +24,5 @@ class Uncommitted:
         self._sql.now = self.now()
         return work(self._sql)
 
-    def quick(self, query: str, parameters: Mapping[str, Any], /) -> Awaitable[Sequence[Row]]:
+    def quick(self, query: str, parameters: Mapping[str, Any], /) -> Awaitable[Sequence[Values]]:
         return self._sql.rows(query, **parameters)

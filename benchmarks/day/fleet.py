@@ -1,12 +1,14 @@
-"""One renderer, which takes the steps of `render.worker` at the fleet's pace."""
+"""One renderer, which takes the steps of `rendering.worker` at the fleet's pace."""
 
 from benchmarks.day.world import NODE, World
-from truepage.core.routes import Router
-from truepage.core.schedule import Lane
-from truepage.observe import render_check, renders
-from truepage.observe.probes import Sighting
-from truepage.store import probe_rate, queue
-from truepage.store.session import Session
+from truepage.checking import render_check
+from truepage.checking.rules.observation import ProbeResult
+from truepage.db.rate_limits import CallRate
+from truepage.db.session import Session
+from truepage.model import schedule
+from truepage.model.routes import Router
+from truepage.model.schedule import Lane
+from truepage.rendering import queue, results
 
 _RENDER_SECONDS = 1.5
 _POLL = 1.0
@@ -30,23 +32,25 @@ class Fleet:
             job = await world.write(self._ask_first, job)
             prepared = world.renderer.render(job)
             await world.clock.sleep(_RENDER_SECONDS)
-            await world.write(self._land, job, prepared)
+            await world.write(self._store, job, prepared)
             self.renders += 1
             await world.clock.until(free_at)
 
-    async def _ask_first(self, session: Session, router: Router, job: queue.Job) -> queue.Job:
-        if not _is_checked(router) or await probe_rate.take_for_check(session, router, _ENDPOINT):
+    async def _ask_first(self, session: Session, router: Router, job: schedule.LeasedJob) -> schedule.LeasedJob:
+        if not _is_checked(router) or await CallRate(session, router, _ENDPOINT).take_for_check():
             return job
-        return (await render_check.judge_before(session, router, job, self._world.shop.ask(router, job.address)))[0]
+        return await render_check.store_before(session, router, job, self._world.shop.ask(router, job.address))
 
-    async def _land(self, session: Session, router: Router, job: queue.Job, prepared: renders.Prepared) -> None:
-        check: Sighting | None = None
+    async def _store(
+        self, session: Session, router: Router, job: schedule.LeasedJob, prepared: results.Prepared
+    ) -> None:
+        check: ProbeResult | None = None
         why = _is_checked(router) and await render_check.reason_to_ask(session, router, job, prepared.copy)
-        if (why == "disagrees" and not await probe_rate.take_for_check(session, router, _ENDPOINT)) or (
-            why == "uncompared" and await probe_rate.take_spare(session, router, _ENDPOINT)
+        if (why == "disagrees" and not await CallRate(session, router, _ENDPOINT).take_for_check()) or (
+            why == "uncompared" and await CallRate(session, router, _ENDPOINT).take_spare()
         ):
             check = self._world.shop.ask(router, job.address)
-        await renders.land(session, router, job, prepared, check)
+        await results.store_render(session, router, job, prepared, check)
 
 
 def _is_checked(router: Router) -> bool:

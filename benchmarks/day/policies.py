@@ -7,7 +7,7 @@ from benchmarks.day.workload import Workload
 from benchmarks.workloads.catalogue import PAGE_CHECK
 from truepage.config.reading import merged
 from truepage.config.settings import Settings
-from truepage.core.routes import Router
+from truepage.model.routes import Router
 
 DEVICE = "mobile"
 

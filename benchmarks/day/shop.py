@@ -6,9 +6,9 @@ import msgspec
 
 from benchmarks.day.clock import Clock
 from benchmarks.day.workload import Aspect, Change
-from truepage.core.probe import observations
-from truepage.core.routes import Address, Router
-from truepage.observe.probes import Sighting
+from truepage.checking.rules.observation import Observation, ProbeResult
+from truepage.checking.rules.probe import call_for, values_in_reply
+from truepage.model.routes import Address, Router
 
 SITE = "https://shop.example"
 
@@ -45,7 +45,7 @@ class Shop:
             f"<body><h1>Kettle {product}</h1><p>{price}, {availability}</p></body></html>"
         )
 
-    def ask(self, router: Router, address: Address) -> Sighting:
+    def ask(self, router: Router, address: Address) -> ProbeResult:
         """One call of the API. It takes no time, so that taking a call and judging it can be one transaction."""
         self.calls += 1
         product, rule, now = product_at(address), router.rule_for(address), self._clock.now
@@ -56,9 +56,9 @@ class Shop:
             "stockCount": int(now + product) // _STOCK_TICKS_EVERY % 1000,
             "variants": [{"sku": f"{product}-a", "availability": availability, "price": {"current": price}}],
         }
-        values = observations.values_in_reply(rule, msgspec.json.encode({"product": reply}))
-        signature = rule.call(address.key, address.path).signature
-        return Sighting(address, rule, observations.Observation(now, now, signature, values))
+        values = values_in_reply(rule, msgspec.json.encode({"product": reply}))
+        signature = call_for(rule, address).signature
+        return ProbeResult(address, rule, Observation(now, now, signature, values))
 
     def _offer(self, product: int) -> tuple[float, str]:
         price = 10.5 + product % 90 + self._steps[product, "price"]

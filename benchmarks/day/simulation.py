@@ -16,10 +16,9 @@ from benchmarks.day.shop import Shop
 from benchmarks.day.workload import Workload
 from benchmarks.day.world import World
 from benchmarks.harness.failure import check
-from truepage.core.standing import SERVABLE
-from truepage.store import lookups
-from truepage.store.session import Session
-from truepage.store.store import Store
+from truepage.db.session import Session
+from truepage.db.store import Store
+from truepage.model.freshness import SERVABLE
 
 _REQUESTS_A_RENDER = 2
 """The document, and the API call that its script makes."""
@@ -59,7 +58,8 @@ async def _day(session: Session, policy: Policy, workload: Workload) -> Outcome:
     clock, changes, crawls = Clock(), workload.changes(), workload.crawls()
     shop, router = Shop(clock), policy.router(workload)
     store = Store(Uncommitted(session.sql, clock))
-    store.look_up = lookups.alone(session.sql)  # The simulated clock has no event loop to gather look-ups on.
+    # The simulated clock has no event loop to gather look-ups on.
+    store.look_up = store.lookups.read = session.look_up
     world = World(clock, shop, Renderer(shop, router), store, router)
     await yesterday.fill(world, workload.products)
     fleet, crawlers = Fleet(world, DAY / workload.products), Crawlers(world)

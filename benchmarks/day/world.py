@@ -7,9 +7,9 @@ from typing import Any
 from benchmarks.day.clock import Clock
 from benchmarks.day.renderer import Renderer
 from benchmarks.day.shop import SITE, Shop
-from truepage.core.routes import Address, Router
-from truepage.store.database import T
-from truepage.store.store import Store
+from truepage.db.database import T
+from truepage.db.store import Store
+from truepage.model.routes import Address, Router
 
 NODE = "simulated"
 

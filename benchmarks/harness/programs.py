@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness.failure import Failed, check
 from truepage.errors import UserError
-from truepage.render import command as browser
+from truepage.rendering.browser import command as browser
 
 BROWSER = "chromium-headless-shell"
 """Stands for whichever browser truepage would pick."""

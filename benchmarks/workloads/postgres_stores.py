@@ -7,7 +7,7 @@ import apsw
 import asyncpg
 
 from benchmarks.workloads import clones
-from truepage.store.store import Store
+from truepage.db.store import Store
 
 _COLUMNS = """
     SELECT column_name, data_type = 'boolean' FROM information_schema.columns

@@ -12,18 +12,22 @@ from benchmarks.harness.failure import check
 from benchmarks.harness.run import Run
 from benchmarks.workloads import clones
 from benchmarks.workloads.catalogue import MODEL, Catalogue, api_reply
+from truepage.admin import analytics
+from truepage.checking.results import store_results
+from truepage.checking.rules.observation import Observation, ProbeResult
+from truepage.checking.rules.probe import call_for, values_in_reply
 from truepage.config.settings import Settings
-from truepage.core import schedule, urls
-from truepage.core.pages import ROW_BYTES
-from truepage.core.probe import observations
-from truepage.core.rendered import Snapshot
-from truepage.core.routes import Router
+from truepage.db import totals
+from truepage.db.sqlite import FILE_NAME
+from truepage.db.store import Store
+from truepage.invalidation import commands
 from truepage.metrics.declared import SERVES
-from truepage.observe import filings, probes, renders
-from truepage.store import analytics, queue
-from truepage.store.sqlite import FILE_NAME
-from truepage.store.store import Store
-from truepage.watch.collection import Collector
+from truepage.model import schedule, urls
+from truepage.model.page import ROW_BYTES
+from truepage.model.routes import Address, Router
+from truepage.rendering import queue, results
+from truepage.rendering.snapshot import Snapshot
+from truepage.retention.collector import Collector
 
 
 async def filled(run: Run, catalogue: Catalogue, settings: dict[str, Any]) -> dict[str, Any]:
@@ -37,7 +41,7 @@ async def filled(run: Run, catalogue: Catalogue, settings: dict[str, Any]) -> di
         await Collector(store, lambda: router).refit()
     await clones.multiply(folder / FILE_NAME, map(_Describer(router, catalogue, read_at), catalogue.numbers))
     async with Store.open(str(folder)) as store:
-        counts = await store.read(queue.counts)
+        counts = await store.read(totals.counts)
     check(counts.targets == counts.copies == catalogue.count, f"filling {catalogue.count} products gave {counts}")
     run.say(f"stored {catalogue.count:,} products in {time.monotonic() - began:.0f} s")
     return settings
@@ -61,15 +65,15 @@ def file_of(settings: dict[str, Any]) -> Path:
 async def _store_the_model(store: Store, router: Router, catalogue: Catalogue) -> float:
     """Returns when it was read."""
     address = router.locate(catalogue.url(MODEL))
-    await store.write(partial(filings.revalidate, router=router, addresses=[address]))
+    await store.write(partial(commands.revalidate, router=router, addresses=[address]))
     job = await store.write(partial(queue.claim, router=router, node="filler"))
-    prepared = renders.prepare(Snapshot(200, catalogue.page(MODEL)), job, router)
-    await store.write(partial(renders.land, router=router, job=job, prepared=prepared))
+    prepared = results.prepare(Snapshot(200, catalogue.page(MODEL)), job, router)
+    await store.write(partial(results.store_render, router=router, job=job, prepared=prepared))
     if rule := router.rule_for(address):
-        values, now = observations.values_in_reply(rule, api_reply(MODEL).encode()), store.now()
-        seen = observations.Observation(now, now, rule.call(address.key, address.path).signature, values)
-        sightings = [probes.Sighting(address, rule, seen)]
-        await store.write(partial(probes.judge, router=router, sightings=sightings, asker="sweep"))
+        values, now = values_in_reply(rule, api_reply(MODEL).encode()), store.now()
+        seen = Observation(now, now, call_for(rule, address).signature, values)
+        answers = [ProbeResult(address, rule, seen)]
+        await store.write(partial(store_results, router=router, results=answers, asker="sweep"))
     return job.lease.at
 
 
@@ -90,7 +94,7 @@ class _Describer:
             number=str(number),
             url_id=url_id,
             entity=self._route.entity_of(site, path),
-            signature=self._rule and self._rule.call(key, path).signature,
+            signature=self._rule and call_for(self._rule, Address(key, url_id, site, path, self._route)).signature,
             body=urls.digest(body),
             due_at=schedule.next_due(url_id, self._read_at, self._route.interval),
             data=gzipped,

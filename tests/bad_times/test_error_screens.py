@@ -7,7 +7,7 @@ from support.articles import BLOCKED, DOWN, FAILED, LOGGED, REFUSED, THROWN, art
 from support.rig import DAY, GONE, HOUR, MINUTE, html
 from support.troubled_shop import framed
 
-from truepage.core.rendered import Snapshot
+from truepage.rendering.snapshot import Snapshot
 
 PAGE = "/a/1"
 SHORT = article(paragraphs=1)
@@ -50,7 +50,7 @@ async def test_the_canonical_and_the_product_count_too(rig):
     await again(rig, article(head=canonical + product))
     for head, lost in ((canonical, "its product"), (product, "its canonical")):
         assert await again(rig, article(head=head)) == "unconfirmed"
-        assert lost in (await rig.page(PAGE)).turn("desktop").error
+        assert lost in (await rig.page(PAGE)).job("desktop").error
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ async def test_the_canonical_and_the_product_count_too(rig):
         replace(article(), html=article().html.replace("<h1>Article 1", "<h1>A new title")),
         replace(article(), html=article().html.replace("boiling water quietly", "something else entirely")),
         replace(article(), html=article().html.replace("department", "aisle")),
-        article(troubles=(THROWN,)),
+        article(load_errors=(THROWN,)),
     ],
     ids=["a little shorter", "a new heading", "new text", "a new menu", "a harmless exception"],
 )
@@ -78,15 +78,15 @@ async def test_a_good_render_in_between_starts_the_wait_again(rig):
 @pytest.mark.parametrize("trouble", [FAILED, REFUSED, THROWN, LOGGED, BLOCKED], ids=lambda trouble: trouble.kind)
 @pytest.mark.parametrize("usual", [False, True])
 async def test_a_trouble_keeps_a_loss_from_being_believed_unless_the_good_render_had_it(rig, trouble, usual):
-    await again(rig, article(troubles=(trouble,) * usual))
-    outcomes = [await again(rig, html("<h1>Hoppla</h1>", troubles=(trouble,)), HOUR) for _ in range(2)]
+    await again(rig, article(load_errors=(trouble,) * usual))
+    outcomes = [await again(rig, html("<h1>Hoppla</h1>", load_errors=(trouble,)), HOUR) for _ in range(2)]
     assert outcomes == (["unconfirmed", "doubtful"] if usual else ["incomplete"] * 2)
 
 
 async def test_a_page_is_compared_only_with_a_copy_that_is_young_enough_to_serve(rig):
     await publish(rig, 3)
-    assert await again(rig, article(paragraphs=1, troubles=(THROWN,)), 6 * DAY) == "incomplete"
-    assert await again(rig, article(paragraphs=1, troubles=(THROWN,)), DAY) == "stored"
+    assert await again(rig, article(paragraphs=1, load_errors=(THROWN,)), 6 * DAY) == "incomplete"
+    assert await again(rig, article(paragraphs=1, load_errors=(THROWN,)), DAY) == "stored"
 
 
 async def test_a_404_in_between_does_not_let_an_error_screen_in(rig):
@@ -98,17 +98,17 @@ async def test_a_404_in_between_does_not_let_an_error_screen_in(rig):
 @pytest.mark.parametrize(
     ("snapshot", "outcome"),
     [
-        (framed("<p>Chargement…</p>", troubles=(FAILED,)), "incomplete"),
-        (framed("<h1>Something went wrong</h1>", troubles=(FAILED,)), "incomplete"),
-        (framed("<h1>Hoppla</h1>", troubles=(FAILED,), subject_failed=True), "incomplete"),
-        (framed("<h1>Hoppla</h1>", troubles=(FAILED,)), "doubtful"),
-        (framed("<h1>Hoppla</h1>", troubles=(REFUSED,)), "doubtful"),
-        (framed("", troubles=(BLOCKED,)), "incomplete"),
-        (framed("<p>Open from nine to five, on every day but Sunday.</p>", troubles=(BLOCKED,)), "doubtful"),
+        (framed("<p>Chargement…</p>", load_errors=(FAILED,)), "incomplete"),
+        (framed("<h1>Something went wrong</h1>", load_errors=(FAILED,)), "incomplete"),
+        (framed("<h1>Hoppla</h1>", load_errors=(FAILED,), subject_failed=True), "incomplete"),
+        (framed("<h1>Hoppla</h1>", load_errors=(FAILED,)), "doubtful"),
+        (framed("<h1>Hoppla</h1>", load_errors=(REFUSED,)), "doubtful"),
+        (framed("", load_errors=(BLOCKED,)), "incomplete"),
+        (framed("<p>Open from nine to five, on every day but Sunday.</p>", load_errors=(BLOCKED,)), "doubtful"),
         (framed("<h1>Down for maintenance</h1>"), "doubtful"),
         (framed(""), "doubtful"),
-        (article(9, troubles=(FAILED,)), "doubtful"),
-        (article(9, troubles=(REFUSED, THROWN, BLOCKED)), "stored"),
+        (article(9, load_errors=(FAILED,)), "doubtful"),
+        (article(9, load_errors=(REFUSED, THROWN, BLOCKED)), "stored"),
         (framed("<h1>Contact</h1>"), "stored"),
     ],
 )
@@ -121,7 +121,7 @@ async def test_with_no_old_copy_a_page_is_judged_without_the_sites_menu(rig, sna
 
 async def test_a_page_in_doubt_is_rendered_on_the_back_off_until_its_trouble_is_the_usual_one(rig):
     await publish(rig, 3)
-    waits, outcome = [], await again(rig, article(troubles=(FAILED,)))
+    waits, outcome = [], await again(rig, article(load_errors=(FAILED,)))
     while outcome == "doubtful":
         waits.append(round(await rig.due_in(PAGE) / MINUTE))
         rig.wait(await rig.due_in(PAGE))
@@ -129,7 +129,7 @@ async def test_a_page_in_doubt_is_rendered_on_the_back_off_until_its_trouble_is_
         while job.address.path != PAGE:
             await rig.land(job, article(int(job.address.path[-1])))
             job = await rig.claim()
-        outcome = await rig.land(job, article(troubles=(FAILED,)))
+        outcome = await rig.land(job, article(load_errors=(FAILED,)))
     assert (waits, outcome) == ([10, 40, 160, 640], "stored")
 
 
@@ -157,15 +157,15 @@ async def test_a_brief_copy_and_the_back_off_grow_only_after_they_have_run_out(r
 
 
 async def test_an_outage_in_the_first_render_excuses_none_later(rig):
-    await again(rig, article(troubles=(DOWN,), strained=True))
-    broken = framed("<p>Hoppla</p>", troubles=(DOWN,), strained=True)
+    await again(rig, article(load_errors=(DOWN,), strained=True))
+    broken = framed("<p>Hoppla</p>", load_errors=(DOWN,), strained=True)
     assert [await again(rig, broken, HOUR) for _ in range(6)] == ["incomplete"] * 6
 
 
 @pytest.mark.parametrize(("trouble", "failures"), [(LOGGED, 0), (THROWN, 4)])
 async def test_a_page_that_keeps_its_heading_shrinks_in_the_end_despite_a_new_exception(rig, trouble, failures):
     await publish(rig, 3)
-    outcomes = [await again(rig, article(paragraphs=1, troubles=(trouble,)), HOUR) for _ in range(failures + 2)]
+    outcomes = [await again(rig, article(paragraphs=1, load_errors=(trouble,)), HOUR) for _ in range(failures + 2)]
     assert outcomes == ["incomplete"] * failures + ["unconfirmed", "doubtful"]
 
 

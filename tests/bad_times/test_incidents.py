@@ -7,15 +7,16 @@ from support.articles import article, as_written, paths, publish, work_off
 from support.rig import GONE, HOUR, MINUTE, NOINDEX, SITE, Clock, Rig, html, redirect
 from support.troubled_shop import DEPLOYS
 
-from truepage.observe import filings, incidents
-from truepage.store import sites
-from truepage.store.store import Store
+from truepage.db.store import Store
+from truepage.invalidation import commands
+from truepage.rendering.incidents import storage as incident_storage
+from truepage.rendering.incidents.storage import under_way
 
 BROKEN = DEPLOYS | {"noindex on whole pages": article(head='<meta name="robots" content="noindex">', paragraphs=9)}
 
 
 async def incident(rig):
-    return (await rig.write(sites.incidents, rig.router)).get(SITE)
+    return (await rig.write(under_way, rig.router)).get(SITE)
 
 
 async def served(rig, count):
@@ -24,7 +25,7 @@ async def served(rig, count):
 
 async def deploy(rig, draw):
     rig.wait(1)
-    await filings.revalidate_scope(rig.store, "all")
+    await commands.revalidate_scope(rig.store, "all")
     return await work_off(rig, draw)
 
 
@@ -45,7 +46,7 @@ async def test_a_bad_deploy_is_ridden_out_and_the_lost_pages_come_back_at_once(r
     assert await served(rig, 20) >= 16
     await pass_time(rig, MINUTE, as_written)
     assert (await incident(rig), await served(rig, 20), (await rig.counts()).suppressed) == (None, 20, 0)
-    assert not [path for path in paths(20) if (await rig.page(path)).turn("desktop").error]
+    assert not [path for path in paths(20) if (await rig.page(path)).job("desktop").error]
 
 
 async def test_short_pages_that_all_become_one_screen_are_an_incident_too(rig):
@@ -99,7 +100,7 @@ async def test_a_wrong_copy_stays_withheld(rig):
 async def test_a_good_page_elsewhere_or_on_the_other_device_does_not_end_it(rig):
     rig.configure(devices=["desktop", "mobile"])
     await publish(rig, 12)
-    await filings.revalidate_scope(rig.store, "all")
+    await commands.revalidate_scope(rig.store, "all")
     while rig.wait(0.01) or (job := await rig.claim()):
         broken = job.lease.device == "mobile" and job.address.path != "/a/1"
         await rig.land(job, GONE if broken else as_written(job.address.path))
@@ -129,11 +130,11 @@ async def test_a_render_from_before_its_end_is_made_again(rig):
 @pytest.mark.parametrize("by_the_operator", [False, True])
 @pytest.mark.parametrize(("name", "outcome"), [("redirect", "redirect"), ("maintenance", "doubtful")])
 async def test_a_site_that_really_moved_gets_through(rig, by_the_operator, name, outcome, monkeypatch):
-    monkeypatch.setattr(incidents, "_RELEASED_AT_ONCE", 3)
+    monkeypatch.setattr(incident_storage, "_RELEASED_AT_ONCE", 3)
     await publish(rig, 14)
     await deploy(rig, lambda _: DEPLOYS[name])
     if by_the_operator:
-        assert await rig.write(incidents.accept, SITE)
+        assert await rig.write(incident_storage.accept, SITE)
     else:
         rig.wait(HOUR - MINUTE)
         assert set(await work_off(rig, lambda _: DEPLOYS[name])) <= {"incident", outcome}
@@ -143,7 +144,7 @@ async def test_a_site_that_really_moved_gets_through(rig, by_the_operator, name,
     for path in paths(14):
         page = await rig.page(path)
         assert page.target.suppressed or page.copies["desktop"].doubtful
-    assert await rig.write(incidents.accept, SITE) is None
+    assert await rig.write(incident_storage.accept, SITE) is False
 
 
 async def test_a_few_deletions_in_a_row_on_a_busy_site_prove_a_false_alarm(rig):
@@ -162,7 +163,7 @@ async def test_accepting_one_change_lets_no_other_through(rig, first):
     await publish(rig, 20)
     await rig.revalidate(*paths(20)[14:])
     await work_off(rig, lambda _: DEPLOYS[first])
-    await rig.write(incidents.accept, SITE)
+    await rig.write(incident_storage.accept, SITE)
     await work_off(rig, lambda _: DEPLOYS[first])
     before = [(await rig.page(path)).copies for path in paths(14)]
     await rig.revalidate(*paths(14))

@@ -1,22 +1,25 @@
 """A page that doesn't exist is a 404."""
 
 import asyncio
+import dataclasses
 import json
-from dataclasses import replace
 
 import pytest
 from support.articles import FAILED, THROWN, article
 from support.rig import SITE, redirect, router_for
 from support.troubled_shop import HOME, NOT_FOUND, framed
 
-from truepage.core import data_replies, not_found, results
-from truepage.core.content import Content
-from truepage.core.facts.reader import read_page
-from truepage.core.pages import Substance
-from truepage.render.worker import Worker
+from truepage.extract.content import Content
+from truepage.extract.reader import read_page
+from truepage.model.page import ContentSummary
+from truepage.model.structs import replace
+from truepage.rendering.browser import data_replies
+from truepage.rendering.not_found.screen import INVENTED_PATH, LearnedScreen, learn
+from truepage.rendering.outcome import Background, assess, outcome_name
+from truepage.rendering.worker import Worker
 
 ROUTER = router_for()
-NOTHING = not_found.Learned()
+NOTHING = LearnedScreen()
 
 
 def content(snapshot, path):
@@ -25,13 +28,13 @@ def content(snapshot, path):
 
 
 def learned(invented, before=NOTHING):
-    return not_found.learn(content(invented, not_found.INVENTED_PATH), content(HOME, "/"), before, 100)
+    return learn(content(invented, INVENTED_PATH), content(HOME, "/"), before, 100)
 
 
 def outcome(snapshot, path="/posts/new", **known):
     page = content(snapshot, path)
-    known = results.Known(shared=content(HOME, "/").passages.keys() & content(NOT_FOUND, "/").passages.keys(), **known)
-    return results.outcome(results.assess(snapshot, page.reading, page.address, ROUTER, known).result)
+    known = Background(shared=content(HOME, "/").passages.keys() & content(NOT_FOUND, "/").passages.keys(), **known)
+    return outcome_name(assess(snapshot, page.reading, page.address, ROUTER, known).outcome)
 
 
 def screen(path, suggested, banner="Free delivery"):
@@ -52,26 +55,26 @@ def test_nothing_is_learned_from_a_screen_that_says_nothing_of_its_own(invented)
     ("page", "expected"),
     [
         (screen("/posts/new", ["urn", "samovar"]), "http-gone"),
-        (replace(screen("/posts/new", ["urn"]), troubles=(THROWN,)), "http-gone"),
-        (replace(screen("/posts/new", ["urn"]), troubles=(FAILED,)), "incomplete"),
-        (replace(screen("/posts/new", ["urn"]), declared=True), "doubtful"),
+        (dataclasses.replace(screen("/posts/new", ["urn"]), load_errors=(THROWN,)), "http-gone"),
+        (dataclasses.replace(screen("/posts/new", ["urn"]), load_errors=(FAILED,)), "incomplete"),
+        (dataclasses.replace(screen("/posts/new", ["urn"]), declared=True), "doubtful"),
         (screen("/posts/new", [f"kettle{n}" for n in range(12)]), "doubtful"),
         (framed("<h1>Contact</h1><p>Nothing is at the old address.</p>"), "stored"),
         (article(), "stored"),
     ],
 )
 def test_a_page_with_the_screens_content_is_a_404(page, expected):
-    assert outcome(page, not_found=learned(screen(not_found.INVENTED_PATH, ["pot", "pan"]))) == expected
+    assert outcome(page, not_found=learned(screen(INVENTED_PATH, ["pot", "pan"]))) == expected
 
 
 def test_a_template_that_draws_any_address_makes_no_page_a_404():
     def town(name):
         return framed(f"<h1>Plumbers in {name}</h1><p>Call us today.</p>")
 
-    assert outcome(town("leeds"), "/leeds", not_found=learned(town(not_found.INVENTED_PATH[1:]))) == "stored"
+    assert outcome(town("leeds"), "/leeds", not_found=learned(town(INVENTED_PATH[1:]))) == "stored"
 
 
-BEFORE = content(article(), "/posts/new").substance()
+BEFORE = content(article(), "/posts/new").summary()
 SHORT = framed("<h1>Blue kettle</h1><p>Ten euros.</p>")
 
 
@@ -82,8 +85,8 @@ SHORT = framed("<h1>Blue kettle</h1><p>Ten euros.</p>")
         (framed(""), True, None, "http-gone"),
         (SHORT, True, BEFORE, "http-gone"),
         (SHORT, True, None, "stored"),
-        (SHORT, False, Substance(True, False, 0, troubles=(7,)), "stored"),
-        (SHORT, False, content(SHORT, "/posts/new").substance().but(troubles=()), "stored"),
+        (SHORT, False, ContentSummary(True, False, 0, load_errors=(7,)), "stored"),
+        (SHORT, False, replace(content(SHORT, "/posts/new").summary(), load_errors=()), "stored"),
         (framed("<h1>New in</h1><p>Ten euros.</p>"), False, None, "stored"),
         (
             framed("<h1>Kettles</h1>" + "".join(f"<a href=/{n}>Kettle {n}</a>" for n in range(48))),
@@ -92,11 +95,11 @@ SHORT = framed("<h1>Blue kettle</h1><p>Ten euros.</p>")
             "stored",
         ),
         (article(), False, None, "stored"),
-        (replace(SHORT, declared=True), False, None, "stored"),
+        (dataclasses.replace(SHORT, declared=True), False, None, "stored"),
     ],
 )
 def test_so_is_one_whose_own_data_is_missing_and_that_drew_little(page, found, previous, expected):
-    assert outcome(replace(page, subject_missing=(7,), subject_found=found), previous=previous) == expected
+    assert outcome(dataclasses.replace(page, subject_missing=(7,), subject_found=found), previous=previous) == expected
 
 
 @pytest.mark.parametrize(
@@ -192,18 +195,20 @@ def test_a_sidebar_around_an_empty_middle_makes_no_short_page_a_404():
     ("before", "troubles", "result", "waits"),
     [
         (NOTHING, (), "http-gone", False),
-        (NOTHING.but(at=1), (), "http-gone", True),
+        (replace(NOTHING, at=1), (), "http-gone", True),
         (NOTHING, (THROWN,), "incomplete", True),
     ],
     ids=["the screen is as it was", "the screen is new", "the page threw"],
 )
 def test_a_good_page_is_not_lost_to_a_screen_that_may_be_an_error(before, troubles, result, waits):
     page = content(NOT_FOUND, "/posts/new")
-    known = results.Known(
-        BEFORE.but(read_at=50, troubles=()), not_found=(found := learned(NOT_FOUND, before)), shared=found.layout
+    known = Background(
+        replace(BEFORE, read_at=50, load_errors=()),
+        not_found=(found := learned(NOT_FOUND, before)),
+        shared=found.layout,
     )
-    found = results.assess(replace(NOT_FOUND, troubles=troubles), page.reading, page.address, ROUTER, known)
-    assert (results.outcome(found.result), bool(found.loss)) == (result, waits)
+    found = assess(dataclasses.replace(NOT_FOUND, load_errors=troubles), page.reading, page.address, ROUTER, known)
+    assert (outcome_name(found.outcome), bool(found.loss)) == (result, waits)
 
 
 def test_a_long_word_costs_no_more_than_its_length():
@@ -233,7 +238,7 @@ async def visit(rig, worker, path):
 
 
 async def test_the_screen_is_learned_once_and_again_after_a_deploy_behind_a_language_redirect(rig):
-    moved = {path: redirect(f"/en{path}", 302) for path in ("/", not_found.INVENTED_PATH)}
+    moved = {path: redirect(f"/en{path}", 302) for path in ("/", INVENTED_PATH)}
     site = Drawn(moved | {"/en/": HOME, "/en/a": article()})
     worker = Worker(rig.store, lambda: rig.router, site, None, "node", lambda: 1)
     assert [await visit(rig, worker, f"/en/{path}") for path in "axy"] == ["stored", "http-gone", "http-gone"]
@@ -244,13 +249,13 @@ async def test_the_screen_is_learned_once_and_again_after_a_deploy_behind_a_lang
 
 async def test_nothing_is_learned_from_an_invented_url_that_had_a_trouble(rig):
     site = Drawn({"/": HOME})
-    site.screen = framed("<h1>Hoppla</h1>", troubles=(THROWN,))
+    site.screen = framed("<h1>Hoppla</h1>", load_errors=(THROWN,))
     assert await visit(rig, Worker(rig.store, lambda: rig.router, site, None, "node", lambda: 1), "/a") == "stored"
 
 
 async def test_a_page_is_stored_in_doubt_if_the_invented_url_hangs(rig, monkeypatch):
-    monkeypatch.setattr("truepage.render.not_found._PATIENCE", 0.01)
-    site = Drawn({not_found.INVENTED_PATH: asyncio.Event().wait})
+    monkeypatch.setattr("truepage.rendering.not_found.learner._PATIENCE", 0.01)
+    site = Drawn({INVENTED_PATH: asyncio.Event().wait})
     worker = Worker(rig.store, lambda: rig.router, site, None, "node", lambda: 1)
     assert await visit(rig, worker, "/a") == "doubtful"
     await worker.drain(0)

@@ -5,14 +5,15 @@ from support.rig import DAY, HOUR, MINUTE, SITE, html, router_for
 from support.shop import FIELDS, WRONG_FIELD, Product, armed, rule
 from support.true_histories import TrueHistory
 
-from truepage.core.entities import tap
-from truepage.core.facts.reader import read_page
-from truepage.core.probe import observations
-from truepage.core.probe.observations import Observation
-from truepage.observe.probes import Sighting
-from truepage.serve.checks import claim_check, judge_check
-from truepage.store import guards, invalidations
-from truepage.watch.collection import Collector
+from truepage.checking.rules import guard
+from truepage.checking.rules.observation import Observation, ProbeResult
+from truepage.checking.rules.probe import values_in_record
+from truepage.checking.serve_check import claim_check, store_check
+from truepage.entities import origin_canonical
+from truepage.extract.reader import read_page
+from truepage.invalidation import scopes
+from truepage.model.structs import replace
+from truepage.retention.collector import Collector
 
 PATH = Product(1).path
 
@@ -60,7 +61,7 @@ async def test_a_render_that_got_no_baseline_is_not_confirmed_but_made_again(his
     history.shop.heal()
     history.shop.change(1, blurb="Boils water")
     await history.sweep()
-    assert (await history.page(PATH)).copies["desktop"].confirmed_at == 0
+    assert (await history.page(PATH)).copies["desktop"].trust.confirmed_at == 0
     await history.work()
     assert await shows(history, "Boils water")
 
@@ -84,13 +85,13 @@ async def test_pages_from_before_a_rule_are_neither_verified_nor_withheld_but_re
     rig.configure(probe={"renderCheck": True, "maxTriggersPerSweep": most})
     record = await rig.sweep()
     assert (record.unproven, record.triggered, await rig.state()) == (unproven, 0, "fresh")
-    await rig.write(invalidations.add, rig.router, "all", "", verifiable=True)
+    await rig.write(scopes.add, rig.router, "all", "", verifiable=True)
     assert ((await rig.sweep()).verified, await rig.state()) == (0, "unverified")
 
 
 async def test_with_a_field_for_every_slot_they_are_verified(watched):
     rig = await watched(seed=False, rules=[rule(pageCheck={"fields": FIELDS, "ignoreChanges": ["stock", "blurb"]})])
-    await rig.write(invalidations.add, rig.router, "all", "", verifiable=True)
+    await rig.write(scopes.add, rig.router, "all", "", verifiable=True)
     assert ((await rig.sweep()).verified, await rig.state()) == (1, "verified")
 
 
@@ -100,12 +101,12 @@ async def test_a_held_page_is_not_confirmed(watched):
     await rig.check()
     rig.tick()
     await rig.render(stale)
-    assert ((await rig.check()).held, (await rig.page(PATH)).copies["desktop"].confirmed_at) == (True, 0)
+    assert ((await rig.check()).held, (await rig.page(PATH)).copies["desktop"].trust.confirmed_at) == (True, 0)
 
 
 async def test_a_sale_behind_a_lagging_cache_disarms_nothing(history):
     await history.sale_behind_a_lagging_cache()
-    assert all(guard.armed for guard in (await history.write(guards.every)).values())
+    assert not await history.write(guard.disarmed)
     history.wait(10 * MINUTE)
     await history.work()
     assert await history.wrong_pages() == []
@@ -125,7 +126,7 @@ async def test_a_product_that_only_its_api_has_dropped_costs_a_bounded_number_of
 
     async def dropped(router, address, *rest):
         seen = await ask(router, address, *rest)
-        return seen.but(values={}, error="every slot is null", gone=True) if address.path == PATH else seen
+        return replace(seen, values={}, error="every slot is null", gone=True) if address.path == PATH else seen
 
     history.shop.ask = dropped
     for _ in range(4):
@@ -151,7 +152,7 @@ async def test_max_triggers_per_sweep_bounds_serve_checks_until_the_next_sweep(h
         history.wait(2 * HOUR)
         for address in map(history.address, history.paths):
             if await history.write(claim_check, history.router, address, "desktop", None):
-                await history.write(judge_check, history.router, await history.look(address))
+                await history.write(store_check, history.router, await history.look(address))
         assert (await history.counts()).wrong == 2 * triggered
         await history.sweep()
 
@@ -162,8 +163,8 @@ async def test_a_dry_run_changes_no_copy_job_or_guard(history):
     await history.edit({"rules": [rule(fields=[WRONG_FIELD, *FIELDS], request={"urlTemplate": f"{SITE}/v2/$1"})]})
 
     async def state():
-        pages = [(await history.page(path)).but(baseline=None) for path in history.paths]
-        return pages, await history.write(guards.every)
+        pages = [replace((await history.page(path)), baseline=None) for path in history.paths]
+        return pages, await history.write(lambda session: session.sql.rows("guards"))
 
     before = await state()
     await history.sweep(dry_run=True)
@@ -215,8 +216,10 @@ async def test_an_answer_from_a_cache_is_dated_back_and_the_sweep_still_ends(wat
     rig.products[1].price = 10
 
     def cached(address):
-        sighting = look(address)
-        return sighting._replace(seen=sighting.seen.but(asked_at=sighting.seen.asked_at - HOUR, age=HOUR))
+        result = look(address)
+        return result._replace(
+            observation=replace(result.observation, asked_at=result.observation.asked_at - HOUR, age=HOUR)
+        )
 
     rig.look = cached
     rig.wait(HOUR - 6)
@@ -230,8 +233,8 @@ async def test_a_document_that_has_become_an_error_screen_withdraws_no_copy(watc
 
     async def check(document):
         rig.tick()
-        values = observations.values_in_record(owner, read_page(document, address.key).record)
-        return await rig.judge(Sighting(address, owner, Observation(rig.clock.now, rig.clock.now, "", values)))
+        values = values_in_record(owner, read_page(document, address.key).record)
+        return await rig.judge(ProbeResult(address, owner, Observation(rig.clock.now, rig.clock.now, "", values)))
 
     await rig.list(PATH)
     await rig.render(html(product.body(), product.head(), document=(product.document().encode(), "utf-8")))
@@ -256,7 +259,9 @@ async def test_a_document_that_has_become_an_error_screen_withdraws_no_copy(watc
 )
 def test_the_tap_takes_no_canonical_that_the_crawlers_url_had_a_say_in(href, taken):
     asked = router_for().locate(f"{SITE}/p/1/Junk-Slug")
-    assert tap.canonical_in(f'<link rel=canonical href="{href}">'.encode(), asked, None) == (taken and SITE + taken)
+    assert origin_canonical.canonical_in(f'<link rel=canonical href="{href}">'.encode(), asked, None) == (
+        taken and SITE + taken
+    )
 
 
 async def test_a_crawlers_url_that_names_itself_moves_no_product_but_has_its_own_page_asked(watched):

@@ -9,11 +9,11 @@ from support.ports import until
 from support.postgres import PostgresServer
 from support.service import truepage
 
+from truepage.db import nodes
+from truepage.db.database import StoreUnavailable
+from truepage.db.postgres_connect import Connector
+from truepage.db.store import Store
 from truepage.errors import UserError
-from truepage.store import cluster
-from truepage.store.database import StoreUnavailable
-from truepage.store.postgres_connect import Connector
-from truepage.store.store import Store
 
 OWN_TLS = "SELECT version, client_dn FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 
@@ -155,7 +155,7 @@ async def test_a_poolers_refusal_is_an_outage(postgres, sqlstate):
         return alarm.is_set()
 
     async def announce(session):
-        session.announce("topic")
+        session.notify("topic")
 
     async def hits_work():
         return not await is_refused(calls[-1])
@@ -165,8 +165,8 @@ async def test_a_poolers_refusal_is_an_outage(postgres, sqlstate):
         pooled = f"{through(pooler.port, url)}?sslmode=disable"
         async with Store.open(pooled) as store, Store.open(url) as direct:
             calls = [
-                lambda: store.write(cluster.generated_token),
-                lambda: store.read(cluster.live_nodes),
+                lambda: store.write(nodes.generated_token),
+                lambda: store.read(nodes.live_nodes),
                 lambda: store.body("none"),
             ]
             pooler.refusal = sqlstate
@@ -176,8 +176,8 @@ async def test_a_poolers_refusal_is_an_outage(postgres, sqlstate):
             assert "Max client connections reached" in await refusal(pooled)
             pooler.refusal = None
             await eventually(hits_work)
-            assert await store.write(cluster.generated_token)
-            with store.alarm("topic") as alarm:
+            assert await store.write(nodes.generated_token)
+            with store.subscribe("topic") as alarm:
                 await eventually(is_woken)
 
 
@@ -206,7 +206,7 @@ async def test_a_pooler_in_transaction_mode_is_named(postgres):
     async def use(url):
         async with Store.open(url) as store:
             while True:
-                await asyncio.gather(*(store.read(cluster.live_nodes) for _ in range(4)))
+                await asyncio.gather(*(store.read(nodes.live_nodes) for _ in range(4)))
 
     with pgbouncer(postgres, "transaction") as port, pytest.raises(StoreUnavailable, match="session mode"):
         await asyncio.wait_for(use(through(port, postgres.new_database())), 60)

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from truepage.store import cluster
-from truepage.store.store import Store
+from truepage.db import nodes
+from truepage.db.store import Store
 
 OPEN_TO = """
     SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
@@ -35,7 +35,7 @@ async def test_no_other_role_can_use_the_stores_tables(postgres, hosted):
     url, root, api = hosted
     async with Store.open(url) as store:
         assert postgres.sql(root, OPEN_TO.format(api)) == "orders orders_id_seq"
-        token = await store.write(cluster.generated_token)
+        token = await store.write(nodes.generated_token)
         await store.write(lambda session: session.sql.hold_reserve(10_000, 0))
         assert postgres.sql(root, OPEN_TO.format(api)) == "orders orders_id_seq"
 
@@ -44,7 +44,7 @@ async def test_no_other_role_can_use_the_stores_tables(postgres, hosted):
     counts = f'SET ROLE "{api}"; SELECT (SELECT count(*) FROM meta), (SELECT count(*) FROM orders)'
     assert postgres.sql(root, counts) == "0|1"
     async with Store.open(url) as store:
-        assert await store.write(cluster.generated_token) == token
+        assert await store.write(nodes.generated_token) == token
     assert postgres.sql(root, OPEN_TO.format(api)) == "orders orders_id_seq"
     with pytest.raises(AssertionError, match="permission denied for view"):
         postgres.sql(root, f'SET ROLE "{api}"; TABLE invalidation_covers')

@@ -10,7 +10,7 @@ from support.service import TOKEN, ask
 from support.shop import armed, rule
 from support.site import Reply
 
-from truepage.render.command import find
+from truepage.rendering.browser.command import find
 
 READ_TOKEN = "only-looking"
 VIEWS = ("Overview", "Traffic", "Probe", "Queue", "Pages")

@@ -7,16 +7,20 @@ import pytest
 from support.rig import DAY, DOWN, GONE, HOUR, SITE
 from support.shop import WRONG_FIELD, armed, rule
 
-from truepage.admin import timeline, words
-from truepage.admin.console import attention, charts, one_url, pages
+from truepage.admin import analytics, labels, page_search, timeline
+from truepage.admin.analytics import SPANS
+from truepage.admin.console import alerts, charts, one_url, pages
 from truepage.admin.console.figures import Figures
 from truepage.admin.console.routes import VIEWS
+from truepage.db import disk_space, nodes, totals
+from truepage.db.database import StoreUnavailable
+from truepage.db.session import Session
+from truepage.invalidation import scopes
 from truepage.metrics import declared
 from truepage.metrics.instruments import DECLARED
 from truepage.node.recorder import Recorder
-from truepage.store import analytics, cluster, invalidations, queue, retention, room, surveys
-from truepage.store.analytics import SPANS
-from truepage.store.database import StoreUnavailable
+from truepage.rendering import queue
+from truepage.retention import cleanup
 
 
 async def figures(rig, span, *metrics):
@@ -78,17 +82,17 @@ def test_a_chart_stacks_to_a_round_scale_and_folds_small_series():
     ("share", "said"), [(None, "–"), (0, "0%"), (0.00001, "0.1%"), (0.99999, "99.9%"), (1, "100%")]
 )
 def test_nearly_all_is_not_all(share, said):
-    assert words.percent(share) == said
+    assert labels.percent(share) == said
 
 
 async def test_each_trouble_is_listed_with_a_fix(watched):
     probe = {"mappingGuard": {"minWitnessed": 2}}
     rig = await watched(3, seed=False, rules=[rule(fields=[WRONG_FIELD])], probe=probe)
     await rig.sweep()
-    await rig.write(cluster.heartbeat, "one", ["render"], 1)
+    await rig.write(nodes.heartbeat, "one", ["render"], 1)
 
     async def problems():
-        found = await rig.write(attention.notices, rig.router, await figures(rig, "1h", *attention.READS))
+        found = await rig.write(alerts.notices, rig.router, await figures(rig, "1h", *alerts.READS))
         assert all(notice.fix for notice in found)
         return " ".join(notice.problem for notice in found)
 
@@ -98,9 +102,9 @@ async def test_each_trouble_is_listed_with_a_fix(watched):
     await rig.revalidate("/failing")
     await rig.render(DOWN)
     rig.configure([rule(fields=[WRONG_FIELD])], probe | {"ratePerSecond": 1e-5}, page={"interval": "1s"})
-    await rig.write(cluster.heartbeat, "one", ["render"], 1, "the configuration was rejected: line 3")
+    await rig.write(nodes.heartbeat, "one", ["render"], 1, "the configuration was rejected: line 3")
     await rig.write(queue.set_paused, True)
-    await rig.write(cluster.set_meta, "share used", "0.9")
+    await rig.write(Session.set_meta, "share used", "0.9")
     counts = [("refusals_total", ("invalid-x-prerender-token-provided",), 5), ("fallbacks_total", ("late",), 2)]
     await rig.write(
         analytics.add, counts + [("render_seconds", ("stored", "default", name), 1) for name in ("1.0", "sum")]
@@ -118,7 +122,7 @@ async def test_each_trouble_is_listed_with_a_fix(watched):
         "1 page failed",
     ):
         assert trouble in said
-    await rig.write(room.mark_full)
+    await rig.write(disk_space.mark_full)
     assert "The store is full" in await problems()
 
 
@@ -134,7 +138,7 @@ async def test_search_by_prefix_and_state_in_pages(rig):
         paths, after = [], None
         while batch := await rig.write(pages._search, pages._prefixes(typed, rig.router), state, after, 2):
             paths += [page.key.removeprefix(SITE) for page in batch]
-            after = surveys.cursor(batch[-1])
+            after = page_search.cursor(batch[-1])
         return paths
 
     assert sorted(await found("/b/")) == ["/b/%25_", "/b/1", "/b/2", "/b/gone", f"{long}1", f"{long}2"]
@@ -142,7 +146,7 @@ async def test_search_by_prefix_and_state_in_pages(rig):
         await found(typed) for typed in ("shop.test/c", f"{SITE}/a?utm_source=x", f"{long}2", "/b/%", "/\x00é")
     ] == [["/c"], ["/a"], [f"{long}2"], ["/b/%25_"], []]
     assert [await found("/b", state) for state in ("wrong", "suppressed")] == [["/b/2"], ["/b/gone"]]
-    assert await rig.write(surveys.by_condition) == {"good": 6, "wrong": 1, "suppressed": 1}
+    assert await rig.write(totals.by_condition) == {"good": 6, "wrong": 1, "suppressed": 1}
 
 
 @pytest.mark.parametrize("cell", ["=1+1", "+1", "-1", "@SUM(A1)", "  =1", "\t1", "＝1"])
@@ -161,7 +165,7 @@ async def test_the_timeline_says_who_was_given_the_wrong_price(watched):
     await rig.check()
     await rig.render_all()
     rig.tick()
-    await rig.write(invalidations.add, rig.router, "all", "a new template")
+    await rig.write(scopes.add, rig.router, "all", "a new template")
     story = await rig.write(timeline.of, rig.address(path), rig.clock.now + 1)
     assert [entry["kind"] for entry in story.entries] == [
         "invalidated",
@@ -192,7 +196,7 @@ async def test_the_timeline_is_paged_and_capped(rig):
         None,
         2,
     )
-    await rig.write(retention.drop_history, 50)
+    await rig.write(cleanup.drop_history, 50)
     kept = await rig.write(timeline.of, rig.address("/a"), rig.clock.now + 1)
     assert (kept.entries[:50], len(kept.entries), (await rig.counts()).serves) == (first.entries[:50], 51, 50)
 
@@ -216,10 +220,10 @@ async def test_a_held_page_and_a_rejected_configuration_are_each_listed_once(wat
     await rig.check()
     await rig.render_all()
     await rig.check()
-    await rig.write(cluster.heartbeat, "one", ["render"], 1, "the configuration was rejected: line 3")
-    hour = await figures(rig, "1h", *attention.READS)
+    await rig.write(nodes.heartbeat, "one", ["render"], 1, "the configuration was rejected: line 3")
+    hour = await figures(rig, "1h", *alerts.READS)
     hour._vitals[declared.RELOAD_FAILED] = 1
-    said = " ".join(notice.problem for notice in await rig.write(attention.notices, rig.router, hour))
+    said = " ".join(notice.problem for notice in await rig.write(alerts.notices, rig.router, hour))
     assert (said.count("rejected"), said.count("still differs")) == (1, 1)
 
 

@@ -8,8 +8,8 @@ from support.ports import free_port
 from support.rig import SITE, router_for
 from support.service import ask
 
-from truepage.serve import dialects
-from truepage.serve.refusals import Refusal
+from truepage.serving.compat import dialects
+from truepage.serving.refusals import Refusal
 
 URL = f"{SITE}/a%2Fb?x=H%26M"
 WHOLE = quote(URL, safe="")

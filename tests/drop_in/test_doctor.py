@@ -7,10 +7,10 @@ from support.rig import router_for
 from support.service import truepage
 from support.site import Reply, page
 
-from truepage.core import urls
 from truepage.doctor import edge, rendering, site
 from truepage.doctor.outside import ask
 from truepage.doctor.robots_txt import RobotsTxt
+from truepage.model import urls
 
 OURS = {"Cache-Status": "cdn; hit, truepage; hit; detail=fresh"}
 

@@ -9,7 +9,7 @@ from support.service import GOOGLEBOT, ask
 
 from truepage.middleware import AsgiMiddleware, WsgiMiddleware, routing
 from truepage.middleware.crawler_names import CRAWLER_NAMES
-from truepage.origin.identity import user_agent
+from truepage.origin.client import user_agent
 
 BOT = {"User-Agent": GOOGLEBOT}
 every_edge = pytest.mark.parametrize("name", ["nginx", "caddy", "asgi", "wsgi"])

@@ -8,7 +8,7 @@ from support.rig import SITE, router_for
 from support.service import GOOGLEBOT, ask
 from support.site import Reply, page
 
-from truepage.origin.identity import headers_for, user_agent
+from truepage.origin.client import headers_for, user_agent
 
 BOT = {"User-Agent": GOOGLEBOT}
 every_edge = pytest.mark.parametrize("name", ["nginx", "caddy", "asgi", "wsgi"])

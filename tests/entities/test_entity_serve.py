@@ -2,8 +2,9 @@ import pytest
 from support.rig import DAY, GONE, HOUR, SITE, canonical, html
 from support.shop import armed, rule
 
-from truepage.serve.discovery import admit
-from truepage.store import invalidations, registry
+from truepage.entities import storage as entity_storage
+from truepage.invalidation import scopes
+from truepage.serving.discovery import admit
 
 KETTLE, URN, JUNK = "/p/1/kettle", "/p/1/urn", "/p/1/junk"
 
@@ -56,7 +57,7 @@ async def test_by_the_state_of_the_copy(watched):
     assert await outcome(rig) == "unconfirmed"
     await rig.check()
     assert await outcome(rig) == "served"
-    await rig.write(invalidations.add, rig.router, "product", "", verifiable=True)
+    await rig.write(scopes.add, rig.router, "product", "", verifiable=True)
     assert await outcome(rig) == "invalidated"
     await rig.check()
     assert await outcome(rig) == "served"
@@ -103,7 +104,9 @@ async def test_a_copy_that_does_not_name_itself(watched, snapshot):
 
 async def test_dry_runs(watched):
     rig = await watched(**armed(ingress={"entityServe": {"dryRun": True}, "entityGate": {"dryRun": True}}))
-    gates = [await registry.gate(rig.store.quick, rig.router, rig.address(path)) for path in (JUNK, "/p/2/a", "/about")]
+    gates = [
+        await entity_storage.gate(rig.store.quick, rig.router, rig.address(path)) for path in (JUNK, "/p/2/a", "/about")
+    ]
     assert (await outcome(rig), gates) == ("would-serve", ["would-gate", "passed", None])
 
 

@@ -8,8 +8,8 @@ from support.histories import DEVICES, History
 from support.rig import HOUR, SITE
 from support.shop import armed
 
-from truepage.core import urls
-from truepage.store import registry
+from truepage.entities import storage as entity_storage
+from truepage.model import urls
 
 SLUGS = ("kettle", "urn", "pot")
 
@@ -61,7 +61,7 @@ class Renames(History):
     async def check_what_is_served(self):
         await super().check_what_is_served()
         for n, product in self.rig.products.items():
-            [entry] = (await self.rig.write(registry.entries, [self.rig.address(product.path).entity])).values()
+            [entry] = (await self.rig.write(entity_storage.entities, [self.rig.address(product.path).entity])).values()
             assert entry.last_read_at >= self.registered_at.get(n, 0)
             self.registered_at[n] = entry.last_read_at
             for device in DEVICES:
@@ -69,10 +69,12 @@ class Renames(History):
                 if outcome == "served":
                     self.entity_serves += 1
                     assert f'href="/p/{n}/' in igzip.decompress(await self.rig.store.body(sibling.copy.body)).decode()
-                    assert sibling.copy.canonical == urls.document_id(sibling.key)
+                    assert sibling.copy.claims.canonical == urls.document_id(sibling.key)
                     assert (sibling.id, device, sibling.copy.read_at) not in self.condemned
                     heard_at, current = self.heard[n]
-                    assert current == sibling.key or heard_at < max(sibling.copy.read_at, sibling.copy.canonical_at)
+                    assert current == sibling.key or heard_at < max(
+                        sibling.copy.read_at, sibling.copy.check.canonical_at
+                    )
 
 
 @pytest.mark.parametrize("seed", range(6))

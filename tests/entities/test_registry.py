@@ -6,9 +6,10 @@ import pytest
 from support.rig import DAY, GONE, HOUR, NOINDEX, SITE, canonical, router_for
 from support.shop import FIELDS, WRONG_FIELD, armed, rule
 
-from truepage.core.entities import moves
-from truepage.store import registry
-from truepage.watch.collection import Collector
+from truepage.entities import moves
+from truepage.entities import storage as entity_storage
+from truepage.metrics.declared import ENTITY_CANONICALS
+from truepage.retention.collector import Collector
 
 OLD, NEW = "/p/1/kettle", "/p/1/urn"
 
@@ -64,7 +65,7 @@ async def test_any_observer_follows_a_new_slug(watched, observer):
         await rig.land(*await rig.begin_render())
     else:
         await rig.judge(rig.look(rig.address(OLD)), observer)
-    [entry] = (await rig.write(registry.entries, [rig.address(OLD).entity])).values()
+    [entry] = (await rig.write(entity_storage.entities, [rig.address(OLD).entity])).values()
     assert (entry.canonical, entry.observer) == (SITE + NEW, observer.replace("sweep", "probe"))
     await rig.revalidate("/p/2/asked")
     assert NEW in [(await rig.claim()).address.path for _ in range(1 if observer == "render" else 2)]
@@ -76,7 +77,7 @@ async def test_a_held_field_reports_nothing(watched):
     await rig.judge(rig.look(rig.address(OLD)))
     rig.tick()
     await rig.drain(stale)
-    assert ((await rig.judge(rig.look(rig.address(OLD)))).held, rig.registered.canonicals) == (True, [])
+    assert ((await rig.judge(rig.look(rig.address(OLD)))).held, rig.counted(ENTITY_CANONICALS.add)) == (True, [])
 
 
 async def test_a_move_marks_the_copies_that_name_the_old_canonical_once_in_a_while(watched):
@@ -134,7 +135,7 @@ async def test_adoption_by_what_the_canonical_already_is(watched, snapshot, outc
         await rig.revalidate(NEW)
         await rig.render(snapshot)
     assert (await rig.report(OLD, NEW)).split()[1] == outcome
-    assert (await rig.page(NEW)).target.in_rotation is (outcome != "suppressed")
+    assert (await rig.page(NEW)).target.is_active is (outcome != "suppressed")
 
 
 async def test_another_encoding_of_a_target_exists_and_a_passthrough_is_refused(watched):
@@ -218,7 +219,7 @@ async def test_a_registry_fault_costs_the_render_nothing(watched, monkeypatch):
     monkeypatch.setattr(moves, "adopted", lambda *_: 1 / 0)
     rig.products[1].slug = "urn"
     await rig.judge(rig.look(rig.address(OLD)))
-    assert rig.registered.canonicals == [("error", "check")]
+    assert rig.counted(ENTITY_CANONICALS.add) == [("error", "check")]
     assert (await rig.standing(OLD), await rig.standing("/p/1/also-listed"), (await rig.counts()).wrong) == (
         "wrong",
         "fresh",
@@ -243,4 +244,4 @@ async def test_stored_targets_gain_their_entity_and_unused_entities_go(watched):
     rig.wait(31 * DAY)
     await Collector(rig.store, lambda: rig.router).refit()
     ids = [rig.address(path).entity for path in (OLD, "/p/2/a")]
-    assert list(await rig.write(registry.entries, ids)) == ids[:1]
+    assert list(await rig.write(entity_storage.entities, ids)) == ids[:1]

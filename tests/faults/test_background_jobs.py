@@ -18,10 +18,11 @@ from support.service import COMMAND, Service, ask, truepage
 from support.shop import rule
 from support.site import FOREVER, Reply
 
+from truepage import background
+from truepage.extract import record
 from truepage.metrics import failing_jobs
-from truepage.node import chores
-from truepage.observe import renders
-from truepage.render.worker import Worker
+from truepage.node.jobs import NodeJobs
+from truepage.rendering.worker import Worker
 
 
 @pytest.fixture(autouse=True)
@@ -54,8 +55,8 @@ def test_sweeps_and_reloads_go_on_when_the_log_cannot_be_written(shop, tmp_path,
 
 @pytest.mark.parametrize("error", [ZeroDivisionError("a secret"), asyncio.CancelledError()])
 async def test_a_job_that_fails_runs_again_and_is_listed_until_it_works(monkeypatch, error):
-    monkeypatch.setattr(chores, "_AFTER_A_FAULT", 0)
-    running, listed, done = chores.Chores(), [], asyncio.Event()
+    monkeypatch.setattr(background, "_AFTER_A_FAULT", 0)
+    running, listed, done = NodeJobs(), [], asyncio.Event()
 
     async def job():
         listed.append(failing_jobs.listed())
@@ -74,14 +75,14 @@ async def test_an_exception_while_a_render_is_stored_backs_off_and_is_listed(rig
     async def render(*_, **__):
         return html()
 
-    def broken(record):
+    def broken(_):
         raise ZeroDivisionError
 
-    monkeypatch.setattr(renders, "_summary", broken)
+    monkeypatch.setattr(record, "in_brief", broken)
     await rig.list("/")
     worker = Worker(rig.store, lambda: rig.router, SimpleNamespace(render=render), None, "node", lambda: 1)
     await worker.render(rig.router, await rig.claim())
-    assert "could not be stored" in (await rig.page("/")).turn("desktop").error
+    assert "could not be stored" in (await rig.page("/")).job("desktop").error
     assert (await rig.due_in("/"), failing_jobs.listed()) == (
         10 * MINUTE,
         ["storing a render fails (ZeroDivisionError; see the log)"],

@@ -8,10 +8,10 @@ import pytest
 from support.ports import until
 from support.service import Service, truepage
 
+from truepage.db import store as opening
+from truepage.db.queries import migrations
+from truepage.db.store import Store
 from truepage.errors import UserError
-from truepage.store import cluster
-from truepage.store import store as opening
-from truepage.store.queries import migrations
 
 
 def test_racing_nodes_migrate_once_and_a_newer_store_is_refused(shop, location, postgres, tmp_path):
@@ -45,8 +45,8 @@ def test_racing_nodes_migrate_once_and_a_newer_store_is_refused(shop, location, 
 
 async def test_an_older_store_takes_a_new_migration_once(location, monkeypatch):
     async def start():
-        async with opening.Store.open(location) as store:
-            return await store.read(lambda session: cluster.meta(session, "migrated"))
+        async with Store.open(location) as store:
+            return await store.read(lambda session: session.meta("migrated"))
 
     assert await start() is None
     later = "INSERT INTO meta VALUES ('migrated', 'once');"
@@ -58,6 +58,6 @@ async def test_an_older_store_takes_a_new_migration_once(location, monkeypatch):
 async def test_another_programs_database_is_refused(postgres, table):
     postgres.sql(url := postgres.new_database(), f"CREATE TABLE {table} AS SELECT 1 AS id")
     with pytest.raises(UserError, match="another program's tables"):
-        async with opening.Store.open(url):
+        async with Store.open(url):
             pass
     assert postgres.sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == table

@@ -10,11 +10,11 @@ from support.ports import free_port, until
 from support.service import ask
 from support.site import page
 
+from truepage.background import BackgroundTasks
+from truepage.db.store import Store
 from truepage.metrics import failing_jobs
-from truepage.node.link import Orders
+from truepage.node.ipc import NodeState
 from truepage.node.serving import ServingProcesses
-from truepage.serve.errands import Errands
-from truepage.store.store import Store
 
 
 def test_a_job_that_fails_is_logged_and_runs_again(host, serve):
@@ -51,7 +51,7 @@ async def test_an_errand_that_fails_is_logged_and_can_run_again():
     async def fail():
         raise ValueError
 
-    errands = Errands(1)
+    errands = BackgroundTasks(1)
     with capture_logs() as logged:
         for _ in range(2):
             await errands.start("name", fail)
@@ -68,13 +68,13 @@ async def test_a_serving_process_outlives_bad_orders_and_is_restarted_after_a_fa
             return ask(port, target).status == status
 
     async with Store.open(str(tmp_path)):
-        processes = ServingProcesses(1, Orders(document, ready=False, in_arrears=False))
+        processes = ServingProcesses(1, NodeState(document, ready=False, writes_are_refused=False))
         try:
             await processes.listening()
             [process] = processes._running
-            processes.order(Orders({"sites": 1}, ready=True, in_arrears=False))
+            processes.order(NodeState({"sites": 1}, ready=True, writes_are_refused=False))
             await asyncio.to_thread(until, lambda: answers("/readyz", 200), 20)
-            processes.order(Orders(document | {"sites": [other.url]}, ready=True, in_arrears=False))
+            processes.order(NodeState(document | {"sites": [other.url]}, ready=True, writes_are_refused=False))
             await asyncio.to_thread(until, lambda: answers(f"/{other.url}/item", 404), 20)
             assert process.returncode is None
 

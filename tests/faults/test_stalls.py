@@ -9,8 +9,8 @@ from support.ports import free_port
 from truepage.config.values import HostPort
 from truepage.node import connections
 from truepage.node.ports import listening
-from truepage.serve import asgi, request_bodies
-from truepage.serve.refusals import Refusal, read_body
+from truepage.serving import asgi, request_bodies
+from truepage.serving.refusals import Refusal, read_body
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how a connection is doing")
 

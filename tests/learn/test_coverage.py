@@ -2,9 +2,9 @@
 
 import pytest
 
-from truepage.core.routes import Address
 from truepage.learn.choosing import Listing
 from truepage.learn.coverage import coverage_remarks
+from truepage.model.routes import Address
 
 SITE = "https://shop.test"
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from truepage.core.facts.record import Offer, Product, Rating, Record
-from truepage.core.routes import Address
+from truepage.extract.record import Offer, Product, Rating, Record
 from truepage.learn.mappings import findings
 from truepage.learn.replies import Answer, Replies
 from truepage.learn.samples import Sample
 from truepage.learn.shown import sees_prices
+from truepage.model.routes import Address
 
 
 def replies(record, reply, text=lambda n: "", again=None):

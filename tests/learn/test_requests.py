@@ -12,7 +12,7 @@ from truepage.learn.patterns import shapes
 from truepage.learn.reads import is_a_read
 from truepage.learn.secrets import Secrets
 from truepage.learn.writing import Noted, as_yaml
-from truepage.render.recording import DataRequest
+from truepage.rendering.browser.recording import DataRequest
 
 API = "https://api.test"
 

@@ -10,10 +10,10 @@ import pytest
 from support.service import truepage
 from support.storefronts import KEY, GraphQl, MembersOnly, Query, Rest, Scarce, ServerHead
 
+from truepage.checking.rules.probe import values_in_reply
 from truepage.config.reading import Source
 from truepage.config.rules import Rule
-from truepage.core.probe.observations import values_in_reply
-from truepage.core.probe.rules import ready
+from truepage.model.rules import compile_rule
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +105,7 @@ def test_low_stock_is_noticed_though_no_sample_was_low(opened):
     def probed(quantity):
         shop.on_hand[1] = quantity
         with urlopen(f"{shop.url}/api/goods/1") as reply:
-            return json.dumps(values_in_reply(ready(Rule.model_validate(written)), reply.read()))
+            return json.dumps(values_in_reply(compile_rule(Rule.model_validate(written)), reply.read()))
 
     assert probed(201) == probed(21)
     assert len({probed(quantity) for quantity in (201, 3, 2, 0)}) == 4

@@ -1,14 +1,14 @@
 """Pages with no structured data, inside a menu that nothing marks as one."""
 
 from support.troubled_shop import framed
-from truepage.core.rendered import Trouble
+from truepage.rendering.snapshot import LoadError
 
-FAILED = Trouble("error", "data request /graphql: answered 200 with the error “database is down”", 1)
-DOWN = Trouble("outage", "data request /graphql: answered 500", 6)
-REFUSED = Trouble("refusal", "data request /me: answered 401", 2)
-THROWN = Trouble("exception", "uncaught TypeError", 3)
-LOGGED = Trouble("logged", "logged TypeError", 4)
-BLOCKED = Trouble("blocked", "script /app.js: matches render.block", 5)
+FAILED = LoadError("error", "data request /graphql: answered 200 with the error “database is down”", 1)
+DOWN = LoadError("outage", "data request /graphql: answered 500", 6)
+REFUSED = LoadError("refusal", "data request /me: answered 401", 2)
+THROWN = LoadError("exception", "uncaught TypeError", 3)
+LOGGED = LoadError("logged", "logged TypeError", 4)
+BLOCKED = LoadError("blocked", "script /app.js: matches render.block", 5)
 
 
 def article(n=1, paragraphs=6, head="", **snapshot):

@@ -6,10 +6,8 @@ from dataclasses import replace
 import pytest
 
 from support.rig import DOWN, HOUR
-from truepage.core.standing import RENDERED
-from truepage.observe import probes
-from truepage.store import passes
-from truepage.watch import pass_steps
+from truepage.checking import passes, results
+from truepage.model.freshness import RENDERED
 
 DEVICES = ("desktop", "mobile")
 
@@ -99,18 +97,18 @@ class History:
 
     async def ask(self):
         await self.rig.start()
-        if isinstance(share := await self.rig.write(pass_steps.take, self.rig.router, "node"), passes.Share):
-            sightings = [self.rig.look(address) for address, _ in share.asks]
-            self.shares.append((share, sightings, dict(self.rig.products)))
+        if isinstance(share := await self.rig.write(passes.lease_batch, self.rig.router, "node"), passes.LeasedBatch):
+            all_probed = [self.rig.look(address) for address, _ in share.asks]
+            self.shares.append((share, all_probed, dict(self.rig.products)))
 
     async def store_answers(self):
         if self.shares:
-            share, sightings, truth = self.shares.pop(self.chance.randrange(len(self.shares)))
-            for address, _, seen in sightings:
+            share, all_probed, truth = self.shares.pop(self.chance.randrange(len(self.shares)))
+            for address, _, seen in all_probed:
                 await self.condemn(address, truth[self.rig.product_at(address).id], seen.asked_at)
-            before = {address.id: await self.rig.page(address.key) for address, _, _ in sightings}
-            await self.rig.store_share(share, sightings)
-            for address, _, seen in sightings:
+            before = {address.id: await self.rig.page(address.key) for address, _, _ in all_probed}
+            await self.rig.store_share(share, all_probed)
+            for address, _, seen in all_probed:
                 self.check_restraint(before[address.id], await self.rig.page(address.key), seen.asked_at)
                 if "url:canonical" not in (await self.rig.page(address.key)).target.held:
                     self.hear(truth[self.rig.product_at(address).id], seen.asked_at)
@@ -121,8 +119,8 @@ class History:
             assert after.baseline == before.baseline
         unchanged = before.baseline and before.baseline.values == after.baseline.values
         for device, copy in before.copies.items():
-            if asked_at < copy.read_at or (unchanged and copy.wrong_at):
-                assert after.copies[device].wrong_at == copy.wrong_at
+            if asked_at < copy.read_at or (unchanged and copy.trust.wrong_at):
+                assert after.copies[device].trust.wrong_at == copy.trust.wrong_at
 
     async def condemn(self, address, product, asked_at):
         """Notes the copies, stored or under way, in which this sweep has seen a difference."""
@@ -138,7 +136,7 @@ class History:
         for device, copy in page.copies.items():
             drawn = self.drawn_from.get((address.id, device, copy.read_at), self.first[product.id])
             # After a trigger for this very value, a page that still differs is held, and serves.
-            differs = (drawn.price, drawn.title) != (product.price, product.title) and not page.turn(device).disputes
+            differs = (drawn.price, drawn.title) != (product.price, product.title) and not page.job(device).disputes
             if copy.read_at < asked_at and (differs or missed_a_change(drawn)):
                 self.condemned.add((address.id, device, copy.read_at))
         for job, drawn in self.renders:
@@ -147,10 +145,10 @@ class History:
 
     async def crash(self):
         """Work in hand is lost, and so is a transaction that had all but committed."""
-        for _, sightings, _ in self.shares:
+        for _, all_probed, _ in self.shares:
 
-            async def dies(session, sightings=sightings):
-                await probes.judge(session, self.rig.router, sightings, "sweep")
+            async def dies(session, all_probed=all_probed):
+                await results.store_results(session, self.rig.router, all_probed, "sweep")
                 await session.flush()
                 raise Crash
 

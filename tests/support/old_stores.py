@@ -17,5 +17,5 @@ SETTINGS["ingress"]["routes"].append(
 
 
 def migration_hashes():
-    paths = sorted((files("truepage.store") / "migrations").iterdir(), key=lambda path: path.name)
+    paths = sorted((files("truepage.db") / "migrations").iterdir(), key=lambda path: path.name)
     return {path.name: hashlib.sha256(path.read_text("utf-8").encode()).hexdigest() for path in paths}

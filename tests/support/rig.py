@@ -2,12 +2,17 @@
 
 from truepage.config.reading import merged
 from truepage.config.settings import Settings
-from truepage.core import misses
-from truepage.core.rendered import Snapshot
-from truepage.core.routes import Router
-from truepage.core.standing import standing
-from truepage.observe import filings, renders
-from truepage.store import cluster, demand, queue, sitemaps, timeline
+from truepage.db import nodes, totals
+from truepage.invalidation import commands, webhook
+from truepage.metrics.declared import WRONG_SERVES
+from truepage.model import schedule
+from truepage.model.freshness import freshness
+from truepage.model.routes import Router
+from truepage.rendering import queue, results, waiting
+from truepage.rendering.snapshot import Snapshot
+from truepage.retention import discovery
+from truepage.serving import access_counts
+from truepage.sitemaps import storage as sitemap_storage
 
 SITE = "https://shop.test"
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -57,35 +62,43 @@ class Rig:
         return self.router.locate(path if "://" in path else SITE + path)
 
     async def write(self, work, *arguments, **options):
-        return await self.store.write(lambda session: work(session, *arguments, **options))
+        async def run(session):
+            return session, await work(session, *arguments, **options)
+
+        self._session, result = await self.store.write(run)
+        return result
+
+    def counted(self, count):
+        """The labels and amounts that the last write passed to this method of a metric."""
+        return [(*call.args, *call.keywords.values()) for call in self._session.on_commit if call.func == count]
 
     async def page(self, path):
         return await self.store.read(lambda session: session.page(self.address(path)))
 
     async def counts(self):
-        return await self.store.read(queue.counts)
+        return await self.store.read(totals.counts)
 
     async def list(self, *paths, lastmod=None, sitemap="/sitemap.xml"):
         entries = [(self.address(path), lastmod) for path in paths]
-        return await self.write(sitemaps.list_urls, SITE + sitemap, entries, self.router)
+        return await self.write(sitemap_storage.list_urls, SITE + sitemap, entries, self.router)
 
     async def revalidate(self, *paths):
-        await self.write(filings.revalidate, self.router, [self.address(path) for path in paths])
+        await self.write(commands.revalidate, self.router, [self.address(path) for path in paths])
 
     async def changed(self, *paths):
-        await self.write(filings.changed, self.router, [self.address(path) for path in paths])
+        await self.write(webhook.changed, self.router, [self.address(path) for path in paths])
 
     async def crawler_waits(self, path, device="desktop"):
         """Returns why it would not wait, if so."""
 
         async def ask(session):
-            await cluster.heartbeat(session, "node", ["render"], 4)
+            await nodes.heartbeat(session, "node", ["render"], 4)
             address = self.address(path)
             page = await session.page(address)
             if not page.target:
-                page = misses.discovered(page, address, self.router.settings.devices, session.now, at_once=True)
-            fleet = await queue.fleet(session, self.router, address.site)
-            page, obstacle = misses.wait_for_render(page, device, fleet, session.now, session.now + 10)
+                page = discovery.discovered(page, address, self.router.settings.devices, session.now, at_once=True)
+            fleet = await queue.capacity(session, self.router, address.site)
+            page, obstacle = waiting.wait_for_render(page, device, fleet, session.now, session.now + 10)
             session.put(page)
             return obstacle
 
@@ -100,20 +113,23 @@ class Rig:
             self.address(path).id,
             "desktop",
             copy.read_at if copy and not right_at else 0,
-            right_at or (copy.confirmed_at if copy else 0),
+            right_at or (copy.trust.confirmed_at if copy else 0),
             detail,
             "googlebot",
         )
-        answers = {answer: demand.Seen(times, self.clock.now, self.clock.now)}
-        await self.write(timeline.note_serves, answers)
-        return await self.write(demand.note, answers, probing=True)
+        answers = {answer: access_counts.Seen(times, self.clock.now, self.clock.now)}
+        await self.write(access_counts.store_in_timeline, answers)
+        await self.write(access_counts.store_counts, answers, probing=True)
+        return self.counted(WRONG_SERVES.add)
 
     async def claim(self, node="node", **options):
         claimed = await self.write(queue.claim, self.router, node, **options)
-        return claimed if isinstance(claimed, queue.Job) else None
+        return claimed if isinstance(claimed, schedule.LeasedJob) else None
 
     async def land(self, job, snapshot):
-        return (await self.write(renders.land, self.router, job, renders.prepare(snapshot, job, self.router))).outcome
+        return (
+            await self.write(results.store_render, self.router, job, results.prepare(snapshot, job, self.router))
+        ).outcome
 
     async def render(self, snapshot=None):
         """Renders the next job, which must be due."""
@@ -132,7 +148,7 @@ class Rig:
     async def standing(self, path, device="desktop"):
         address = self.address(path)
         hit = await self.store.hit(address, device)
-        return hit and standing(hit[0], self.store.now(), address.route, self.router.settings, hit[1])
+        return hit and freshness(hit.copy, self.store.now(), address.route, self.router.settings, hit.invalidated)
 
     async def due_in(self, path, device="desktop"):
-        return (await self.page(path)).turn(device).due_at - self.clock.now
+        return (await self.page(path)).job(device).due_at - self.clock.now

@@ -1,13 +1,14 @@
 """A shop that misbehaves, as the renderer and the prober would find it, with no browser and no network."""
 
+import dataclasses
 import json
-from dataclasses import replace
 
 from support.rig import SITE, html, redirect
 from support.shop import Product
-from truepage.core.probe import observations
-from truepage.core.probe.observations import Observation
-from truepage.core.rendered import Snapshot, Trouble
+from truepage.checking.rules.observation import Observation
+from truepage.checking.rules.probe import values_in_reply
+from truepage.model.structs import replace
+from truepage.rendering.snapshot import LoadError, Snapshot
 
 MENU = "".join(f"<div>Kettles for the kitchen, department {n}</div>" for n in range(40))
 SCREEN = "we are sorry"
@@ -19,13 +20,13 @@ def framed(body, head="", **snapshot):
     return html(f"{MENU}<div>{body}</div>", head, **snapshot)
 
 
-FAILED_QUERY = Trouble("error", "data request /graphql: answered 200 with an error", 1)
+FAILED_QUERY = LoadError("error", "data request /graphql: answered 200 with an error", 1)
 NOT_FOUND = framed("<h1>Nothing here</h1><p>Try the list of kettles.</p>")
 HOME = framed("<h1>Welcome</h1><p>Kettles, sent on the day that you order them.</p>")
 SCREENS = {
     "maintenance": html(f"<h1>Down for maintenance</h1><p>Back soon, and {SCREEN}.</p>"),
     "error boundary": framed(f"<p>Something went wrong, and {SCREEN}.</p>"),
-    "failed query": framed(f"<h1>Kettles</h1><p>No luck, and {SCREEN}.</p>", troubles=(FAILED_QUERY,)),
+    "failed query": framed(f"<h1>Kettles</h1><p>No luck, and {SCREEN}.</p>", load_errors=(FAILED_QUERY,)),
     "noindex": html(f"<h1>One moment, and {SCREEN}</h1>", '<meta name="robots" content="noindex">'),
     "not HTML": Snapshot(200, None),
 }
@@ -76,11 +77,11 @@ class TroubledShop:
         self.rig.wait(0.01)
         status = 404 if n in self.deleted or n not in self.products else self.api_status
         if status != 200:
-            return seen.but(error=f"it answered {status}", gone=status == 404)
-        return seen.but(values=observations.values_in_reply(rule, json.dumps(self.products[n].reply()).encode()))
+            return replace(seen, error=f"it answered {status}", gone=status == 404)
+        return replace(seen, values=values_in_reply(rule, json.dumps(self.products[n].reply()).encode()))
 
     def change(self, n, **changes):
-        self.products[n] = replace(self.products[n], **changes)
+        self.products[n] = dataclasses.replace(self.products[n], **changes)
 
     async def _pause(self):
         self.rig.wait(0.1)

@@ -9,14 +9,15 @@ import random
 from support.rig import HOUR, MINUTE, SITE, Rig
 from support.shop import FIELDS, WRONG_FIELD, rule
 from support.troubled_shop import DEPLOYS, SCREEN, SCREENS, TroubledShop
-from truepage.core.standing import RENDERED, SERVABLE
-from truepage.observe import filings
-from truepage.observe.probes import Sighting
-from truepage.render.worker import Worker
-from truepage.serve.checks import claim_check, judge_check
-from truepage.store import cluster, invalidations, passes
-from truepage.watch import pass_steps
-from truepage.watch.collection import Collector
+from truepage.checking import passes
+from truepage.checking.rules.observation import ProbeResult
+from truepage.checking.rules.probe import call_for
+from truepage.checking.serve_check import claim_check, store_check
+from truepage.db import nodes
+from truepage.invalidation import commands, scopes
+from truepage.model.freshness import RENDERED, SERVABLE
+from truepage.rendering.worker import Worker
+from truepage.retention.collector import Collector
 
 DEVICES = ("desktop", "mobile")
 SIZE = 12
@@ -33,7 +34,7 @@ EDITS = [
 class TrueHistory(Rig):
     def __init__(self, store, clock, seed, troubles):
         super().__init__(store, clock)
-        self.chance, self.troubles = random.Random(seed), troubles
+        self.chance, self.load_errors = random.Random(seed), troubles
         self.shop = TroubledShop(SIZE, self)
         self.worker = Worker(store, lambda: self.router, self.shop, self.shop, "node", lambda: 1)
         self.collector = Collector(store, lambda: self.router)
@@ -52,7 +53,7 @@ class TrueHistory(Rig):
     async def run(self, steps):
         usual = {self.change: 4, self.change_back: 2, self.render_some: 5, self.rerender: 2, self.sweep: 1}
         usual |= {self.crawl_some: 3, self.minutes_pass: 1, self.recover: 1}
-        weights = usual | {getattr(self, name): 1 for name in self.troubles}
+        weights = usual | {getattr(self, name): 1 for name in self.load_errors}
         self.shop.meanwhile = self.interrupt
         for _ in range(steps):
             step = self.chance.choices(list(weights), list(weights.values()))[0]
@@ -98,8 +99,8 @@ class TrueHistory(Rig):
 
     async def look(self, address):
         owner = self.router.rule_for(address)
-        call = owner.call(address.key, address.path)
-        return Sighting(address, owner, await self.shop.ask(self.router, address, owner, call))
+        call = call_for(owner, address)
+        return ProbeResult(address, owner, await self.shop.ask(self.router, address, owner, call))
 
     async def sweep(self, dry_run=False):
         if not self.router.rules:
@@ -107,24 +108,25 @@ class TrueHistory(Rig):
         dry_run |= self.router.settings.change_probe.dry_run
         self.wait(0.01)
         await self.write(passes.start, self.router, "sweep", "operator", dry_run=dry_run)
-        while not isinstance(taken := await self.write(pass_steps.take, self.router, "node"), pass_steps.Ended):
+        while not isinstance(taken := await self.write(passes.lease_batch, self.router, "node"), passes.Ended):
             if isinstance(taken, passes.Later):
                 self.wait(max(0, taken.at - self.store.now()) + 0.001)
             else:
-                sightings = [await self.look(address) for address, _ in taken.asks]
-                await self.write(pass_steps.store_share, self.router, taken, sightings)
+                results = [await self.look(address) for address, _ in taken.asks]
+                await self.write(passes.store_batch, self.router, taken, results)
 
     async def crawl(self, path, device, checked=True):
         """The status and HTML that a crawler gets, or None for the origin's own reply."""
         address = self.address(path)
         checked = checked and self.router.rule_for(address)
         if checked and await self.write(claim_check, self.router, address, device, None) is True:
-            await self.write(judge_check, self.router, await self.look(address))
+            await self.write(store_check, self.router, await self.look(address))
         if await self.standing(path, device) not in SERVABLE and not await self.crawler_waits(path, device):
             await self.work(1)
         if (standing := await self.standing(path, device)) not in SERVABLE:
             return None
-        copy, _, body = await self.store.hit(address, device)
+        hit = await self.store.hit(address, device)
+        copy, body = hit.copy, hit.gzipped
         text = body and gzip.decompress(body).decode()
         if standing in RENDERED and path in self.paths and not self.may_show_a_screen:
             assert SCREEN not in text, f"an error screen replaced {path}"
@@ -155,10 +157,10 @@ class TrueHistory(Rig):
 
     async def clock_steps_back(self):
         self.wait(-self.chance.choice([2, 10 * MINUTE, 5 * HOUR]))
-        await self.write(cluster.heartbeat, "node", ["render"], 4)
+        await self.write(nodes.heartbeat, "node", ["render"], 4)
 
     async def invalidate(self):
-        await self.write(invalidations.add, self.router, "all", "", verifiable=self.chance.random() < 0.7)
+        await self.write(scopes.add, self.router, "all", "", verifiable=self.chance.random() < 0.7)
 
     # What the shop does.
 
@@ -203,7 +205,7 @@ class TrueHistory(Rig):
     async def bad_deploy(self):
         self.trouble_since = self.trouble_since or self.store.now()
         self.shop.deploy = self.chance.choice(list(DEPLOYS))
-        await filings.revalidate_scope(self.store, "all")
+        await commands.revalidate_scope(self.store, "all")
 
     async def failing_api(self):
         self.shop.api_status = self.chance.choice([404, 500])

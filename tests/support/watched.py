@@ -4,14 +4,16 @@ import json
 
 from support.rig import Rig
 from support.shop import Product, rule
+from truepage.checking import passes, results
+from truepage.checking.rules.observation import Observation, ProbeResult
+from truepage.checking.rules.probe import call_for, values_in_reply
 from truepage.config.reading import merged
-from truepage.core.probe import observations
-from truepage.core.probe.observations import Observation
-from truepage.observe import canonicals, probes, renders
-from truepage.observe.canonicals import Registered, Report
-from truepage.observe.probes import Sighting
-from truepage.store import passes, registry
-from truepage.watch import pass_steps
+from truepage.entities import registry
+from truepage.entities import storage as entity_storage
+from truepage.entities.registry import CanonicalReport
+from truepage.metrics.declared import ADOPTIONS, ENTITY_CANONICALS, SERVED_WRONG_SECONDS, WRONG_SERVES
+from truepage.model.structs import replace
+from truepage.rendering.results import prepare, store_render
 
 
 class Watched(Rig):
@@ -20,13 +22,18 @@ class Watched(Rig):
         self.products = {n: Product(n, f"Kettle {n}") for n in range(1, size + 1)}
         self.failing = set()
         self.served_wrong = []
-        self.registered = Registered()
         self.configure()
 
     def configure(self, rules=None, probe=None, **settings):
         """The render check is off, since a test says when the origin is asked."""
         change_probe = merged({"ratePerSecond": 1e6, "renderCheck": False, "rules": rules or [rule()]}, probe or {})
         super().configure(changeProbe=change_probe, **settings)
+
+    async def write(self, work, *arguments, **options):
+        result = await super().write(work, *arguments, **options)
+        found = zip(self.counted(SERVED_WRONG_SECONDS.observe), self.counted(WRONG_SERVES.add), strict=False)
+        self.served_wrong += [(by, field, seconds, serves) for (seconds, by, field), (*_, serves) in found]
+        return result
 
     def tick(self):
         self.wait(1)
@@ -38,19 +45,17 @@ class Watched(Rig):
         """What the origin says now."""
         self.tick()
         owner, product = self.router.rule_for(address), self.product_at(address)
-        seen = Observation(self.clock.now, self.clock.now, owner.call(address.key, address.path).signature)
+        seen = Observation(self.clock.now, self.clock.now, call_for(owner, address).signature)
         if product.id in self.failing:
-            seen = seen.but(error="it answered 500", struggling=True)
+            seen = replace(seen, error="it answered 500", struggling=True)
         else:
-            seen = seen.but(values=observations.values_in_reply(owner, json.dumps(product.reply()).encode()))
+            seen = replace(seen, values=values_in_reply(owner, json.dumps(product.reply()).encode()))
         self.tick()
-        return Sighting(address, owner, seen)
+        return ProbeResult(address, owner, seen)
 
-    async def judge(self, sighting, asker="check", **options):
-        judged = await self.write(probes.judge, self.router, [sighting], asker, **options)
-        self.served_wrong += judged.served_wrong
-        self.registered = judged.registered
-        return judged.decisions[0][1]
+    async def judge(self, answer, asker="check", **options):
+        [(_, decision)] = await self.write(results.store_results, self.router, [answer], asker, **options)
+        return decision
 
     async def check(self, product=1, **options):
         return await self.judge(self.look(self.address(self.products[product].path)), **options)
@@ -68,9 +73,8 @@ class Watched(Rig):
         return job and (job, self.product_at(job.address).rendered())
 
     async def land_checked(self, job, snapshot):
-        prepared = renders.prepare(snapshot, job, self.router)
-        landed = await self.write(renders.land, self.router, job, prepared, self.look(job.address))
-        self.served_wrong += landed.judged.served_wrong
+        prepared = prepare(snapshot, job, self.router)
+        landed = await self.write(store_render, self.router, job, prepared, self.look(job.address))
         return landed.outcome
 
     async def render_all(self):
@@ -89,20 +93,17 @@ class Watched(Rig):
         return await self.write(passes.start, self.router, kind, "operator", dry_run=dry_run)
 
     async def take(self, node="node"):
-        while isinstance(taken := await self.write(pass_steps.take, self.router, node), passes.Later):
+        while isinstance(taken := await self.write(passes.lease_batch, self.router, node), passes.Later):
             self.clock.now = max(self.clock.now, taken.at)
         return taken
 
-    async def store_share(self, share, sightings=None):
-        sightings = [self.look(address) for address, _ in share.asks] if sightings is None else sightings
-        judged, ended = await self.write(pass_steps.store_share, self.router, share, sightings)
-        self.served_wrong += judged.served_wrong
-        self.registered = judged.registered
-        return ended
+    async def store_share(self, share, answers=None):
+        answers = [self.look(address) for address, _ in share.asks] if answers is None else answers
+        return await self.write(passes.store_batch, self.router, share, answers)
 
     async def finish(self):
         """Runs the first running pass to its end."""
-        while isinstance(taken := await self.take(), passes.Share):
+        while isinstance(taken := await self.take(), passes.LeasedBatch):
             if taken := await self.store_share(taken):
                 break
         record = taken.run.record
@@ -119,9 +120,11 @@ class Watched(Rig):
     async def report(self, observed, canonical, observer="render", asked_at=None, **options):
         """Returns the registry's outcome, and the adoption's if there was one."""
         self.tick()
-        reports = [Report(self.address(observed), canonical, observer, asked_at or self.clock.now)]
-        registered = await self.write(canonicals.report, self.router, reports, **options)
-        return " ".join(outcome for outcome, _ in registered.canonicals + registered.adoptions)
+        reports = [CanonicalReport(self.address(observed), canonical, observer, asked_at or self.clock.now)]
+        await self.write(registry.report, self.router, reports, **options)
+        return " ".join(outcome for outcome, _ in self.counted(ENTITY_CANONICALS.add) + self.counted(ADOPTIONS.add))
 
     async def entity_serve(self, path, device="desktop"):
-        return await registry.evaluate(self.store.look_up, self.router, self.address(path), device, self.clock.now)
+        return await entity_storage.evaluate(
+            self.store.look_up, self.router, self.address(path), device, self.clock.now
+        )

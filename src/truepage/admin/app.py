@@ -14,13 +14,13 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp
 
-from truepage.admin import incidents, invalidations, pages, probe, queue, sitemaps, vitals
+from truepage.admin import explain, gauges, incidents, invalidations, probe, queue, sitemaps
 from truepage.admin.console import routes as console
 from truepage.admin.context import Context
 from truepage.admin.gate import Gate
+from truepage.db.database import StoreUnavailable
 from truepage.metrics import declared
 from truepage.metrics.prometheus import exposition
-from truepage.store.database import StoreUnavailable
 
 PREFIX = "/prerender_admin"
 
@@ -35,7 +35,7 @@ def admin_app(context: Context) -> ASGIApp:
         redoc_url=None,
     )
     app.state.context = context
-    for calls in (queue, pages, sitemaps, invalidations, incidents, probe):
+    for calls in (queue, explain, sitemaps, invalidations, incidents, probe):
         app.include_router(calls.api, prefix=PREFIX)
 
     app.include_router(console.routes, include_in_schema=False)
@@ -89,8 +89,8 @@ def _error(request: Request, message: str, status: int) -> Response:
 async def _read_gauges(context: Context) -> None:
     try:
         async with asyncio.timeout(2):
-            readings = await context.store.read(partial(vitals.read, router=context.router()))
-        readings[declared.STORE_UP] = not context.store.arrears.own
+            readings = await context.store.read(partial(gauges.read, router=context.router()))
+        readings[declared.STORE_UP] = not context.store.refused_writes
     except (StoreUnavailable, TimeoutError):
         readings = {declared.STORE_UP: 0}
     for gauge, value in readings.items():

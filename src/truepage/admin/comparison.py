@@ -2,27 +2,26 @@
 
 import msgspec
 
-from truepage.admin.spelling import Json, instant
+from truepage.admin.json_format import Json, instant
+from truepage.checking.render_check import against_baseline
+from truepage.checking.rules import guard
+from truepage.checking.rules.comparators import Comparison, fact_of, value_of
 from truepage.config.values import Device
-from truepage.core.facts.record import Record, unpack
-from truepage.core.pages import Page
-from truepage.core.probe.evidence import Evidence
-from truepage.core.probe.observations import fact_of, value_of
-from truepage.core.probe.rules import Field
-from truepage.core.routes import Address, Router
-from truepage.observe.render_check import against_baseline
-from truepage.store import guards
-from truepage.store.session import Session
+from truepage.db.session import Session
+from truepage.extract.record import Record, unpack
+from truepage.model.page import Page
+from truepage.model.routes import Address, Router
+from truepage.model.rules import Field
 
 
 async def comparison(session: Session, router: Router, address: Address, page: Page) -> Json | None:
     """None for a URL that no rule owns. The origin's values are the baseline's: nothing is asked."""
     if not (rule := router.rule_for(address)):
         return None
-    baseline, disarmed = page.baseline, (await guards.disarmed(session))[rule.label, address.site]
+    baseline, disarmed = page.baseline, (await guard.disarmed(session))[rule.label, address.site]
     failure = page.target and page.target.call_failure
     values = baseline.values if baseline else {}
-    copies = {device: copy for device in page.copies if (copy := page.judged(device))}
+    copies = {device: copy for device in page.copies if (copy := page.checkable(device))}
     evidence = {device: await against_baseline(session, router, address, page, copy) for device, copy in copies.items()}
     return {
         "rule": rule.label,
@@ -54,10 +53,10 @@ async def comparison(session: Session, router: Router, address: Address, page: P
     }
 
 
-def _side(page: Page, device: Device, field: Field, evidence: Evidence | None) -> Json:
-    record = page.copies[device].record
+def _side(page: Page, device: Device, field: Field, evidence: Comparison | None) -> Json:
+    record = page.copies[device].claims.record
     agrees = next((agrees for compared, agrees in (evidence.compared if evidence else ()) if compared is field), None)
-    dispute = page.turn(device).disputes.get(field.id) if page.target else None
+    dispute = page.job(device).disputes.get(field.id) if page.target else None
     return {
         "value": msgspec.to_builtins(fact_of(unpack(record) if record else Record(), field.fact)),
         "verdict": {True: "agree", False: "disagree", None: "no claim"}[agrees],

@@ -11,9 +11,9 @@ from pydantic.alias_generators import to_camel
 
 from truepage.admin.credentials import Tokens
 from truepage.config.settings import EVERY_ROUTE
-from truepage.core.routes import WHY_BAD, Address, CurrentRouter
-from truepage.store.store import Store
-from truepage.watch.sitemaps import Sitemaps
+from truepage.db.store import Store
+from truepage.model.routes import WHY_BAD, Address, CurrentRouter
+from truepage.sitemaps.watcher import Sitemaps
 
 T = TypeVar("T")
 

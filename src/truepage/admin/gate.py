@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truepage.admin.console import sign_in
 from truepage.admin.context import Context
-from truepage.serve.request_bodies import BodyTooLarge, BodyUnfinished, RequestBodies
+from truepage.serving.request_bodies import BodyTooLarge, BodyUnfinished, RequestBodies
 
 MAX_BODY_BYTES = 1_000_000
 _OPEN = ("/healthz", "/readyz", "/sign-in", "/sign-out")

@@ -5,12 +5,12 @@ from functools import partial
 from fastapi import APIRouter, HTTPException
 
 from truepage.admin.context import Body, Node
-from truepage.admin.spelling import Json, instant
-from truepage.core.incidents import LASTS
-from truepage.core.routes import Router
-from truepage.observe import incidents
-from truepage.store import sites
-from truepage.store.session import Session
+from truepage.admin.json_format import Json, instant
+from truepage.db.session import Session
+from truepage.model.routes import Router
+from truepage.rendering.incidents import storage as incident_storage
+from truepage.rendering.incidents.detection import LASTS
+from truepage.rendering.incidents.storage import under_way
 
 api = APIRouter()
 
@@ -24,13 +24,13 @@ async def described(session: Session, router: Router) -> list[Json]:
     return [
         {
             "site": site,
-            "kind": incident.way,
+            "kind": incident.kind,
             "summary": incident.summary(site),
             "pages": incident.pages,
             "beganAt": instant(incident.began_at),
             "acceptedAt": instant(incident.began_at + LASTS),
         }
-        for site, incident in (await sites.incidents(session, router)).items()
+        for site, incident in (await under_way(session, router)).items()
     ]
 
 
@@ -43,8 +43,7 @@ async def accept(node: Node, body: Accept) -> Json:
         raise HTTPException(400, f"{named[:200]} is not in `sites`; the sites are {', '.join(known)}")
     accepted = []
     for site in [named] if named else known:
-        if change := await node.store.write(partial(incidents.accept, site=site)):
-            change.publish()
+        if await node.store.write(partial(incident_storage.accept, site=site)):
             accepted.append(site)
     if not accepted:
         raise HTTPException(409, f"{named} has no incident" if named else "no site has an incident")

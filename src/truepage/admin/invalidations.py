@@ -7,10 +7,10 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import Field
 
 from truepage.admin.context import Body, Node
-from truepage.admin.spelling import Json, spelled
-from truepage.store import invalidations, passes
-from truepage.store.invalidations import Invalidation
-from truepage.store.session import Session
+from truepage.admin.json_format import Json, to_json
+from truepage.checking import passes
+from truepage.db.session import Session
+from truepage.invalidation.scopes import Invalidation, add, copies_in, in_force, remove
 
 api = APIRouter()
 log = structlog.get_logger()
@@ -31,7 +31,7 @@ async def invalidate(node: Node, body: Invalidate) -> Json:
     """No copy in the scope that was read before now is served, until it is rendered again or verified."""
     scope = node.scope(body.scope)
     if body.dry_run:
-        copies = await node.store.read(lambda session: invalidations.copies_in(session, scope))
+        copies = await node.store.read(lambda session: copies_in(session, scope))
         return {"scope": scope, "dryRun": True, "copies": copies}
 
     async def write(session: Session) -> Invalidation:
@@ -39,16 +39,16 @@ async def invalidate(node: Node, body: Invalidate) -> Json:
             await passes.start(
                 session, node.router(), "sweep", "invalidation", dry_run=node.router().settings.change_probe.dry_run
             )
-        return await invalidations.add(session, node.router(), scope, body.reason, verifiable=body.verifiable)
+        return await add(session, node.router(), scope, body.reason, verifiable=body.verifiable)
 
     written = await node.store.write(write)
     log.info("invalidated", scope=scope, reason=body.reason)
-    return dict(spelled(written), dryRun=False)
+    return dict(to_json(written), dryRun=False)
 
 
 @api.get("/invalidations")
 async def standing(node: Node) -> Json:
-    return {"invalidations": spelled(await node.store.read(invalidations.standing))}
+    return {"invalidations": to_json(await node.store.read(in_force))}
 
 
 @api.delete("/invalidations/{scope}")
@@ -56,7 +56,7 @@ async def undo(node: Node, scope: str, only_id: Annotated[int | None, Query(alia
     """Lifts the scope's latest invalidation, or the one with `id`. `remaining` lists those that still stand."""
 
     async def write(session: Session) -> tuple[Invalidation | None, list[Invalidation]]:
-        return await invalidations.remove(session, scope, only_id), await invalidations.standing(session)
+        return await remove(session, scope, only_id), await in_force(session)
 
     lifted, remaining = await node.store.write(write)
     if lifted is None:
@@ -65,4 +65,4 @@ async def undo(node: Node, scope: str, only_id: Annotated[int | None, Query(alia
         others = f"; those that stand are of {scopes}" if scopes else ""
         raise HTTPException(404, f"there is no {named} of `{scope if only_id else node.scope(scope)}`{others}")
     log.info("invalidation undone", scope=scope, id=lifted.id)
-    return {"scope": scope, "undone": True, "id": lifted.id, "remaining": spelled(remaining)}
+    return {"scope": scope, "undone": True, "id": lifted.id, "remaining": to_json(remaining)}

@@ -4,12 +4,13 @@ import msgspec
 from fastapi import APIRouter, HTTPException
 
 from truepage.admin.context import Body, Node
-from truepage.admin.spelling import Json, instant
-from truepage.core.probe.passes import Kind, Pass
-from truepage.store import cluster, guards, passes, queue
-from truepage.store.passes import PASSES
-from truepage.store.session import Session
-from truepage.watch import pass_steps
+from truepage.admin.json_format import Json, instant
+from truepage.checking import passes, scheduler
+from truepage.checking.pass_state import Pass, PassKind
+from truepage.checking.passes import PASSES
+from truepage.checking.rules import guard
+from truepage.db import nodes, totals
+from truepage.db.session import Session
 
 api = APIRouter()
 
@@ -18,7 +19,7 @@ _HELD_SHOWN = 100
 
 
 class NewPass(Body):
-    kind: Kind = "sweep"
+    kind: PassKind = "sweep"
     wait: bool = False
     """Reply with the pass's record, once its actions are stored."""
     dry_run: bool = False
@@ -31,10 +32,10 @@ async def run_pass(node: Node, body: NewPass) -> Json:
     router = node.router()
     if not router.rules:
         raise HTTPException(409, "no probe rule is enabled; add one under `changeProbe.rules` in the service's -c file")
-    if not any("watch" in alive.roles for alive in await node.store.read(cluster.live_nodes)):
+    if not any("watch" in alive.roles for alive in await node.store.read(nodes.live_nodes)):
         raise HTTPException(409, "no node with the role `watch` is running")
     dry_run = body.dry_run or router.settings.change_probe.dry_run
-    with node.store.alarm(PASSES) as alarm:
+    with node.store.subscribe(PASSES) as alarm:
         run = await node.store.write(
             lambda session: passes.start(session, router, body.kind, "operator", dry_run=dry_run)
         )
@@ -52,12 +53,12 @@ async def state(node: Node) -> Json:
     router = node.router()
 
     async def read(session: Session) -> Json:
-        held = await session.existing(url_id for (url_id,) in await session.sql.rows("held_ids", limit=_HELD_SHOWN))
+        held = await session.selected("held_ids", limit=_HELD_SHOWN)
         return {
             "passes": [described(run) for run in await passes.recent(session, _PASSES_SHOWN)],
-            "nextSweepAt": instant(await pass_steps.next_due(session, router, "sweep")) if router.rules else None,
-            "fieldGuard": await guards.report(session, router),
-            "heldCount": (await queue.counts(session)).held,
+            "nextSweepAt": instant(await scheduler.next_due(session, router, "sweep")) if router.rules else None,
+            "fieldGuard": await guard.report(session, router),
+            "heldCount": (await totals.counts(session)).held,
             "held": [{"url": page.key, "fields": page.target.held} for page in held if page.target],
         }
 

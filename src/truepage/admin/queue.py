@@ -9,11 +9,12 @@ from pydantic import model_validator
 
 from truepage.admin import incidents
 from truepage.admin.context import Body, Context, Node
-from truepage.admin.spelling import Json, spelled
-from truepage.core.routes import Address
-from truepage.observe import filings
-from truepage.store import cluster, invalidations, queue
-from truepage.store.session import BATCH, Session
+from truepage.admin.json_format import Json, to_json
+from truepage.db import nodes, totals
+from truepage.db.session import BATCH, Session
+from truepage.invalidation import commands, scopes, webhook
+from truepage.model.routes import Address
+from truepage.rendering import queue
 
 api = APIRouter()
 
@@ -43,18 +44,18 @@ async def overview(node: Node) -> Json:
     """Current counts for the whole cluster. `queue.due` could be leased now, a pause aside."""
 
     async def read(session: Session) -> Json:
-        counts = (await queue.counts(session))._asdict()
+        counts = (await totals.counts(session))._asdict()
         del counts["serves"]
         work = {name: counts.pop(name) for name in ("due", "leased", "waiting")}
         return counts | {
             "queue": work | {"paused": await queue.paused(session)},
-            "nodes": await cluster.live_nodes(session),
+            "nodes": await nodes.live_nodes(session),
             "incidents": await incidents.described(session, node.router()),
-            "invalidations": await invalidations.standing(session),
+            "invalidations": await scopes.in_force(session),
             "sites": node.router().settings.sites,
         }
 
-    return dict(spelled(await node.store.read(read)))
+    return dict(to_json(await node.store.read(read)))
 
 
 @api.post("/queue")
@@ -68,20 +69,20 @@ async def pause(node: Node, body: Pause) -> Json:
 async def revalidate(node: Node, body: UrlsOrScope) -> Json:
     """Renders the URLs now, or a scope behind urgent work. Their copies serve meanwhile."""
     if body.scope is not None:
-        return {"filed": await node.to_the_end(filings.revalidate_scope(node.store, node.scope(body.scope)))}
-    return await node.to_the_end(_file(node, body.urls or [], filings.revalidate))
+        return {"filed": await node.to_the_end(commands.revalidate_scope(node.store, node.scope(body.scope)))}
+    return await node.to_the_end(_file(node, body.urls or [], commands.revalidate))
 
 
 @api.post("/changed")
 async def changed(node: Node, body: Urls) -> Json:
     """The origin's webhook: the URLs' copies are wrong, and are withheld until they are rendered again."""
-    return await node.to_the_end(_file(node, body.urls, filings.changed))
+    return await node.to_the_end(_file(node, body.urls, webhook.changed))
 
 
 @api.post("/forget")
 async def forget(node: Node, body: Urls) -> Json:
     """Deletes the URLs' targets and copies. A sitemap or a crawler can bring one back."""
-    done = await node.to_the_end(_file(node, body.urls, filings.forget))
+    done = await node.to_the_end(_file(node, body.urls, commands.forget))
     return {"forgotten": done["filed"], "rejected": done["rejected"]}
 
 

@@ -3,11 +3,11 @@
 from fastapi import APIRouter, HTTPException
 
 from truepage.admin.context import Body, Node
-from truepage.admin.spelling import Json, spelled
-from truepage.core import urls
-from truepage.core.routes import WHY_BAD
+from truepage.admin.json_format import Json, to_json
 from truepage.logs import masked
-from truepage.store import sitemaps
+from truepage.model import urls
+from truepage.model.routes import WHY_BAD
+from truepage.sitemaps import storage as sitemap_storage
 
 api = APIRouter()
 
@@ -22,22 +22,22 @@ class NewSitemap(Body):
 async def add(node: Node, body: NewSitemap) -> Json:
     """Reads a sitemap now, and daily from now on."""
     url = _tidy(body.url)
-    await node.store.write(lambda session: sitemaps.add(session, url, configured=False))
+    await node.store.write(lambda session: sitemap_storage.add(session, url, configured=False))
     if body.wait:
-        return dict(masked(spelled(await node.to_the_end(node.sitemaps.walk(url)))))
+        return dict(masked(to_json(await node.to_the_end(node.sitemaps.walk(url)))))
     node.spawn(node.sitemaps.walk(url))
     return {"url": masked(url)}
 
 
 @api.get("/sitemaps")
 async def known(node: Node) -> Json:
-    return {"sitemaps": masked(spelled(await node.store.read(sitemaps.known)))}
+    return {"sitemaps": masked(to_json(await node.store.read(sitemap_storage.known)))}
 
 
 @api.delete("/sitemaps")
 async def forget(node: Node, url: str) -> Json:
     """Stops reading a sitemap. Its URLs stay as targets, unlisted."""
-    given, listed = _tidy(url), [sitemap.url for sitemap in await node.store.read(sitemaps.known)]
+    given, listed = _tidy(url), [sitemap.url for sitemap in await node.store.read(sitemap_storage.known)]
     meant = [given] if given in listed else [one for one in listed if masked(one) == given] or [given]
     if len(meant) > 1:
         advice = "name one by its whole URL, in DELETE /prerender_admin/sitemaps?url="

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from truepage.admin import words
-from truepage.admin.spelling import Json, instant
+from truepage.admin import analytics, history, labels
+from truepage.admin.history import Served
+from truepage.admin.json_format import Json, instant
 from truepage.config.settings import EVERY_ROUTE
-from truepage.core.routes import Address
+from truepage.db.session import Session
+from truepage.invalidation.scopes import timeline_id
 from truepage.metrics.declared import TIMELINE_SKIPPED
-from truepage.store import analytics, invalidations, timeline
-from truepage.store.session import Session
-from truepage.store.timeline import Served
+from truepage.model.routes import Address
 
 _SHOWN = 100
 _EVENTS_READ = 500
@@ -28,12 +28,12 @@ class Story(NamedTuple):
 
 
 async def of(session: Session, address: Address, before: float) -> Story:
-    scopes = map(invalidations.timeline_id, (EVERY_ROUTE, address.route.label))
-    events = await timeline.events(session, [address.id, *scopes], before, _EVENTS_READ)
+    scopes = map(timeline_id, (EVERY_ROUTE, address.route.label))
+    events = await history.events(session, [address.id, *scopes], before, _EVENTS_READ)
     # What was found later says whether a serve was wrong.
-    known = events + await timeline.events(session, [address.id], session.now + 1, _EVENTS_READ)
+    known = events + await history.events(session, [address.id], session.now + 1, _EVENTS_READ)
     entries = [event | _told(event) for event in events[: _SHOWN + 1]]
-    entries += [_served(served, known) for served in await timeline.serves(session, address.id, before, _SHOWN + 1)]
+    entries += [_served(served, known) for served in await history.serves(session, address.id, before, _SHOWN + 1)]
     entries.sort(key=lambda entry: -entry["at"])
     # Events of one transaction share an instant, and stay on one page.
     last = entries[_SHOWN - 1]["at"] if len(entries) > _SHOWN else None
@@ -47,7 +47,7 @@ def _sentence(tone: str, text: str, lines: Sequence[str] = ()) -> Json:
 
 
 def _told(event: Json) -> Json:
-    by = words.ASKERS.get(asker := str(event.get("by")), asker)
+    by = labels.ASKERS.get(asker := str(event.get("by")), asker)
     changes = [
         _change(name, *values, encoded=event["kind"] != "render") for name, values in event.get("changed", {}).items()
     ]
@@ -55,14 +55,14 @@ def _told(event: Json) -> Json:
         case "render":
             return _render(event, changes)
         case "trigger":
-            differing = ", ".join(dict.fromkeys(map(words.fact, event.get("differing", ()))))
+            differing = ", ".join(dict.fromkeys(map(labels.fact, event.get("differing", ()))))
             why = f"found that the page's {differing} differed from the site's" if differing else "reported a change"
             return _sentence("bad", f"{_capital(by)} {why}. The copy was withdrawn, to be rendered again.", changes)
         case "served-wrong":
-            span = words.duration(event["at"] - event["rightAt"])
-            what = f"The {event['device']} copy was wrong in its {words.fact(event['field'])}"
+            span = labels.duration(event["at"] - event["rightAt"])
+            what = f"The {event['device']} copy was wrong in its {labels.fact(event['field'])}"
             return _sentence(
-                "bad", f"{what} for up to {span}: it was last known right at {words.moment(event['rightAt'])}."
+                "bad", f"{what} for up to {span}: it was last known right at {labels.moment(event['rightAt'])}."
             )
         case "caught-up":
             return _sentence("good", f"{_capital(by)} saw a change that the page already showed.", changes)
@@ -102,7 +102,7 @@ def _told(event: Json) -> Json:
 
 
 def _render(event: Json, changes: list[str]) -> Json:
-    outcome = words.RENDERS.get(event["outcome"], event["outcome"])
+    outcome = labels.RENDERS.get(event["outcome"], event["outcome"])
     tone = "bad" if "error" in event else "good" if event["outcome"] == "stored" else "warn"
     lines = changes or [f"It says: {event['says']}"] if "says" in event else changes
     if event.get("despite200"):
@@ -115,8 +115,8 @@ def _render(event: Json, changes: list[str]) -> Json:
 
 
 def _change(name: str, old: object, new: object, *, encoded: bool) -> str:
-    label = f"At the site, {name}" if encoded else _capital(words.fact(name))
-    return f"{label}: {' → '.join(words.value(_decoded(side) if encoded else side) for side in (old, new))}"
+    label = f"At the site, {name}" if encoded else _capital(labels.fact(name))
+    return f"{label}: {' → '.join(labels.value(_decoded(side) if encoded else side) for side in (old, new))}"
 
 
 def _decoded(text: object) -> object:
@@ -129,10 +129,10 @@ def _decoded(text: object) -> object:
 
 def _served(served: Served, events: Sequence[Json]) -> Json:
     who = "An unknown crawler" if served.bot == "other" else _capital(served.bot)
-    times = f", {words.number(served.times)} times up to {words.moment(served.last_at)}" if served.times > 1 else ""
+    times = f", {labels.number(served.times)} times up to {labels.moment(served.last_at)}" if served.times > 1 else ""
     given = (
-        words.ANSWERS.get(served.detail)
-        or f"no prerendered page, as {words.NO_RENDER.get(served.detail, served.detail)}"
+        labels.ANSWERS.get(served.detail)
+        or f"no prerendered page, as {labels.NO_RENDER.get(served.detail, served.detail)}"
     )
     if served.detail == "entity":
         given = "this page's copy, for another of the product's URLs"
@@ -141,18 +141,18 @@ def _served(served: Served, events: Sequence[Json]) -> Json:
     lines = []
     if served.read_at:
         lines.append(
-            f"The copy of {words.moment(served.read_at)}" + (f" said: {source['says']}" if "says" in source else ".")
+            f"The copy of {labels.moment(served.read_at)}" + (f" said: {source['says']}" if "says" in source else ".")
         )
     right_at = max(served.read_at, served.confirmed_at)
     found = next(
         (event for event in own if served.read_at and abs(event.get("rightAt", 0) - right_at) < _SAME_INSTANT), None
     )
     if found:
-        fact, when = words.fact(found["field"]), words.moment(found["at"])
+        fact, when = labels.fact(found["field"]), labels.moment(found["at"])
         lines.append(f"Its {fact} may already have been wrong: that was found at {when}.")
     withdrawal = None if found else _unexplained_withdrawal(served, events)
     if withdrawal:
-        when, by = words.moment(withdrawal["at"]), words.ASKERS.get(withdrawal["by"], withdrawal["by"])
+        when, by = labels.moment(withdrawal["at"]), labels.ASKERS.get(withdrawal["by"], withdrawal["by"])
         lines.append(f"That copy was withdrawn at {when}, when {by} reported a change, which may have come earlier.")
     details = {"device": served.device, "bot": served.bot, "detail": served.detail, "times": served.times}
     details |= {"lastAt": instant(served.last_at), "copyReadAt": instant(served.read_at), "maybeWrong": bool(found)}

@@ -48,9 +48,9 @@ class AdminClient:
 async def admin_token(settings: Settings) -> str:
     if settings.admin.token:
         return settings.admin.token.get_secret_value()
-    from truepage.store import cluster
-    from truepage.store.sqlite import FILE_NAME
-    from truepage.store.store import Store
+    from truepage.db import nodes
+    from truepage.db.sqlite import FILE_NAME
+    from truepage.db.store import Store
 
     location = settings.store.get_secret_value()
     try:
@@ -64,4 +64,4 @@ async def admin_token(settings: Settings) -> str:
     async with Store.open(location, migrate=False) as store:
         if not await store.is_made():
             raise UserError("the store is empty; start `truepage serve` first")
-        return await store.write(cluster.generated_token)
+        return await store.write(nodes.generated_token)

@@ -7,9 +7,9 @@ import uvloop
 
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
-from truepage.core import urls
-from truepage.core.routes import WHY_BAD
 from truepage.errors import UserError
+from truepage.model import urls
+from truepage.model.routes import WHY_BAD
 
 _STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red"}
 _INDENT = " " * 22

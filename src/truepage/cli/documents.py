@@ -12,11 +12,12 @@ import uvloop
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
 from truepage.config.values import Device
-from truepage.core import listing, results
-from truepage.core.facts.reader import read_page
-from truepage.core.rendered import MAX_PAGE_BYTES, NoSnapshot, Snapshot
-from truepage.core.routes import WHY_BAD, Address, Router
 from truepage.errors import UserError
+from truepage.extract.reader import read_page
+from truepage.model.routes import WHY_BAD, Address, Router
+from truepage.rendering.outcome import Failure, assess, outcome_name
+from truepage.rendering.snapshot import MAX_PAGE_BYTES, NoSnapshot, Snapshot
+from truepage.sitemaps import listing
 
 Document = Annotated[str, typer.Argument(metavar="FILE|URL")]
 
@@ -39,13 +40,13 @@ def render(
         snapshot = uvloop.run(_render(router, address, device or router.settings.devices[0], bool(screenshot)))
     page = snapshot if isinstance(snapshot, Snapshot) else None
     reading = read_page(page.html, address.key) if page and page.html else None
-    result = results.judge(snapshot, reading, address, router)
-    error = result.message if isinstance(result, results.Failure) else None
+    result = assess(snapshot, reading, address, router).outcome
+    error = result.message if isinstance(result, Failure) else None
     if as_json:
         output.print_json(
             {
                 "status": page and page.status,
-                "outcome": results.outcome(result),
+                "outcome": outcome_name(result),
                 "error": error,
                 "headers": page.headers if page else (),
                 "facts": reading and reading.record,
@@ -55,7 +56,7 @@ def render(
             }
         )
     elif page:
-        _print_page(page, results.outcome(result))
+        _print_page(page, outcome_name(result))
     if screenshot and page and page.screenshot:
         try:
             screenshot.write_bytes(page.screenshot)
@@ -66,7 +67,7 @@ def render(
 
 
 async def _render(router: Router, address: Address, device: Device, screenshot: bool) -> Snapshot | NoSnapshot:
-    from truepage.render.renderer import ChromiumRenderer
+    from truepage.rendering.browser.renderer import ChromiumRenderer
 
     renderer = ChromiumRenderer(router.settings.render.chromium)
     try:
@@ -108,7 +109,7 @@ def facts(
 
 def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List what one sitemap holds. Its children are named, not read."""
-    from truepage.watch.sitemap_walk import entries_in
+    from truepage.sitemaps.walk import entries_in
 
     router = Router(settings_for(config)) if file_in_use(config) else None
     listed: dict[str, list[str]] = {"urls": [], "sitemaps": []}

@@ -9,8 +9,8 @@ import uvloop
 
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, settings_for
-from truepage.core.routes import Router
 from truepage.errors import UserError
+from truepage.model.routes import Router
 
 if TYPE_CHECKING:
     from truepage.learn.proposal import Proposal

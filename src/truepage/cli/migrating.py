@@ -18,7 +18,7 @@ def migrate(
     as_json: AsJson = False,
 ) -> None:
     """Copy the embedded store into PostgreSQL. Stop the service first; its folder stays as it is."""
-    from truepage.store.transfer import transfer
+    from truepage.db.transfer import transfer
 
     location = settings_for(config).store.get_secret_value()
     if "://" in location:

@@ -8,8 +8,8 @@ import typer
 
 from truepage.config.reading import DEFAULT_FILE, Document, Source
 from truepage.config.settings import Settings
-from truepage.core import urls
 from truepage.errors import UserError
+from truepage.model import urls
 
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", "-c", metavar="FILE", help="The settings.", show_default=str(DEFAULT_FILE))

@@ -12,7 +12,7 @@ from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use
 from truepage.config.reading import DEFAULT_FILE, Document, Source
 from truepage.errors import UserError
-from truepage.node import garbage
+from truepage.node import gc_tuning
 
 Listen = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Overrides `listen`.")]
 AdminListen = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Overrides `admin.listen`.")]
@@ -94,7 +94,7 @@ def _ports(listen: str | None, admin_listen: str | None) -> Document:
 
 def _run_service(service: Coroutine[Any, Any, None]) -> NoReturn:
     status = 0
-    garbage.collect_seldom()
+    gc_tuning.collect_seldom()
     try:
         uvloop.run(service)
     except UserError as error:

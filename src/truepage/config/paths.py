@@ -1,6 +1,5 @@
 """The syntax of extract paths, such as `product.variants[*].{sku,price.current}`."""
 
-import json
 import re
 from typing import Annotated, NamedTuple
 
@@ -14,7 +13,6 @@ _PATH = re.compile(
     rf"(?:(?<=\[\*\])\.\{{\s*(?P<columns>{_DOTTED}(?:\s*,\s*{_DOTTED})*)\s*\}})?"
 )
 _STEP = re.compile(rf"\[(\d+)\]|\[\*\]|({_NAME})")
-_QUANTITY = re.compile(r"\d{1,30}(?:\.\d{1,30})?")
 
 Step = str | int | None
 """A name, an index, or None for `[*]`."""
@@ -28,36 +26,6 @@ class Path(NamedTuple):
     ceiling: int | None = None
     or_zero: bool = False
     """Zero counts as above the ceiling too, for a rule in which another slot says that a product is sold out."""
-
-    def capped(self, extracted: object) -> object:
-        """What this path extracted, with all numbers above its ceiling written alike."""
-        if self.ceiling is None:
-            return extracted
-        return _capped_rows(extracted, self.steps.count(None), self)
-
-
-def _capped_rows(value: object, depth: int, path: Path) -> object:
-    if isinstance(value, list) and depth:
-        # The rows were sorted by the numbers that are now hidden, and their order must not give those away.
-        rows = [_capped_rows(row, depth - 1, path) for row in value]
-        return sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
-    if isinstance(value, list) and path.columns:
-        # The earlier positions name the row, and a SKU may be a number too.
-        return [*value[:-1], _capped(value[-1], path)]
-    return _capped(value, path)
-
-
-def _capped(value: object, path: Path) -> object:
-    if isinstance(value, list):
-        return [_capped(item, path) for item in value]
-    if isinstance(value, dict):
-        return {name: _capped(item, path) for name, item in value.items()}
-    if not _QUANTITY.fullmatch(str(value)):
-        return value
-    number = float(str(value))
-    if number > (path.ceiling or 0) or (path.or_zero and not number):
-        return f">{path.ceiling}" + " or 0" * path.or_zero
-    return value
 
 
 def parse_path(value: object) -> Path:

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import aiohttp
 from selectolax.lexbor import LexborHTMLParser
 
-from truepage.core.facts.reader import read_page
-from truepage.core.facts.record import Record
+from truepage.extract.reader import read_page
+from truepage.extract.record import Record
 
 GPTBOT = "Mozilla/5.0 (compatible; GPTBot/1.2)"
 

@@ -1,10 +1,11 @@
 """Does the site's edge send crawlers to truepage, and truepage's own requests to the site?"""
 
 from truepage.config.settings import Settings
-from truepage.core import urls
-from truepage.core.urls import Url
 from truepage.doctor.findings import Finding
 from truepage.doctor.outside import AGENTS, Reply, ask
+from truepage.model import urls
+from truepage.model.structs import replace
+from truepage.model.urls import Url
 
 _TOKEN_FIX = "Have the edge send the value of `ingress.token` as X-Prerender-Token."
 _LOOP_FIX = "Have the edge send requests that carry X-Prerender to the site, as the recipes in docs/edge.md do."
@@ -61,7 +62,7 @@ async def _why_not_ours(url: Url, reply: Reply, settings: Settings, service: str
     if 300 <= reply.status < 400 and (moved := urls.parse(reply.headers.get("location", ""), str(url))):
         return f"The site redirects to {moved}. Check that URL, and have {moved.origin} in `sites`."
     token = settings.ingress.token
-    page = f"{service}/{url.but(hashbang='')}"
+    page = f"{service}/{replace(url, hashbang='')}"
     direct = await ask(page, headers={"X-Prerender-Token": token.get_secret_value()} if token else None)
     if isinstance(direct, str) or not (direct.refusal or direct.detail is not None):
         return (

@@ -1,17 +1,18 @@
 """The checks of `truepage doctor`, in the order in which their faults should be mended."""
 
 from truepage.config.settings import Settings
-from truepage.core.routes import Address, Router
-from truepage.core.urls import Url
 from truepage.doctor import edge, rendering, site
 from truepage.doctor.findings import Finding
 from truepage.doctor.outside import ask
+from truepage.model.routes import Address, Router
+from truepage.model.structs import replace
+from truepage.model.urls import Url
 
 
 async def examine(url: Url, settings: Settings, service: str, *, sites_known: bool) -> list[Finding]:
     """`service` is the crawler port, which is asked only to tell why a reply did not come from it."""
     findings = [edge.in_sites(url, settings)] if sites_known else []
-    public = str(url.but(hashbang=""))
+    public = str(replace(url, hashbang=""))
     reply = await ask(public)
     if isinstance(reply, str):
         fix = "Check the URL, and that the site is up and can be reached from this machine."

@@ -1,12 +1,12 @@
 """Does the page render, and what did it ask for in vain?"""
 
-from truepage.core import results
-from truepage.core.facts.reader import read_page
-from truepage.core.rendered import Snapshot
-from truepage.core.routes import Address, Router
 from truepage.doctor.findings import Finding
 from truepage.errors import UserError
-from truepage.render.renderer import ChromiumRenderer
+from truepage.extract.reader import read_page
+from truepage.model.routes import Address, Router
+from truepage.rendering.browser.renderer import ChromiumRenderer
+from truepage.rendering.outcome import Failure, Keep, assess, outcome_name
+from truepage.rendering.snapshot import Snapshot
 
 _FIXES = {
     "unreachable": "Let this machine reach the site, or name the way there in `origin.hosts`.",
@@ -29,13 +29,13 @@ async def rendered(router: Router, address: Address) -> list[Finding]:
         await renderer.close()
     page = snapshot if isinstance(snapshot, Snapshot) else None
     reading = read_page(page.html, address.key) if page and page.html else None
-    result = results.judge(snapshot, reading, address, router)
-    if isinstance(result, results.Failure):
+    result = assess(snapshot, reading, address, router).outcome
+    if isinstance(result, Failure):
         finding = Finding("render", "fault", f"the page does not render: {result.message}", _FIXES[result.cause])
-    elif isinstance(result, results.Keep):
-        finding = _drawn(result.substance.text_length)
+    elif isinstance(result, Keep):
+        finding = _drawn(result.summary.text_length)
     else:
-        found = f"the page renders, but would not be kept ({results.outcome(result)})"
+        found = f"the page renders, but would not be kept ({outcome_name(result)})"
         finding = Finding("render", "warning", found, "Check the canonical URL of a page that should be indexed.")
     return [finding, *(_missed(page) if page else ())]
 

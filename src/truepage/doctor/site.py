@@ -3,12 +3,13 @@
 import secrets
 
 from truepage.config.settings import Settings
-from truepage.core import urls
-from truepage.core.facts.reader import header_says_noindex, read_page
-from truepage.core.urls import Url
 from truepage.doctor.findings import Finding
 from truepage.doctor.outside import AGENTS, ask
 from truepage.doctor.robots_txt import RobotsTxt
+from truepage.extract.reader import read_page
+from truepage.extract.robots import says_noindex
+from truepage.model import urls
+from truepage.model.urls import Url
 
 _MOST_REDIRECTS = 5
 _MOST_LISTED = 20
@@ -26,7 +27,7 @@ async def invented_url(url: Url) -> Finding:
     if reply.status != 200:
         return Finding("not-found", "ok", f"an invented URL answers {reply.status}")
     fix = 'Have the app\'s not-found view add <meta name="prerender-status-code" content="404">.'
-    if read_page(reply.body, invented).noindex or header_says_noindex(reply.headers.getall("x-robots-tag", [])):
+    if read_page(reply.body, invented).noindex or says_noindex(reply.headers.getall("x-robots-tag", [])):
         return Finding("not-found", "warning", "an invented URL answers 200, though with `noindex`", fix)
     return Finding("not-found", "fault", "an invented URL answers 200, so crawlers can index any number of them", fix)
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from truepage.checking.rules.observation import Observation
+from truepage.checking.rules.probe import HttpProber, call_for
 from truepage.config import rules as declared
 from truepage.config.paths import Path
-from truepage.core.probe.observations import Observation
-from truepage.core.probe.rules import Rule, ready
-from truepage.core.routes import Address, Router
 from truepage.learn.secrets import Secrets
+from truepage.model.routes import Address, Router
+from truepage.model.rules import Rule, compile_rule
 from truepage.origin.client import OriginClient
-from truepage.origin.probing import HttpProber
 
 WHOLE = Path("whole", ())
 """An extract path with no steps, which no configuration can spell."""
@@ -31,7 +31,7 @@ class Asker:
 
     def ready(self, written: dict[str, Any]) -> Rule:
         try:
-            return ready(declared.Rule.model_validate({"label": "learned"} | self._secrets.revealed(written)))
+            return compile_rule(declared.Rule.model_validate({"label": "learned"} | self._secrets.revealed(written)))
         except ValidationError as error:
             raise Malformed(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
@@ -40,4 +40,4 @@ class Asker:
         return replace(rule, written=rule.written.model_copy(update={"extract": {"0": WHOLE}}))
 
     async def ask(self, rule: Rule, address: Address) -> Observation:
-        return await self._prober.ask(self._router, address, rule, rule.call(address.key, address.path))
+        return await self._prober.ask(self._router, address, rule, call_for(rule, address))

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from truepage.core import urls
-from truepage.core.routes import Address, Router
 from truepage.errors import UserError
 from truepage.learn.samples import Sample, Sampler
+from truepage.model import urls
+from truepage.model.routes import Address, Router
 from truepage.origin.client import OriginClient
 from truepage.origin.downloads import download
-from truepage.watch.sitemap_walk import entries_in
+from truepage.sitemaps.walk import entries_in
 
 _MOST_FILES = 10
 _MOST_URLS = 50_000

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from truepage.core.routes import Address
 from truepage.learn.choosing import Listing
+from truepage.model.routes import Address
 
 _MOST_KINDS = 10
 _LANGUAGE = re.compile(r"/[a-z]{2}(?:[-_][A-Za-z]{2})?(?=/|$)")

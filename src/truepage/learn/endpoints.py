@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote, unquote_plus
 from truepage.config.rules import CAPTURE
 from truepage.learn.parts import Parts, Place, origin_of, taken_apart
 from truepage.learn.patterns import Shape
-from truepage.render.recording import DataRequest
+from truepage.rendering.browser.recording import DataRequest
 
 _UNEXPLAINED: Any = object()
 _WOULD_BE_FILLED_IN = re.compile(r"\$[1-9{]|\ue000")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from truepage.config.rules import COMPARATORS
-from truepage.core.probe.rules import Field
 from truepage.learn import names, stock
 from truepage.learn.offers import offer_findings
 from truepage.learn.replies import Finding, Replies, distinct
 from truepage.learn.shown import shown_findings
+from truepage.model.rules import Field
 
 _MAY_BE_SHARED = ("breadcrumbs", "product.brand", "product.rating.value", "product.rating.count")
 """Any other fact that is the same on every page is the site's, and no product's."""

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from truepage.checking.rules.comparators import any_in_stock
 from truepage.config.rules import Column, PriceUnit
-from truepage.core.facts.record import Offer
-from truepage.core.probe import offers
-from truepage.core.probe.rules import Field, stock_word
+from truepage.extract.record import Offer
 from truepage.learn import names
 from truepage.learn.replies import Finding, Replies, distinct, last_name, leaves
+from truepage.model.rules import Field, stock_word
 
 FACT = "product.offers"
 _BEYOND_CHANCE = 3
@@ -38,7 +38,7 @@ def offer_findings(replies: Replies) -> list[Finding]:
 
 
 def in_stock(page: Sequence[Offer]) -> bool | None:
-    return offers.any_in_stock(_ANY_IN_STOCK, page, True)
+    return any_in_stock(_ANY_IN_STOCK, page, True)
 
 
 def _sku_columns(replies: Replies, stating: dict[int, Any]) -> Iterator[tuple[str, str]]:

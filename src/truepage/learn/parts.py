@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote_plus, urlsplit
 
-from truepage.render.recording import DataRequest
+from truepage.rendering.browser.recording import DataRequest
 
 _THE_BROWSERS_OWN = re.compile(
     r"cookie|user-agent|host|connection|content-length|accept-encoding|cache-control|pragma|priority|range|(sec|if)-.*"

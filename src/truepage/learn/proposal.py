@@ -6,10 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from truepage.checking.rules.comparators import fact_of
 from truepage.config.rules import COMPARATORS
 from truepage.config.settings import DEFAULT_ROUTE, Settings
-from truepage.core.probe.observations import fact_of
-from truepage.core.probe.rules import Field
 from truepage.learn.choosing import Listing
 from truepage.learn.coverage import coverage_remarks
 from truepage.learn.patterns import Shape, plain_pattern
@@ -18,6 +17,7 @@ from truepage.learn.samples import Sample
 from truepage.learn.spellings import MADE_UP
 from truepage.learn.trials import Trial, calling
 from truepage.learn.writing import Noted
+from truepage.model.rules import Field
 
 _SLOT_NAMES = {
     "metaDescription": "description",

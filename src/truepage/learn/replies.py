@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from truepage.checking.rules.comparators import canonical_json, compare, fact_of
+from truepage.checking.rules.probe import value_at
 from truepage.config.paths import parse_path
-from truepage.core.probe.compare import compare
-from truepage.core.probe.observations import as_json, extract, fact_of
-from truepage.core.probe.rules import Field
 from truepage.learn import names
 from truepage.learn.samples import Sample
+from truepage.model.rules import Field
 
 _USABLE_KEY = re.compile(r"[^.\[\]{},\s](?:[^.\[\]{},]{0,80}[^.\[\]{},\s])?")
 _DEEPEST = 12
@@ -64,13 +64,13 @@ class Replies:
 
     def first_values(self, text: str) -> list[Any]:
         path = parse_path(text)
-        return [extract(path, answer.reply) for answer in self.answers]
+        return [value_at(path, answer.reply) for answer in self.answers]
 
     def at(self, text: str) -> list[Any] | None:
         """None if a value changed between the two calls."""
         path = parse_path(text)
-        values = [extract(path, answer.reply) for answer in self.answers]
-        return values if values == [extract(path, answer.again) for answer in self.answers] else None
+        values = [value_at(path, answer.reply) for answer in self.answers]
+        return values if values == [value_at(path, answer.again) for answer in self.answers] else None
 
     def stating(self, fact: str) -> dict[int, Any]:
         facts = {number: fact_of(answer.sample.record, fact) for number, answer in enumerate(self.answers)}
@@ -78,7 +78,7 @@ class Replies:
 
     def verdict(self, field: Field, page: int, value: object) -> bool | None:
         sample = self.answers[page].sample
-        return compare(field, sample.record, as_json(value), sample.address.key)
+        return compare(field, sample.record, canonical_json(value), sample.address.key)
 
     def proves(self, field: Field, values: Sequence[Any], stating: dict[int, Any]) -> bool:
         """It agrees on each of these samples, and no two that differ could swap their values unnoticed."""
@@ -117,7 +117,7 @@ def leaves(value: Any) -> list[Any]:
 
 
 def distinct(values: Any) -> int:
-    return len(set(map(as_json, values)))
+    return len(set(map(canonical_json, values)))
 
 
 def _paths(node: object, path: str, depth: int) -> Iterator[str]:

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Sequence
 from pydantic import ValidationError
 
 from truepage.config.rules import CAPTURE, Request
-from truepage.core.routes import WHY_BAD, Address, Router
 from truepage.errors import UserError
 from truepage.learn.asking import Asker
 from truepage.learn.choosing import Listing, from_sitemap
@@ -17,8 +16,9 @@ from truepage.learn.samples import Progress, Sample, Sampler
 from truepage.learn.search import Search
 from truepage.learn.secrets import Secrets
 from truepage.learn.verifying import Tally, verify
+from truepage.model.routes import WHY_BAD, Address, Router
 from truepage.origin.client import OriginClient
-from truepage.render.renderer import ChromiumRenderer
+from truepage.rendering.browser.renderer import ChromiumRenderer
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+):[ \t]*([!-~][ -~]*)")
 

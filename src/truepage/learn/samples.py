@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser
 
-from truepage.core import results
-from truepage.core.facts.reader import read_page
-from truepage.core.facts.record import Record
-from truepage.core.rendered import NoSnapshot
-from truepage.core.routes import Address, Router
+from truepage.extract.reader import read_page
+from truepage.extract.record import Record
 from truepage.learn.secrets import Secrets
-from truepage.render.recording import DataRequest, Recording
-from truepage.render.renderer import ChromiumRenderer
+from truepage.model.routes import Address, Router
+from truepage.rendering.browser.recording import DataRequest, Recording
+from truepage.rendering.browser.renderer import ChromiumRenderer
+from truepage.rendering.outcome import Failure, assess
+from truepage.rendering.snapshot import NoSnapshot
 
 Progress = Callable[[str], None]
 
@@ -66,8 +66,8 @@ class Sampler:
                 note = f"The page could not load from {'/'.join(missed.url.split('/')[:3])}: {missed.why}"
                 self.notes += [note] * (note not in self.notes)
         reading = read_page(page.html, address.key) if page.html else None
-        result = results.judge(page, reading, address, self.router)
-        if isinstance(result, results.Failure):
+        result = assess(page, reading, address, self.router).outcome
+        if isinstance(result, Failure):
             return _without_queries(result.message)
         if location := dict(page.headers).get("location"):
             return _without_queries(f"it redirects to {location}")

@@ -16,7 +16,7 @@ from truepage.learn.reads import is_a_read
 from truepage.learn.samples import Sample, Sampler
 from truepage.learn.spellings import entity_shape
 from truepage.learn.trials import Trial, trimmed, try_document, try_endpoint
-from truepage.render.recording import DataRequest
+from truepage.rendering.browser.recording import DataRequest
 
 _MOST_TRIALS = 12
 

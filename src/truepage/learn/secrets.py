@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus, unquote, unquote_plus
 from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.learn.parts import Parts, Place, taken_apart
-from truepage.render.recording import DataRequest
+from truepage.rendering.browser.recording import DataRequest
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile(

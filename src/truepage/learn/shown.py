@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from truepage.core.facts import prices
+from truepage.extract import prices
 from truepage.learn import names
 from truepage.learn.offers import FACT
 from truepage.learn.replies import Finding, Replies, distinct, is_fleeting, leaves, within

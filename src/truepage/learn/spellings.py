@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from truepage.core import urls
-from truepage.core.routes import Address
 from truepage.learn.patterns import Shape, respelled
 from truepage.learn.samples import Sample, Sampler
+from truepage.model import urls
+from truepage.model.routes import Address
 
 MADE_UP = ("made-up-spelling", "no-such-name", "invented")
 _MOST_SHAPES = 6

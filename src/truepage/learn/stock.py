@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from truepage.checking.rules.probe import value_at
 from truepage.config.paths import parse_slot
-from truepage.core.probe.observations import extract
 from truepage.learn import names
 from truepage.learn.offers import FACT, in_stock
 from truepage.learn.replies import Finding, Replies, distinct, is_fleeting, last_name, leaves, within
@@ -132,7 +132,7 @@ def _with_variant_names(replies: Replies, path: str) -> str:
 def _mostly_holds_still(replies: Replies, finding: Finding) -> bool:
     """A sale may fall between two calls, but a slot that differs at every call would refuse every render."""
     path = parse_slot(finding.slot)
-    still = [path.capped(extract(path, one.reply)) == path.capped(extract(path, one.again)) for one in replies.answers]
+    still = [value_at(path, one.reply) == value_at(path, one.again) for one in replies.answers]
     return 2 * sum(still) >= len(still)
 
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from truepage.core.probe.compare import compare
-from truepage.core.probe.observations import fact_of, value_of
+from truepage.checking.rules.comparators import compare, fact_of, value_of
 from truepage.learn.asking import WHOLE, Asker, Malformed
 from truepage.learn.endpoints import Endpoint
 from truepage.learn.mappings import findings

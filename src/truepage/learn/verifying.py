@@ -5,10 +5,8 @@ from typing import Any
 
 import msgspec
 
-from truepage.core.facts.record import Record
-from truepage.core.probe.compare import compare
-from truepage.core.probe.evidence import vouched_facts
-from truepage.core.probe.observations import as_json, fact_of
+from truepage.checking.rules.comparators import canonical_json, compare, fact_of, vouched_facts
+from truepage.extract.record import Record
 from truepage.learn.asking import Asker
 from truepage.learn.samples import Sample, Sampler
 
@@ -48,7 +46,7 @@ async def verify(sampler: Sampler, asker: Asker, samples: Sequence[Sample]) -> l
         if seen.error or seen.literal:
             why = f"failed: {seen.error}" if seen.error else f"gave the signal `{seen.literal}`"
             sampler.notes.append(f"The probe of {address.path} {why}.")
-        vouched = vouched_facts(rule, sample.record, sample.document or Record()).split() if sample.document else []
+        vouched = vouched_facts(rule, sample.record, sample.document or Record()) if sample.document else ()
         for field in rule.fields:
             tally = tallies.setdefault((rule.label, field.id), Tally(rule.label, field.label, field.compare))
             value = seen.values.get(field.path) if field.compare != "same" or field.fact in vouched else None
@@ -70,4 +68,4 @@ def _scrubbed(sampler: Sampler, value: object) -> Any:
             return [of(item) for item in node]
         return sampler.secrets.scrubbed(node) if isinstance(node, str) else node
 
-    return of(msgspec.json.decode(as_json(value)))
+    return of(msgspec.json.decode(canonical_json(value)))

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 import structlog
 
-from truepage.serve.asgi import Message, Receive, Send
+from truepage.serving.asgi import Message, Receive, Send
 
 log = structlog.get_logger()
 

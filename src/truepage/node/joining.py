@@ -7,10 +7,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from truepage.config.settings import Settings
+from truepage.db import nodes
+from truepage.db.session import Session
+from truepage.db.store import Store
 from truepage.errors import UserError
-from truepage.store import cluster
-from truepage.store.session import Session
-from truepage.store.store import Store
 
 _POLL = 0.5
 
@@ -19,12 +19,12 @@ async def join(store: Store, settings: Settings, heartbeat: Callable[[Session], 
     """Waits until each stranger has either beaten again, or proved to be a node that was killed a moment ago."""
     ours, is_cluster = set(settings.sites), "://" in settings.store.get_secret_value()
 
-    async def try_to_join(session: Session) -> list[cluster.Node]:
-        await cluster.locked_meta(session, "joining")
+    async def try_to_join(session: Session) -> list[nodes.Node]:
+        await session.locked_meta("joining")
         # A cluster takes on a site one node at a time, so there the lists need only overlap.
         strangers = [
             node
-            for node in await cluster.live_nodes(session)
+            for node in await nodes.live_nodes(session)
             if node.sites and (ours.isdisjoint(node.sites) if is_cluster else ours != set(node.sites))
         ]
         if not strangers:

@@ -13,27 +13,28 @@ import structlog
 
 from truepage.admin.app import admin_app
 from truepage.admin.context import Context
+from truepage.checking import scheduler
+from truepage.checking.passes import PassRunner
+from truepage.checking.rules.probe import HttpProber
 from truepage.config.reading import Source
+from truepage.db import disk_space, nodes
+from truepage.db.session import Session
+from truepage.db.store import Store
 from truepage.metrics import failing_jobs
 from truepage.node import joining
-from truepage.node.chores import Chores
-from truepage.node.link import Orders
+from truepage.node.ipc import NodeState
+from truepage.node.jobs import NodeJobs
 from truepage.node.ports import check_free, listening
 from truepage.node.recorder import Recorder
 from truepage.node.reloading import LiveSettings
 from truepage.node.serving import ServingProcesses
 from truepage.origin.client import OriginClient
-from truepage.origin.probing import HttpProber
-from truepage.render.capacity import default_concurrency
-from truepage.render.renderer import ChromiumRenderer
-from truepage.render.worker import Worker
-from truepage.serve.limits import raise_open_files
-from truepage.store import cluster, room
-from truepage.store.session import Session
-from truepage.store.store import Store
-from truepage.watch.collection import Collector
-from truepage.watch.passes import Passes
-from truepage.watch.sitemaps import Sitemaps
+from truepage.rendering.browser.capacity import default_concurrency
+from truepage.rendering.browser.renderer import ChromiumRenderer
+from truepage.rendering.worker import Worker
+from truepage.retention.collector import Collector
+from truepage.serving.limits import raise_open_files
+from truepage.sitemaps.watcher import Sitemaps
 
 log = structlog.get_logger()
 
@@ -51,7 +52,7 @@ class Node:
         self._renderer: ChromiumRenderer | None = None
         self._default_slots = default_concurrency()
         self._serving: ServingProcesses | None = None
-        self._chores = Chores()
+        self._jobs = NodeJobs()
         self._store_was_full = False
 
     @contextlib.asynccontextmanager
@@ -71,25 +72,25 @@ class Node:
             store = self._store = await stack.enter_async_context(Store.open(settings.store.get_secret_value()))
             stack.push_async_callback(self._leave)
             await joining.join(store, settings, self._beat)
-            store.arrears.changed = self._give_orders
+            store.on_refusal = self._give_orders
             client = await stack.enter_async_context(OriginClient())
             self._prober = HttpProber(client, store.now)
-            token = await store.write(cluster.generated_token)
+            token = await store.write(nodes.generated_token)
             sitemaps = Sitemaps(store, self.live.router, client)
-            context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._chores.spawn)
+            context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._jobs.spawn)
             await stack.enter_async_context(listening(admin_app(context), settings.admin.listen))
             self._recorder = Recorder(store)
-            stack.push_async_callback(self._chores.farewell, self._recorder.record)
+            stack.push_async_callback(self._jobs.run_at_exit, self._recorder.record)
             if "serve" in self._roles:
                 self._serving = ServingProcesses(settings.workers, self._orders())
                 stack.push_async_callback(self._serving.stop)
             stack.push_async_callback(self._leave)
             worker = await self._start_renderer(stack) if "render" in self._roles else None
-            stack.push_async_callback(self._chores.end)
+            stack.push_async_callback(self._jobs.end)
             if self._serving:
                 await self._serving.listening()
             await store.write(self._beat)
-            self._start_chores(worker, sitemaps)
+            self._start_jobs(worker, sitemaps)
             self._set_ready(True)
             stack.callback(self._set_ready, False)
             log.info("ready", node=self._name, roles=",".join(self._roles), sites=",".join(settings.sites))
@@ -102,13 +103,13 @@ class Node:
         await renderer.start()
         await renderer.warm(self.live.router(), 1)
         worker = Worker(self._store, self.live.router, renderer, self._prober, self._name, self._slots)
-        stack.push_async_callback(self._chores.farewell, partial(worker.drain, _RENDER_GRACE), _RENDER_GRACE)
+        stack.push_async_callback(self._jobs.run_at_exit, partial(worker.drain, _RENDER_GRACE), _RENDER_GRACE)
         return worker
 
-    def _start_chores(self, worker: Worker | None, sitemaps: Sitemaps) -> None:
-        repeat = self._chores.repeat
+    def _start_jobs(self, worker: Worker | None, sitemaps: Sitemaps) -> None:
+        repeat = self._jobs.repeat
         repeat("reloading the settings", 1, partial(self.live.follow, self._give_orders))
-        repeat("the heartbeat", cluster.HEARTBEAT_EVERY, self._heartbeat)
+        repeat("the heartbeat", nodes.HEARTBEAT_EVERY, self._heartbeat)
         repeat("recording figures", 2, self._recorder.record)
         repeat("measuring the store", 2, self._measure_room)
         if worker:
@@ -116,9 +117,14 @@ class Node:
         if "watch" in self._roles:
             collector = Collector(self._store, self.live.router)
             repeat("reading sitemaps", 1, sitemaps.tend)
-            repeat("sweeping", 1, Passes(self._store, self.live.router, self._prober, self._name).run)
+            repeat("scheduling sweeps", 1, self._start_scheduled_passes)
+            repeat("sweeping", 1, PassRunner(self._store, self.live.router, self._prober, self._name).run)
             repeat("fitting pages to the settings", 1, collector.refit)
             repeat("removing what has expired", 2, collector.collect)
+
+    async def _start_scheduled_passes(self) -> None:
+        if (router := self.live.router()).rules:
+            await self._store.write_with_retry(partial(scheduler.start_scheduled, router=router))
 
     def _slots(self) -> int:
         if not (self._renderer and self._renderer.healthy):
@@ -127,17 +133,17 @@ class Node:
 
     async def _heartbeat(self) -> None:
         """Insisted on, so that a store that can be read but not written vouches for no copy."""
-        await self._store.insist(self._beat)
-        self._chores.store_answered()
+        await self._store.write_with_retry(self._beat)
+        self._jobs.store_answered()
 
     async def _beat(self, session: Session) -> None:
         slots, sites = self._slots(), self.live.configuration.settings.sites
         browser = "its browser will not start" if self._renderer and not slots else None
         problem = "; ".join(filter(None, [browser, self.live.problem, *failing_jobs.listed()]))
-        await cluster.heartbeat(session, self._name, self._roles, slots, problem or None, sites)
+        await nodes.heartbeat(session, self._name, self._roles, slots, problem or None, sites)
 
     async def _measure_room(self) -> None:
-        full = await self._store.write(partial(room.measure, settings=self.live.configuration.settings))
+        full = await self._store.write(partial(disk_space.measure, settings=self.live.configuration.settings))
         if full and not self._store_was_full:
             log.error("the store is full: no page is rendered, so that wrong copies can still be marked")
         elif self._store_was_full and not full:
@@ -145,14 +151,14 @@ class Node:
         self._store_was_full = full
 
     async def _leave(self) -> None:
-        await self._chores.farewell(lambda: self._store.write(lambda session: cluster.leave(session, self._name)))
+        await self._jobs.run_at_exit(lambda: self._store.write(lambda session: nodes.leave(session, self._name)))
 
     def _set_ready(self, ready: bool) -> None:
         self._ready = ready
         self._give_orders()
 
-    def _orders(self) -> Orders:
-        return Orders(self.live.configuration.document, self._ready, self._store.arrears.own > 0)
+    def _orders(self) -> NodeState:
+        return NodeState(self.live.configuration.document, self._ready, self._store.refused_writes > 0)
 
     def _give_orders(self) -> None:
         if self._serving:

@@ -13,11 +13,11 @@ from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server.embed import Server
 
+from truepage.background import SERVING, keep_running
 from truepage.config.values import HostPort
 from truepage.errors import UserError
 from truepage.node.connections import Connections
-from truepage.serve.errands import keep_running
-from truepage.serve.limits import limits
+from truepage.serving.limits import limits
 
 _BACKLOG = 4096
 _FINISH_SECONDS = 15
@@ -67,7 +67,7 @@ async def listening(app: Any, endpoint: HostPort, most: int | None = None) -> As
         log_dictconfig=_LOGGING,
     )
     serving = asyncio.create_task(server.serve())
-    closing = asyncio.create_task(keep_running(connections.close_stalled))
+    closing = asyncio.create_task(keep_running(SERVING, connections.close_stalled))
     try:
         while psutil.CONN_LISTEN not in _states(endpoint):
             if serving.done():

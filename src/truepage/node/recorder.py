@@ -3,9 +3,9 @@
 import time
 from functools import partial
 
+from truepage.admin import analytics
+from truepage.db.store import Store
 from truepage.metrics.instruments import DECLARED, Gauge, Labels
-from truepage.store import analytics
-from truepage.store.store import Store
 
 _TIDY_EVERY = 300
 

@@ -12,10 +12,10 @@ from pydantic import SecretStr
 from truepage import logs
 from truepage.config.reading import Configuration, Document, Source, merged
 from truepage.config.settings import Settings
-from truepage.core.routes import Router
+from truepage.db.store import Signal
 from truepage.errors import UserError
 from truepage.metrics.declared import RELOAD_FAILED
-from truepage.store.store import Alarm
+from truepage.model.routes import Router
 
 log = structlog.get_logger()
 
@@ -32,7 +32,7 @@ class LiveSettings:
         self.configuration = source.read()
         self._router = Router(self.configuration.settings)
         self.problem: str | None = None
-        self.hangup = Alarm()
+        self.hangup = Signal()
         self._forced = False
         RELOAD_FAILED.set(0)
 

@@ -9,7 +9,7 @@ import structlog
 
 from truepage.errors import UserError
 from truepage.metrics import failing_jobs, instruments
-from truepage.node.link import Link, Orders, Report
+from truepage.node.ipc import Channel, NodeState, ProcessReport
 
 log = structlog.get_logger()
 
@@ -18,9 +18,9 @@ _EXIT_SECONDS = 20
 
 
 class ServingProcesses:
-    def __init__(self, count: int, orders: Orders) -> None:
+    def __init__(self, count: int, orders: NodeState) -> None:
         self._orders = orders
-        self._running: dict[asyncio.subprocess.Process, Link] = {}
+        self._running: dict[asyncio.subprocess.Process, Channel] = {}
         self._stopping = False
         self._started = [asyncio.get_running_loop().create_future() for _ in range(count)]
         self._keepers = [asyncio.create_task(self._keep(started)) for started in self._started]
@@ -30,7 +30,7 @@ class ServingProcesses:
             if error := await started:
                 raise UserError(error)
 
-    def order(self, orders: Orders) -> None:
+    def order(self, orders: NodeState) -> None:
         self._orders = orders
         for link in self._running.values():
             link.send(orders)
@@ -64,7 +64,7 @@ class ServingProcesses:
         # Closing the link ends the process, so a fault here leaves none behind.
         async with contextlib.AsyncExitStack() as stack:
             with theirs:
-                link = await Link.over(ours)
+                link = await Channel.over(ours)
                 stack.push_async_callback(link.close)
                 process = await asyncio.create_subprocess_exec(
                     *(sys.executable, "-P", "-m", "truepage.node.serving_process", str(theirs.fileno())),
@@ -77,7 +77,7 @@ class ServingProcesses:
             if self._stopping:
                 process.terminate()
             error = None
-            async for report in link.messages(Report):
+            async for report in link.messages(ProcessReport):
                 _absorb(report)
                 failing_jobs.absorb(report.failing_jobs)
                 error = report.error
@@ -87,7 +87,7 @@ class ServingProcesses:
         return error or f"a serving process ended with status {status}"
 
 
-def _absorb(report: Report) -> None:
+def _absorb(report: ProcessReport) -> None:
     """Counts are not worth a serving process."""
     try:
         instruments.absorb(report.samples)

@@ -11,34 +11,35 @@ from typing import Any
 import uvloop
 
 from truepage import logs
+from truepage.background import SERVING, keep_running
 from truepage.config.settings import Settings
-from truepage.core.routes import Router
+from truepage.db.store import Store
 from truepage.errors import UserError
 from truepage.metrics import failing_jobs, instruments
-from truepage.node import garbage, scheduling
-from truepage.node.link import Link, Orders, Report
+from truepage.model.routes import Router
+from truepage.node import gc_tuning, scheduling
+from truepage.node.ipc import Channel, NodeState, ProcessReport
 from truepage.node.ports import listening
 from truepage.origin.client import OriginClient
-from truepage.render.capacity import memory_limit
-from truepage.serve.errands import keep_running
-from truepage.serve.limits import limits, raise_open_files
-from truepage.serve.port import CrawlerPort
-from truepage.store.store import Store
+from truepage.rendering.browser.capacity import memory_limit
+from truepage.serving.limits import limits, raise_open_files
+from truepage.serving.port import CrawlerPort
 
 _REPORT_EVERY = 0.5
 _STORE_PATIENCE = 3.0
 
 
-async def _serve(link: Link) -> None:
+async def _serve(link: Channel) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    if (first := await anext(link.messages(Orders), None)) is None:
+    if (first := await anext(link.messages(NodeState), None)) is None:
         return
     settings, document, reconfigured = _settings_in(first.document), first.document, asyncio.Event()
 
-    def follow(order: Orders) -> None:
+    def follow(order: NodeState) -> None:
         nonlocal document
-        port.ready, store.arrears.of_the_node = order.ready, order.in_arrears
+        port.ready = order.ready
+        store.set_refused_elsewhere(order.writes_are_refused)
         if order.document != document:
             document = order.document
             reconfigured.set()
@@ -51,32 +52,32 @@ async def _serve(link: Link) -> None:
             reconfigured.clear()
 
     async def obey() -> None:
-        async for order in link.messages(Orders):
+        async for order in link.messages(NodeState):
             follow(order)
         # The node was killed. Whatever restarts it needs the port, so don't linger.
         os._exit(1)
 
     async def report() -> None:
         while True:
-            link.send(Report(list(instruments.drain()), failing_jobs.drain()))
+            link.send(ProcessReport(list(instruments.drain()), failing_jobs.drain()))
             await asyncio.sleep(_REPORT_EVERY)
 
     async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:
         port = CrawlerPort(store, client, Router(settings))
         store.bodies.capacity = _body_cache_bytes(settings)
         follow(first)
-        garbage.collect_seldom()
+        gc_tuning.collect_seldom()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen, limits().connections):
-                jobs = obey, reconfigure, report, port.tally.run, port.clears.run, scheduling.follow_the_load
-                chores = [group.create_task(keep_running(job)) for job in jobs]
+                jobs = obey, reconfigure, report, port.access.run, port.clears.run, scheduling.follow_the_load
+                tasks = [group.create_task(keep_running(SERVING, job)) for job in jobs]
                 await stop.wait()
                 port.ready = False
-            for chore in chores:
-                chore.cancel()
+            for task in tasks:
+                task.cancel()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(port.tally.flush(), _STORE_PATIENCE)
-        link.send(Report(list(instruments.drain())))
+            await asyncio.wait_for(port.access.flush(), _STORE_PATIENCE)
+        link.send(ProcessReport(list(instruments.drain())))
 
 
 def _body_cache_bytes(settings: Settings) -> int:
@@ -92,11 +93,11 @@ def _settings_in(document: dict[str, Any]) -> Settings:
 
 
 async def _main(descriptor: int) -> None:
-    link = await Link.over(socket.socket(fileno=descriptor))
+    link = await Channel.over(socket.socket(fileno=descriptor))
     try:
         await _serve(link)
     except* UserError as errors:
-        link.send(Report(error=str(errors.exceptions[0])))
+        link.send(ProcessReport(error=str(errors.exceptions[0])))
     await link.close()
 
 

@@ -14,13 +14,15 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from truepage.config.settings import Settings
-from truepage.core import urls
-from truepage.origin import identity
+from truepage.config.values import Device
+from truepage.middleware import stranger
+from truepage.model import urls
+from truepage.model.routes import RouteSettings
+from truepage.model.structs import replace
 
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 _HEADER_BYTES = 65536
 _MOST_HEADERS = 1000
-_AGENT = identity.user_agent("desktop")
 
 Unreachable = (aiohttp.ClientError, TimeoutError)
 """What a request or the reading of its reply raises when the origin fails."""
@@ -60,14 +62,14 @@ class OriginClient:
     ) -> aiohttp.ClientResponse:
         """Returns at the reply's headers. Use the reply as a context manager."""
         sent = CIMultiDict(headers or {})
-        sent.setdefault("User-Agent", _AGENT)
+        sent.setdefault("User-Agent", user_agent("desktop"))
         if unzip:
             sent.setdefault("Accept-Encoding", "gzip")
-        sent.update(identity.headers_for(settings, url.origin, secrets=secrets))
-        target, tls_name = URL(str(url.but(hashbang="") if url.hashbang else url), encoded=True), None
+        sent.update(headers_for(settings, url.origin, secrets=secrets))
+        target, tls_name = URL(str(replace(url, hashbang="") if url.hashbang else url), encoded=True), None
         if (host := settings.origin.hosts.get(url.origin)) and host.connect_to:
             sent["Host"], tls_name = url.origin.partition("://")[2], target.host if target.scheme == "https" else None
-            target = URL(str(url.but(origin=f"{target.scheme}://{host.connect_to}", hashbang="")), encoded=True)
+            target = URL(str(replace(url, origin=f"{target.scheme}://{host.connect_to}", hashbang="")), encoded=True)
         return await self._session.request(
             method,
             target,
@@ -138,3 +140,41 @@ def retry_after(value: str | None) -> float | None:
     except (ValueError, OverflowError):
         return None
     return max(0.0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+
+
+_ENGINE = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0"
+_PLATFORMS: dict[Device, str] = {
+    "desktop": f"Mozilla/5.0 (X11; Linux x86_64) {_ENGINE} Safari/537.36",
+    "mobile": f"Mozilla/5.0 (Linux; Android 10; K) {_ENGINE} Mobile Safari/537.36",
+}
+
+CHECK_HEADERS = {"Cache-Control": "no-cache", "X-Truepage-Check": "1"}
+"""Sent when truepage asks whether something has changed, so that caches step aside and logs can tell."""
+
+
+def user_agent(device: Device, chrome_version: int = 156) -> str:
+    """Names no crawler, so that the site's edge never sends our own request back to us."""
+    return f"{_PLATFORMS[device].format(version=chrome_version)} Prerender (truepage)"
+
+
+def headers_for(settings: Settings, origin: str, *, secrets: bool = True) -> dict[str, str]:
+    """What a request to this origin carries besides its own headers. For an origin that no setting names, nothing."""
+    headers = {}
+    if secrets and (host := settings.origin.hosts.get(origin)):
+        headers = {name: value.get_secret_value() for name, value in host.headers.items()}
+    if origin in settings.sites:
+        headers["X-Prerender"] = "1"
+        configured = {name.lower() for name in headers}
+        headers |= {name: value for name, value in stranger.HEADERS.items() if name.lower() not in configured}
+        bypass = settings.origin.bypass
+        if secrets and bypass.header and bypass.value:
+            headers[bypass.header] = bypass.value.get_secret_value()
+    return headers
+
+
+def page_headers(route: RouteSettings) -> dict[str, str]:
+    """Asks for a document as a render would, so that the two are of one language and currency."""
+    headers = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Language": route.locale}
+    if route.cookies:
+        headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in route.cookies.items())
+    return headers

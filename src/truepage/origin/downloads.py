@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable
 import aiohttp
 
 from truepage.config.settings import Settings
-from truepage.core import urls
 from truepage.errors import UserError
+from truepage.model import urls
 from truepage.origin.client import OriginClient, Unreachable, in_words, retry_after
 
 _MOST_REDIRECTS = 5

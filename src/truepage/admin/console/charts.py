@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from truepage.admin import words
+from truepage.admin import labels
 from truepage.admin.console.figures import Figures
 from truepage.metrics.instruments import Instrument
 
@@ -68,11 +68,11 @@ def stacked(values: Mapping[str, Sequence[float]], start: float, step: float) ->
             if count:
                 floor -= 100 * count / top
                 parts.append((one.colour, round(floor, 2), round(100 * count / top, 2)))
-                lines.append(f"{one.name}: {words.number(count)}")
+                lines.append(f"{one.name}: {labels.number(count)}")
         bars.append(Bar("\n".join(lines), parts))
     length = step * (len(columns) - 1)
     ticks = [_time(start + length * tick / (_TICKS - 1), length) for tick in range(_TICKS)]
-    return Chart(series, bars, [words.compact(top * part) for part in (1, 0.5, 0)], ticks, words.duration(step))
+    return Chart(series, bars, [labels.compact(top * part) for part in (1, 0.5, 0)], ticks, labels.duration(step))
 
 
 def _colours(names: list[str]) -> dict[str, str]:

@@ -3,18 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from truepage.admin import vitals
-from truepage.core.routes import Router
+from truepage.admin import analytics, gauges
+from truepage.admin.analytics import Span
+from truepage.db.session import Session
 from truepage.metrics.instruments import Gauge, Histogram, Instrument, Labels
-from truepage.store import analytics
-from truepage.store.analytics import Span
-from truepage.store.session import Session
+from truepage.model.routes import Router
 
 Where = str | Collection[str]
 
 
 class Figures:
-    def __init__(self, span: Span, now: float, readings: vitals.Vitals) -> None:
+    def __init__(self, span: Span, now: float, readings: gauges.GaugeValues) -> None:
         self.span = span
         self.now = now
         self._vitals = readings
@@ -23,7 +22,7 @@ class Figures:
 
     @classmethod
     async def read(cls, session: Session, router: Router, span: Span, *metrics: Instrument) -> "Figures":
-        figures = cls(span, session.now, await vitals.read(session, router))
+        figures = cls(span, session.now, await gauges.read(session, router))
         for metric in metrics:
             sums = figures._sums[metric] = defaultdict(float)
             figures._rows[metric] = list(await analytics.read(session, span, metric.name))

@@ -6,12 +6,12 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from isal import igzip
 from starlette.responses import Response
 
-from truepage.admin import pages
+from truepage.admin import explain
 from truepage.admin.console.actions import DONE
 from truepage.admin.console.rendering import SAFETY, page
 from truepage.admin.context import Node
 from truepage.config.values import Device
-from truepage.store.session import Session
+from truepage.db.session import Session
 
 routes = APIRouter()
 
@@ -28,7 +28,7 @@ async def show(
 ) -> Response:
     typed = url.strip()
     whole = node.router().settings.sites[0] + typed if typed.startswith("/") else typed
-    explained = await pages.explain(node, whole, before)
+    explained = await explain.explain(node, whole, before)
     sources = {device: await _stored_html(node, explained["key"], device) for device in explained["copies"]}
     starts = {device: html[:_HTML_SHOWN].decode(errors="replace") for device, html in sources.items() if html}
     return page(request, "url", done=DONE.get(done), page=explained, sources=starts)

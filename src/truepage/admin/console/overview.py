@@ -1,22 +1,23 @@
 """Are crawlers getting the truth, and does anything need doing?"""
 
-from truepage.admin.console import attention, charts
+from truepage.admin import page_search
+from truepage.admin.analytics import Span
+from truepage.admin.console import alerts, charts
 from truepage.admin.console.figures import Figures, share
-from truepage.admin.spelling import Json
-from truepage.core.routes import Router
+from truepage.admin.json_format import Json
+from truepage.db import nodes
+from truepage.db.session import Session
 from truepage.metrics import declared as metric
-from truepage.store import cluster, surveys
-from truepage.store.analytics import Span
-from truepage.store.session import Session
+from truepage.model.routes import Router
 
 FROM_A_COPY = ("fresh", "stale", "verified", "entity", "brief", "raw", "negative")
 
 
 async def view(session: Session, router: Router, span: Span) -> Json:
     figures = await Figures.read(
-        session, router, span, metric.SERVES, metric.WRONG_SERVES, metric.RENDERS_SAVED, *attention.READS
+        session, router, span, metric.SERVES, metric.WRONG_SERVES, metric.RENDERS_SAVED, *alerts.READS
     )
-    requests, lately = figures.total(metric.SERVES), await surveys.right_since(session, session.now - 86400)
+    requests, lately = figures.total(metric.SERVES), await page_search.right_since(session, session.now - 86400)
     return {
         "sites": router.settings.sites,
         "probing": bool(router.rules),
@@ -32,6 +33,6 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         "wrong": figures.gauge(metric.WRONG_COPIES),
         "store_up": figures.gauge(metric.STORE_UP),
         "chart": charts.over_time(figures, metric.SERVES, "detail"),
-        "nodes": await cluster.live_nodes(session),
-        "notices": await attention.notices(session, router, figures),
+        "nodes": await nodes.live_nodes(session),
+        "notices": await alerts.notices(session, router, figures),
     }

@@ -12,19 +12,21 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request
 from starlette.responses import Response, StreamingResponse
 
+from truepage.admin import page_search
 from truepage.admin.console.actions import DONE
 from truepage.admin.console.queue import FAILING
 from truepage.admin.console.rendering import SAFETY, page
 from truepage.admin.context import Node
-from truepage.admin.spelling import Json, instant
+from truepage.admin.json_format import Json, instant
 from truepage.config.settings import EVERY_ROUTE
-from truepage.core import urls
-from truepage.core.conditions import Condition, condition
-from truepage.core.facts.record import Record, unpack
-from truepage.core.pages import Page
-from truepage.core.routes import Router
-from truepage.store import invalidations, sitemaps, surveys
-from truepage.store.session import BATCH, Session
+from truepage.db import totals
+from truepage.db.session import BATCH, Session
+from truepage.extract.record import Record, unpack
+from truepage.invalidation import scopes
+from truepage.model import urls
+from truepage.model.page import Condition, Page
+from truepage.model.routes import Router
+from truepage.sitemaps import storage as sitemap_storage
 
 routes = APIRouter()
 
@@ -59,16 +61,16 @@ def _listed(found: Page) -> Listed:
     newest = max(
         (copy for copy in found.copies.values() if copy.kind == "render"), key=lambda copy: copy.read_at, default=None
     )
-    record = unpack(newest.record) if newest and newest.record else Record()
+    record = unpack(newest.claims.record) if newest and newest.claims.record else Record()
     return Listed(
         found.key,
         record.title or "",
-        str(condition(found)),
+        str(found.condition()),
         "sitemap" if target.listed else "crawler" if target.discovered else "other",
         target.route,
         target.crawls,
         instant(newest.read_at if newest else None) or "",
-        target.suppressed or next((turn.error for turn in target.turns.values() if turn.error), ""),
+        target.suppressed or next((turn.error for turn in target.jobs.values() if turn.error), ""),
     )
 
 
@@ -88,13 +90,15 @@ def _prefixes(typed: str, router: Router) -> list[str]:
 
 
 async def _search(
-    session: Session, prefixes: list[str], state: str, after: surveys.Cursor | None, limit: int
+    session: Session, prefixes: list[str], state: str, after: page_search.Cursor | None, limit: int
 ) -> list[Page]:
     conditions = STATES.get(state, STATES[""])[1]
     found = {
-        one.id: one for prefix in prefixes for one in await surveys.search(session, prefix, conditions, after, limit)
+        one.id: one
+        for prefix in prefixes
+        for one in await page_search.search(session, prefix, conditions, after, limit)
     }
-    return sorted(found.values(), key=surveys.cursor)[:limit]
+    return sorted(found.values(), key=page_search.cursor)[:limit]
 
 
 @routes.get("/pages")
@@ -114,18 +118,18 @@ async def show(
     async def read(session: Session) -> Json:
         last = await session.existing([after]) if re.fullmatch(r"[0-9a-f]{32}", after) else []
         found = await _search(
-            session, _prefixes(prefix, router), state, surveys.cursor(last[0]) if last else None, _SHOWN + 1
+            session, _prefixes(prefix, router), state, page_search.cursor(last[0]) if last else None, _SHOWN + 1
         )
-        counts = await surveys.by_condition(session)
+        counts = await totals.by_condition(session)
         return {
             "found": [_listed(one) for one in found[:_SHOWN]],
             "more_after": found[_SHOWN - 1].id if len(found) > _SHOWN else None,
             "states": {
                 name: (label, sum(counts.get(one, 0) for one in among)) for name, (label, among) in STATES.items()
             },
-            "sitemaps": await sitemaps.known(session),
-            "invalidations": await invalidations.standing(session),
-            "would_refuse": await invalidations.copies_in(session, previewed) if previewed else None,
+            "sitemaps": await sitemap_storage.known(session),
+            "invalidations": await scopes.in_force(session),
+            "would_refuse": await scopes.copies_in(session, previewed) if previewed else None,
         }
 
     asked = {"prefix": prefix, "state": state, "scope": scope, "reason": reason, "verifiable": verifiable}
@@ -145,7 +149,7 @@ async def export(node: Node, prefix: str = "", state: str = "") -> Response:
         yield "\ufeff" + _as_csv([Listed._fields])
         while found:
             yield _as_csv([_listed(one) for one in found])
-            found = await node.store.read(partial(search, after=surveys.cursor(found[-1])))
+            found = await node.store.read(partial(search, after=page_search.cursor(found[-1])))
 
     headers = {"Content-Disposition": 'attachment; filename="pages.csv"', **SAFETY}
     return StreamingResponse(lines(first), media_type="text/csv", headers=headers)

@@ -4,17 +4,18 @@ from collections import Counter
 
 import msgspec
 
+from truepage.admin.analytics import Span
 from truepage.admin.console import charts
 from truepage.admin.console.figures import Figures
+from truepage.admin.json_format import Json
 from truepage.admin.probe import described
-from truepage.admin.spelling import Json
-from truepage.core.probe.passes import Pass
-from truepage.core.routes import Router
+from truepage.checking import scheduler
+from truepage.checking.pass_state import Pass
+from truepage.checking.rules import guard
+from truepage.db import totals
+from truepage.db.session import Session
 from truepage.metrics import declared as metric
-from truepage.store import guards, queue
-from truepage.store.analytics import Span
-from truepage.store.session import Session
-from truepage.watch import pass_steps
+from truepage.model.routes import Router
 
 _PASSES_SHOWN = 6
 _HELD_SHOWN = 20
@@ -34,17 +35,17 @@ async def view(session: Session, router: Router, span: Span) -> Json:
             changes.update({f"{rule}: {paths.get((rule, slot), slot)}": count for slot, count in slots.items()})
         for rule, fields in record.field_mismatch.items():
             mismatches.update({(rule, field): count for field, count in fields.items()})
-    held = await session.existing(url_id for (url_id,) in await session.sql.rows("held_ids", limit=_HELD_SHOWN))
+    held = await session.selected("held_ids", limit=_HELD_SHOWN)
     return {
         "probing": bool(router.rules),
         "dry_run": router.settings.change_probe.dry_run,
         "chart": charts.over_time(figures, metric.PROBES, "outcome"),
         "progress": figures.gauge(metric.SWEEP_PROGRESS),
-        "next_sweep": await pass_steps.next_due(session, router, "sweep"),
+        "next_sweep": await scheduler.next_due(session, router, "sweep"),
         "passes": [described(run) for run in sorted(shown, key=lambda run: (run.ended_at is not None, -run.id))],
         "changes": dict(changes.most_common()),
         "mismatches": mismatches,
-        "guard": await guards.report(session, router),
+        "guard": await guard.report(session, router),
         "held": held,
-        "held_count": (await queue.counts(session)).held,
+        "held_count": (await totals.counts(session)).held,
     }

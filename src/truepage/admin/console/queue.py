@@ -1,14 +1,14 @@
 """What is due, how renders went, and which pages fail."""
 
-from truepage.admin import incidents
+from truepage.admin import incidents, page_search
+from truepage.admin.analytics import Span
 from truepage.admin.console import charts
 from truepage.admin.console.figures import Figures
-from truepage.admin.spelling import Json
-from truepage.core.routes import Router
+from truepage.admin.json_format import Json
+from truepage.db import totals
+from truepage.db.session import Session
 from truepage.metrics import declared as metric
-from truepage.store import queue, surveys
-from truepage.store.analytics import Span
-from truepage.store.session import Session
+from truepage.model.routes import Router
 
 FAILING = ("wrong-failing", "failing")
 
@@ -21,12 +21,12 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         session, router, span, metric.RENDERS, metric.RENDER_SECONDS, metric.COLLECTED, metric.SITEMAP_FILES
     )
     counts, conditions, start = (
-        await queue.counts(session),
-        await surveys.by_condition(session),
+        await totals.counts(session),
+        await totals.by_condition(session),
         session.now // _STEP * _STEP,
     )
     ahead = [0.0] * (_STEPS + 1)
-    for at, count in await surveys.due_by_minute(session, session.now + _STEP * _STEPS):
+    for at, count in await totals.due_by_minute(session, session.now + _STEP * _STEPS):
         ahead[max(0, int((at - start) // _STEP))] += count
     ahead[0] = max(0, ahead[0] - counts.due)
     seconds = metric.RENDER_SECONDS
@@ -44,7 +44,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
             (route, count, figures.quantile(seconds, 0.5, route=route), figures.quantile(seconds, 0.95, route=route))
             for route, count in figures.by(seconds, "route").items()
         ],
-        "failing": await surveys.search(session, "", FAILING, None, _FAILING_SHOWN),
+        "failing": await page_search.search(session, "", FAILING, None, _FAILING_SHOWN),
         "failing_count": sum(conditions.get(name, 0) for name in FAILING),
         "collected": figures.by(metric.COLLECTED, "reason"),
         "sitemap_files": figures.by(metric.SITEMAP_FILES, "outcome"),

@@ -13,9 +13,9 @@ from rich.filesize import decimal
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from truepage.admin import words
+from truepage.admin import labels
+from truepage.admin.analytics import SPANS
 from truepage.logs import masked
-from truepage.store.analytics import SPANS
 
 _STYLE, _SCRIPT = (files(__package__).joinpath(name).read_text("utf-8") for name in ("console.css", "live.js"))
 
@@ -45,9 +45,9 @@ def _relative(instant: float | str) -> str:
     return (
         "now"
         if abs(ahead) < 1
-        else f"in {words.duration(round(ahead))}"
+        else f"in {labels.duration(round(ahead))}"
         if ahead > 0
-        else f"{words.duration(round(-ahead))} ago"
+        else f"{labels.duration(round(-ahead))} ago"
     )
 
 
@@ -55,15 +55,21 @@ _templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _templates.filters |= {
-    name: getattr(words, name) for name in ("number", "counted", "percent", "duration", "fact", "value")
+    name: getattr(labels, name) for name in ("number", "counted", "percent", "duration", "fact", "value")
 }
 _templates.filters |= {
-    "moment": lambda instant: words.moment(_seconds(instant)),
+    "moment": lambda instant: labels.moment(_seconds(instant)),
     "relative": _relative,
     "bytes": decimal,
     "masked": masked,
 }
-_templates.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "link": link, "words": words, "spans": SPANS}
+_templates.globals |= {
+    "style": Markup(_STYLE),
+    "script": Markup(_SCRIPT),
+    "link": link,
+    "words": labels,
+    "spans": SPANS,
+}
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:

@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from truepage.admin import analytics
+from truepage.admin.analytics import Span
 from truepage.admin.console import actions, one_url, overview, pages, probe, queue, sign_in, traffic
 from truepage.admin.console.rendering import page
 from truepage.admin.context import Node
-from truepage.admin.spelling import Json
-from truepage.core.routes import Router
-from truepage.store import analytics
-from truepage.store.analytics import Span
-from truepage.store.session import Session
+from truepage.admin.json_format import Json
+from truepage.db.session import Session
+from truepage.model.routes import Router
 
 View = Callable[[Session, Router, Span], Awaitable[Json]]
 

@@ -1,14 +1,14 @@
 """What crawlers were given, how spellings were answered, and what was served while wrong."""
 
+from truepage.admin import page_search
+from truepage.admin.analytics import Span
 from truepage.admin.console import charts
 from truepage.admin.console.figures import Figures
-from truepage.admin.spelling import Json
-from truepage.core.routes import Router
+from truepage.admin.json_format import Json
+from truepage.db.session import Session
 from truepage.metrics import declared as metric
 from truepage.metrics.instruments import Histogram
-from truepage.store import surveys
-from truepage.store.analytics import Span
-from truepage.store.session import Session
+from truepage.model.routes import Router
 
 _FOUND_SHOWN = 5
 _ENTITY_SERVES = {
@@ -55,7 +55,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         "by": {label: charts.over_time(figures, metric.SERVES, label) for label in ("detail", "bot", "route")},
         "probing": bool(router.rules),
         "wrong": _served_wrong(figures),
-        "found_lately": await surveys.found_wrong(session, session.now - span.seconds, _FOUND_SHOWN),
+        "found_lately": await page_search.found_wrong(session, session.now - span.seconds, _FOUND_SHOWN),
         "entity_serve": _entity_serve(figures, router),
         "registry": _registry(figures, router),
         "captures": {

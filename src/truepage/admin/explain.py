@@ -1,0 +1,163 @@
+"""Everything about one URL, and what a crawler would get for it now."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Query
+
+from truepage.admin import timeline
+from truepage.admin.comparison import comparison
+from truepage.admin.context import Node
+from truepage.admin.json_format import Json, instant, to_json
+from truepage.config.values import Device
+from truepage.db.session import Session, copy_row
+from truepage.entities import storage as entity_storage
+from truepage.extract import record as records
+from truepage.model import schedule
+from truepage.model.freshness import freshness, invalidation_times
+from truepage.model.page import Page, RenderJob
+from truepage.model.routes import WHY_BAD, Address, Router
+from truepage.model.structs import replace
+from truepage.rendering.waiting import NoRender
+from truepage.serving.prediction import Prediction, predict
+
+api = APIRouter()
+
+_MOST_URLS = 20
+_INNER_WORKINGS = (
+    *("urlId", "key", "device", "namesItself", "entity", "canonical"),
+    *("counted", "vouched", "wrongBy", "checkAfter", "checkState"),
+)
+_FRESHNESS = {
+    "fresh": "its copy is recent, and nothing is known against it",
+    "stale": "its copy is past its interval, but not known to be wrong",
+    "brief": "the last render's answer is kept for a short while",
+    "raw": "the origin's own HTML is kept",
+    "negative": "the origin's 404 is kept",
+    "wrong": "its copy is known to be wrong",
+    "invalidated": "its copy is refused by an invalidation",
+    "verified": "its copy is under an invalidation, but the probe has since found it right",
+    "unverified": "its copy is refused by an invalidation until the probe verifies it",
+    "expired": "its copy has expired",
+    "too-old": "its copy was neither rendered nor confirmed within page.maxAge",
+    None: "it has no copy",
+}
+_NO_RENDER: dict[NoRender, str] = {
+    "gated": "its product already has a target, so the gate makes none of this spelling",
+    "store-full": "the store is full",
+    "store-unavailable": "the store refuses writes, so no copy is served",
+    "paused": "rendering is paused",
+    "no-renderer": "no renderer is running",
+    "too-many-waiting": "too many crawlers are waiting for renders",
+    "throttled": "the site asked us to slow down",
+    "back-off": "its last render failed or was not believed, and the next is not due yet",
+    "discovery-limit": "it is in no sitemap, and `discovery` allows no more such URLs now",
+}
+
+
+@api.get("/explain")
+async def explain(node: Node, url: str, before: Annotated[float | None, Query(gt=0, lt=1e11)] = None) -> Json:
+    """The key, route, target, copies and timeline of a URL, and what a crawler would get now and why."""
+    router = node.router()
+    address = router.locate(url)
+    if isinstance(address, str):
+        raise HTTPException(400, f"{url[:200]}: {WHY_BAD[address]}")
+    return await node.store.read(lambda session: _explain(session, router, address, before, node.store.refuses_writes))
+
+
+async def _explain(session: Session, router: Router, address: Address, before: float | None, refuses: bool) -> Json:
+    page, route, covers = await session.page(address), address.route, await session.covers()
+    states = {
+        device: freshness(copy, session.now, route, router.settings, invalidation_times(covers, address, copy.route))
+        for device, copy in page.copies.items()
+    }
+    story = await timeline.of(session, address, before or session.now + 1)
+    return {
+        "key": address.key,
+        "site": address.site,
+        "route": {
+            "label": route.label,
+            "mode": "passthrough" if route.passthrough else "prerender",
+            "onMiss": "render" if route.renders_on_miss else "origin",
+            "intervalSeconds": route.interval,
+        },
+        "answers": {
+            device: _answer(await predict(session, router, address, device, writes_are_refused=refuses))
+            for device in router.settings.devices
+        },
+        "target": _target(page, session.now),
+        "copies": {device: _copy(page, device) | {"standing": states[device]} for device in page.copies},
+        "baseline": await comparison(session, router, address, page),
+        "entity": await _entity(session, address),
+        "events": [entry for entry in story.entries if entry["kind"] != "served"],
+        "timeline": story.entries,
+        "timelineSampled": story.sampled,
+        "timelineContinuesBefore": story.continues_before,
+    }
+
+
+def _target(page: Page, now: float) -> Json | None:
+    if page.target is None:
+        return None
+    place = schedule.position(page, now)
+    jobs = {device: _job(job) for device, job in page.target.jobs.items()}
+    state = {
+        "suppressed": page.target.suppressed,
+        "lane": place and place.lane,
+        "held": page.target.held,
+        "turns": jobs,
+    }
+    fields = msgspec.structs.asdict(page.target)
+    del fields["jobs"]
+    return dict(to_json(fields | state))
+
+
+def _job(job: RenderJob) -> Json:
+    """Without the checksums, which say nothing to a reader."""
+    shown = to_json(replace(job, must_show=None, disputes={}, pending_loss=None))
+    del shown["firstSight"]
+    if job.summary:
+        shown["substance"] = {name: shown["substance"][name] for name in ("h1", "product", "textLength", "canonical")}
+    if job.skip:
+        shown["verdict"]["briefUntil"] = instant(job.skip.brief_until)
+    return dict(shown)
+
+
+def _copy(page: Page, device: Device) -> Json:
+    row = copy_row(page, device)
+    return {name: value for name, value in to_json(row).items() if name not in _INNER_WORKINGS} | {
+        "headers": row.headers.splitlines(),
+        "record": row.record and msgspec.to_builtins(records.unpack(row.record)),
+    }
+
+
+def _answer(prediction: Prediction) -> Json:
+    answer, facts, entity_outcome = prediction
+    state, route = facts.freshness(), facts.address.route
+    why = "a cache clear is removing its copy" if "clear" in facts.done else _FRESHNESS[state]
+    if "check" in facts.done:
+        why += "; the site would be asked about it first"
+    if answer.action == "bypass":
+        return {"detail": "origin", "why": "its route is passthrough"}
+    if facts.sibling and answer.detail == "entity":
+        return {"detail": "entity", "status": 200, "why": f"it is another URL of {facts.sibling.key}"}
+    if entity_outcome:
+        why += f" (entity serve: {entity_outcome})"
+    if answer.hit:
+        return {"detail": answer.detail, "status": answer.hit.copy.status, "why": why}
+    if state == "negative":
+        why += ", but only for a dry run"
+    if facts.no_render:
+        return {"detail": facts.router.settings.ingress.fallback, "why": f"{why}, and {_NO_RENDER[facts.no_render]}"}
+    if answer.detail == "render":
+        return {"detail": "render", "why": f"{why}, so the crawler would wait for a render"}
+    is_file = route.renders_on_miss or (state == "brief" and facts.hit and facts.hit.copy.body is None)
+    return {"detail": "origin", "why": "it is not HTML" if is_file else f"{why}, and its route has onMiss: origin"}
+
+
+async def _entity(session: Session, address: Address) -> Json | None:
+    if not (entity := address.entity):
+        return None
+    entry = (await entity_storage.entities(session, [entity])).get(entity)
+    in_rotation = await entity_storage.active_keys(session.look_up, entity)
+    return dict(to_json(entry) if entry else {"canonical": None}, inRotation=in_rotation[:_MOST_URLS])

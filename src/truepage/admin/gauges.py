@@ -1,0 +1,44 @@
+"""The present state in a few numbers: Prometheus's gauges, which the console shows too."""
+
+from truepage.checking import passes, scheduler, timetable
+from truepage.checking.rules import guard
+from truepage.db import disk_space, nodes, totals
+from truepage.db.session import Session
+from truepage.metrics import declared, failing_jobs
+from truepage.metrics.instruments import Gauge
+from truepage.model.routes import Router
+from truepage.rendering import queue
+from truepage.rendering.incidents.storage import under_way
+
+GaugeValues = dict[Gauge, float]
+
+
+async def read(session: Session, router: Router) -> GaugeValues:
+    counts, now, probe = await totals.counts(session), session.now, router.settings.change_probe
+    [(oldest_due, oldest_wrong)] = await session.sql.rows("oldest_waits")
+    sweep = await passes.latest(session, "sweep", dry_run=probe.dry_run)
+    running = sweep if sweep and sweep.ended_at is None else None
+    sweep_due = (
+        timetable.next_sweep(probe.sweep, running.began_at)
+        if running
+        else await scheduler.next_due(session, router, "sweep")
+    )
+    fields = [field for of_rule in (await guard.report(session, router)).values() for field in of_rule.values()]
+    return {
+        declared.TARGETS: counts.targets,
+        declared.COPIES: counts.copies,
+        declared.WRONG_COPIES: counts.wrong,
+        declared.QUEUE_DUE: counts.due,
+        declared.OLDEST_DUE: max(0, now - (oldest_due or now)),
+        declared.OLDEST_WRONG: max(0, now - (oldest_wrong or now)),
+        declared.QUEUE_PAUSED: await queue.paused(session),
+        declared.RENDERERS: sum(node.slots for node in await nodes.live_nodes(session)),
+        declared.SWEEP_PROGRESS: running.visited / max(running.expected, running.visited, 1) if running else 1,
+        declared.SWEEP_OVERDUE: max(0, now - sweep_due) if sweep_due and router.rules else 0,
+        declared.DISARMED_FIELDS: sum(not field["armed"] for field in fields),
+        declared.INCIDENTS: len(await under_way(session, router)),
+        declared.STORE_FULL: await disk_space.is_full(session),
+        declared.STORE_UP: 1,
+        declared.FAILING_JOBS: len(failing_jobs.listed()),
+        declared.RELOAD_FAILED: declared.RELOAD_FAILED.values.get((), 0),
+    }

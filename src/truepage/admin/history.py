@@ -1,0 +1,40 @@
+"""What happened to a URL, and who was given what."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from truepage.db import rate_limits
+from truepage.db.session import Session
+
+
+class Served(NamedTuple):
+    first_at: float
+    last_at: float
+    device: str
+    read_at: float
+    confirmed_at: float
+    detail: str
+    bot: str
+    times: int
+
+
+class _EventRow(NamedTuple):
+    at: float
+    kind: str
+    detail: str
+
+
+async def events(session: Session, ids: Iterable[str], before: float, limit: int) -> list[dict[str, Any]]:
+    """The latest first."""
+    rows = [
+        row for one in ids for row in await session.fetch(_EventRow, "events_of", id=one, before=before, limit=limit)
+    ]
+    rows.sort(key=lambda row: -row.at)
+    return [{"at": at, "kind": kind, **msgspec.json.decode(detail)} for at, kind, detail in rows[:limit]]
+
+
+async def serves(session: Session, url_id: str, before: float, limit: int) -> list[Served]:
+    hour = rate_limits.hour(before) + 1
+    return await session.fetch(Served, "serves_of", id=url_id, hour=hour, before=before, limit=limit)

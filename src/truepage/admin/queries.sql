@@ -1,0 +1,49 @@
+-- name: add_figure
+INSERT INTO analytics (grain, name, bucket, labels, value) VALUES (:grain, :name, :bucket, :labels, :value)
+ON CONFLICT (grain, name, bucket, labels) DO UPDATE SET value = analytics.value + excluded.value;
+
+-- name: figures
+SELECT bucket, labels, value FROM analytics WHERE grain = :grain AND name = :name AND bucket >= :bucket;
+
+-- name: delete_old_figures
+DELETE FROM analytics WHERE grain = :grain AND name = :name AND bucket < :bucket;
+
+-- name: events_of
+SELECT at, kind, detail FROM events WHERE url_id = :id AND at < :before ORDER BY at DESC, seq DESC LIMIT :limit;
+
+-- name: serves_of
+SELECT first_at, last_at, device, read_at, confirmed_at, detail, bot, times
+FROM serves
+WHERE url_id = :id AND hour <= :hour AND first_at < :before
+ORDER BY hour DESC, first_at DESC
+LIMIT :limit;
+
+-- name: search
+SELECT substr(key, 1, 200), id
+FROM targets
+WHERE condition = :condition
+    AND substr(key, 1, 200) >= :after_key AND substr(key, 1, 200) < :end_key
+    AND (substr(key, 1, 200) > :after_key OR id > :after_id)
+    AND substr(key, 1, length(CAST(:prefix AS TEXT))) = :prefix
+ORDER BY substr(key, 1, 200), id
+LIMIT :limit;
+
+-- Ids are digests, so the first few are a fair sample.
+-- name: sample_of_copies
+SELECT kind, read_at, confirmed_at, wrong_at FROM copies ORDER BY url_id, device LIMIT :limit;
+
+-- name: oldest_waits
+SELECT (SELECT min(rank) FROM targets WHERE rank > 0),
+    (SELECT min(wrong_at) FROM copies WHERE wrong_at IS NOT NULL AND kind = 'render');
+
+-- name: passes_since
+SELECT state FROM passes WHERE ended_at IS NULL OR ended_at >= :since ORDER BY id DESC;
+
+-- name: body
+SELECT data FROM bodies WHERE hash = :hash;
+
+-- name: latest_detections
+SELECT url_id, at FROM detections WHERE at >= :since ORDER BY at DESC LIMIT :limit;
+
+-- name: held_ids
+SELECT id FROM targets WHERE held ORDER BY id LIMIT :limit;

@@ -1,0 +1,393 @@
+"""Runs a pass over many URLs: a sweep asks about every page of a rule, and a canary about a sample.
+
+A pass lives in the store, so it outlives any node. Each node with the role `watch` leases a batch of its URLs, asks
+about them, and stores the results in the transaction that ends the lease.
+"""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+import structlog
+
+from truepage import background
+from truepage.checking import canary
+from truepage.checking.pass_state import Absences, Batch, Pass, PassKind, PassRecord, Progress
+from truepage.checking.results import Allowance, render_gone, store_results
+from truepage.checking.rules import guard
+from truepage.checking.rules.decision import Decision, endpoint_has_moved
+from truepage.checking.rules.observation import ProbeResult
+from truepage.checking.rules.probe import CALLS_AT_ONCE, MOST_STRUGGLES, BatchProber, Prober
+from truepage.db import nodes
+from truepage.db.rate_limits import CallRate
+from truepage.db.session import Session, as_json, id_list
+from truepage.db.store import Store
+from truepage.model.routes import Address, CurrentRouter, Router
+from truepage.model.rules import Rule
+from truepage.model.structs import replace
+
+log = structlog.get_logger()
+PASSES = "passes"
+"""This topic is notified when a pass starts or ends."""
+SWEEP_BEGAN_AT = "sweep began at"
+_LARGEST_BATCH = 250
+_LEASE = 120
+_POLL = 1.0
+_ERRORS_KEPT = 10
+_URLS_KEPT = 20
+_ENOUGH_CALLS = 20
+_MOST_UNDECIDED = 500
+_decode = msgspec.json.Decoder(Pass).decode
+
+
+class LeasedBatch(NamedTuple):
+    """Its calls have already been taken from the rate."""
+
+    pass_id: int
+    token: str
+    horizon: float
+    spacing: float
+    asks: list[tuple[Address, Rule]]
+    endpoint: str = ""
+
+
+class Later(NamedTuple):
+    at: float
+
+
+class Ended(NamedTuple):
+    run: Pass
+
+
+class _TargetRow(NamedTuple):
+    id: str
+    key: str
+    checked_at: float = 0
+
+
+class PassRunner:
+    def __init__(self, store: Store, router: CurrentRouter, prober: Prober, node: str) -> None:
+        self._store = store
+        self._router = router
+        self._node = node
+        self._probers: defaultdict[str, BatchProber] = defaultdict(lambda: BatchProber(prober))
+        self._batches: dict[asyncio.Task[None], LeasedBatch] = {}
+
+    async def run(self) -> None:
+        with self._store.subscribe(PASSES) as signal:
+            try:
+                while True:
+                    router, busy = self._router(), self._busy_endpoints()
+                    take = partial(lease_batch, router=router, node=self._node, busy=busy)
+                    all_busy = busy and busy >= router.endpoints.keys()
+                    taken = None if all_busy else await self._store.write_with_retry(take)
+                    if isinstance(taken, LeasedBatch):
+                        task = asyncio.create_task(self._check(router, taken))
+                        self._batches[task] = taken
+                        task.add_done_callback(self._batches.pop)
+                        task.add_done_callback(lambda _: signal.set())
+                    elif not isinstance(taken, Ended):
+                        await signal.sleep(min(_POLL, taken.at - self._store.now()) if taken else _POLL)
+            finally:
+                for task in self._batches:
+                    task.cancel()
+
+    def _busy_endpoints(self) -> set[str]:
+        """Each endpoint gets at least two batches, so that one is asked about while the other is stored."""
+        sizes: defaultdict[str, list[int]] = defaultdict(list)
+        for batch in self._batches.values():
+            sizes[batch.endpoint].append(len(batch.asks))
+        return {endpoint for endpoint, asks in sizes.items() if len(asks) > 1 and sum(asks) >= CALLS_AT_ONCE}
+
+    async def _check(self, router: Router, batch: LeasedBatch) -> None:
+        try:
+            results = await self._probers[batch.endpoint].probe(router, batch.asks, batch.spacing, batch.horizon)
+            await self._store.write_with_retry(partial(store_batch, router=router, batch=batch, results=results))
+        except Exception as error:
+            background.report_fault("checking pages", error)
+
+
+async def get(session: Session, pass_id: int, *, lock: bool = False) -> Pass | None:
+    return next(map(_decode, await session.column(str, "pass", lock=lock, id=pass_id)), None)
+
+
+async def latest(session: Session, kind: PassKind, *, dry_run: bool, lock: bool = False) -> Pass | None:
+    found = await session.column(int, "latest_pass", kind=kind, dry_run=dry_run)
+    return await get(session, found[0], lock=lock) if found else None
+
+
+async def recent(session: Session, limit: int) -> list[Pass]:
+    """Returns so many of each kind, since canaries would crowd out the sweeps."""
+    sweeps, canaries = [await session.column(str, "recent_passes", kind=k, limit=limit) for k in ("sweep", "canary")]
+    return sorted(map(_decode, sweeps + canaries), key=lambda run: -run.id)
+
+
+async def _save(session: Session, run: Pass) -> None:
+    await session.sql.rows("save_pass", id=run.id, ended_at=run.ended_at, state=as_json(run))
+
+
+async def start(session: Session, router: Router, kind: PassKind, by: str, *, dry_run: bool) -> Pass:
+    """If a pass of the same kind is running, it takes the request on, so that every page is checked after now."""
+    run, now = await latest(session, kind, dry_run=dry_run, lock=True), session.now
+    expected = await session.total("targets") - await session.total("suppressed") - await session.total("orphaned")
+    if kind == "canary":
+        expected = min(expected, router.settings.change_probe.canary.size * len(router.rules))
+    session.notify(PASSES)
+    if run is None or run.ended_at is not None:
+        if kind == "sweep" and not dry_run:
+            await session.set_meta(SWEEP_BEGAN_AT, str(now))
+        [pass_id] = await session.column(int, "next_pass_id")
+        run = Pass(pass_id, kind, dry_run, by, now, now, expected, PassRecord())
+        await session.sql.rows("insert_pass", id=pass_id, kind=kind, dry_run=dry_run, state=as_json(run))
+        return run
+    if kind == "canary":
+        run = replace(run, horizon=now, cursor=(-1, ""), progress={}, samples={}, batches={})
+    elif dry_run:
+        run = Pass(run.id, kind, dry_run, by, now, now, expected, PassRecord())
+    else:
+        run.horizon, run.expected = now, run.visited + expected
+        for progress in run.progress.values():
+            progress.struggles = 0
+    await _save(session, run)
+    return run
+
+
+async def lease_batch(
+    session: Session, router: Router, node: str, busy: Collection[str] = ()
+) -> LeasedBatch | Later | Ended | None:
+    """Returns None if no pass is running. `busy` are the endpoints to which this node has enough calls under way."""
+    soonest = None
+    for pass_id in await session.column(int, "running_passes"):
+        run = await get(session, pass_id, lock=True)
+        if run is None or run.ended_at is not None:
+            continue
+        taken = await _lease_from(session, router, run, node, busy) if router.rules else None
+        if taken is None:
+            return await _end(session, router, run)
+        await _save(session, run)
+        if isinstance(taken, LeasedBatch) or taken.at <= session.now:
+            return taken
+        soonest = min(soonest or taken, taken)
+    return soonest
+
+
+async def _lease_from(
+    session: Session, router: Router, run: Pass, node: str, busy: Collection[str]
+) -> LeasedBatch | Later | None:
+    """The endpoints take turns. Returns None when the pass has nothing left to hand out or to wait for."""
+    live = {node}
+    if any(batch.node != node for batch in run.batches.values()):
+        live |= {other.name for other in await nodes.live_nodes(session)}
+    endpoints = [endpoint for endpoint in router.endpoints if endpoint not in _given_up(run)]
+    for token, batch in list(run.batches.items()):
+        if batch.has_lapsed(session.now, live) and batch.endpoint not in endpoints:
+            # Its endpoint has been given up or renamed, so its URLs go to whichever has them now.
+            asks = await _asks_for(session, router, run.batches.pop(token).ids)
+            for endpoint in endpoints:
+                own = [address.id for address, rule in asks if router.endpoint_of(rule, address.site) == endpoint]
+                _hand_back(run, endpoint, own)
+    waits = [session.now + 1] if run.batches else []
+    first = endpoints.index(run.last_endpoint) + 1 if run.last_endpoint in endpoints else 0
+    for endpoint in (*endpoints[first:], *endpoints[:first]):
+        if endpoint in busy:
+            waits.append(session.now + 1)
+        elif taken := await _lease_for_endpoint(session, router, run, node, live, endpoint):
+            if isinstance(taken, LeasedBatch) or taken.at <= session.now:
+                run.last_endpoint = endpoint
+                return taken
+            waits.append(taken.at)
+    return Later(min(waits)) if waits else None
+
+
+async def _lease_for_endpoint(
+    session: Session, router: Router, run: Pass, node: str, live: Collection[str], endpoint: str
+) -> LeasedBatch | Later | None:
+    rate, progress = CallRate(session, router, endpoint), _progress(run, endpoint)
+    allowed, spacing = await rate.allowed_for_pass(_LARGEST_BATCH)
+    lapsed = (
+        t for t, batch in run.batches.items() if batch.endpoint == endpoint and batch.has_lapsed(session.now, live)
+    )
+    if token := next(lapsed, None):
+        if not allowed:
+            return Later(spacing)
+        ids = run.batches.pop(token).ids
+        _hand_back(run, endpoint, ids[allowed:])
+        if not (asks := await _asks_for(session, router, ids[:allowed])):
+            return Later(session.now)
+    elif rows := await _next_rows(session, router, run, endpoint):
+        cursor = progress.cursor
+        if not (asks := _advance(router, run, endpoint, rows, allowed)):
+            return Later(session.now if progress.cursor != cursor else spacing)
+    else:
+        return None
+    token = secrets.token_hex(6)
+    run.batches[token] = Batch([address.id for address, _ in asks], endpoint, node=node, until=session.now + _LEASE)
+    await rate.take_for_pass(len(asks))
+    return LeasedBatch(run.id, token, run.horizon, spacing, asks, endpoint)
+
+
+async def _next_rows(session: Session, router: Router, run: Pass, endpoint: str) -> list[_TargetRow]:
+    progress, label = _progress(run, endpoint), router.endpoints[endpoint].label
+    if run.kind == "canary" and canary.still_wanted(router, run, label) <= 0:
+        return []
+    query = "least_recently_checked" if run.kind == "sweep" else canary.next_query(router, progress)
+    checked_at, url_id = progress.cursor
+    return await session.fetch(
+        _TargetRow, query, checked_at=checked_at, id=url_id, horizon=run.horizon, rule=label, limit=_LARGEST_BATCH
+    )
+
+
+def _advance(
+    router: Router, run: Pass, endpoint: str, rows: Sequence[_TargetRow], allowed: int
+) -> list[tuple[Address, Rule]]:
+    """Moves the endpoint's cursor over as many rows as the rate allows, and returns the endpoint's own among them."""
+    progress, label, asks = _progress(run, endpoint), router.endpoints[endpoint].label, list[tuple[Address, Rule]]()
+    # Every endpoint passes over the rows that no rule owns, and the first one counts them.
+    counts_the_rest = run.kind == "sweep" and endpoint == next(iter(router.endpoints))
+    if run.kind == "canary":
+        allowed = min(allowed, canary.still_wanted(router, run, label))
+    for row in rows:
+        ask = _ask_for(router, row)
+        if ask and router.endpoint_of(ask[1], ask[0].site) == endpoint:
+            if len(asks) >= allowed:
+                break
+            asks.append(ask)
+        progress.cursor, progress.rows_read = (row.checked_at, row.id), progress.rows_read + 1
+        run.visited += counts_the_rest and not ask
+    if run.kind == "canary":
+        run.samples[label].taken += len(asks)
+    return asks
+
+
+def _ask_for(router: Router, row: _TargetRow) -> tuple[Address, Rule] | None:
+    address = router.stored_at(row.key)
+    return (address, rule) if address and (rule := router.rule_for(address)) else None
+
+
+async def _asks_for(session: Session, router: Router, ids: Sequence[str]) -> list[tuple[Address, Rule]]:
+    rows = await session.fetch(_TargetRow, "keys_of", ids=id_list(ids))
+    return [ask for row in rows if (ask := _ask_for(router, row))]
+
+
+def _hand_back(run: Pass, endpoint: str, ids: Collection[str]) -> None:
+    if ids:
+        run.batches[secrets.token_hex(6)] = Batch(list(ids), endpoint)
+
+
+def _progress(run: Pass, endpoint: str) -> Progress:
+    return run.progress.get(endpoint) or run.progress.setdefault(endpoint, Progress(run.cursor))
+
+
+def _given_up(run: Pass) -> list[str]:
+    return [endpoint for endpoint, progress in run.progress.items() if progress.struggles >= MOST_STRUGGLES]
+
+
+async def store_batch(
+    session: Session, router: Router, batch: LeasedBatch, results: Sequence[ProbeResult]
+) -> Ended | None:
+    run = await get(session, batch.pass_id, lock=True)
+    assert run
+    most = router.settings.change_probe.max_triggers_per_sweep
+    left = Allowance(most - run.unexplained, most - run.record.unproven)
+    decided = await store_results(session, router, results, run.kind, dry_run=run.dry_run, left=left)
+    for address, _, seen in results if run.kind == "sweep" and not run.dry_run else ():
+        # A failed call goes to the back too, or a few products that always fail would lead every sweep and stop it.
+        if seen.error and (page := session.current(address.id)).target:
+            session.put(page.with_target(checked_at=seen.asked_at + seen.age))
+    # A batch that has gone to another node, or whose pass has stopped, is stored but not counted.
+    if run.ended_at is not None or not (leased := run.batches.pop(batch.token, None)):
+        return None
+    progress = _progress(run, batch.endpoint)
+    for result, decision in decided:
+        _count(run, result, decision)
+        if progress.struggles < MOST_STRUGGLES:
+            progress.struggles = progress.struggles + 1 if result.observation.struggling else 0
+    await _render_the_gone(session, run, at_the_end=False)
+    _hand_back(run, batch.endpoint, set(leased.ids) - {result.address.id for result in results})
+    if run.kind == "sweep" and run.horizon > batch.horizon and results:
+        # The sweep was asked for again meanwhile, so it must come back to these URLs.
+        progress.cursor = min(progress.cursor, (min(seen.asked_at + seen.age for _, _, seen in results), ""))
+    if set(_given_up(run)) >= router.endpoints.keys():
+        return await _end(session, router, run)
+    await _save(session, run)
+    return None
+
+
+def _count(run: Pass, result: ProbeResult, decision: Decision) -> None:
+    record, rule, error = run.record, result.rule.label, result.observation.error
+    run.visited += 1
+    run.unexplained += decision.unexplained
+    record.probed += 1
+    setattr(record, decision.outcome, getattr(record, decision.outcome) + 1)
+    record.caught_up += decision.caught_up
+    record.ignored += decision.ignored
+    record.page_mismatch += decision.mismatch
+    record.held += decision.held
+    record.triggered += bool(decision.triggered)
+    record.deferred += decision.deferred and not decision.triggered
+    record.verified += decision.verified
+    record.unproven += decision.unproven
+    for counts, names in ((record.slot_changes, decision.changed_slots), (record.field_mismatch, decision.differing)):
+        of_rule = counts.setdefault(rule, {})
+        for name in names:
+            of_rule[name] = of_rule.get(name, 0) + 1
+    if error and (error in record.errors or len(record.errors) < _ERRORS_KEPT):
+        record.errors[error] = record.errors.get(error, 0) + 1
+    if error and len(record.failed_urls) < _URLS_KEPT:
+        record.failed_urls[decision.page.key] = error
+    absences = run.absences.get(rule) or run.absences.setdefault(rule, Absences())
+    absences.answered += decision.outcome != "failed"
+    absences.gone += decision.may_be_gone
+    if decision.may_be_gone and len(absences.undecided) < _MOST_UNDECIDED:
+        absences.undecided.append(decision.page.id)
+    if (sample := run.samples.get(rule)) and decision.outcome in ("unchanged", "changed"):
+        sample.compared += 1
+        sample.changed += decision.outcome == "changed"
+
+
+async def _render_the_gone(session: Session, run: Pass, *, at_the_end: bool) -> None:
+    """A call that says "no such thing" is believed once enough other calls have shown that the endpoint works."""
+    for absences in run.absences.values():
+        is_known = at_the_end or absences.answered >= _ENOUGH_CALLS
+        if absences.undecided and is_known and not endpoint_has_moved(absences.gone, absences.answered):
+            believed, absences.undecided = absences.undecided, []
+            run.record.gone += len(believed)
+            if not run.dry_run:
+                await render_gone(session, believed, run.kind)
+
+
+async def _end(session: Session, router: Router, run: Pass) -> Ended:
+    run.ended_at, run.stopped, run.batches = session.now, _why_stopped(router, run), {}
+    await _render_the_gone(session, run, at_the_end=True)
+    run.record.field_guard = await guard.report(session, router)
+    if run.kind == "canary":
+        await canary.trip(session, router, run)
+        if run.tripped and not run.dry_run:
+            await start(session, router, "sweep", "canary", dry_run=False)
+    await _save(session, run)
+    session.notify(PASSES)
+    session.after_commit(_log_end, run)
+    return Ended(run)
+
+
+def _why_stopped(router: Router, run: Pass) -> str | None:
+    if not router.rules:
+        return "no probe rule is enabled"
+    if not (given_up := _given_up(run)):
+        return None
+    who = "the origin" if len(router.endpoints) == 1 else f"the endpoint of {' and '.join(given_up)}"
+    return f"{who} failed {MOST_STRUGGLES} times in a row"
+
+
+def _log_end(run: Pass) -> None:
+    logger = log.bind(id=run.id, dry_run=run.dry_run, **msgspec.to_builtins(run.record))
+    if run.stopped:
+        logger.warning(f"{run.kind} stopped", because=run.stopped)
+    else:
+        logger.info(f"{run.kind} finished")
+    for rule in (*run.tripped, *run.held_off):
+        log.warning("a catalogue-wide change is under way", rule=rule, acted=rule in run.tripped and not run.dry_run)

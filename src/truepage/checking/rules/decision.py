@@ -1,0 +1,412 @@
+"""Turns a rule's observation into findings. Every asker runs this one decision, on each of a URL's copies:
+
+1. An observation older than the baseline is dropped. One older than a copy neither condemns nor confirms it.
+2. A copy is wrong if a value has changed, unless the copy can be shown to have caught up with the change.
+3. A copy is also wrong if an armed field disagrees. But if a new render has disagreed in the same way, the site's own
+   page says so. Then the field is held: the copy is served, and is rendered again on the back-off.
+4. Otherwise the copy is confirmed if a field agreed and none disagreed, and every slot with no field is as it was
+   before the render. It is verified if nothing changed either.
+5. A copy that can't be shown to have a slot's value is suspect. So is one whose call says that there is no such
+   thing, once the rule's other calls have shown that the endpoint works.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from truepage.checking.rules.comparators import NULL, Comparison
+from truepage.checking.rules.observation import Observation
+from truepage.config.values import Device
+from truepage.model import findings, schedule, urls
+from truepage.model.events import Checked, Difference, Event
+from truepage.model.findings import Applied, Confirmed, Finding, Suspect, Wrong
+from truepage.model.page import Baseline, CallFailure, CheckStatus, Copy, Dispute, Page, Urgency
+from truepage.model.rules import Field, Rule
+from truepage.model.structs import replace
+
+ProbeOutcome = Literal["seeded", "rebaselined", "unchanged", "changed", "failed"]
+_SIGNAL = "signal"
+_ESSENTIAL_FACTS = ("h1", "canonical", "product.name")
+_LONGEST_LAG = 86400
+_LARGEST_STORED = 32_768
+_LONGEST_SHOWN = 300
+_MOST_CHANGES_COUNTED = 10
+
+
+class Options(NamedTuple):
+    now: float
+    first_retry: float
+    disarmed: Collection[str] = ()
+    dry_run: bool = False
+    may_trigger_mismatch: bool = True
+    verifiable_at: float | None = None
+    """The time of the latest invalidation that verification can lift."""
+    may_render_unproven: bool = False
+    source: str | None = None
+
+
+class Decision(msgspec.Struct):
+    """The next page and its events, and what a pass's record counts."""
+
+    page: Page
+    outcome: ProbeOutcome
+    events: list[Event] = []
+    changed_slots: list[str] = []
+    ignored: bool = False
+    caught_up: bool = False
+    mismatch: bool = False
+    held: bool = False
+    verified: bool = False
+    triggered: list[Device] = []
+    unexplained: bool = False
+    """A mismatch with no change behind it made a copy wrong. `maxTriggersPerSweep` limits these."""
+    deferred: bool = False
+    unproven: bool = False
+    """A slot can neither be compared, nor be shown to be as it was before the render."""
+    may_be_gone: bool = False
+    differing: dict[str, Field] = {}
+    """The fields that disagreed, by label. Disarmed ones are included."""
+    witnessed: list[tuple[Field, bool]] = []
+    """The comparisons that the mapping guard counts, and whether each agreed."""
+
+
+class _Changes(NamedTuple):
+    """How an observation differs from the baseline."""
+
+    first: Literal["seeded", "rebaselined"] | None
+    """This is set when there was nothing to compare with."""
+    slots: list[str]
+    """All that changed, ignored ones included. `_SIGNAL` stands for a move to or from a literal."""
+    shown: dict[str, str]
+    """The old value of each changed path that the page may show."""
+
+
+def decide(page: Page, rule: Rule, seen: Observation, options: Options) -> Decision:
+    noted = _with_call_failure(page, seen)
+    if seen.error is not None:
+        gone = seen.gone and may_be_gone(noted) and bool(page.baseline or options.may_render_unproven)
+        return Decision(page if options.dry_run else noted, "failed", may_be_gone=gone)
+    if page.baseline and seen.asked_at < page.baseline.read_at:
+        return Decision(page, "unchanged")
+    changes = _changes(rule, page.baseline, seen)
+    baseline = _next_baseline(rule, page.baseline, seen, changes, dry_run=options.dry_run)
+    decision = Decision(
+        replace(noted, baseline=baseline),
+        changes.first or ("changed" if changes.shown else "unchanged"),
+        changed_slots=changes.slots,
+        ignored=bool(changes.slots and not changes.shown),
+    )
+    found = _Judge(decision, rule, seen, changes, options).findings()
+    difference = _difference(page.baseline, rule, seen, decision)
+    for finding in found:
+        if options.dry_run and isinstance(finding, Wrong):
+            finding = replace(finding, action="count")
+        described = replace(finding, difference=difference) if difference else finding
+        decision.page, events = findings.apply(decision.page, described, options.now)
+        decision.events += events
+    decision.caught_up &= not decision.triggered
+    decision.verified = any(event.kind == "verified" for event in decision.events)
+    if options.dry_run:
+        decision.page, decision.witnessed = replace(page, baseline=baseline), []
+        decision.events = [event for event in decision.events if event.kind == "served-wrong"]
+        return decision
+    newly_held = decision.held and not (page.target and page.target.held) and not decision.triggered
+    if difference and (decision.caught_up or newly_held):
+        kind: Literal["caught-up", "held"] = "caught-up" if decision.caught_up else "held"
+        decision.events.append(Checked(kind, options.source, None, difference.changed, difference.differing))
+    if target := decision.page.target:
+        decision.page = decision.page.with_target(checked_at=max(target.checked_at, seen.asked_at + seen.age))
+    return decision
+
+
+class _Judge:
+    """Compares each copy with the observation. It keeps the decision's counts, disputes and check times as it goes."""
+
+    def __init__(self, decision: Decision, rule: Rule, seen: Observation, changes: _Changes, options: Options) -> None:
+        self._decision = decision
+        self._rule = rule
+        self._seen = seen
+        self._changes = changes
+        self._options = options
+        self._comparisons: dict[tuple[str | None, tuple[str, ...]], Comparison] = {}
+
+    def findings(self) -> list[Finding]:
+        """Devices of which the same was found share one finding, and so one event."""
+        groups: list[tuple[Finding, list[Device]]] = []
+        for device in self._decision.page.devices():
+            for finding in self._about(device):
+                if devices := next((devices for other, devices in groups if other == finding), None):
+                    devices.append(device)
+                else:
+                    groups.append((finding, [device]))
+        return [replace(finding, devices=devices) for finding, devices in groups]
+
+    def _about(self, device: Device) -> list[Finding]:
+        page, seen = self._decision.page, self._seen
+        copy = page.checkable(device)
+        if copy is None:
+            # A skipped render has no facts, so however new it is, nothing can show that it has the change.
+            return [replace(self._wrong(device, []), at=float("inf"))] if self._changes.shown else []
+        if copy.read_at <= seen.asked_at:
+            return self._about_copy(device, copy)
+        mapped = {field.path for field in self._rule.fields if field.id not in self._options.disarmed}
+        # The render may have read the origin just before the change, and no later comparison would show that.
+        return [Suspect(at=seen.answered_at)] if self._changes.shown.keys() - mapped else []
+
+    def _about_copy(self, device: Device, copy: Copy) -> list[Finding]:
+        decision, shown, comparison = self._decision, self._changes.shown, self._comparison(copy)
+        self._note_check(device, copy, comparison)
+        held = [] if copy.is_wrong else self._held_fields(device, comparison)
+        mismatched = [field for field in comparison.disagreeing if field not in held]
+        decision.held |= bool(held)
+        decision.mismatch |= bool(mismatched)
+        if shown and (copy.is_wrong or not all(comparison.caught_up(path, old) for path, old in shown.items())):
+            return [self._wrong(device, mismatched)]
+        if mismatched:
+            return [self._mismatch(device, copy, mismatched)]
+        if copy.is_wrong:
+            return []
+        decision.caught_up |= bool(shown)
+        found: list[Finding] = []
+        unproven, source, at = self._unproven(device, copy, comparison), self._options.source, self._seen.asked_at
+        if comparison.agreeing and not held and not (unproven and unproven & comparison.unmapped()):
+            verifies = not shown and comparison.verifies()
+            found.append(Confirmed(source=source, at=at, verifies=verifies, invalidated_at=self._options.verifiable_at))
+        if (unproven or (self._changes.first and self._seen.literal)) and self._may_render_again(device, copy):
+            decision.unproven = True
+            found.append(Suspect(source=source, at=at, urgency=Urgency.ROUTINE, reason="unproven"))
+        return found
+
+    def _mismatch(self, device: Device, copy: Copy, fields: list[Field]) -> Wrong:
+        """Returns the finding for fields that disagree although no value that shows has changed."""
+        blamed = tuple(dict.fromkeys(field.id for field in fields))
+        if copy.is_wrong:
+            return Wrong(at=self._seen.asked_at, blamed=blamed)
+        explained = any(field.slot in self._changes.slots for field in fields)
+        if explained or self._options.may_trigger_mismatch:
+            self._decision.unexplained |= not explained
+            return replace(self._wrong(device, fields), blamed=blamed)
+        self._decision.deferred = True
+        return Wrong(source=self._options.source, at=self._seen.asked_at, field=fields[0].label, action="count")
+
+    def _wrong(self, device: Device, fields: list[Field]) -> Wrong:
+        self._decision.triggered.append(device)
+        self._raise_disputes(device, fields)
+        must_show: dict[str, str | None] = {field.path: None for field in fields} | self._changes.shown
+        label = fields[0].label if fields else None
+        return Wrong(source=self._options.source, at=self._seen.asked_at, field=label, must_show=must_show)
+
+    def _unproven(self, device: Device, copy: Copy, comparison: Comparison) -> set[str]:
+        """Returns the paths that were not compared, and whose value may be younger than the copy."""
+        page = self._decision.page
+        assert page.baseline
+        if page.target and copy.kind == "render" and page.job(device).without_baseline:
+            return comparison.uncompared()
+        younger = {path for path, (_, since) in page.baseline.values.items() if since >= copy.read_at}
+        return younger and younger & comparison.uncompared()
+
+    def _may_render_again(self, device: Device, copy: Copy) -> bool:
+        """A job that has been queued since the render, and is backing off, is left to its back-off."""
+        page = self._decision.page
+        allowed = self._options.may_render_unproven and copy.kind == "render" and page.has_job(device)
+        return allowed and page.job(device).enqueued_at < copy.read_at
+
+    def _comparison(self, copy: Copy) -> Comparison:
+        """The devices of a URL nearly always claim the same, so that is compared once."""
+        if (claims := (copy.claims.record, copy.claims.vouched)) not in self._comparisons:
+            key = self._decision.page.key
+            self._comparisons[claims] = Comparison(self._rule, copy, self._seen.values, self._options.disarmed, key)
+        return self._comparisons[claims]
+
+    def _note_check(self, device: Device, copy: Copy, comparison: Comparison) -> None:
+        """The guard counts each render once, and a disagreement only if the copy was read after the value appeared."""
+        decision, counted, canonical_at = self._decision, copy.check.counted, copy.check.canonical_at
+        baseline = decision.page.baseline
+        assert baseline
+        for field, agrees in comparison.compared:
+            if not agrees:
+                decision.differing[field.label] = field
+            elif field.fact == "canonical" and field.id not in self._options.disarmed:
+                canonical_at = self._seen.asked_at
+            # A raw copy is the app's shell, whose placeholders say nothing about a mapping.
+            if field.id in counted or copy.kind != "render":
+                continue
+            # Soon after a real change, a page that disagrees may have come from a cache that lags.
+            lag = _LONGEST_LAG * (field.path in baseline.changed)
+            since = baseline.values.get(field.path, ("", copy.read_at))[1]
+            if agrees or (field.slot not in self._changes.slots and since + lag < copy.read_at):
+                decision.witnessed.append((field, agrees))
+                counted += (field.id,)
+        check = CheckStatus(self._seen.asked_at, canonical_at=canonical_at, counted=counted)
+        decision.page = decision.page.with_check(device, check)
+
+    def _raise_disputes(self, device: Device, fields: Sequence[Field]) -> None:
+        """Remembers what made a copy wrong, so that the same disagreement is known in the next render."""
+        page = self._decision.page
+        if not (fields and page.target and page.has_job(device)):
+            return
+        disputes, at = dict(page.job(device).disputes), schedule.after_lease(page.target, self._options.now)
+        for field in fields:
+            value = _digest(self._seen.values[field.path])
+            # A copy that waits to be replaced says nothing new, so a dispute about the same value stays as it was.
+            if field.id not in disputes or disputes[field.id].value != value:
+                disputes[field.id] = Dispute(field.label, value, at)
+        self._decision.page = page.with_job(device, disputes=disputes)
+
+    def _held_fields(self, device: Device, comparison: Comparison) -> list[Field]:
+        """A dispute ends when its field stops disagreeing, or when the origin's value moves."""
+        page = self._decision.page
+        if not (page.target and (job := page.job(device)).disputes):
+            return []
+        held = [
+            field
+            for field in comparison.disagreeing
+            if (earlier := job.disputes.get(field.id))
+            and earlier.value == _digest(self._seen.values[field.path])
+            and earlier.at < page.copies[device].read_at
+        ]
+        lasting = {field.id: job.disputes[field.id] for field in held}
+        is_new = not all(dispute.retries for dispute in lasting.values())
+        self._decision.page = page.with_job(
+            device,
+            disputes={name: replace(dispute, retries=dispute.retries or 1) for name, dispute in lasting.items()},
+            due_at=min(job.due_at, self._options.now + self._options.first_retry) if is_new else job.due_at,
+        )
+        return held
+
+
+def _changes(rule: Rule, baseline: Baseline | None, seen: Observation) -> _Changes:
+    if baseline is None:
+        return _Changes("seeded", [], {})
+    if baseline.signature != seen.signature:
+        return _Changes("rebaselined", [], {})
+    if baseline.literal != seen.literal:
+        return _Changes(None, [_SIGNAL], {_SIGNAL: ""})
+    known = {slot: path for slot, path in rule.slots.items() if path in baseline.values}
+    if seen.literal is None and not known:
+        return _Changes("seeded", [], {})
+    slots = [slot for slot, path in known.items() if baseline.values[path][0] != stored_value(seen.values[path])]
+    shown = {known[slot]: baseline.values[known[slot]][0] for slot in slots if slot not in rule.ignored}
+    return _Changes(None, slots, shown)
+
+
+def _next_baseline(
+    rule: Rule, old: Baseline | None, seen: Observation, changes: _Changes, *, dry_run: bool
+) -> Baseline:
+    """A dry run adds what is new, but leaves every change for a real pass to find."""
+    same_call = old if old and old.signature == seen.signature else None
+    if same_call and dry_run and same_call.literal != seen.literal:
+        return same_call
+    earlier, values = same_call.values if same_call else {}, {}
+    for path, value in seen.values.items():
+        stays = path in earlier and (dry_run or earlier[path][0] == stored_value(value))
+        values[path] = earlier[path] if stays else (stored_value(value), seen.asked_at)
+    read_at = same_call.read_at if same_call and dry_run else seen.asked_at
+    if same_call is None:
+        # Another call may well give the same values, and a cache may still lag behind the last change of one.
+        known = old.values if old else {}
+        moved = {path for path in known.keys() & values.keys() if known[path][0] != values[path][0]}
+        changed = tuple(sorted(moved.union(old.changed if old else ()) & values.keys()))
+        return Baseline(seen.signature, read_at, values, seen.literal, rule.label, changed)
+    changed, in_a_row = same_call.changed, same_call.changes_in_a_row
+    if not dry_run:
+        in_a_row = min(in_a_row + 1, _MOST_CHANGES_COUNTED) if changes.shown else 0
+        changed = tuple(sorted({*changed, *changes.shown} & values.keys())) if changes.shown else changed
+    return Baseline(seen.signature, read_at, values, seen.literal, rule.label, changed, in_a_row)
+
+
+def _difference(old: Baseline | None, rule: Rule, seen: Observation, decision: Decision) -> Difference | None:
+    """Returns what the timeline shows of the observation, if anything differed."""
+    changed = {}
+    for slot in decision.changed_slots:
+        if path := rule.slots.get(slot):
+            values = (old.values[path][0] if old else "", seen.values[path])
+            changed[path] = [text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…" for text in values]
+        else:
+            changed[slot] = [(old and old.literal) or "values", seen.literal or "values"]
+    return Difference(changed or None, list(decision.differing) or None) if changed or decision.differing else None
+
+
+def stored_value(value: str) -> str:
+    """A baseline keeps a huge value as its digest, which shows a change but proves nothing."""
+    return value if len(value) <= _LARGEST_STORED else f"#{urls.digest(value)}"
+
+
+def _digest(value: str) -> str:
+    return urls.digest(stored_value(value))[:12]
+
+
+def screened(page: Page, rule: Rule, seen: Observation) -> Observation:
+    """A document that has lost its heading, canonical or product counts as a failure, until a render bears it out."""
+    if rule.written.source != "document" or not ((baseline := page.baseline) and page.target and seen.values):
+        return seen
+    lost = [fact for fact in _ESSENTIAL_FACTS if baseline.values.get(fact, (NULL,))[0] != NULL == seen.values[fact]]
+    failure = page.target.call_failure
+    if not lost or (failure and any(copy.read_at > failure.since for copy in page.copies.values())):
+        return seen
+    return replace(seen, values={}, error=f"the document has lost its {lost[0]}", gone=True)
+
+
+def _with_call_failure(page: Page, seen: Observation) -> Page:
+    """Records that the call fails, or forgets that once it has answered."""
+    if not page.target or (page.baseline and seen.asked_at < page.baseline.read_at):
+        return page
+    known = page.target.call_failure
+    if seen.error is None:
+        return page.with_target(call_failure=None) if known and known.since <= seen.asked_at else page
+    # An outage in between doesn't make a page that has gone go a second time.
+    if known and (known.gone or not seen.gone):
+        return page.with_target(call_failure=replace(known, error=seen.error))
+    return page.with_target(call_failure=CallFailure(seen.error, seen.asked_at, seen.gone))
+
+
+def may_be_gone(page: Page) -> bool:
+    """Whether a copy is in service although its call says "no such thing", and no render has been queued for that.
+
+    A call that has never answered says nothing against a copy that was rendered since it first failed.
+    """
+    failure = page.target and page.target.call_failure
+    if not (failure and failure.gone) or failure.believed:
+        return False
+    return any(
+        copy.kind == "render" and not copy.is_wrong and (page.baseline or copy.read_at < failure.since)
+        for copy in page.copies.values()
+    )
+
+
+def endpoint_has_moved(gone: int, answered: int) -> bool:
+    """When most of a rule's calls say "no such thing", it is the endpoint that has gone and not the pages."""
+    return gone > max(1, answered)
+
+
+def believed_gone(page: Page, source: str, now: float) -> Applied:
+    """The copies are served until the render, since some APIs drop a product whose page stays."""
+    assert page.target and page.target.call_failure
+    page = page.with_target(call_failure=replace(page.target.call_failure, believed=True))
+    return findings.apply(page, Suspect(source=source, reason="gone"), now)
+
+
+def disputes_after_render(
+    page: Page, device: Device, comparison: Comparison, now: float, first_retry: float, interval: float
+) -> Page:
+    """`comparison` is that of the new copy with the baseline."""
+    job = page.job(device)
+    remaining = {field.id: job.disputes[field.id] for field in comparison.disagreeing if field.id in job.disputes}
+    held = {name: replace(one, retries=one.retries + 1) for name, one in remaining.items() if one.retries}
+    if not held:
+        return page.with_job(device, disputes=remaining)
+    wait = schedule.back_off(first_retry, min(one.retries for one in held.values()) - 1, interval)
+    # The guard never counts the retries of a field that is held.
+    page = page.with_check(device, replace(page.copies[device].check, counted=tuple(held)))
+    return page.with_job(device, disputes=remaining | held, due_at=min(job.due_at, now + wait))
+
+
+def fitted_to_rule(page: Page, rule: Rule | None) -> Page:
+    """Ends the disputes of fields that the page's rule no longer has. With no rule, a failed call is forgotten too."""
+    assert page.target
+    ids = {field.id for field in rule.fields} if rule else set()
+    for device, job in page.target.jobs.items():
+        if job.disputes.keys() - ids:
+            page = page.with_job(device, disputes={name: job.disputes[name] for name in job.disputes.keys() & ids})
+    return page if rule else page.with_target(call_failure=None)

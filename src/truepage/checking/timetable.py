@@ -1,0 +1,43 @@
+"""Decides when a sweep is due, and when a crawler's request should have its copy checked."""
+
+from datetime import datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from truepage.config.probe import ChangeProbe, Sweep
+from truepage.model.page import Copy
+
+
+def _daily(sweep: Sweep, moment: float) -> list[float]:
+    """Returns the times of `sweep.at` on the days around a moment."""
+    assert sweep.at
+    zone = ZoneInfo(sweep.timezone)
+    today = datetime.fromtimestamp(moment, zone).date()
+    return [datetime.combine(today + timedelta(days), sweep.at, zone).timestamp() for days in range(-2, 3)]
+
+
+def next_sweep(sweep: Sweep, last: float) -> float | None:
+    if sweep.at:
+        return min(instant for instant in _daily(sweep, last) if instant > last)
+    return last + sweep.interval if sweep.interval else None
+
+
+@lru_cache(16)
+def _last_daily(sweep: Sweep, minute: int) -> float:
+    return max(instant for instant in _daily(sweep, minute * 60) if instant <= minute * 60)
+
+
+def check_under_way(copy: Copy, now: float) -> bool:
+    """Whether some process is asking the origin. If that process dies, its claim runs out at `not_before`."""
+    return copy.check.state == "under-way" and now < copy.check.not_before
+
+
+def check_due(copy: Copy, probe: ChangeProbe, now: float, invalidated_at: float | None = None) -> bool:
+    """Whether serving this copy should ask the origin. `invalidated_at` is the time of a verifiable invalidation."""
+    check = copy.check
+    if check.state == "owed" or now < check.not_before:
+        return check.state == "owed"
+    stands_after = max(now - probe.serve_check.max_age, invalidated_at or 0)
+    if probe.sweep.at:
+        stands_after = max(stands_after, _last_daily(probe.sweep, int(now // 60)))
+    return max(copy.read_at, check.checked_at) <= stands_after

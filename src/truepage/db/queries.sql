@@ -1,0 +1,204 @@
+-- A list of rows is passed as a JSON array of arrays, and read with json_each.
+
+-- name: meta
+SELECT value FROM meta WHERE name = :name;
+
+-- name: metas
+SELECT name, value FROM meta WHERE name IN (SELECT names.value ->> 0 FROM json_each(:names) AS names);
+
+-- name: clock
+SELECT name, value FROM meta WHERE name IN (:seen, :step);
+
+-- name: set_meta
+INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = excluded.value;
+
+-- name: add_meta
+INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT DO NOTHING;
+
+-- name: heartbeat
+INSERT INTO nodes (name, roles, slots, started_at, seen_at, problem, sites)
+VALUES (:name, :roles, :slots, :now, :now, :problem, :sites)
+ON CONFLICT (name) DO UPDATE
+SET slots = excluded.slots, seen_at = excluded.seen_at, problem = excluded.problem, sites = excluded.sites;
+
+-- name: live_nodes
+SELECT name, roles, slots, started_at, seen_at, problem, sites FROM nodes WHERE seen_at > :since ORDER BY name;
+
+-- This one also runs before a store has been migrated.
+-- name: count_live_nodes
+SELECT count(*) FROM nodes WHERE seen_at > :since;
+
+-- name: delete_nodes
+DELETE FROM nodes WHERE name = :name OR seen_at < :before;
+
+-- name: invalidation_covers
+SELECT listed FROM invalidation_covers;
+
+-- name: totals_named
+SELECT name, bucket, n FROM totals WHERE name >= :first AND name <= :last AND bucket <= :bucket;
+
+-- name: targets
+SELECT id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls,
+    checked_at, held, entity, condition, state
+FROM targets
+WHERE id IN (SELECT value ->> 0 FROM json_each(:ids))
+ORDER BY id;
+
+-- name: copies
+SELECT url_id, kind, status, headers, body, read_at, route, expires_at, wrong_at, confirmed_at, verified_at, checked_at,
+    check_after, check_state, device, key, canonical, canonical_at, names_itself, entity, size, asked_at, serves, wrong_by,
+    counted, vouched, doubtful, record
+FROM copies
+WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
+ORDER BY url_id, device;
+
+-- name: baselines
+SELECT url_id, state FROM baselines WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids));
+
+-- name: save_baseline
+INSERT INTO baselines (url_id, state) VALUES (:url_id, :state) ON CONFLICT (url_id) DO UPDATE SET state = excluded.state;
+
+-- Apart from the state, which every check changes, so that a check doesn't touch the index.
+-- name: label_baseline
+UPDATE baselines SET rule = :rule WHERE url_id = :url_id;
+
+-- name: delete_baseline
+DELETE FROM baselines WHERE url_id = :url_id;
+
+-- name: insert_target
+INSERT INTO targets (
+    id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls,
+    checked_at, held, entity, condition, state
+) VALUES (
+    :id, :key, :site, :route, :lane, :rank, :leased_until, :listed, :discovered, :suppressed, :orphaned_at, :asked_at,
+    :crawls, :checked_at, :held, :entity, :condition, :state
+);
+
+-- name: update_target
+UPDATE targets
+SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, listed = :listed,
+    discovered = :discovered, suppressed = :suppressed, orphaned_at = :orphaned_at, asked_at = :asked_at,
+    crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, condition = :condition, state = :state
+WHERE id = :id;
+
+-- A lease or a filing, likewise written without touching the indexes that it has no bearing on.
+-- name: move_target
+UPDATE targets SET lane = :lane, rank = :rank, leased_until = :leased_until, state = :state WHERE id = :id;
+
+-- All that a sweep changes of most targets, written without touching the other indexes.
+-- name: stamp_target
+UPDATE targets SET checked_at = :checked_at WHERE id = :id;
+
+-- name: delete_target
+DELETE FROM targets WHERE id = :id;
+
+-- name: insert_copy
+INSERT INTO copies (
+    url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at,
+    checked_at, check_after, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record,
+    check_state, canonical, canonical_at, names_itself, entity
+) VALUES (
+    :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :confirmed_at,
+    :verified_at, :checked_at, :check_after, :route, :size, :asked_at, :serves, :wrong_by, :counted, :vouched,
+    :doubtful, :record, :check_state, :canonical, :canonical_at, :names_itself, :entity
+);
+
+-- name: update_copy
+UPDATE copies
+SET kind = :kind, status = :status, headers = :headers, body = :body, read_at = :read_at, expires_at = :expires_at,
+    wrong_at = :wrong_at, confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at,
+    check_after = :check_after, route = :route, size = :size, asked_at = :asked_at, serves = :serves,
+    wrong_by = :wrong_by, counted = :counted, vouched = :vouched, doubtful = :doubtful, record = :record,
+    canonical = :canonical, canonical_at = :canonical_at, names_itself = :names_itself, entity = :entity,
+    check_state = :check_state
+WHERE url_id = :url_id AND device = :device;
+
+-- name: stamp_copy
+UPDATE copies
+SET confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at, check_after = :not_before,
+    check_state = :state, canonical_at = :canonical_at, serves = :serves, counted = :counted
+WHERE url_id = :url_id AND device = :device;
+
+-- name: delete_copy
+DELETE FROM copies WHERE url_id = :url_id AND device = :device;
+
+-- name: insert_body
+INSERT INTO bodies (hash, data) VALUES (:hash, :data) ON CONFLICT DO NOTHING;
+
+-- name: delete_unused_body
+DELETE FROM bodies WHERE hash = :hash AND NOT EXISTS (SELECT 1 FROM copies WHERE body = :hash);
+
+-- name: target_ids_after
+SELECT id FROM targets WHERE id > :after ORDER BY id LIMIT :limit;
+
+-- name: insert_event
+INSERT INTO events (url_id, at, kind, detail) VALUES (:url_id, :at, :kind, :detail);
+
+-- name: add_detection
+INSERT INTO detections (url_id, device, right_at, detector, field, at)
+VALUES (:url_id, :device, :right_at, :by, :field, :now)
+ON CONFLICT DO NOTHING
+RETURNING url_id;
+
+-- name: add_total
+INSERT INTO totals (name, bucket, n) VALUES (:name, :bucket, :n)
+ON CONFLICT (name, bucket) DO UPDATE SET n = totals.n + excluded.n;
+
+-- name: drop_empty_total
+DELETE FROM totals WHERE name = :name AND bucket = :bucket AND n = 0;
+
+-- name: total
+SELECT n FROM totals WHERE name = :name AND bucket = 0;
+
+-- One statement, so that a job on its way from due to leased is seen in one of them.
+-- name: counts
+SELECT name, n FROM totals WHERE name > 'count ' AND name < 'count!'
+UNION ALL
+SELECT 'due', CAST(
+    (SELECT coalesce(sum(n), 0) FROM totals WHERE name = 'minute' AND bucket < :minute)
+    + (SELECT count(*) FROM targets WHERE rank >= :minute_began AND rank <= :now)
+    AS BIGINT
+)
+UNION ALL
+SELECT 'leased', count(*) FROM targets WHERE leased_until > :now;
+
+-- name: pace
+SELECT next_at, slowdown, slowed_at, closed_until FROM paces WHERE name = :name;
+
+-- name: add_pace
+INSERT INTO paces (name, next_at, slowdown, slowed_at, closed_until) VALUES (:name, 0, 1, 0, 0) ON CONFLICT DO NOTHING;
+
+-- name: set_pace
+UPDATE paces SET next_at = :next_at, slowdown = :slowdown, slowed_at = :slowed_at, closed_until = :closed_until
+WHERE name = :name;
+
+-- name: spend_budget
+INSERT INTO budgets (name, hour, spent) VALUES (:name, :hour, 1)
+ON CONFLICT (name, hour) DO UPDATE SET spent = budgets.spent + 1 WHERE budgets.spent < :limit
+RETURNING spent;
+
+-- name: budget_spent
+SELECT spent FROM budgets WHERE name = :name AND hour = :hour;
+
+-- name: brief_copies_of
+SELECT url_id, device
+FROM copies
+WHERE kind = 'brief' AND canonical IS NOT NULL AND wrong_at IS NULL AND status = 200 AND read_at < :now
+    AND NOT names_itself AND canonical IN (SELECT value ->> 0 FROM json_each(:documents));
+
+-- The look-ups follow. OFFSET 0 keeps PostgreSQL from walking a table, by a plan that it made while that was small.
+-- name: hits
+SELECT asked.key, c.kind, c.status, c.headers, c.body, c.read_at, c.route, c.expires_at, c.wrong_at,
+    c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state,
+    CASE WHEN c.read_at <= (SELECT max(at) FROM invalidations) THEN (SELECT listed FROM invalidation_covers) END
+FROM json_each(:asked) AS asked
+CROSS JOIN copies c -- sqlite
+CROSS JOIN LATERAL (SELECT * FROM copies WHERE url_id = asked.key OFFSET 0) c -- postgres
+WHERE c.url_id = asked.key AND c.device = :device;
+
+-- name: bodies
+SELECT asked.key, b.data
+FROM json_each(:asked) AS asked
+CROSS JOIN bodies b -- sqlite
+CROSS JOIN LATERAL (SELECT * FROM bodies WHERE hash = asked.key OFFSET 0) b -- postgres
+WHERE b.hash = asked.key;

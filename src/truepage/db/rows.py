@@ -1,0 +1,90 @@
+"""The rows that hold a page. The fields of each are its columns, in the order in which queries select them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from truepage.config.values import Device
+from truepage.model.page import CallFailure, Condition, RenderJob, RenderLease, SkipReason
+from truepage.model.structs import Frozen
+
+
+class Row(Struct, array_like=True, gc=False):
+    pass
+
+
+class TargetRow(Row):
+    id: str
+    key: str
+    site: str
+    route: str
+    lane: int | None
+    rank: float | None
+    leased_until: float | None
+    listed: bool
+    discovered: bool
+    suppressed: SkipReason | None
+    orphaned_at: float | None
+    asked_at: float
+    crawls: int
+    checked_at: float
+    held: bool
+    entity: str | None
+    condition: Condition | None
+    state: str
+
+
+class TargetState(Frozen, frozen=True, rename={"jobs": "turns"}):
+    """The JSON in a target's `state` column, which holds what no query searches by."""
+
+    created_at: float
+    jobs: dict[Device, RenderJob]
+    lease: RenderLease | None = None
+    lastmod: float | None = None
+    reopened_at: float = 0
+    lastmod_was_ahead: bool = False
+    call_failure: CallFailure | None = None
+    wanted_at: float = 0
+
+
+class ServedColumns(Row):
+    """The columns of a copy that are needed to serve it."""
+
+    url_id: str
+    kind: Literal["render", "brief", "raw", "negative"]
+    status: int
+    headers: str
+    body: str | None
+    read_at: float
+    route: str
+    expires_at: float | None
+    wrong_at: float | None
+    confirmed_at: float
+    verified_at: float
+    checked_at: float
+    check_after: float
+    check_state: Literal["", "owed", "under-way"]
+
+
+class HitRow(ServedColumns):
+    invalidations: str | None
+    """This lists the invalidations only if one of them is later than the copy."""
+
+
+class CopyRow(ServedColumns):
+    """Each of `wrong_by`, `counted` and `vouched` is a list of names with spaces between them."""
+
+    device: Device
+    key: str
+    canonical: str | None
+    canonical_at: float
+    names_itself: bool
+    entity: str | None
+    size: int
+    asked_at: float
+    serves: int
+    wrong_by: str | None
+    counted: str
+    vouched: str
+    doubtful: bool
+    record: str | None

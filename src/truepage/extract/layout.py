@@ -1,0 +1,43 @@
+"""What a site's pages have in common, such as a menu and a footer, learned from a few of them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from truepage.extract.content import Content
+from truepage.model.structs import Frozen
+
+_SAMPLES = 8
+_SAMPLE_EVERY = 60
+_FROM_EACH_END = 500
+
+Samples = dict[str, frozenset[int]]
+"""The checksums of a few pages, by the id of each one's URL. The oldest comes first."""
+
+
+class Layout(Frozen, frozen=True):
+    shared: frozenset[int] = frozenset()
+    """The checksums of the passages, headings and troubles that most pages have."""
+    samples: int = 0
+    sampled_at: float = 0
+
+    def wants_a_sample(self, now: float) -> bool:
+        return self.samples < _SAMPLES or now - self.sampled_at >= _SAMPLE_EVERY
+
+
+def sample_of(content: Content, troubles: Iterable[int]) -> frozenset[int]:
+    """Menus and footers are at the two ends of a page."""
+    ends = (*islice(content.passages, _FROM_EACH_END), *islice(reversed(content.passages), _FROM_EACH_END))
+    return frozenset((*ends, *content.headings, *troubles))
+
+
+def with_sample(samples: Samples, url_id: str, sample: frozenset[int]) -> Samples:
+    """One page under two addresses counts once, or all of it would seem to be shared."""
+    others = [(other, known) for other, known in samples.items() if other != url_id and known != sample]
+    return dict([*others, (url_id, sample)][-_SAMPLES:])
+
+
+def layout_of(samples: Collection[frozenset[int]], now: float) -> Layout:
+    times = Counter(number for sample in samples for number in sample)
+    shared = frozenset(number for number, count in times.items() if count > 1 and 2 * count > len(samples))
+    return Layout(shared, len(samples), now)

@@ -1,0 +1,191 @@
+"""All evidence about a page becomes a `Finding`, and only `apply` marks a copy wrong or confirms it.
+
+A finding is dated by when the origin was asked, not by when the answer arrived. It says nothing about a copy that was
+read later than that. Missing evidence, such as a call that failed, is no finding at all.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Literal, assert_never
+
+from truepage.config.values import Device
+from truepage.model import schedule
+from truepage.model.events import Checked, Difference, Event, ServedWrong
+from truepage.model.page import Copy, Page, Trust, Urgency
+from truepage.model.structs import Frozen, replace
+
+
+class _Evidence(Frozen, frozen=True, kw_only=True):
+    source: str | None = None
+    """Who found it, as the timeline and the metrics name them."""
+    at: float = math.inf
+    """When the origin was asked. By default, the finding is about all that has been read so far."""
+    devices: Sequence[Device] | None = None
+    """By default, it is about every device."""
+    difference: Difference = Difference()
+
+
+class Confirmed(_Evidence, frozen=True, kw_only=True):
+    """The copy was compared with the origin, and is right."""
+
+    verifies: bool = False
+    """Nothing has changed either, which is enough to serve the copy despite a verifiable invalidation."""
+    invalidated_at: float | None = None
+    """The time of the latest such invalidation."""
+
+
+class Suspect(_Evidence, frozen=True, kw_only=True):
+    """The page may have changed. It is rendered again, and its copy is served meanwhile."""
+
+    urgency: Urgency = Urgency.ASKED
+    reason: Literal["gone", "revalidate", "unproven"] | None = None
+    """Without one, the timeline doesn't mention the finding."""
+
+
+class Wrong(_Evidence, frozen=True, kw_only=True):
+    """The copy differs from the origin, and is never served again."""
+
+    action: Literal["render", "withhold", "count"] = "render"
+    """`withhold` queues no render. `count` leaves the copy in service, as a dry run does, and only measures."""
+    field: str | None = None
+    """What the copy has wrong. Without one, nobody can say since when, and no wrong serves are counted."""
+    blamed: tuple[str, ...] = ()
+    """The ids of the fields, if their disagreement is the only evidence. Such a finding can be `Retracted`."""
+    must_show: dict[str, str | None] | None = None
+    """A render under way is still stored if it shows the new values at these paths."""
+
+
+class Retracted(_Evidence, frozen=True, kw_only=True):
+    """These fields proved to be badly mapped, so a copy that only they made wrong is served again."""
+
+    fields: Collection[str]
+    interval: float
+
+
+class Alive(_Evidence, frozen=True, kw_only=True):
+    """The origin has a page where its 404 is stored."""
+
+    was_served: bool = True
+
+
+class Cleared(_Evidence, frozen=True, kw_only=True):
+    """The operator wants nothing served that was read by `at`."""
+
+
+Finding = Confirmed | Suspect | Wrong | Retracted | Alive | Cleared
+Applied = tuple[Page, list[Event]]
+
+
+def apply(page: Page, finding: Finding, now: float) -> Applied:
+    """Returns the next page, and the events from which its timeline and the metrics follow."""
+    devices = [
+        device
+        for device in (page.devices() if finding.devices is None else finding.devices)
+        if device not in page.copies or page.copies[device].read_at <= finding.at
+    ]
+    match finding:
+        case Confirmed():
+            return _confirm(page, finding, devices)
+        case Suspect():
+            page = schedule.enqueue(page, now, finding.urgency, devices) if page.target else page
+            return page, [event_for(finding.reason, finding)] if finding.reason else []
+        case Wrong():
+            return _withdraw(page, finding, devices, now)
+        case Retracted():
+            return _retract(page, finding, devices)
+        case Alive():
+            return _drop_negative(page, finding, devices)
+        case Cleared():
+            return _clear(page, finding, devices, now)
+    assert_never(finding)
+
+
+def event_for(kind: Literal["gone", "revalidate", "trigger", "unproven", "verified"], finding: Finding) -> Checked:
+    devices = finding.devices if kind == "trigger" else None
+    return Checked(kind, finding.source, devices, finding.difference.changed, finding.difference.differing)
+
+
+def _confirm(page: Page, finding: Confirmed, devices: list[Device]) -> Applied:
+    at, lifted = finding.at, False
+    for device in devices:
+        if not (copy := page.copies.get(device)) or copy.is_wrong or copy.trust.confirmed_at > at:
+            continue
+        verified_at = copy.trust.verified_at
+        if finding.verifies and finding.invalidated_at is not None:
+            lifted |= max(copy.read_at, verified_at) <= finding.invalidated_at < at
+        trust = Trust(confirmed_at=at, verified_at=at if finding.verifies else verified_at)
+        page = page.with_copy(device, replace(copy, trust=trust))
+    return page, [event_for("verified", finding)] if lifted else []
+
+
+def _withdraw(page: Page, finding: Wrong, devices: list[Device], now: float) -> Applied:
+    events: list[Event] = []
+    withdrawn = False
+    for device in devices:
+        copy, before = page.copies.get(device), page
+        if copy and finding.field and not copy.is_wrong:
+            by = "check-raw" if copy.kind == "raw" else finding.source
+            events.append(_served_wrong(copy, device, finding.field, by))
+        if finding.action == "count":
+            continue
+        if copy and copy.is_wrong and finding.blamed:
+            # This is no news, and to queue the page again would have every check throw away the render under way.
+            blamed = copy.trust.blamed and tuple(dict.fromkeys(copy.trust.blamed + finding.blamed))
+            page = page.with_copy(device, _marked(copy, copy.trust.wrong_at, blamed))
+            continue
+        if copy:
+            page = page.with_copy(device, _marked(copy, now, finding.blamed))
+        if finding.action == "render" and page.has_job(device):
+            page = schedule.trigger(page, device, now, finding.must_show)
+            if copy and finding.blamed and before.job(device).enqueued_at > copy.read_at:
+                # An earlier request for a render is dated after this one, so that it stands if this one is retracted.
+                page = page.with_job(device, enqueued_at=math.nextafter(page.job(device).enqueued_at, math.inf))
+        withdrawn |= page is not before
+    return page, [*events, event_for("trigger", finding)] if withdrawn else events
+
+
+def _retract(page: Page, finding: Retracted, devices: list[Device]) -> Applied:
+    before = page
+    for device in devices:
+        copy = page.copies.get(device)
+        if not (copy and copy.trust.blamed and all(field in finding.fields for field in copy.trust.blamed)):
+            continue
+        page = page.with_copy(device, _marked(copy, None))
+        # A render that something else has asked for since, such as a revalidation, is still made.
+        if page.target and (job := page.job(device)).enqueued_at == job.triggered_at:
+            due_at = job.due_at if job.waiting else schedule.next_due(page.id, copy.read_at, finding.interval)
+            page = page.with_job(device, urgency=Urgency.ROUTINE, due_at=due_at, disputes={})
+    return page, [] if page is before else [Event("pardon")]
+
+
+def _drop_negative(page: Page, finding: Alive, devices: list[Device]) -> Applied:
+    before, events = page, list[Event]()
+    for device in devices:
+        if (copy := page.copies.get(device)) and copy.kind == "negative" and copy.right_at <= finding.at:
+            page = page.with_copy(device, None)
+            if finding.was_served and not copy.is_wrong:
+                events.append(_served_wrong(copy, device, "404", finding.source))
+    return page, [] if page is before else [*events, Event("alive", finding.source)]
+
+
+def _clear(page: Page, finding: Cleared, devices: list[Device], now: float) -> Applied:
+    before = page
+    for device in devices:
+        if not (copy := page.copies.get(device)):
+            continue
+        # An expiring copy stays as a mark, so that a reply which is being captured is not stored.
+        marked = _marked(copy, max(min(finding.at, now), copy.trust.wrong_at or 0))
+        page = page.with_copy(device, None if copy.kind == "render" else marked)
+        if page.target and not page.target.discovered:
+            page = schedule.enqueue(page, now, Urgency.ROUTINE, [device])
+    if page.target and (lease := page.target.lease) and lease.at <= finding.at:
+        page, _ = _withdraw(page, Wrong(), [lease.device], now)
+    return page, [] if page == before else [Event("cleared")]
+
+
+def _marked(copy: Copy, wrong_at: float | None, blamed: tuple[str, ...] = ()) -> Copy:
+    return replace(copy, trust=replace(copy.trust, wrong_at=wrong_at, blamed=blamed))
+
+
+def _served_wrong(copy: Copy, device: Device, field: str, by: str | None) -> ServedWrong:
+    return ServedWrong("served-wrong", by, device=device, field=field, right_at=copy.right_at, serves=copy.trust.serves)

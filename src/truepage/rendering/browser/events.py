@@ -1,0 +1,151 @@
+"""Hands each of the browser's events to the part of a render that it concerns."""
+
+import asyncio
+from contextlib import suppress
+
+from truepage.rendering.browser import guard
+from truepage.rendering.browser.devtools import Json, Session
+from truepage.rendering.browser.interception import ANALYTICS, Interceptor, refuse
+from truepage.rendering.browser.load_errors import LoadErrors
+from truepage.rendering.browser.navigation import Navigation
+from truepage.rendering.browser.proxy import Failure
+from truepage.rendering.browser.render_request import RenderRequest
+from truepage.rendering.browser.replies import Replies
+from truepage.rendering.browser.tab import Tab
+from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traffic
+
+
+class Events:
+    def __init__(self, tab: Tab, job: RenderRequest) -> None:
+        self._tab = tab
+        self._now = asyncio.get_running_loop().time
+        self._interceptor = Interceptor(job, tab.identity["userAgent"])
+        self._top_context: int | None = None
+        self._heard = asyncio.Event()
+        self._concluded: set[str] = set()
+        self.navigation = Navigation(job, self._interceptor)
+        self.traffic = Traffic()
+        self.load_errors = LoadErrors(job)
+        self.replies = Replies(job, self.load_errors)
+        self.interrupted = asyncio.Event()
+        """Set when the page has tried to leave or its tab has gone, so that waiting for it is pointless."""
+
+    async def next(self, until: float | None = None) -> None:
+        self._heard.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(until):
+                await self._heard.wait()
+
+    def may_still_get_cookies(self) -> bool:
+        """A keepalive request looks like any other, and goes on after its page has left or given it up."""
+        return not self._interceptor.sent <= self._concluded
+
+    def hear(self, session: Session, method: str, event: Json) -> None:
+        match method:
+            case "Fetch.requestPaused":
+                self._paused(session, event)
+            case "Network.requestWillBeSent":
+                self._started(session, event)
+            case "Network.responseReceived":
+                self._concluded.add(event["requestId"])
+                if request := self.traffic.open.get(event["requestId"]):
+                    self.load_errors.answered(request, event["response"])
+                    self.replies.answered(event["requestId"], request, event["response"])
+                    self.traffic.answered(event["requestId"], event["response"]["mimeType"])
+            case "Network.dataReceived" if self.navigation.is_current(event["requestId"]):
+                self.navigation.received(event["dataLength"])
+            case "Network.loadingFinished":
+                if request := self.traffic.ended(event["requestId"]):
+                    self.replies.finished(session, event["requestId"], request)
+            case "Network.loadingFailed":
+                self._failed(event)
+            case "Page.frameRequestedNavigation" if event["disposition"] == "currentTab":
+                if event["url"].startswith("http"):
+                    self.traffic.expect(event["frameId"], self._now() + REPEAT_LIMIT)
+            case "Page.navigatedWithinDocument" | "Page.frameDetached" | "Page.downloadWillBegin":
+                self.traffic.arrived(event["frameId"])
+            case "Page.frameNavigated" if event["frame"]["id"] == self._tab.frame:
+                self._committed(event["frame"])
+            case "Target.attachedToTarget" if event["targetInfo"]["type"].endswith("worker"):
+                self.traffic.expect(event["sessionId"], self._now() + REQUEST_LIMIT)
+            case "Runtime.executionContextCreated":
+                about = event["context"].get("auxData", {})
+                if about.get("frameId") == self._tab.frame and about.get("isDefault"):
+                    self._top_context = event["context"]["id"]
+            case "Runtime.exceptionThrown":
+                if self._is_the_pages(session, event["exceptionDetails"].get("executionContextId")):
+                    self.load_errors.thrown(event["exceptionDetails"])
+            case "Runtime.consoleAPICalled" if event["type"] == "error":
+                if self._is_the_pages(session, event["executionContextId"]):
+                    self.load_errors.logged(event["args"])
+            case "Runtime.exceptionRevoked":
+                self.load_errors.handled(event["exceptionId"])
+            case "ended" if session is self._tab.session:
+                self.interrupted.set()
+            case "Debugger.paused" | "Inspector.workerScriptLoaded" | "ended":
+                self.traffic.arrived(session.name or "")  # The worker now has its watcher, or never will.
+            case _:
+                return
+        self._heard.set()
+
+    def _is_the_pages(self, session: Session, context: int | None) -> bool:
+        """Whether a script is the top document's or a worker's, and not an embedded frame's."""
+        return (session is self._tab.session and context == self._top_context) or session in self._tab.workers
+
+    def _paused(self, session: Session, paused: Json) -> None:
+        is_document = paused["resourceType"] == "Document"
+        is_top = is_document and paused["frameId"] == self._tab.frame
+        if is_top and "networkId" not in paused:  # A link's download, which leaves the page where it is.
+            refuse(session, paused)
+            return
+        if "responseStatusCode" in paused or "responseErrorReason" in paused:
+            (self.navigation.response if is_top else self._interceptor.preflight_response)(session, paused)
+            return
+        if is_document:
+            self.traffic.arrived(paused["frameId"])
+        self.replies.sent(paused)
+        (self.navigation.request if is_top else self._interceptor.request)(session, paused)
+        if self.navigation.left_for:
+            self.interrupted.set()
+
+    def _started(self, session: Session, event: Json) -> None:
+        in_top = event.get("frameId") == self._tab.frame
+        if not (in_top and event.get("type") == "Document"):
+            self.traffic.started(event, self._now(), essential=in_top or session in self._tab.workers)
+
+    def _committed(self, frame: Json) -> None:
+        if self.navigation.commits:  # The page reloaded itself, and its requests went with it.
+            self._tab.wipeable = False
+            self.traffic.page_reloaded()
+        self.traffic.changes += 1
+        self.navigation.committed(frame)
+
+    def _failed(self, event: Json) -> None:
+        if self.navigation.is_current(event["requestId"]):
+            self.document_failed(event["errorText"])
+            return
+        if event.get("canceled"):
+            self.traffic.cancelled(event["requestId"], self._now())
+            return
+        self._concluded.add(event["requestId"])
+        request = self.traffic.ended(event["requestId"])
+        if not request or request.kind == "Preflight":
+            return
+        if (why := self._interceptor.blocked.get(request.url)) == ANALYTICS:
+            self.load_errors.missed(request.url, why, blocked=True)
+        elif why:
+            self.load_errors.failed(request, why, "blocked")
+        elif "BLOCKED_BY_CLIENT" not in event["errorText"]:
+            cors = event.get("corsErrorStatus", {}).get("corsError")
+            error = f"refused by CORS ({cors})" if cors else event["errorText"] or event.get("blockedReason", "failed")
+            failure = self._explain(request.url, error)
+            self.load_errors.failed(request, failure.why, "blocked" if failure.blocked else "outage")
+
+    def document_failed(self, error: str) -> None:
+        if error != "net::ERR_ABORTED":
+            self._tab.wipeable = False  # The browser's error page is on its way.
+            self.navigation.failed(error, self._explain(self.navigation.url, error).why)
+
+    def _explain(self, url: str, error: str) -> Failure:
+        known = self._tab.proxy.failures.get(guard.endpoint(url)) if "SOCKS" in error else None
+        return known or Failure(error, blocked=False)

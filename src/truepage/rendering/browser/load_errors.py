@@ -1,0 +1,111 @@
+"""What went wrong while a page loaded, as evidence for whoever decides whether to accept it."""
+
+import re
+from dataclasses import replace
+
+from truepage.extract.content import checksum
+from truepage.model import urls
+from truepage.model.page import GONE
+from truepage.origin.client import retry_after
+from truepage.rendering.browser import blocking
+from truepage.rendering.browser.devtools import Json
+from truepage.rendering.browser.interception import lower_case
+from truepage.rendering.browser.render_request import RenderRequest
+from truepage.rendering.browser.traffic import DATA, Request
+from truepage.rendering.snapshot import LoadError, LoadErrorKind, MissedRequest, Snapshot
+
+_UNCAUGHT = re.compile(r"^Uncaught (\(in promise\) )?")
+_VARYING = re.compile(r"\?\S*|\b[\w-]*\d[\w-]*")
+_STATUS = re.compile(r"answered (\d+)")
+_MOST_LISTED = 50
+
+
+class LoadErrors:
+    def __init__(self, job: RenderRequest) -> None:
+        self._job = job
+        self._troubles: dict[object, LoadError] = {}
+        self._missed: dict[str, MissedRequest] = {}
+        self._subject_missing: set[int] = set()
+        self.subject_found = False
+        self.subject_failed = False
+        self._strained = False
+        self._throttled = False
+        self._retry_after: float | None = None
+
+    def answered(self, request: Request, response: Json) -> None:
+        code = response["status"]
+        if (code == 429 or code >= 500) and request.kind not in ("Image", "Font") and self._is_own(request.url):
+            self._strained = True
+            if code in (429, 503):
+                self._throttled = True
+                if (wait := retry_after(lower_case(response["headers"]).get("retry-after"))) is not None:
+                    self._retry_after = max(wait, self._retry_after or 0)
+        if code in GONE and request.kind in DATA:
+            # Whether that is a failure depends on what was asked for, which `Replies` knows.
+            self.missed(request.url, f"answered {code}", blocked=False)
+        elif code >= 400:
+            self.failed(request, f"answered {code}", "outage" if code in (408, 429) or code >= 500 else "refusal")
+        elif request.kind == "Script" and response["mimeType"] == "text/html":
+            self.failed(request, "answered with HTML", "refusal")
+
+    def failed(self, request: Request, why: str, kind: LoadErrorKind = "outage") -> None:
+        self.missed(request.url, why, blocked=kind == "blocked")
+        if request.essential and request.kind in ("Script", *DATA):
+            what = "script" if request.kind == "Script" else "data request"
+            self.note(kind, f"{what} {request.url}: {why}", (request.url, why))
+
+    def cut_short(self, request: Request) -> None:
+        if request.essential:
+            self.note("outage", f"data request {request.url}: not waited for, after many like it", request.url)
+
+    def subject_missing(self, request: Request) -> None:
+        self._subject_missing.add(_id_of(f"missing {request.url}"))
+
+    def missed(self, url: str, why: str, *, blocked: bool) -> None:
+        if len(self._missed) < _MOST_LISTED:
+            self._missed.setdefault(url, MissedRequest(self._job.redact(url), self._job.redact(why), blocked))
+
+    def thrown(self, details: Json) -> None:
+        thrown = details.get("exception", {})
+        text = str(thrown.get("description") or thrown.get("value") or details["text"]).partition("\n")[0]
+        if not blocking.follows_from_blocking(text):
+            self.note("exception", f"uncaught {_UNCAUGHT.sub('', text)}", details["exceptionId"])
+
+    def logged(self, arguments: list[Json]) -> None:
+        """React, Vue and Angular catch what a component throws, and give it to `console.error`."""
+        for argument in arguments:
+            text = argument.get("description", "").partition("\n")[0]
+            if argument.get("subtype") == "error" and not blocking.follows_from_blocking(text):
+                self.note("logged", f"logged {text}", text)
+
+    def handled(self, exception: int) -> None:
+        """A rejected promise was given its handler late."""
+        self._troubles.pop(exception, None)
+
+    def note(self, kind: LoadErrorKind, text: str, about: object) -> None:
+        if len(self._troubles) < _MOST_LISTED:
+            text = self._job.redact(text)
+            self._troubles.setdefault(about, LoadError(kind, text, _id_of(text)))
+
+    def added_to(self, snapshot: Snapshot) -> Snapshot:
+        return replace(
+            snapshot,
+            load_errors=tuple(dict.fromkeys(self._troubles.values())),
+            subject_missing=tuple(sorted(self._subject_missing))[:_MOST_LISTED],
+            subject_found=self.subject_found,
+            subject_failed=self.subject_failed,
+            missed=tuple(self._missed.values()),
+            strained=self._strained,
+            throttled=self._throttled,
+            retry_after=self._retry_after,
+        )
+
+    def _is_own(self, url: str) -> bool:
+        """An API that is named in `origin.hosts` is the site's too."""
+        parsed, settings = urls.parse(url), self._job.settings
+        return parsed is not None and (parsed.origin in settings.sites or parsed.origin in settings.origin.hosts)
+
+
+def _id_of(text: str) -> int:
+    """Queries, ids and times differ from one render to the next, so they are left out. A status is not."""
+    return checksum(f"{_VARYING.sub('', text[:1000])} {_STATUS.findall(text)}")

@@ -1,0 +1,52 @@
+"""Keeps the data requests that a page makes, for `truepage learn`. No other render has a recording."""
+
+import base64
+from dataclasses import dataclass
+
+from truepage.rendering.browser.devtools import Json, Listener, Session
+from truepage.rendering.browser.interception import lower_case
+
+_MOST_REQUESTS = 300
+_DATA_TYPES = ("json", "text/plain", "javascript")
+
+
+@dataclass(frozen=True)
+class DataRequest:
+    """As the page wrote it, so it may hold secrets."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str | None = None
+
+
+class Recording:
+    def __init__(self) -> None:
+        self._asked: dict[str, DataRequest] = {}
+        self._answered: set[str] = set()
+
+    @property
+    def requests(self) -> list[DataRequest]:
+        """Those that got a 2xx of a type that may be JSON. One that was redirected is its last hop."""
+        return [request for name, request in self._asked.items() if name in self._answered]
+
+    def before(self, listener: Listener) -> Listener:
+        def hear(session: Session, method: str, event: Json) -> None:
+            listener(session, method, event)
+            if method == "Fetch.requestPaused":
+                self._paused(event)
+            elif method == "Network.responseReceived":
+                reply = event["response"]
+                if 200 <= reply["status"] < 300 and any(kind in reply["mimeType"] for kind in _DATA_TYPES):
+                    self._answered.add(event["requestId"])
+
+        return hear
+
+    def _paused(self, paused: Json) -> None:
+        request = paused["request"]
+        is_data = paused["resourceType"] in ("XHR", "Fetch") and request["method"] in ("GET", "POST")
+        if is_data and "networkId" in paused and len(self._asked) < _MOST_REQUESTS:
+            parts = b"".join(base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
+            body = parts.decode(errors="replace") or request.get("postData")
+            asked = DataRequest(request["method"], request["url"], lower_case(request["headers"]), body)
+            self._asked[paused["networkId"]] = asked

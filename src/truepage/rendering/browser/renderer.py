@@ -1,0 +1,179 @@
+"""The renderer: keeps a browser running, and gives each render a clean tab and a deadline."""
+
+import asyncio
+import math
+from contextlib import suppress
+
+import structlog
+
+from truepage.background import keep_running
+from truepage.config.settings import DEFAULT_ROUTE
+from truepage.config.values import Device, spell_duration
+from truepage.errors import UserError
+from truepage.model.routes import Address, Router
+from truepage.rendering.browser.chromium import LAUNCH_LIMIT, Browser
+from truepage.rendering.browser.devtools import ProtocolError
+from truepage.rendering.browser.page_load import PageLoad
+from truepage.rendering.browser.pool import Pool
+from truepage.rendering.browser.recording import Recording
+from truepage.rendering.browser.render_request import RenderRequest
+from truepage.rendering.browser.tab import Setup
+from truepage.rendering.snapshot import NoSnapshot, Snapshot
+
+PAGES_PER_BROWSER = 5000
+BYTES_PER_PROCESS = 1500 * 10**6
+MEMORY_INTERVAL = 0.1
+UPKEEP_INTERVAL = 5.0
+
+log = structlog.get_logger()
+
+
+class ChromiumRenderer:
+    def __init__(self, chromium: str | None) -> None:
+        self._configured = chromium
+        self._pool: Pool | None = None
+        self._retired: list[Pool] = []
+        self._launch: asyncio.Task[Pool | UserError] | None = None
+        self._upkeep: asyncio.Task[None] | None = None
+        self._memory_watch: asyncio.Task[None] | None = None
+        self._ca: str | None = None
+        self._healthy = False
+
+    @property
+    def healthy(self) -> bool:
+        """False while no browser can be launched. Launching is tried again every few seconds."""
+        return self._healthy
+
+    async def start(self) -> None:
+        await self._running()
+        self._upkeep = asyncio.create_task(keep_running("looking after the browser", self._keep_up, UPKEEP_INTERVAL))
+        self._memory_watch = asyncio.create_task(keep_running("measuring memory", self._watch_memory, MEMORY_INTERVAL))
+
+    async def warm(self, router: Router, tabs: int) -> None:
+        """Opens tabs ahead of the first render. Failing to is left for a render to report."""
+        self._ca = router.settings.origin.ca
+        with suppress(UserError, ProtocolError, OSError):
+            async with asyncio.timeout(LAUNCH_LIMIT):
+                await (await self._running()).warm(Setup.of(router.settings, router.routes[DEFAULT_ROUTE]), tabs)
+
+    async def close(self) -> None:
+        tasks = [task for task in (self._upkeep, self._memory_watch, self._launch) if task]
+        self._upkeep = None
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._healthy = False
+        self._retire()
+        while self._retired:
+            await self._retired.pop().close()
+
+    async def render(
+        self,
+        router: Router,
+        address: Address,
+        device: Device,
+        *,
+        max_cache_age: float = math.inf,
+        screenshot: bool = False,
+        recording: Recording | None = None,
+    ) -> Snapshot | NoSnapshot:
+        now = asyncio.get_running_loop().time()
+        job = RenderRequest(router, address, device, screenshot, now, now + router.settings.render.timeout)
+        self._ca = router.settings.origin.ca
+        for _ in range(2):  # The browser may die through no fault of this page.
+            if not self._upkeep:
+                return NoSnapshot("crash", "The renderer is not running.")
+            if result := await self._attempt(job, now - max_cache_age, recording):
+                return result
+        return NoSnapshot("crash", "The browser died twice during this render.")
+
+    async def _attempt(
+        self, job: RenderRequest, cached_since: float, recording: Recording | None
+    ) -> Snapshot | NoSnapshot | None:
+        """None if the browser died."""
+        pool = load = None
+        oversized, reused = 0, False
+        try:
+            async with asyncio.timeout_at(job.deadline):
+                pool = await self._running()
+                setup = Setup.of(job.settings, job.address.route, images=job.screenshot)
+                tab = await pool.take(setup, job.device, cached_since)
+                oversized, reused = len(pool.browser.process.oversized), tab.pages > 0
+                reusable = False
+                try:
+                    load = PageLoad(tab, job)
+                    result = await load.run(recording)
+                    reusable = isinstance(result, Snapshot)
+                    return result
+                finally:
+                    pool.give_back(tab, reusable=reusable)
+        except TimeoutError:
+            why = load.waiting_for() if load else "the browser had no tab ready"
+            return NoSnapshot("timeout", f"After {spell_duration(job.settings.render.timeout)}, {why}.")
+        except UserError as error:
+            return NoSnapshot("crash", str(error))
+        except (ProtocolError, OSError) as error:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(job.deadline):
+                    if pool and not await pool.browser.check():
+                        return None
+            if pool and load and len(pool.browser.process.oversized) > oversized:
+                if reused:  # Earlier pages may have left most of that memory, so this one gets an unused tab.
+                    return await self._attempt(job, math.inf, recording)
+                limit = f"{BYTES_PER_PROCESS / 1e9:g} GB"
+                return NoSnapshot("too-large", f"The page used more memory than the limit of {limit}.")
+            return NoSnapshot("crash", job.redact(f"The tab failed: {str(error).rstrip('.')}."))
+
+    async def _running(self) -> Pool:
+        # A browser reads its authorities once, so a change of `origin.ca` takes a new one.
+        if self._pool and self._pool.browser.alive and self._pool.browser.ca == self._ca:
+            return self._pool
+        if not self._launch or self._launch.done():
+            self._launch = asyncio.create_task(self._replace_browser())
+        # Shared by all who need a browser, so no one's deadline may cancel it.
+        launch = self._launch
+        await asyncio.wait([launch])
+        launched = UserError("The renderer is not running.") if launch.cancelled() else launch.result()
+        if isinstance(launched, UserError):
+            raise launched
+        return launched if launched.browser.ca == self._ca else await self._running()
+
+    async def _replace_browser(self) -> Pool | UserError:
+        if self._pool and not self._pool.browser.alive:
+            log.warning("the browser died; starting another")
+        self._retire()
+        try:
+            self._pool = Pool(await Browser.launch(self._configured, self._ca))
+        except UserError as error:
+            if self._healthy:
+                log.error("no browser", why=str(error))
+            self._healthy = False
+            return error
+        self._healthy = True
+        return self._pool
+
+    def _retire(self) -> None:
+        """Its renders may finish, but it gets no more."""
+        if self._pool:
+            self._retired.append(self._pool)
+            self._pool = None
+
+    async def _keep_up(self) -> None:
+        for idle in [pool for pool in self._retired if not pool.busy]:
+            await idle.close()
+            self._retired.remove(idle)
+        if pool := self._pool:
+            pool.shed()
+            if await pool.browser.check() and await _is_worn(pool) and pool is self._pool:
+                self._retire()
+        with suppress(UserError):
+            await self._running()
+
+    async def _watch_memory(self) -> None:
+        for pool in [self._pool, *self._retired]:
+            if pool and pool.runs_pages:
+                await asyncio.to_thread(pool.browser.process.end_pages_above, BYTES_PER_PROCESS)
+
+
+async def _is_worn(pool: Pool) -> bool:
+    return pool.pages >= PAGES_PER_BROWSER or await asyncio.to_thread(pool.browser.process.memory) > BYTES_PER_PROCESS

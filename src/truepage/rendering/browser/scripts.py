@@ -1,0 +1,15 @@
+"""The in-page scripts of page/, joined into the two programs that run in a tab."""
+
+from importlib.resources import files
+
+
+def _joined(*names: str) -> str:
+    folder = files(__package__) / "page"
+    return "'use strict';\n" + "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in names)
+
+
+WATCHER = f"(() => {{{_joined('natives', 'holds', 'timers', 'promises', 'reveal', 'cssom', 'watcher')}}})()"
+"""Runs before the page's own scripts, among them, in every frame and worker. Defines `__truepage`."""
+
+SERIALISER = f"function (options) {{{_joined('css', 'shadow', 'reparse', 'attributes', 'serialise')}}}"
+"""Runs in a world that shares the page's DOM but not its JavaScript. Closed shadow roots follow `options`."""

@@ -1,0 +1,170 @@
+"""Waits until nothing more is coming. Requests are watched from here, and all else by page/watcher.js."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import Any
+
+from truepage.rendering.browser.devtools import Gone, ProtocolError, Session
+from truepage.rendering.browser.events import Events
+from truepage.rendering.browser.guard import endpoint
+from truepage.rendering.browser.render_request import RenderRequest
+from truepage.rendering.browser.tab import Tab
+from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT
+
+REVEAL_ROUNDS = 10
+REVEAL_LIMIT = 3.0
+_POLL = 0.025
+_STOP_PARSER = ("Script", "Stylesheet")
+_BLOCKING = ("Document", *_STOP_PARSER)
+_MOST_CUTS = 2  # The browser tries again if the connection had been used before.
+_TIME_TO_FAIL = 0.5
+
+
+class BadSelector(Exception):
+    pass
+
+
+async def ask(target: Session, call: str) -> Any:
+    """Calls the watcher in a page or a worker."""
+    reply = await target.call(
+        "Runtime.evaluate", expression=f"__truepage.{call}", awaitPromise=True, returnByValue=True
+    )
+    if "exceptionDetails" in reply:
+        raise ProtocolError(reply["result"].get("description", "the page's watcher failed").partition("\n")[0])
+    return reply["result"].get("value")
+
+
+class Settling:
+    def __init__(self, tab: Tab, job: RenderRequest, events: Events) -> None:
+        self._tab = tab
+        self._job = job
+        self._events = events
+        self._now = asyncio.get_running_loop().time
+        self._workers_awaited = 0
+        self._changes_seen = -1
+        self.url: str | None = None
+        """The page's address before it was scrolled, which may change it."""
+
+    async def run(self) -> None:
+        navigation = self._events.navigation
+        while True:
+            while navigation.loading:
+                await self._events.next()
+            commits = navigation.commits
+            try:
+                await (self._settle() if navigation.runs_scripts else self._requests_end())
+            except Gone:
+                raise
+            except ProtocolError:
+                if not navigation.loading and navigation.commits == commits:
+                    raise
+            if not navigation.loading and navigation.commits == commits:
+                return
+
+    async def unmet(self) -> str | None:
+        """What the page must do before it may be read, in words."""
+        # Another status stands whatever the page does. Failing instead would keep the copy of a page that is gone.
+        found = self._events.navigation.origin_said.status == 200
+        selectors = self._job.selectors if found else []
+        match await ask(self._tab.session, f"unmet({json.dumps(selectors)})"):
+            case ["parsing"]:
+                held = [request.url for request in self._events.traffic.unanswered() if request.kind in _STOP_PARSER]
+                return f"the document was still waiting for {held[0]}" if held else "the document was still arriving"
+            case ["flag"] if found:
+                return "window.prerenderReady was still not true"
+            case ["selector", selector]:
+                return f"nothing matched the render.waitFor selector `{selector}`"
+            case ["invalid", selector]:
+                raise BadSelector(f"The render.waitFor selector `{selector}` is not valid CSS, so it can never match.")
+        return None
+
+    async def _settle(self) -> None:
+        self.url = None
+        state = await self._quiet()
+        if not state["mayBeHeld"] and await self._stop_hung_frames():
+            state = await self._quiet()
+        if state["wantsServiceWorker"]:
+            await self._tab.browser.intercept_service_workers()
+            await ask(self._tab.session, "startServiceWorkers()")
+            state = await self._quiet()
+        # What `render.waitFor` wants may itself load on scroll, so a page is revealed before that is insisted on.
+        await self._reveal(state)
+        if self._job.selectors or state["mayBeHeld"]:
+            held = False
+            while await self.unmet():
+                held, self.url = True, None
+                await asyncio.sleep(_POLL)
+            if held:
+                await self._reveal(await self._quiet())
+
+    async def _reveal(self, state: dict[str, Any]) -> None:
+        self.url = state["url"]
+        if not state["mayLoadOnScroll"]:
+            return
+        limit = self._now() + REVEAL_LIMIT
+        for _ in range(REVEAL_ROUNDS):
+            if self._now() > limit or not await ask(self._tab.session, "reveal()"):
+                break
+            await self._quiet()
+        if await ask(self._tab.session, "scrollBack()"):
+            await self._quiet()
+
+    async def _quiet(self) -> dict[str, Any]:
+        """Returns once the page, its workers and the network have all been idle at the same time."""
+        traffic = self._events.traffic
+        while True:
+            await self._requests_end()
+            news, self._changes_seen = traffic.changes != self._changes_seen, traffic.changes
+            await asyncio.gather(*(_worker_quiet(worker) for worker in self._tab.workers if not worker.ended))
+            state: dict[str, Any] = await ask(self._tab.session, f"quiet({json.dumps(news)})")
+            await self._workers_start(state["workers"])
+            if traffic.changes == self._changes_seen and not state["wroteToWorker"]:
+                for url in state["unfinishedBodies"].split():
+                    self._events.load_errors.note("outage", f"data request {url}: never finished", url)
+                return state
+
+    async def _requests_end(self) -> None:
+        while True:
+            while (until := self._events.traffic.busy_until()) > self._now():
+                await self._events.next(until)
+            if not await self._cut_off_strangers():
+                return
+
+    async def _cut_off_strangers(self) -> bool:
+        """Fails a third party's overdue script, sheet or frame, which holds up the parser or the load event."""
+        own = set(map(endpoint, self._job.settings.sites))
+        overdue = [
+            request
+            for request in self._events.traffic.unanswered()
+            if request.kind in _BLOCKING and request.times_cut < _MOST_CUTS and endpoint(request.url) not in own
+        ]
+        for request in overdue:
+            request.times_cut += 1
+            request.awaited_until = self._now() + _TIME_TO_FAIL
+        for stranger in {endpoint(request.url) for request in overdue}:
+            await self._tab.proxy.cut(stranger)
+        return bool(overdue)
+
+    async def _stop_hung_frames(self) -> bool:
+        """They hold up the load event. Cutting the site's connections instead would fail the page's other requests."""
+        page, overdue = self._tab.session, self._events.traffic.unanswered()
+        hung = {request.frame for request in overdue if request.kind in _BLOCKING and not request.essential}
+        for frame in hung:
+            with suppress(ProtocolError):
+                world = await page.call("Page.createIsolatedWorld", frameId=frame, worldName="truepage")
+                await page.call("Runtime.evaluate", expression="stop()", contextId=world["executionContextId"])
+        return bool(hung)
+
+    async def _workers_start(self, made: int) -> None:
+        """A worker is attached some time after the page has made it."""
+        until = self._now() + REPEAT_LIMIT
+        while made > max(self._workers_awaited, len(self._tab.workers)) and self._now() < until:
+            await self._events.next(until)
+        self._workers_awaited = made
+
+
+async def _worker_quiet(worker: Session) -> None:
+    with suppress(ProtocolError, TimeoutError):
+        async with asyncio.timeout(REQUEST_LIMIT):
+            await ask(worker, "quiet(true)")

@@ -1,0 +1,106 @@
+"""The status and headers that a reply and its page add up to. Pure decisions."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import ada_url
+
+from truepage.model import urls
+from truepage.rendering.snapshot import KEPT_HEADERS, REDIRECTS, Headers
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+_BODILESS = (204, 205, 304)
+_FAILURES = (401, 403, 407, 408, 429)
+_STATUS_TAGS = ("prerender-status-code", "render:status_code")
+_HEADER_TAGS = ("prerender-header", "render:header")
+_REFRESH = re.compile(r"""\s*(\d{1,9})[\d.]*\s*[;, ]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
+_LONGEST_REFRESH = 2
+_LONGEST_HEADER = 8192
+_PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
+
+
+@dataclass(frozen=True)
+class Head:
+    """What comes before a reply's body."""
+
+    status: int
+    headers: Headers
+    declared: bool = False
+
+    @property
+    def redirects(self) -> bool:
+        return self.status in REDIRECTS and "location" in dict(self.headers)
+
+
+def is_failure(status: int) -> bool:
+    return status in _FAILURES or status >= 500
+
+
+def is_renderable(status: int, headers: dict[str, str]) -> bool:
+    """A reply with no type is, until the browser has sniffed it."""
+    kind = re.split("[;,]", headers.get("content-type", ""))[0].strip().lower()
+    download = headers.get("content-disposition", "").lower().startswith("attachment")
+    return kind in (*HTML_TYPES, "") and not download and status not in _BODILESS and not is_failure(status)
+
+
+def absolute(reference: str, base: str) -> str | None:
+    try:
+        return ada_url.URL(reference.encode(errors="replace").decode(), base).href
+    except ValueError:
+        return None
+
+
+def kept(headers: Iterable[tuple[str, str]], base: str) -> Headers:
+    """Those that a copy keeps, made safe to send."""
+    found: dict[tuple[str, str], None] = {}
+    for written, value in headers:
+        name, text = written.strip().lower(), " ".join(value.split())
+        if name == "location" and text:
+            text = absolute(text, base) or ""
+        if name in KEPT_HEADERS and 0 < len(text) <= _LONGEST_HEADER:
+            found[name, quote(text, safe=_PRINTABLE, errors="replace")] = None
+    locations = [header for header in found if header[0] == "location"]
+    return tuple(header for header in found if header not in locations[:-1])
+
+
+def same_path(one: str, other: str) -> bool:
+    """But for a trailing slash and the spelling of escapes."""
+    first, second = urls.parse(one), urls.parse(other)
+    if not first or not second or first.origin != second.origin:
+        return False
+    return urls.document(first.path).rstrip("/") == urls.document(second.path).rstrip("/")
+
+
+def is_tidying(key: str, destination: str) -> bool:
+    """Adding, dropping or reordering parameters is. Giving one another value is a move."""
+    if not same_path(key, destination):
+        return False
+    before, after = (set(ada_url.URLSearchParams(ada_url.URL(url).search).items()) for url in (key, destination))
+    return before <= after or after <= before
+
+
+def refresh_destination(content: str, base: str, key: str) -> str | None:
+    """Where a `Refresh` header or tag leads, if it does so too soon for the page to be read."""
+    found = _REFRESH.match(content)
+    destination = absolute(found[2], base) if found and int(found[1]) <= _LONGEST_REFRESH else None
+    return destination if destination and urls.parse(destination) and not is_tidying(key, destination) else None
+
+
+def decide(origin: Head, tags: list[tuple[str, str]], left_for: str | None, base: str) -> Head:
+    """`tags` are the page's meta tags, as name and content. Only a 200 leaves the page any say."""
+    if origin.status != 200:
+        return origin
+    codes = [int(text) for name, text in tags if name in _STATUS_TAGS and re.fullmatch(r"\s*[2-5][0-9][0-9]\s*", text)]
+    stated = [text.partition(":")[::2] for name, text in tags if name in _HEADER_TAGS]
+    moved = [("location", left_for)] if left_for else []
+    headers = kept([*(header for header in origin.headers if header[0] != "location"), *moved, *stated], base)
+    declared = Head(codes[-1], headers, declared=True) if codes and codes[-1] not in _BODILESS else None
+    if declared and declared.redirects:
+        return declared
+    unmoved = tuple(header for header in headers if header[0] != "location")
+    # A 200 tag is usually the shell's default, and says nothing about a move.
+    if declared and declared.status not in REDIRECTS and not (left_for and declared.status == 200):
+        return Head(declared.status, unmoved, declared=True)
+    return Head(302, headers) if left_for else Head(200, unmoved)

@@ -1,0 +1,197 @@
+"""A tab with a browser context and a proxy of its own, which is wiped between pages."""
+
+import asyncio
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+from truepage.config.settings import Settings
+from truepage.config.values import Device
+from truepage.model.routes import RouteSettings
+from truepage.rendering.browser import emulation, scripts
+from truepage.rendering.browser.chromium import ANSWER_LIMIT, Browser
+from truepage.rendering.browser.devtools import Json, Listener, ProtocolError, Session
+from truepage.rendering.browser.guard import Guard
+from truepage.rendering.browser.proxy import Proxy
+
+_EVERY_REQUEST = [{"urlPattern": "*"}]
+_KEPT_REPLIES = {"maxTotalBufferSize": 8_000_000, "maxResourceBufferSize": 1_000_000}
+_CLEAR_WINDOW = "sessionStorage.clear(); localStorage.clear(); name = ''; origin"
+_WORKERS = ("worker", "shared_worker", "service_worker")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a tab's connections and caches depend on. A render with another setup needs another tab."""
+
+    guard: Guard
+    block: tuple[str, ...]
+    locale: str
+    timezone: str
+    images: bool
+
+    @classmethod
+    def of(cls, settings: Settings, route: RouteSettings, *, images: bool = False) -> "Setup":
+        return cls(Guard.of(settings), settings.render.block, route.locale, route.timezone, images)
+
+
+class Tab:
+    session: Session
+    frame: str
+
+    def __init__(self, browser: Browser, setup: Setup) -> None:
+        self.browser = browser
+        self.setup = setup
+        self.proxy = Proxy(setup.guard)
+        self.listener: Listener | None = None
+        """The render in progress."""
+        self.device: Device = "desktop"
+        self.workers: list[Session] = []
+        """Those that the page has started, running or not."""
+        self.pages = 0
+        self.cached_since = math.inf
+        """When its first page began, on the event loop's clock."""
+        self.wipeable = True
+        """False once the page may have left state where `wipe` doesn't reach. The whole context then goes."""
+        self._context: str | None = None
+        self._origin: str | None = None
+        self._sessions: list[Session] = []
+        self._committed = asyncio.Event()
+
+    async def open(self) -> None:
+        root = self.browser.session
+        context = await root.call(
+            "Target.createBrowserContext", proxyServer=await self.proxy.start(), proxyBypassList="<-loopback>"
+        )
+        self._context = name = context["browserContextId"]
+        self.browser.contexts[name] = self._hear
+        root.tell("Browser.setDownloadBehavior", behavior="deny", browserContextId=name)
+        self.frame = (await root.call("Target.createTarget", url="about:blank", browserContextId=name))["targetId"]
+        attached = await root.call("Target.attachToTarget", targetId=self.frame, flatten=True)
+        page = self.session = root.connection.attach(attached["sessionId"], self._hear)
+        self._sessions.append(page)
+        await asyncio.gather(
+            *self._watch(page),
+            page.call("Page.enable"),
+            page.call("Page.addScriptToEvaluateOnNewDocument", source=scripts.WATCHER),
+            page.call("Emulation.setFocusEmulationEnabled", enabled=True),
+            page.call("Emulation.setLocaleOverride", locale=self.setup.locale),
+            page.call("Emulation.setTimezoneOverride", timezoneId=self.setup.timezone),
+            *self._emulate(),
+        )
+
+    async def prepare(self, site: str, device: Device, cookies: dict[str, str]) -> None:
+        self.pages += 1
+        self.cached_since = min(self.cached_since, asyncio.get_running_loop().time())
+        self._origin = site
+        self._committed.clear()
+        if device != self.device:
+            self.device = device
+            await asyncio.gather(*self._emulate())
+        if cookies:
+            jar = [{"name": name, "value": value, "url": site, "path": "/"} for name, value in cookies.items()]
+            await self.session.call("Network.setCookies", cookies=jar)
+
+    async def wipe(self) -> None:
+        """Leaves the page first, so that nothing of it is running when its state is cleared."""
+        page = self.session
+        if self._committed.is_set():  # Not after a redirect or a download, which can leave only cookies.
+            self._committed.clear()
+            page.tell("Emulation.setScriptExecutionDisabled", value=True)  # So no `unload` handler runs.
+            left = await page.call("Runtime.evaluate", expression="__truepage.leave()")
+            if not left["result"].get("value"):
+                self.wipeable = False
+                return
+            await self._committed.wait()
+            page.tell("Emulation.setScriptExecutionDisabled", value=False)
+            cleared, *_ = await asyncio.gather(
+                page.call("Runtime.evaluate", expression=_CLEAR_WINDOW),
+                page.call("Storage.clearDataForOrigin", origin=self._origin, storageTypes="all"),
+                page.call("Page.resetNavigationHistory"),
+            )
+            self.wipeable &= cleared["result"].get("value") == self._origin
+        await page.call("Network.clearBrowserCookies")
+        self.proxy.failures.clear()
+
+    async def close(self) -> None:
+        """Ends whatever runs in the tab, an endless script included."""
+        self.listener = None
+        await self.proxy.close()
+        try:
+            if self._context:
+                async with asyncio.timeout(ANSWER_LIMIT):
+                    with suppress(ProtocolError):
+                        await self.browser.session.call("Target.disposeBrowserContext", browserContextId=self._context)
+        except TimeoutError:
+            await self.browser.check()
+        finally:
+            self.browser.contexts.pop(self._context or "", None)
+            for session in self._sessions:
+                session.end()
+
+    @property
+    def identity(self) -> Json:
+        return emulation.identity(self.device, self.setup.locale, self.browser.version)
+
+    def _emulate(self) -> list[asyncio.Future[Json]]:
+        return [
+            self.session.call("Emulation.setUserAgentOverride", **self.identity),
+            self.session.call("Emulation.setDeviceMetricsOverride", **emulation.viewport(self.device)),
+            self.session.call("Emulation.setTouchEmulationEnabled", enabled=self.device == "mobile"),
+        ]
+
+    def _watch(self, target: Session) -> list[asyncio.Future[Json]]:
+        return [
+            target.call("Fetch.enable", patterns=_EVERY_REQUEST),
+            target.call("Network.enable", **_KEPT_REPLIES, maxPostDataSize=4096),
+            target.call("Runtime.enable"),
+            target.call(
+                "Target.setAutoAttach",
+                autoAttach=True,
+                waitForDebuggerOnStart=True,
+                flatten=True,
+                filter=[{"type": "service_worker", "exclude": True}, {}],
+            ),
+        ]
+
+    def _adopt(self, event: Json) -> None:
+        """Watches a new worker or out-of-process frame before its first line runs."""
+        kind = event["targetInfo"]["type"]
+        child = self.session.connection.attach(event["sessionId"], self._hear)
+        self._sessions.append(child)
+        self.wipeable = False  # A worker is stopped some time after its page has gone.
+        self._watch(child)
+        child.tell("Network.setUserAgentOverride", **self.identity)
+        if kind in _WORKERS:
+            self.workers.append(child)
+            # A worker has no timers to watch until the moment before its script runs.
+            child.tell("Debugger.enable")
+            child.tell("Debugger.setInstrumentationBreakpoint", instrumentation="beforeScriptExecution")
+        child.tell("Runtime.runIfWaitingForDebugger")
+
+    def _note_commit(self, frame: Json) -> None:
+        if frame["id"] == self.frame:
+            self._committed.set()
+        # Another origin's frame has storage of its own, under a key that depends on the frames around it.
+        if frame["url"].startswith("http") and not frame["url"].startswith(f"{self._origin}/"):
+            self.wipeable = False
+
+    def _hear(self, session: Session, method: str, event: Json) -> None:
+        match method:
+            case "Target.attachedToTarget":
+                self._adopt(event)
+            case "Debugger.paused":
+                session.tell("Runtime.evaluate", expression=scripts.WATCHER, disableBreaks=True)
+                session.tell("Debugger.disable")
+            case "Page.frameNavigated":
+                self._note_commit(event["frame"])
+            case "Page.javascriptDialogOpening":
+                session.tell("Page.handleJavaScriptDialog", accept=True)
+            case "Page.windowOpen":
+                self.wipeable = False
+            case "Network.responseReceived" if event["type"] == "Script" and "json" in event["response"]["mimeType"]:
+                self.wipeable = False  # Data imported as a module stays in the process's memory, as scripts do.
+            case "Fetch.requestPaused" if not self.listener:
+                session.tell("Fetch.failRequest", requestId=event["requestId"], errorReason="Aborted")
+        if self.listener:
+            self.listener(session, method, event)

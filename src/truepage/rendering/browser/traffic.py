@@ -1,0 +1,121 @@
+"""The page's requests: which of them are worth waiting for, and until when. Takes events and the time."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from truepage.rendering.browser.devtools import Json
+
+REQUEST_LIMIT = 5.0
+REPEAT_LIMIT = 2.0
+DATA = ("XHR", "Fetch")
+_SHORTEST_TIME_OUT = 1.0  # A page that aborts a request sooner has changed its mind.
+_UNAWAITED = ("EventSource", "WebSocket", "Ping", "Media", "Prefetch", "Preflight", "CSPViolationReport", "Manifest")
+_STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
+_QUERY_VALUES = re.compile(r"=[^&]*")
+_NUMBERS = re.compile(r"\d+")
+
+
+@dataclass
+class Request:
+    url: str
+    kind: str
+    """The protocol's resource type."""
+    frame: str | None
+    essential: bool
+    """Made by the top document or a worker, not by an embedded frame."""
+    exact: str
+    alike: str
+    """Equal for the rounds of a poll, whose cursor or cache-buster differs."""
+    began: float
+    awaited_until: float | None
+    answered: bool = False
+    times_cut: int = 0
+
+
+class Traffic:
+    def __init__(self) -> None:
+        self.open: dict[str, Request] = {}
+        self.changes = 0
+        """Counts what may give the page more to do."""
+        self.cut_short: dict[str, Request] = {}
+        """The first of each series of like requests that was not waited for. It may have been no poll."""
+        self._cancelled: dict[str, Request] = {}
+        self._replied: set[str] = set()
+        self._expected: dict[str, float] = {}
+        self._first_asked: dict[str, float] = {}
+        self._times_answered: Counter[str] = Counter()
+
+    def busy_until(self) -> float:
+        limits = (request.awaited_until or 0.0 for request in self.open.values())
+        return max([0.0, *limits, *self._expected.values()])
+
+    def expect(self, name: str, until: float) -> None:
+        """Waits for something that is not yet a request, such as a navigation that a script has asked for."""
+        self._expected[name] = until
+        self.changes += 1
+
+    def arrived(self, name: str) -> None:
+        if self._expected.pop(name, None):
+            self.changes += 1
+
+    def started(self, event: Json, now: float, *, essential: bool) -> None:
+        asked, kind = event["request"], event.get("type", "Other")
+        url, body = asked["url"], asked.get("postData", "")
+        if redirected := self.open.get(event["requestId"]):
+            redirected.url = url
+            return
+        if url.startswith("data:"):
+            return
+        # The browser doesn't show a long or binary body, so such a request isn't known to be a repeat.
+        unseen = asked.get("hasPostData") and "postData" not in asked
+        exact = f"{asked['method']} {url} {event['requestId'] if unseen else body}"
+        alike = _NUMBERS.sub("", f"like {asked['method']} {_QUERY_VALUES.sub('', url)} {body}")
+        polls = self._repeats(exact, 2, REPEAT_LIMIT, now)
+        may_poll = self._repeats(alike, 3, REQUEST_LIMIT, now)
+        awaited = kind not in _UNAWAITED and not ((polls or may_poll) and kind not in ("Script", "Stylesheet"))
+        limit = now + REQUEST_LIMIT if awaited else None
+        request = Request(url, kind, event.get("frameId"), essential, exact, alike, now, limit)
+        self.open[event["requestId"]] = request
+        if may_poll and not polls and kind in DATA:
+            self.cut_short.setdefault(alike, request)
+        self.changes += awaited
+
+    def answered(self, name: str, mime_type: str) -> None:
+        if request := self.open.get(name):
+            request.answered = True
+            self._replied.add(request.alike)
+            # A fetch's body that nobody reads never finishes. If it is read, the page's watcher waits for that.
+            if request.kind == "Fetch" or mime_type in _STREAMS:
+                self._release(request)
+
+    def ended(self, name: str) -> Request | None:
+        if request := self.open.pop(name, None):
+            self._release(request)
+        return request
+
+    def cancelled(self, name: str, now: float) -> None:
+        request = self.open.get(name)
+        if request and request.awaited_until and request.kind in DATA and now - request.began >= _SHORTEST_TIME_OUT:
+            self._cancelled.setdefault(request.alike, request)
+        self.ended(name)
+
+    def page_reloaded(self) -> None:
+        for requests in (self.open, self.cut_short, self._cancelled):
+            requests.clear()
+
+    def given_up(self) -> list[Request]:
+        """Data requests that met a time-out of the page's own, unless a like one was answered."""
+        return [request for alike, request in self._cancelled.items() if alike not in self._replied]
+
+    def unanswered(self) -> list[Request]:
+        return [request for request in self.open.values() if request.awaited_until]
+
+    def _release(self, request: Request) -> None:
+        if request.awaited_until:
+            request.awaited_until = None
+            self._times_answered.update((request.exact, request.alike))
+            self.changes += 1
+
+    def _repeats(self, series: str, times: int, seconds: float, now: float) -> bool:
+        return now - self._first_asked.setdefault(series, now) > seconds and self._times_answered[series] >= times

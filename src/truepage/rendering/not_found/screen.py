@@ -1,0 +1,104 @@
+"""The screen that a site shows, with a 200, for a page that doesn't exist."""
+
+import re
+from collections.abc import Iterable
+
+from truepage.extract.content import ERROR_WORDS, Content, checksum, without_address
+from truepage.model.page import ContentSummary
+from truepage.model.structs import Frozen
+
+INVENTED_PATH = "/no-such-page-truepage"
+
+_GOOD_FOR = 86400
+_GOOD_FOR_A_SHORT_PAGE = 600
+_GOOD_FOR_A_NEW_SHORT_PAGE = 10
+_SPARE_TEXT = 100
+_SPARE_LINKS = 2
+_WORD = re.compile(r"\w+")
+_SAYS_NOT_FOUND = re.compile(r"404|found|exist|\bfind\b|missing|no such|nothing", re.IGNORECASE)
+
+
+class NotFoundScreen(Frozen, frozen=True):
+    """Texts are kept as checksums. Links are left out, since a screen may suggest other pages at random."""
+
+    title: int
+    headings: frozenset[int]
+    message: frozenset[int]
+    """What it says and the home page doesn't."""
+    known: frozenset[int]
+    """All that it and the home page say."""
+    links: int
+    named: bool
+    """It has a heading that the home page doesn't."""
+
+    def matches(self, page: Content) -> bool:
+        if page.has_product or page.is_home:
+            return False
+        if (_title(page), _headings(page)) != (self.title, self.headings) or _links(page) > self.links + _SPARE_LINKS:
+            return False
+        if not self.message <= _checksums(page.reading.outline.prose, page):
+            return False
+        # What most pages have too is an inner page's sidebar around an empty middle, and no message.
+        if self.message.isdisjoint(_checksums(page.own_prose, page)):
+            return False
+        # A banner may have changed since the screen was learned.
+        more = sum(len(text) for text in page.own_prose if not _checksums([text], page) <= self.known)
+        return more <= (_SPARE_TEXT if self.named else 0)
+
+
+class LearnedScreen(Frozen, frozen=True):
+    """What an invented URL of a site showed."""
+
+    at: float = 0
+    screen: NotFoundScreen | None = None
+    layout: frozenset[int] = frozenset()
+    """The passages that the screen shares with the home page, which are therefore the site's."""
+    changed_at: float = 0
+    """When the invented URL last began to show something else than before."""
+
+    def is_too_old_for(self, page: Content, previous: ContentSummary | None, now: float, deployed_at: float) -> bool:
+        """A deploy may have changed the screen, and a short page that has just appeared is the likeliest to show it."""
+        if page.has_product or page.is_home:
+            return False
+        if not page.drew_little or (self.screen and self.screen.matches(page)):
+            return now - self.at >= _GOOD_FOR
+        if previous and not page.replaces(previous):
+            return now - self.at >= _GOOD_FOR_A_SHORT_PAGE
+        return now - self.at >= _GOOD_FOR_A_NEW_SHORT_PAGE or self.at < deployed_at
+
+
+def learn(invented: Content, home: Content, before: LearnedScreen, now: float) -> LearnedScreen | None:
+    """None if the invented URL shows the home page, is empty, or shows what an error or a page on its way would."""
+    on_screen, at_home = (_checksums(page.reading.outline.prose, page) for page in (invented, home))
+    message = on_screen - _checksums(home.reading.outline.passages, home)
+    said = " ".join(text for text in invented.reading.outline.prose if _checksums([text], invented) & message)
+    if not message or invented.has_product or (ERROR_WORDS.search(said) and not _SAYS_NOT_FOUND.search(said)):
+        return None
+    title, headings = _title(invented), _headings(invented)
+    named = bool(headings - _headings(home))
+    screen = NotFoundScreen(title, headings, message, on_screen | at_home, _links(invented), named)
+    same = not before.at or (before.screen and before.screen.message == message)
+    layout = frozenset(invented.passages.keys() & home.passages.keys())
+    return LearnedScreen(now, screen, layout, before.changed_at if same else now)
+
+
+def _checksums(texts: Iterable[str], page: Content) -> frozenset[int]:
+    """Of the words alone, since numbers and ids differ from one visit to the next."""
+    words = ("".join(filter(_has_no_digit, _WORD.findall(without_address(text, page.address)))) for text in texts)
+    return frozenset(map(checksum, filter(None, words)))
+
+
+def _has_no_digit(word: str) -> bool:
+    return not any(map(str.isdigit, word))
+
+
+def _title(page: Content) -> int:
+    return min(_checksums([page.reading.record.title or ""], page), default=0)
+
+
+def _headings(page: Content) -> frozenset[int]:
+    return _checksums(page.reading.outline.headings, page)
+
+
+def _links(page: Content) -> int:
+    return len(page.reading.outline.passages) - len(page.reading.outline.prose)

@@ -1,0 +1,356 @@
+"""Decides what becomes of a render: it is kept as the page's copy, it is skipped for a reason, or it has failed.
+
+`assess` compares the snapshot with the last good one. `confirm_loss` holds back a render that has lost content until a
+second one gives the same. `apply_render` returns the page that follows.
+"""
+
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+from truepage.config.settings import Settings
+from truepage.config.values import Device, spell_duration
+from truepage.extract.content import Content, alike
+from truepage.extract.reader import header_says_noindex
+from truepage.extract.record import Reading
+from truepage.model import schedule, urls
+from truepage.model.page import ContentSummary, Copy, Page, PendingLoss, RenderJob, RenderLease, Skip, Urgency
+from truepage.model.routes import Address, Router
+from truepage.model.structs import Frozen, replace
+from truepage.rendering.not_found.screen import LearnedScreen
+from truepage.rendering.snapshot import REDIRECTS, LoadError, NoSnapshot, Snapshot
+
+UNLISTED_SUPPRESSION = 7 * 86400
+_GONE = (404, 410, 451)
+_PASSING = ("outage", "error")
+_FAILED_REQUESTS = (*_PASSING, "refusal")
+
+
+class Keep(Frozen, frozen=True):
+    summary: ContentSummary
+    doubtful: bool
+
+
+class NotHtml(Frozen, frozen=True):
+    pass
+
+
+class Failure(Frozen, frozen=True):
+    cause: Literal[
+        "unreachable", "timeout", "crash", "too-large", "http-error", "incomplete", "unconfirmed", "incident"
+    ]
+    message: str
+    retry_at: float | None = None
+    """Without this, the page is tried again on its back-off."""
+    pending_loss: PendingLoss | None = None
+
+
+Outcome = Keep | Skip | NotHtml | Failure
+
+
+class Background(NamedTuple):
+    """What was known of a page and its site before the render."""
+
+    previous: ContentSummary | None = None
+    """The summary of the last good render."""
+    in_doubt: bool = False
+    """That render is stored in doubt."""
+    out_of_retries: bool = False
+    """The page's back-off has grown to its interval, so the errors that it has must be its usual ones."""
+    suppressed: bool = False
+    listed: bool = False
+    canonical_is_active: bool = False
+    shared: Collection[int] = ()
+    """The checksums of the text and the errors that most of the site's pages have."""
+    not_found: LearnedScreen = LearnedScreen()
+
+
+class Assessment(NamedTuple):
+    outcome: Outcome
+    content: Content
+    loss: str | None = None
+    """What the render has lost of the previous one, in words."""
+
+
+def background_of(page: Page, device: Device, now: float, settings: Settings, interval: float) -> Background:
+    """A new render is compared with the last good one, for as long as that would be young enough to serve."""
+    if page.target is None:
+        return Background()
+    job, copy = page.job(device), page.rendered(device)
+    right_at = copy.right_at if copy else job.summary.read_at if job.summary else 0
+    wait = schedule.back_off(settings.render.retry_after, job.failures, interval)
+    return Background(
+        previous=job.summary if now - right_at <= settings.page.max_age else None,
+        in_doubt=bool(copy and copy.doubtful),
+        out_of_retries=bool(job.failures) and wait >= interval,
+        suppressed=job.skip is not None,
+        listed=page.target.listed,
+    )
+
+
+def assess(
+    snapshot: Snapshot | NoSnapshot,
+    reading: Reading | None,
+    address: Address,
+    router: Router,
+    known: Background = Background(),  # noqa: B008
+) -> Assessment:
+    content = Content(reading, address, known.shared)
+    if isinstance(snapshot, NoSnapshot):
+        return Assessment(Failure(snapshot.cause, snapshot.message), content)
+    status, location = snapshot.status, dict(snapshot.headers).get("location")
+    if status in _GONE:
+        return Assessment(Skip("http-gone", declared=snapshot.declared), content)
+    redirects = status in REDIRECTS and location
+    if status != 200 and not redirects:
+        who = "the page declared" if snapshot.declared else "the origin answered"
+        return Assessment(Failure("http-error", f"{who} {status}"), content)
+    if snapshot.html is None and not redirects:
+        return Assessment(NotHtml(), content, "its HTML" if known.previous and not known.suppressed else None)
+
+    errors = [error for error in snapshot.load_errors if not _is_usual(error.id, known)]
+    loss = _loss(content, known, had_errors=bool(errors))
+    if not (snapshot.declared or redirects) and (sign := _sign_of_absence(snapshot, content, known, errors, loss)):
+        # A screen that is newer than the page's good copy may be an error that the invented URL has met too.
+        is_new = known.previous and known.previous.read_at < known.not_found.changed_at
+        waits = sign == "screen" and is_new and not known.suppressed
+        return Assessment(Skip("http-gone", declared=True), content, "its content" if waits else None)
+    too_little = _errors_explain(errors, content, known) if loss else _drew_nothing(snapshot, content, known, errors)
+    if errors and too_little and not (snapshot.declared and redirects):
+        after = "; ".join(error.text for error in errors[:3])
+        return Assessment(Failure("incomplete", f"too little was drawn after {after}"), content, loss)
+    if redirects:
+        return Assessment(Skip("redirect", location, snapshot.declared), content)
+    if skip := _reason_to_skip(snapshot, content, router, known):
+        return Assessment(skip, content, None if known.suppressed else loss)
+    return Assessment(_keep(snapshot, content, known, errors, loss), content, loss)
+
+
+def _is_usual(error_id: int, known: Background) -> bool:
+    return error_id in known.shared or bool(known.previous and error_id in (known.previous.load_errors or ()))
+
+
+def _loss(content: Content, known: Background, *, had_errors: bool) -> str | None:
+    if known.previous is None:
+        return None
+    # What was stored in doubt may be an error screen itself, which a fuller page need not resemble.
+    if known.in_doubt and not content.reads_like_an_error and content.reading.text_length > known.previous.text_length:
+        return None
+    return content.loss(known.previous, had_errors=had_errors)
+
+
+def _sign_of_absence(
+    snapshot: Snapshot, content: Content, known: Background, errors: list[LoadError], loss: str | None
+) -> Literal["screen", "data"] | None:
+    """Returns how a page with a 200 shows that it doesn't exist, if it does."""
+    good = known.previous if not (known.suppressed or known.in_doubt) else None
+    # A page that is told "not found" often throws, but one whose other requests fail may be empty for that reason.
+    if any(error.kind in (_FAILED_REQUESTS if good else _PASSING) for error in errors):
+        return None
+    if content.drew_little and not all(_is_usual(request, known) for request in snapshot.subject_missing):
+        # What is missing may be only a part of the page, such as its reviews.
+        if good and good.load_errors is not None:
+            absent = bool(loss) or content.replaces(good)
+        else:
+            absent = bool(loss) or (not content.looks_real and (content.is_placeholder or not snapshot.subject_found))
+        if absent:
+            return "data"
+    screen = known.not_found.screen
+    return (
+        "screen" if screen and not content.has_product and not (good and errors) and screen.matches(content) else None
+    )
+
+
+def _errors_explain(errors: list[LoadError], content: Content, known: Background) -> bool:
+    """Whether the errors may be why a page has lost content. An exception that leaves its heading may be harmless."""
+    harmless = ("logged", "exception") if known.out_of_retries else ("logged",)
+    keeps_its_heading = known.previous and any(heading in content.headings for heading in known.previous.headings)
+    if keeps_its_heading and not content.reads_like_an_error:
+        return any(error.kind not in harmless for error in errors)
+    return True
+
+
+def _drew_nothing(snapshot: Snapshot, content: Content, known: Background, errors: list[LoadError]) -> bool:
+    if known.previous and not known.in_doubt:
+        return False
+    if content.is_slight and snapshot.subject_failed and not snapshot.subject_found:
+        return True
+    mild = all(error.kind in ("logged", "blocked") for error in errors)
+    return content.is_nearly_empty if mild else content.is_placeholder
+
+
+def _reason_to_skip(snapshot: Snapshot, content: Content, router: Router, known: Background) -> Skip | None:
+    robots = [value for name, value in snapshot.headers if name == "x-robots-tag"]
+    if content.reading.noindex or header_says_noindex(robots):
+        return Skip("noindex")
+    canonical, key = router.canonical_key(content.reading.record.canonical), content.address.key
+    if canonical and canonical != key and not known.listed:
+        if urls.document(canonical) != urls.document(key):
+            return Skip("canonical-mismatch", canonical)
+        if known.canonical_is_active:
+            return Skip("canonical-variant", canonical)
+    return None
+
+
+def _keep(snapshot: Snapshot, content: Content, known: Background, errors: list[LoadError], loss: str | None) -> Keep:
+    previous, summary = known.previous, content.summary()
+    if known.in_doubt and known.out_of_retries:
+        lasting = [one for one in snapshot.load_errors if not (snapshot.strained and one.kind == "outage")]
+        return Keep(replace(summary, load_errors=_ids(snapshot, lasting)), snapshot.strained)
+    recorded = previous is not None and previous.load_errors is not None
+    # A request that worked for the last good render stays a failure, however many renders meet it. So does an outage,
+    # which looks alike whichever of an endpoint's queries it hits.
+    failed = [one for one in errors if one.kind == "outage" or (recorded and one.kind in _FAILED_REQUESTS)]
+    shrunk = bool(loss or (previous and previous.shrunk and summary.text_length <= 2 * previous.text_length))
+    doubtful = snapshot.strained or shrunk or bool(failed)
+    if known.in_doubt or not recorded:
+        its_own = {error.kind for error in snapshot.load_errors if error.id not in known.shared}
+        doubtful |= "error" in its_own or ("refusal" in its_own and content.is_slight)
+        doubtful |= bool(its_own) and content.is_placeholder
+        doubtful |= content.reads_like_an_error or not (content.length or content.has_product)
+    usual = [error for error in snapshot.load_errors if error not in failed]
+    return Keep(replace(summary, load_errors=_ids(snapshot, usual), shrunk=shrunk), doubtful)
+
+
+def _ids(snapshot: Snapshot, errors: list[LoadError]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys([*snapshot.subject_missing, *(error.id for error in errors)]))
+
+
+def outcome_name(outcome: Outcome) -> str:
+    """Returns the name that metrics, logs and reports use."""
+    match outcome:
+        case Keep():
+            return "doubtful" if outcome.doubtful else "stored"
+        case Skip():
+            return outcome.reason
+        case NotHtml():
+            return "not-html"
+        case Failure():
+            return outcome.cause
+
+
+def confirm_loss(assessment: Assessment, job: RenderJob, lease: RenderLease, now: float, wait: float) -> Outcome:
+    """A render that has lost much of the stored page replaces nothing, until one `wait` later gives the same."""
+    outcome, first = assessment.outcome, job.pending_loss
+    if not assessment.loss or isinstance(outcome, Failure):
+        return outcome
+    # Whether a page would be stored in doubt is no part of what it gave.
+    name = "stored" if isinstance(outcome, Keep) else outcome_name(outcome)
+    loss = PendingLoss(lease.at, name, assessment.content.summary())
+    message = f"the page has lost {assessment.loss}; that is believed if it is still so after {spell_duration(wait)}"
+    if first is None:
+        return Failure("unconfirmed", message, now + wait, loss)
+    if first.outcome != loss.outcome or not alike(first.summary, loss.summary):
+        return Failure("unconfirmed", message, None, loss)
+    if lease.at < first.read_at + wait:
+        return Failure("unconfirmed", message, first.read_at + wait, first)
+    return outcome
+
+
+def apply_render(
+    page: Page, lease: RenderLease, outcome: Outcome, copy: Copy | None, now: float, router: Router, address: Address
+) -> Page:
+    """`copy` is what a crawler could be given of this render, if anything."""
+    device, before, settings, interval = lease.device, page.job(lease.device), router.settings, address.route.interval
+    page = page.with_target(lease=None).with_job(device, waiting=False, read_at=lease.at, error=None, pending_loss=None)
+    match outcome:
+        case Keep():
+            assert copy
+            page = _kept(page, lease, outcome, copy, now, settings, interval)
+        case Skip():
+            # No rule checks a brief copy, so one that holds a rule's page never lasts longer.
+            unchecked = copy and copy.status == 200 and router.rule_for(address)
+            longest = min(settings.page.brief_for, interval) if unchecked else interval
+            skip = _repeated(outcome, before.skip, now, settings, interval, longest)
+            # The last good render's summary stays, so that a 404 doesn't open the way for an error screen.
+            if (replaced := page.rendered(device)) and replaced.doubtful:
+                page = page.with_job(device, summary=None)
+            wanted = before.waiting or (device in page.copies and not page.rendered(device))
+            page = page.with_copy(device, _brief(copy, now, skip.brief_until - now) if wanted else None)
+            page = _skipped(page, lease, skip, now, interval)
+        case NotHtml():
+            lasts = min(settings.page.brief_for, interval)
+            return replace(page, target=None, copies={}).with_copy(device, _brief(copy, now, lasts))
+        case Failure():
+            wait = schedule.back_off(settings.render.retry_after, before.failures, interval)
+            page = page.with_job(
+                device,
+                due_at=outcome.retry_at or now + wait,
+                urgency=Urgency.WRONG if before.urgency is Urgency.WRONG else Urgency.ROUTINE,
+                failures=before.failures + 1,
+                error=outcome.message,
+                pending_loss=outcome.pending_loss or before.pending_loss,
+            )
+            # The origin would answer 200 for a page that declares, say, 403, so that answer is worth giving.
+            if copy and before.waiting and not page.rendered(device):
+                page = page.with_copy(device, _brief(copy, now, min(wait, settings.page.brief_for)))
+    if page.target and lease.at <= before.enqueued_at:
+        return page.with_job(device, due_at=before.due_at, urgency=before.urgency)
+    return page
+
+
+def _kept(
+    page: Page, lease: RenderLease, keep: Keep, copy: Copy, now: float, settings: Settings, interval: float
+) -> Page:
+    due_at, failures = schedule.next_due(page.id, lease.at, interval), 0
+    if keep.doubtful:
+        replaced = page.rendered(lease.device)
+        earlier = page.job(lease.device).failures if replaced and replaced.doubtful else 0
+        due_at, failures = now + schedule.back_off(settings.render.retry_after, earlier, interval), earlier + 1
+    elif _may_lag(page, lease.device, copy):
+        due_at, failures = min(due_at, now + settings.render.retry_after), 1
+    return page.with_copy(lease.device, replace(copy, doubtful=keep.doubtful)).with_job(
+        lease.device,
+        due_at=due_at,
+        urgency=Urgency.ROUTINE,
+        failures=failures,
+        skip=None,
+        summary=replace(keep.summary, read_at=lease.at),
+    )
+
+
+def _may_lag(page: Page, device: Device, copy: Copy) -> bool:
+    """Whether the page was said to have changed or gone, and came back the same. A cache may have answered."""
+    assert page.target
+    replaced, failure = page.rendered(device), page.target.call_failure
+    if not replaced or replaced.body != copy.body:
+        return False
+    return replaced.is_wrong or bool(failure and failure.believed and replaced.read_at < failure.since)
+
+
+def _repeated(
+    new: Skip, before: Skip | None, now: float, settings: Settings, interval: float, longest_brief: float
+) -> Skip:
+    """A wait grows only after the one before it has run out, so that a few quick renders don't make it a day."""
+    repeats = brief_repeats = 0
+    if before and before.reason == new.reason:
+        repeats = before.repeats + (now >= before.retry_at)
+        brief_repeats = before.brief_repeats + (now >= before.brief_until)
+    return replace(
+        new,
+        since=before.since if before else now,
+        repeats=repeats,
+        retry_at=now + schedule.back_off(settings.render.retry_after, repeats, interval),
+        brief_repeats=brief_repeats,
+        brief_until=now + schedule.back_off(settings.page.brief_for, brief_repeats, longest_brief),
+    )
+
+
+def _skipped(page: Page, lease: RenderLease, skip: Skip, now: float, interval: float) -> Page:
+    page = page.with_job(lease.device, skip=skip, urgency=Urgency.ROUTINE, failures=0, disputes={})
+    target = page.target
+    assert target
+    if target.listed:
+        return page.with_job(lease.device, due_at=skip.retry_at)
+    if not target.suppressed:
+        return page.with_job(lease.device, due_at=schedule.next_due(page.id, lease.at, interval))
+    ends = max(job.skip.since for job in target.jobs.values() if job.skip) + UNLISTED_SUPPRESSION
+    if now >= ends:
+        return replace(page, target=None)
+    for device, job in target.jobs.items():
+        if device == lease.device or job.due_at > now:
+            page = page.with_job(device, due_at=ends)
+    return page
+
+
+def _brief(copy: Copy | None, now: float, lasts: float) -> Copy | None:
+    return copy and replace(copy, kind="brief", expires_at=now + lasts, asked_at=now)

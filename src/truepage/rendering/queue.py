@@ -1,0 +1,183 @@
+"""Hands the next job that is due to a worker, at the site's rate and with a fair share for each site."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from truepage.db import disk_space, nodes, rate_limits
+from truepage.db.rate_limits import Rate
+from truepage.db.session import WORK, Session
+from truepage.model import schedule
+from truepage.model.events import Event
+from truepage.model.page import Page
+from truepage.model.routes import Router
+from truepage.model.schedule import Head, Lane, LeasedJob
+from truepage.rendering.waiting import Capacity
+
+_HALF_LIFE = 60.0
+_SLOW_RENDER = 5.0
+
+
+class Idle(NamedTuple):
+    until: float | None
+    """When there may be work, if that is known."""
+
+
+async def claim(
+    session: Session,
+    router: Router,
+    node: str,
+    sites: Sequence[str] | None = None,
+    *,
+    unknown_has_its_share: bool = False,
+    slow: Collection[str] = (),
+) -> LeasedJob | Idle:
+    """Looks only at the head of each lane that holds anything, so its cost does not grow with the queue.
+
+    `sites` are those that may have a render now, the least served first. By default, all may.
+    """
+    if await paused(session) or await disk_space.is_full(session):
+        return Idle(None)
+    now, settings, rate = session.now, router.settings, render_rate(router)
+    by_site, reopenings = await _heads(session, router, settings.sites if sites is None else sites)
+    head = schedule.pick(by_site, now, unknown_has_its_share=unknown_has_its_share, slow=slow)
+    if head is None:
+        next_rank = await session.column(float, "next_rank", now=now)
+        return Idle(min(filter(None, next_rank + reopenings), default=None))
+    [page] = await session.existing([head.id])
+    address, place = router.stored_at(page.key), schedule.position(page, now)
+    if address is None:
+        session.put(page.with_target(orphaned_at=now))
+        return Idle(now)
+    if is_unwanted(page, now, settings.page.max_age):
+        session.delete(page, Event("unwanted"))
+        return Idle(now)
+    if place is None or place.device not in settings.devices:
+        session.put(page.targeted(address, settings.devices, now))
+        return Idle(now)
+    state = await rate_limits.locked_state(session, rate_name(address.site))
+    if state.opens_at(rate) > now:
+        return Idle(now)
+    await rate_limits.save(session, rate_name(address.site), state.spent(now, rate))
+    if page.target and not (page.target.listed or page.target.discovered or page.target.wanted_at):
+        page = page.with_target(wanted_at=now)
+    session.put(page := schedule.lease(page, place.device, node, now, settings.render.lease))
+    assert page.target and page.target.lease
+    # What spoilt the last render may be a broken script that the tabs still have.
+    job = page.job(place.device)
+    spoilt_at = job.read_at if job.failures or job.skip else None
+    outdated_at = float(await session.meta(nodes.SCRIPTS_OUTDATED_AT) or 0)
+    return LeasedJob(address, page.target.lease, place.lane, max(outdated_at, spoilt_at or 0))
+
+
+async def _heads(session: Session, router: Router, sites: Sequence[str]) -> tuple[dict[str, list[Head]], list[float]]:
+    """Returns each site's heads that are due, and when the sites that are held back by their rate may go on."""
+    heads: dict[str, list[Head]] = {site: [] for site in sites}
+    opens_at = {}
+    for name, lane in await session.fetch(tuple[str, Lane], "occupied_lanes"):
+        _, site, route = name.split(" ")
+        if site not in heads:
+            continue
+        if site not in opens_at:
+            opens_at[site] = (await rate_limits.state(session, rate_name(site))).opens_at(render_rate(router))
+        if opens_at[site] <= session.now:
+            interval = router.routes[route].interval if route in router.routes else router.settings.page.interval
+            found = await session.sql.rows("head", site=site, route=route, lane=int(lane), now=session.now)
+            heads[site] += [Head(url_id, lane, rank, interval) for url_id, rank in found]
+    return heads, [at for at in opens_at.values() if at > session.now]
+
+
+def is_unwanted(page: Page, now: float, longest: float) -> bool:
+    """Whether no sitemap lists the page, and nobody has asked for it or named it for so long."""
+    target = page.target
+    if not target or target.listed or target.discovered or not target.wanted_at or target.suppressed:
+        return False
+    settled = all(not job.waiting and (job.read_at or 0) >= target.wanted_at for job in target.jobs.values())
+    return settled and now - max(target.wanted_at, target.asked_at) > longest
+
+
+def rate_name(site: str) -> str:
+    return f"render {site}"
+
+
+def render_rate(router: Router) -> Rate:
+    return Rate(router.settings.render.max_per_second, burst=0.25, slowest=10)
+
+
+async def return_leases(session: Session, node: str) -> None:
+    for page in await session.selected("leased_ids"):
+        if page.target and page.target.lease and page.target.lease.node == node:
+            session.put(schedule.release(page, page.target.lease))
+
+
+async def paused(session: Session) -> bool:
+    return await session.meta("paused") == "yes"
+
+
+async def set_paused(session: Session, pause: bool) -> None:
+    await session.set_meta("paused", "yes" if pause else "no")
+    session.notify(WORK)
+
+
+async def capacity(session: Session, router: Router, site: str) -> Capacity:
+    lanes = await session.sql.rows(
+        "totals_named", first=f"lane {site} ", last=f"lane {site}!", bucket=int(Lane.WAITING_UNKNOWN)
+    )
+    return Capacity(
+        halted="store-full" if await disk_space.is_full(session) else "paused" if await paused(session) else None,
+        slots={node.name: node.slots for node in await nodes.live_nodes(session)},
+        waiting=sum(count for _, _, count in lanes),
+        opens_at=(await rate_limits.state(session, rate_name(site))).opens_at(render_rate(router)),
+    )
+
+
+class FairShares:
+    """Shares one node's renderers between sites, so that a site whose pages hang can't starve the others."""
+
+    def __init__(self) -> None:
+        self._running: defaultdict[str, list[float]] = defaultdict(list)
+        """When each site's renders began, the oldest first."""
+        self._last_took: dict[str, float] = {}
+        self._used: dict[str, float] = {}
+        """The seconds that each site's renders have taken lately."""
+        self._counted_at = 0.0
+
+    def began(self, site: str, now: float) -> None:
+        self._count(now)
+        self._running[site].append(now)
+
+    def ended(self, site: str, began_at: float, now: float) -> None:
+        self._count(now)
+        self._running[site].remove(began_at)
+        self._last_took[site] = now - began_at
+
+    def slow(self, now: float) -> set[str]:
+        """Returns the sites whose last render took long, or that have such a one under way."""
+        return {
+            site
+            for site, running in self._running.items()
+            if max(self._last_took.get(site, 0), now - running[0] if running else 0) >= _SLOW_RENDER
+        }
+
+    def in_turn(self, sites: Sequence[str], slots: int, now: float) -> list[str]:
+        """Returns the sites that may begin a render, the least served first.
+
+        A render can't be taken back, so a site that is slow or untried leaves a renderer free for each site that has
+        none, up to half of them. A quick site leaves one in all, and none if there are under four.
+        """
+        self._count(now)
+        slow, idle = self.slow(now), sum(not self._running[site] for site in sites)
+        free = slots - sum(map(len, self._running.values()))
+
+        def left_free_by(site: str) -> int:
+            return min(idle, int(slots >= 4) if site in self._last_took and site not in slow else slots // 2)
+
+        allowed = [site for site in sites if not self._running[site] or free > left_free_by(site)]
+        return sorted(allowed, key=lambda site: self._used.get(site, 0))
+
+    def _count(self, now: float) -> None:
+        elapsed, self._counted_at = now - self._counted_at, now
+        fading = 0.5 ** (elapsed / _HALF_LIFE)
+        self._used = {
+            site: self._used.get(site, 0) * fading + len(running) * elapsed for site, running in self._running.items()
+        }

@@ -1,0 +1,267 @@
+"""Stores a render, and all that follows from it, in the transaction that ends its lease."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+from isal import igzip
+
+from truepage.checking import render_check
+from truepage.checking.rules.comparators import vouched_facts
+from truepage.checking.rules.observation import ProbeResult
+from truepage.db import disk_space, rate_limits
+from truepage.db.session import Session, as_json
+from truepage.entities import registry
+from truepage.entities.registry import CanonicalReport
+from truepage.extract import layout, record
+from truepage.extract.layout import Layout
+from truepage.extract.reader import read_page
+from truepage.extract.record import Reading
+from truepage.model import schedule, urls
+from truepage.model.events import Rendered
+from truepage.model.page import CANONICAL_SKIPS, ROW_BYTES, Claims, Copy, Page, Skip
+from truepage.model.routes import Address, Router
+from truepage.model.schedule import LeasedJob
+from truepage.model.structs import Frozen, replace
+from truepage.rendering import queue
+from truepage.rendering.incidents import storage as incidents
+from truepage.rendering.incidents.detection import Ruling, SiteHealth, set_aside, symptom_of
+from truepage.rendering.not_found.screen import LearnedScreen
+from truepage.rendering.outcome import (
+    Assessment,
+    Failure,
+    Keep,
+    Outcome,
+    apply_render,
+    assess,
+    background_of,
+    confirm_loss,
+    outcome_name,
+)
+from truepage.rendering.snapshot import NoSnapshot, Snapshot
+from truepage.retention import discovery
+
+SCREEN = "not found {site} {device}"
+_LAYOUT, _SAMPLES, _THROTTLED = "layout {site} {device}", "layout samples {site} {device}", "throttled {site}"
+_PERMANENT = (301, 308)
+_THROTTLED_IN_A_ROW = 3
+
+
+class Prepared(Frozen, frozen=True):
+    """A snapshot that has been parsed and compressed, which would take too long inside a transaction."""
+
+    snapshot: Snapshot | NoSnapshot
+    reading: Reading | None = None
+    copy: Copy | None = None
+    gzipped: bytes = b""
+    length: int = 0
+    may_not_exist: bool = False
+    """The site's not-found screen could not be learned in time to compare the page with it."""
+
+
+class SiteKnowledge(NamedTuple):
+    """What earlier renders have taught us about a site."""
+
+    layout: Layout
+    not_found: LearnedScreen
+    health: SiteHealth
+    throttled: tuple[str, ...]
+    """The ids of the last few pages, if every one of them was told to slow down."""
+
+    @property
+    def shared(self) -> frozenset[int]:
+        return self.layout.shared | self.not_found.layout
+
+
+def prepare(snapshot: Snapshot | NoSnapshot, job: LeasedJob, router: Router) -> Prepared:
+    if isinstance(snapshot, NoSnapshot):
+        return Prepared(snapshot)
+    headers, address = "".join(f"{name}: {value}\n" for name, value in snapshot.headers), job.address
+    copy = Copy("render", snapshot.status, headers, None, job.lease.at, address.route.label, size=ROW_BYTES)
+    if snapshot.html is None:
+        return Prepared(snapshot, copy=copy)
+    body = snapshot.html.encode(errors="replace")
+    reading, gzipped = read_page(snapshot.html, address.key), igzip.compress(body, 3, mtime=0)
+    canonical = router.canonical_key(reading.record.canonical)
+    claims = Claims(record.pack(reading.record), canonical and urls.document_id(canonical))
+    if snapshot.document and (rule := router.rule_for(address)):
+        stated = read_page(snapshot.document[0], address.key, charset=snapshot.document[1]).record
+        claims = replace(claims, vouched=vouched_facts(rule, reading.record, stated))
+    copy = replace(copy, body=urls.digest(body), size=copy.size + len(gzipped), claims=claims)
+    return Prepared(snapshot, reading, copy, gzipped, len(body))
+
+
+async def site_knowledge(session: Session, job: LeasedJob) -> SiteKnowledge:
+    names = (_name(template, job) for template in (_LAYOUT, SCREEN, incidents.HEALTH, _THROTTLED))
+    return SiteKnowledge(*map(_decode, await session.metas(*names), (Layout, LearnedScreen, SiteHealth, tuple)))
+
+
+def _name(template: str, job: LeasedJob) -> str:
+    return template.format(site=job.address.site, device=job.lease.device)
+
+
+@lru_cache(64)
+def _decode(stored: str | None, kind: type) -> Any:
+    return msgspec.json.decode(stored, type=kind) if stored else kind()
+
+
+async def store_render(
+    session: Session, router: Router, job: LeasedJob, prepared: Prepared, check: ProbeResult | None = None
+) -> Rendered:
+    """`check` is what the origin said after the render was made, if it was asked."""
+    address, lease, snapshot, copy = job.address, job.lease, prepared.snapshot, prepared.copy
+    site = await site_knowledge(session, job)
+    if site.health.incident or site.health.releasing:
+        # Whoever holds the site's health may lock its other pages, so on PostgreSQL the health is locked first.
+        await incidents.locked_health(session, address.site)
+    page = await session.page(address)
+    await _give_way(session, router, job, snapshot, site.throttled)
+    canonical = await _canonical_page(session, router, page, prepared.reading)
+    known = background_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
+        canonical_is_active=bool(canonical and canonical.target and canonical.target.is_active),
+        shared=site.shared,
+        not_found=site.not_found,
+    )
+    assessment = assess(snapshot, prepared.reading, address, router, known)
+    kept = isinstance(assessment.outcome, Keep)
+    comparison = await render_check.against_baseline(session, router, address, page, copy) if kept else None
+
+    if copy and prepared.gzipped and not await disk_space.admits(session, router.settings, copy.size):
+        if kept:
+            return _throw_away(session, page, job, "store-full")
+        copy = None
+    if page.target is None or page.target.lease != lease:
+        return _throw_away(session, page, job, "lease-lost")
+    superseded = lease.at <= page.job(lease.device).triggered_at
+    if isinstance(assessment.outcome, Skip) and canonical and canonical.target:
+        # This URL shows the canonical's page, so it may show what has just been found wrong there.
+        superseded |= any(other.triggered_at >= lease.at for other in canonical.target.jobs.values())
+    if superseded and not render_check.has_caught_up(page, lease, comparison):
+        return _throw_away(session, page, job, "superseded")
+
+    health, ruling = site.health, Ruling(site.health)
+    if health.incident or health.releasing or health.symptoms or not kept or assessment.content.may_be_a_screen:
+        symptom = symptom_of(assessment, page, lease, known)
+        health, ruling = await incidents.weigh(session, job, health, symptom, assessment)
+    if ruling.action == "render-again":
+        return _throw_away(session, page, job, "superseded")
+    if superseded:
+        page = schedule.cancel_triggered(page, lease.device)
+    outcome = _believed(assessment, ruling, page, job, router, session.now)
+    if isinstance(outcome, Keep) and prepared.may_not_exist:
+        outcome = replace(outcome, doubtful=True)
+
+    if (copy := _servable(copy, snapshot, outcome)) and copy.body:
+        session.offer_body(copy.body, prepared.gzipped)
+    after = apply_render(page, lease, outcome, copy, session.now, router, address)
+    if isinstance(outcome, Keep):
+        after = render_check.with_new_copy(after, job, comparison, router, session.now)
+        if site.layout.wants_a_sample(session.now) and not assessment.content.reads_like_an_error:
+            usual_errors = () if outcome.doubtful else outcome.summary.load_errors or ()
+            await _add_layout_sample(session, job, layout.sample_of(assessment.content, usual_errors))
+    if isinstance(snapshot, Snapshot) and snapshot.retry_after and after.target:
+        not_before = session.now + min(snapshot.retry_after, address.route.interval)
+        after = after.with_job(lease.device, due_at=max(after.job(lease.device).due_at, not_before))
+    session.put(after, event := _event(job, prepared, outcome, page, after))
+
+    await _follow_up(session, router, job, prepared, outcome)
+    if isinstance(outcome, Keep) and check:
+        await render_check.store_after(session, router, page, lease, check)
+    if ruling.health != health or health.incident or health.releasing:
+        await incidents.follow_up(session, router, job, health, ruling)
+    return event
+
+
+async def _give_way(
+    session: Session, router: Router, job: LeasedJob, snapshot: Snapshot | NoSnapshot, earlier: tuple[str, ...]
+) -> None:
+    """One page's `Retry-After` holds for that page. The whole site waits only when several in a row get one."""
+    in_a_row = earlier if isinstance(snapshot, NoSnapshot) else ()
+    if isinstance(snapshot, Snapshot) and snapshot.throttled:
+        in_a_row = tuple(dict.fromkeys([*earlier, job.address.id]))[-_THROTTLED_IN_A_ROW:]
+        closes_for = snapshot.retry_after if len(in_a_row) == _THROTTLED_IN_A_ROW else None
+        name, rate = queue.rate_name(job.address.site), queue.render_rate(router)
+        await rate_limits.slow_down(session, name, rate, job.lease.at, closes_for)
+    if in_a_row != earlier:
+        await session.set_meta(_name(_THROTTLED, job), as_json(in_a_row))
+
+
+async def _canonical_page(session: Session, router: Router, page: Page, reading: Reading | None) -> Page | None:
+    """Returns the other URL that an unlisted page names as its canonical, if anything is stored for it."""
+    canonical = reading and router.canonical_key(reading.record.canonical)
+    if not canonical or canonical == page.key or (page.target and page.target.listed):
+        return None
+    return next(iter(await session.existing([urls.digest(canonical)])), None)
+
+
+def _throw_away(session: Session, page: Page, job: LeasedJob, why: str) -> Rendered:
+    session.put(schedule.release(page, job.lease), event := Rendered("render", device=job.lease.device, outcome=why))
+    return event
+
+
+def _believed(
+    assessment: Assessment, ruling: Ruling, page: Page, job: LeasedJob, router: Router, now: float
+) -> Outcome:
+    """Returns what comes of the render, given the site's health and the page's earlier renders."""
+    outcome, incident = assessment.outcome, ruling.health.incident
+    if incident and ruling.action == "set-aside":
+        return set_aside(incident, job.address.site)
+    if ruling.action == "believe":
+        return outcome
+    if ruling.action == "doubt" and not assessment.loss:
+        outcome = replace(outcome, doubtful=True) if isinstance(outcome, Keep) else outcome
+        assessment = assessment._replace(outcome=outcome, loss="its text, for a screen that another page shows too")
+    wait = min(router.settings.render.retry_after, job.address.route.interval)
+    outcome = confirm_loss(assessment, page.job(job.lease.device), job.lease, now, wait)
+    if incident and assessment.loss and not isinstance(outcome, Failure):
+        return replace(set_aside(incident, job.address.site), retry_at=None)
+    return outcome
+
+
+def _servable(copy: Copy | None, snapshot: Snapshot | NoSnapshot, outcome: Outcome) -> Copy | None:
+    """Returns what a crawler may be given of the render."""
+    if isinstance(outcome, Failure):
+        declares_error = isinstance(snapshot, Snapshot) and snapshot.declared and snapshot.html is not None
+        return copy if declares_error and outcome.cause == "http-error" and copy and copy.status >= 400 else None
+    if copy and copy.status == 200 and isinstance(outcome, Skip) and outcome.reason == "http-gone":
+        return replace(copy, status=404, claims=replace(copy.claims, canonical=None))
+    return copy
+
+
+async def _add_layout_sample(session: Session, job: LeasedJob, sample: frozenset[int]) -> None:
+    samples = msgspec.json.decode(await session.locked_meta(_name(_SAMPLES, job)) or "{}", type=layout.Samples)
+    samples = layout.with_sample(samples, job.address.id, sample)
+    await session.set_meta(_name(_SAMPLES, job), as_json(samples))
+    await session.set_meta(_name(_LAYOUT, job), as_json(layout.layout_of(samples.values(), session.now)))
+
+
+def _event(job: LeasedJob, prepared: Prepared, outcome: Outcome, before: Page, after: Page) -> Rendered:
+    name, (old, new) = outcome_name(outcome), (page.rendered(job.lease.device) for page in (before, after))
+    return Rendered(
+        "render",
+        device=job.lease.device,
+        outcome=name,
+        read_at=job.lease.at,
+        says=record.in_brief(prepared.reading.record) if isinstance(outcome, Keep) and prepared.reading else None,
+        error=outcome.message if isinstance(outcome, Failure) else None,
+        destination=outcome.destination if isinstance(outcome, Skip) else None,
+        despite200=name == "http-gone" and bool(prepared.copy and prepared.copy.status == 200),
+        changed=record.changed_facts(old.claims.record, new.claims.record) if old and new else {},
+    )
+
+
+async def _follow_up(session: Session, router: Router, job: LeasedJob, prepared: Prepared, outcome: Outcome) -> None:
+    """Acts on what the render says about other URLs."""
+    address, named = job.address, prepared.reading and prepared.reading.record.canonical
+    names_its_product = isinstance(outcome, Keep) or (isinstance(outcome, Skip) and outcome.reason in CANONICAL_SKIPS)
+    if names_its_product and named and address.route.entity_prefix:
+        await registry.report(session, router, [CanonicalReport(address, named, "render", job.lease.at)])
+    if isinstance(outcome, Skip) and outcome.destination and prepared.copy and prepared.copy.status in _PERMANENT:
+        # The destination is discovered as a crawler's URL would be, so that no chain of redirects is endless.
+        moved_to = router.locate(outcome.destination)
+        if isinstance(moved_to, Address) and not moved_to.route.passthrough:
+            page = await session.page(moved_to)
+            if page.target is None and await discovery.admit_discovery(session, router.settings.discovery):
+                session.put(discovery.discovered(page, moved_to, router.settings.devices, session.now, at_once=True))
+    if not isinstance(outcome, Keep):
+        await discovery.evict(session, router.settings.discovery)

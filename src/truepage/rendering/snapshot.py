@@ -1,0 +1,92 @@
+"""What a renderer is asked and what it answers, whether it is Chromium or a simulation."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from truepage.config.values import Device
+from truepage.model.routes import Address, Router
+
+KEPT_HEADERS = ("location", "link", "x-robots-tag", "content-language")
+"""The only headers of the origin or the page that a copy keeps."""
+
+REDIRECTS = (301, 302, 303, 307, 308)
+
+MAX_PAGE_BYTES = 20_000_000
+"""Of a document, and of its snapshot."""
+
+Headers = tuple[tuple[str, str], ...]
+
+LoadErrorKind = Literal["outage", "error", "refusal", "exception", "logged", "blocked"]
+"""A request meets an outage, such as a 500, or gets an error in its JSON, or a refusal, such as a 401 or a 404.
+An error boundary only logs what it has caught."""
+
+
+@dataclass(frozen=True)
+class MissedRequest:
+    """Something that the page asked for and did not get."""
+
+    url: str
+    why: str
+    blocked: bool
+    """We stopped it, so it says nothing about the site's health."""
+
+
+class LoadError(NamedTuple):
+    """Something that went wrong while a page loaded."""
+
+    kind: LoadErrorKind
+    text: str
+    id: int = 0
+    """Equal for the same trouble in another render."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The origin answered, with any status."""
+
+    status: int
+    html: str | None
+    """The finished page. Empty for a redirect; None when the reply is not HTML, or its status is a failure."""
+    headers: Headers = ()
+    """Those in KEPT_HEADERS: lower-case names, printable ASCII values, and an absolute `location`."""
+    declared: bool = False
+    """The page set the status itself, by a meta tag."""
+    load_errors: tuple[LoadError, ...] = ()
+    subject_missing: tuple[int, ...] = ()
+    """The ids of the data requests that named the page, by its id or slug, and were told that there is none."""
+    subject_found: bool = False
+    """A data request that named the page got data."""
+    subject_failed: bool = False
+    """One got an error."""
+    strained: bool = False
+    """One of the site's own requests answered 429 or 5xx."""
+    throttled: bool = False
+    """The document or one of the site's own requests answered 429 or 503."""
+    retry_after: float | None = None
+    """The seconds that such a reply asked us to wait."""
+    missed: tuple[MissedRequest, ...] = ()
+    timings: dict[str, float] = field(default_factory=dict)
+    """Seconds, by phase."""
+    screenshot: bytes | None = None
+    document: tuple[bytes, str | None] | None = None
+    """The origin's own HTML and its header's character set, where the URL's probe rule has `source: document`."""
+    settled: bool = True
+    """False when the page was read only because `render.timeout` was near. That is among its troubles too."""
+
+
+@dataclass(frozen=True)
+class NoSnapshot:
+    cause: Literal["unreachable", "timeout", "crash", "too-large"]
+    message: str
+    """One sentence for the operator, with no secret in it."""
+
+
+class Renderer(Protocol):
+    async def render(
+        self, router: Router, address: Address, device: Device, *, max_cache_age: float = math.inf
+    ) -> Snapshot | NoSnapshot:
+        """Renders under the router's settings, and returns by `render.timeout`. Safe to call concurrently.
+
+        It uses no script or style sheet that was cached more than `max_cache_age` seconds ago.
+        """

@@ -1,0 +1,151 @@
+"""Counts what crawlers were given in memory, and writes the counts in batches, so that a hit writes nothing."""
+
+import asyncio
+import contextlib
+import random
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import partial
+from itertools import islice
+
+import msgspec
+
+from truepage.config.values import Device
+from truepage.db import disk_space, rate_limits
+from truepage.db.database import StoreUnavailable
+from truepage.db.session import Session, as_json, id_list
+from truepage.db.store import Store
+from truepage.metrics.declared import TIMELINE_SKIPPED, WRONG_SERVES
+from truepage.model import schedule
+from truepage.model.page import Copy
+from truepage.model.routes import CurrentRouter
+from truepage.serving.request import CrawlerRequest
+
+WANTED = "wanted"
+"""As a detail, this says that the copy would have answered for another of the product's URLs, had it been fresh."""
+_EVERY, _EVERY_IN_A_FLOOD = 1.0, 20.0
+_FLOOD_A_SECOND = 1000
+_FLOOD_OF_URLS, _SAMPLE_ONE_IN = 2000, 16
+_MOST_ENTRIES = 200_000
+_PER_TRANSACTION = 10_000
+_MOST_IN_THE_TIMELINE = 400
+# A crawler that waited for a render is no sign that the page was wanted after that render.
+_WAITED = frozenset({"render", "failed", "late"})
+Access = tuple[str, Device, float, float, str, str]
+"""A URL's id, the device, when the copy was read and confirmed (0 for none), the detail or fallback, and the bot."""
+
+
+class Seen(msgspec.Struct, gc=False):
+    times: int
+    first_at: float
+    last_at: float
+
+
+class AccessCounter:
+    """No page is right or wrong by these counts, so a batch that the store refuses is dropped."""
+
+    def __init__(self, store: Store, router: CurrentRouter) -> None:
+        self._store = store
+        self._router = router
+        self._accesses: dict[Access, Seen] = {}
+        self._lately = 0
+
+    def add(self, request: CrawlerRequest, url_id: str, copy: Copy | None, detail: str) -> None:
+        read_at, confirmed_at = (copy.read_at, copy.trust.confirmed_at) if copy else (0, 0)
+        access, now = (url_id, request.device, read_at, confirmed_at, detail, request.bot), self._store.now()
+        self._lately += 1
+        if seen := self._accesses.get(access):
+            seen.times += 1
+            seen.last_at = now
+        elif len(self._accesses) < _MOST_ENTRIES:
+            self._accesses[access] = Seen(1, now, now)
+
+    async def run(self) -> None:
+        """In a flood it writes less often, since a row costs the same however many serves it adds."""
+        waited = 0.0
+        while True:
+            await asyncio.sleep(_EVERY)
+            waited, lately, self._lately = waited + _EVERY, self._lately, 0
+            if lately < _FLOOD_A_SECOND or waited >= _EVERY_IN_A_FLOOD or len(self._accesses) > _MOST_ENTRIES / 2:
+                waited = 0
+                await self.flush()
+
+    async def flush(self) -> None:
+        accesses, self._accesses = self._accesses, {}
+        entries = iter(accesses.items())
+        with contextlib.suppress(StoreUnavailable):
+            while batch := dict(islice(entries, _PER_TRANSACTION)):
+                await self._store.write(partial(store_counts, accesses=batch, probing=bool(self._router().rules)))
+            if self._router().settings.timeline.max_events and (sample := _sample(accesses)):
+                await self._store.write(partial(store_in_timeline, accesses=sample))
+
+
+def _sample(accesses: dict[Access, Seen]) -> dict[Access, Seen]:
+    if len(accesses) <= _MOST_IN_THE_TIMELINE:
+        return accesses
+    sample = {access: accesses[access] for access in random.sample(list(accesses), _MOST_IN_THE_TIMELINE)}
+    TIMELINE_SKIPPED.add(amount=sum(seen.times for access, seen in accesses.items() if access not in sample))
+    return sample
+
+
+async def store_counts(session: Session, accesses: Mapping[Access, Seen], *, probing: bool) -> None:
+    crawls: Counter[str] = Counter()
+    serves: Counter[tuple[str, Device, float]] = Counter()
+    stale, expiring = {}, set()
+    for (url_id, device, read_at, confirmed_at, detail, _), seen in accesses.items():
+        right_at = max(read_at, confirmed_at)
+        if detail not in _WAITED:
+            crawls[url_id] += seen.times
+        if right_at and (probing or detail == "negative") and detail != WANTED:
+            serves[url_id, device, right_at] += seen.times
+        if detail in ("stale", WANTED):
+            stale[url_id, device] = right_at
+        elif detail in ("brief", "raw", "negative"):
+            expiring.add(url_id)
+    await _store_crawls(session, _thinned(crawls, {url_id for url_id, _ in stale}))
+    await _prioritise(session, stale)
+    await session.flush()
+    if expiring:
+        await session.sql.rows("note_expiring_asked", ids=id_list(sorted(expiring)), now=session.now)
+    if serves:
+        counted = as_json([(*copy, times) for copy, times in sorted(serves.items())])
+        await session.sql.rows("note_serves", serves=counted)
+        # A copy may have been found wrong between its being served and this count.
+        for detector, field, times in await session.fetch(tuple[str, str, int], "late_wrong_serves", serves=counted):
+            session.after_commit(WRONG_SERVES.add, detector, field, amount=times)
+
+
+def _thinned(crawls: Mapping[str, int], exact: Collection[str]) -> Mapping[str, int]:
+    """Each count costs a write. So in a flood, pages that are seldom crawled are sampled, and right on average."""
+    if len(crawls) < _FLOOD_OF_URLS:
+        return crawls
+    drawn = {
+        name: max(times, _SAMPLE_ONE_IN) for name, times in crawls.items() if random.random() * _SAMPLE_ONE_IN < times
+    }
+    return drawn | {url_id: crawls[url_id] for url_id in exact if url_id in crawls}
+
+
+async def _store_crawls(session: Session, crawls: Mapping[str, int]) -> None:
+    counted = as_json(sorted(crawls.items()))
+    await session.sql.rows("note_crawls", crawls=counted, now=session.now)
+    # Putting a page back works out its place in the queue again, now that it has been asked for.
+    for page in await session.selected("left_out", crawls=counted):
+        session.put(page)
+
+
+async def _prioritise(session: Session, stale: Mapping[tuple[str, Device], float]) -> None:
+    for page in await session.existing(url_id for url_id, _ in stale):
+        for device, copy in page.copies.items():
+            # A newer render may have replaced the stale copy since.
+            if page.has_job(device) and stale.get((page.id, device), 0) >= copy.read_at:
+                session.put(schedule.prioritise(session.current(page.id), device, session.now))
+
+
+async def store_in_timeline(session: Session, accesses: Mapping[Access, Seen]) -> None:
+    if await disk_space.is_full(session):
+        return
+    rows = [
+        (*access, *msgspec.structs.astuple(seen)) for access, seen in sorted(accesses.items()) if WANTED not in access
+    ]
+    writes = await session.column(int, "add_serves", answers=as_json(rows), hour=rate_limits.hour(session.now))
+    session.count("serves", writes.count(1))

@@ -1,0 +1,1 @@
+"""Reads the requests and management calls that clients of Prerender.io, prerender and Rendertron send."""

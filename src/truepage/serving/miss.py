@@ -1,0 +1,94 @@
+"""Waits for a render. All crawlers that ask one process for the same page share one wait."""
+
+import asyncio
+from functools import partial
+from typing import Literal
+
+from truepage.background import BackgroundTasks
+from truepage.config.values import Device
+from truepage.db.database import StoreUnavailable
+from truepage.db.session import Session
+from truepage.db.store import Store
+from truepage.model.freshness import RENDERED, Hit, freshness
+from truepage.model.routes import Address, Router
+from truepage.rendering import queue
+from truepage.rendering.waiting import NoRender, wait_for_render
+from truepage.serving.discovery import Discovery, admit, has_answer
+from truepage.serving.limits import Shares, limits
+from truepage.serving.request import CrawlerRequest
+
+_POLL = 0.5
+_STORE_PATIENCE = 3.0
+_RESULTS = RENDERED | {"brief"}
+
+
+class Misses:
+    def __init__(self, store: Store, discovery: Discovery) -> None:
+        self._store = store
+        self._discovery = discovery
+        self._shared: dict[tuple[str, Device], asyncio.Task[Hit | NoRender]] = {}
+        self._waiting = Shares(limits().awaiting_render)
+        self._recovery = BackgroundTasks(1)
+
+    async def render(self, request: CrawlerRequest) -> Hit | NoRender:
+        address, device = request.address, request.device
+        if self._recovery.running:
+            return "store-unavailable"
+        if not self._waiting.take(address.site):
+            return "too-many-waiting"
+        try:
+            if (address.id, device) not in self._shared:
+                self._shared[address.id, device] = asyncio.create_task(self._share(request.router, address, device))
+            return await asyncio.shield(self._shared[address.id, device])
+        finally:
+            self._waiting.give_back(address.site)
+
+    async def _share(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
+        try:
+            return await self._discovery.turned_away(router, address) or await self._wait(router, address, device)
+        except StoreUnavailable:
+            return "store-unavailable"
+        except TimeoutError:
+            # Until the store takes a write again, no other crawler waits to learn that it is slow.
+            self._recovery.start("store", lambda: self._store.write_with_retry(lambda session: session.page(address)))
+            return "store-unavailable"
+        finally:
+            del self._shared[address.id, device]
+
+    async def _wait(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
+        began, waited = self._store.now(), False
+        deadline = began + router.settings.ingress.render_wait
+        ask = partial(ask_for_render, router=router, address=address, device=device, began=began, deadline=deadline)
+        with self._store.subscribe(address.id) as signal:
+            while not waited or self._store.now() < deadline:
+                async with asyncio.timeout(_STORE_PATIENCE):
+                    answer = await self._store.write(ask)
+                self._discovery.remember(router, answer)
+                if answer == "wait":
+                    waited = True
+                    await signal.sleep(min(_POLL, deadline - self._store.now()))
+                elif answer != "stored":
+                    return "failed" if waited and answer == "back-off" else answer
+                hit = await self._store.hit(address, device)
+                # Age is judged as of the request, so that the shortest lifetime still covers the crawler that waited.
+                if hit and freshness(hit.copy, began, address.route, router.settings, hit.invalidated) in _RESULTS:
+                    return hit
+        return "late"
+
+
+async def ask_for_render(
+    session: Session, router: Router, address: Address, device: Device, began: float, deadline: float
+) -> NoRender | Literal["wait", "stored"]:
+    page = await session.page(address)
+    if await has_answer(session, page, router, address, device, began):
+        return "stored"
+    if page.target is None:
+        refused = await admit(session, router, address, at_once=True)
+        if (page := session.current(address.id)).target is None:
+            return refused or "discovery-limit"
+    page = page.targeted(address, router.settings.devices, session.now)
+    page, why = wait_for_render(
+        page, device, await queue.capacity(session, router, address.site), session.now, deadline
+    )
+    session.put(page)
+    return why or "wait"

@@ -1,0 +1,111 @@
+"""Decides what a crawler gets. The port and `explain` both run this plan, so they can't disagree.
+
+`next_step` looks at the facts so far, and returns the answer or the step that will find the next fact. The port
+carries each step out, and `explain` only works out what it would give. The first of these that applies answers:
+
+1. A passthrough route, or a method other than GET and HEAD, goes to the origin untouched.
+2. The URL's own render is sent, after a check with the origin if one is due.
+3. The render of the product's canonical URL is sent, or else a brief, raw or negative copy.
+4. The crawler waits for a render, unless its route says `onMiss: origin`.
+5. If no render can be had, it gets the fallback.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from truepage.checking import timetable
+from truepage.entities.serving import Sibling
+from truepage.invalidation.url_pattern import UrlPattern
+from truepage.model.freshness import RENDERED, SERVABLE, Freshness, Hit, freshness
+from truepage.model.page import Copy
+from truepage.model.routes import Address, Router
+from truepage.rendering.waiting import NoRender
+
+Step = Literal["look-up", "clear", "check", "find-sibling", "wait-for-render"]
+_WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified", "raw"})
+
+
+class Facts(msgspec.Struct, gc=False):
+    """What is known of one request. Each step adds itself to `done`, and fills in what it finds."""
+
+    router: Router
+    address: Address
+    method: str = "GET"
+    done: tuple[Step, ...] = ()
+    now: float = 0
+    hit: Hit | None = None
+    clear: tuple[float, UrlPattern] | None = None
+    """The time and the pattern of a cache clear that is running."""
+    check_is_pending: bool = False
+    """This process has already begun a check of the page."""
+    sibling: Sibling | None = None
+    rendered: Hit | None = None
+    no_render: NoRender | None = None
+
+    def freshness(self) -> Freshness | None:
+        if (hit := self.hit) is None:
+            return None
+        return freshness(hit.copy, self.now, self.address.route, self.router.settings, hit.invalidated)
+
+
+class Answer(msgspec.Struct, frozen=True, gc=False):
+    action: Literal["send", "bypass", "proxy", "refuse"]
+    detail: str
+    """Why the crawler gets this, in the words of `Cache-Status` and the timeline."""
+    hit: Hit | None = None
+    url_id: str = ""
+    """The page whose copy is sent."""
+
+
+def next_step(facts: Facts) -> Step | Answer:
+    address, done, hit = facts.address, facts.done, facts.hit
+    if address.route.passthrough or facts.method not in ("GET", "HEAD"):
+        return Answer("bypass", "origin")
+    if not done:
+        return "look-up"
+    if facts.no_render:
+        return Answer("proxy" if facts.router.settings.ingress.fallback == "origin" else "refuse", facts.no_render)
+    if "wait-for-render" in done:
+        return _send("render", facts.rendered, address.id)
+    if hit is None or not (state := facts.freshness()):
+        return _without_a_render(facts, None)
+    if facts.clear and "clear" not in done and _is_being_cleared(facts, hit.copy, address.key):
+        return "clear"
+    may_check = facts.router.rules and "check" not in done and state in _WORTH_CHECKING
+    if may_check and wants_check(facts.router, address, hit, facts.now, is_pending=facts.check_is_pending):
+        return "check"
+    return _send(state, hit, address.id) if state in RENDERED else _without_a_render(facts, state)
+
+
+def _without_a_render(facts: Facts, state: Freshness | None) -> Step | Answer:
+    address, sibling = facts.address, facts.sibling
+    if address.route.serves_entities and "find-sibling" not in facts.done:
+        return "find-sibling"
+    if sibling and sibling.copy and not _is_being_cleared(facts, sibling.copy, None):
+        return _send("entity", Hit(sibling.copy, sibling.invalidated, sibling.body), sibling.id)
+    if state in SERVABLE and not (state == "negative" and facts.router.settings.negative_cache.dry_run):
+        return _send(state, facts.hit, address.id)
+    return "wait-for-render" if address.route.renders_on_miss else Answer("proxy", "origin")
+
+
+def _send(detail: str, hit: Hit | None, url_id: str) -> Answer:
+    """A copy with no body says that the origin's reply is not HTML."""
+    return Answer("proxy", "origin") if hit and hit.copy.body is None else Answer("send", detail, hit, url_id)
+
+
+def _is_being_cleared(facts: Facts, copy: Copy, key: str | None) -> bool:
+    """With no key, any clear that is later than the copy counts."""
+    if not facts.clear or copy.read_at > facts.clear[0] or copy.is_wrong:
+        return False
+    return key is None or facts.clear[1].matches(key)
+
+
+def wants_check(router: Router, address: Address, hit: Hit, now: float, *, is_pending: bool) -> bool:
+    """Whether to start a check before the copy is served, or to join one that is under way."""
+    settings, copy = router.settings.change_probe, hit.copy
+    if not settings.serve_check.enabled:
+        return False
+    is_running = is_pending or timetable.check_under_way(copy, now)
+    due = is_running or timetable.check_due(copy, settings, now, hit.invalidated.verifiable)
+    return due and router.rule_for(address) is not None

@@ -1,0 +1,124 @@
+"""Carries out the plan for a crawler's request."""
+
+from collections.abc import Awaitable
+
+import aiohttp
+import structlog
+
+from truepage.checking.rules.probe import HttpProber
+from truepage.checking.serve_check import ServeChecks
+from truepage.db.database import StoreUnavailable
+from truepage.db.store import Store
+from truepage.invalidation.clears import ClearRunner
+from truepage.metrics.declared import FALLBACKS, NEGATIVES, SERVES
+from truepage.model.freshness import SERVABLE
+from truepage.origin.client import OriginClient
+from truepage.serving import asgi
+from truepage.serving.access_counts import AccessCounter
+from truepage.serving.discovery import Discovery
+from truepage.serving.entity_serve import EntityServe
+from truepage.serving.limits import LimitedProber, limits
+from truepage.serving.miss import Misses
+from truepage.serving.origin_cache.capture import Captures, is_page
+from truepage.serving.origin_cache.negative import Negatives
+from truepage.serving.plan import Answer, Facts, Step, next_step
+from truepage.serving.proxy import Proxy
+from truepage.serving.request import CrawlerRequest
+from truepage.serving.response_buffer import ResponseBuffer
+from truepage.serving.responses import cache_status, send_copy
+
+log = structlog.get_logger()
+_RETRY_AFTER = (b"retry-after", b"30")
+_CACHE_STATUS = {detail: cache_status(detail) for detail in (*SERVABLE, "entity")}
+_CACHE_STATUS["render"] = cache_status("render", "miss")
+
+
+class Steps:
+    def __init__(self, store: Store, client: OriginClient, access: AccessCounter, clears: ClearRunner) -> None:
+        self._access = access
+        self._clears = clears
+        self._store = store
+        self._proxy = Proxy(client)
+        self._discovery = Discovery(store)
+        self._misses = Misses(store, self._discovery)
+        self._checks = ServeChecks(store, LimitedProber(HttpProber(client, store.now), limits().checks))
+        self._entities = EntityServe(store, self._checks, access)
+        self._captures = Captures(store)
+        self._negatives = Negatives(store, client)
+
+    async def answer(self, request: CrawlerRequest) -> None:
+        address, store = request.address, self._store
+        facts = Facts(request.router, address, request.method)
+        while isinstance(step := next_step(facts), str):
+            facts.done += (step,)
+            try:
+                # Every step that can have changed the copy ends by looking it up.
+                if step == "look-up" or await self._take(step, request, facts):
+                    facts.hit, facts.now = await store.hit(address, request.device), store.now()
+                    facts.clear, facts.check_is_pending = self._clears.running, address.id in self._checks.pending
+            except StoreUnavailable:
+                facts.no_render = "store-unavailable"
+        if facts.hit and facts.hit.copy.kind == "negative":
+            self._note_negative(request, facts, step)
+        if step.action == "send":
+            return await self._send(request, step)
+        if step.action == "bypass":
+            _count(request, "origin")
+            return await self._proxy.untouched(request)
+        return await self._without_a_copy(request, facts, step)
+
+    async def _take(self, step: Step, request: CrawlerRequest, facts: Facts) -> bool:
+        """Returns whether the copy may have changed."""
+        if step == "clear" and facts.clear:
+            await self._clears.one(request.address, facts.clear[0])
+        elif step == "check" and facts.hit:
+            invalidated_at = facts.hit.invalidated.verifiable
+            if check := self._checks.start(request.router, request.address, request.device, invalidated_at):
+                await self._checks.wait_for(request.router, check)
+        elif step == "find-sibling":
+            facts.sibling = await self._entities.find(request)
+        elif isinstance(rendered := await self._misses.render(request), str):
+            facts.no_render = rendered
+        else:
+            facts.rendered = rendered
+        return step in ("clear", "check")
+
+    def _note_negative(self, request: CrawlerRequest, facts: Facts, answer: Answer) -> None:
+        if answer.detail == "negative" and answer.hit:
+            self._negatives.recheck_if_due(request, answer.hit.copy)
+        elif answer.detail != "entity" and facts.freshness() == "negative":
+            NEGATIVES.add("would-serve")
+
+    def _send(self, request: CrawlerRequest, answer: Answer) -> Awaitable[None]:
+        assert answer.hit and answer.hit.gzipped
+        copy, detail = answer.hit.copy, answer.detail
+        self._access.add(request, answer.url_id, copy, detail)
+        _count(request, detail)
+        return send_copy(request, copy, answer.hit.gzipped, _CACHE_STATUS[detail])
+
+    async def _without_a_copy(self, request: CrawlerRequest, facts: Facts, answer: Answer) -> None:
+        why, asked_at = answer.detail, self._store.now()
+        self._access.add(request, request.address.id, None, why)
+        if facts.no_render:
+            FALLBACKS.add(why)
+        if answer.action == "refuse":
+            text = f"No render is to be had now ({why}).\n"
+            return await asgi.say(request.send, 503, text, cache_status(why, "miss"), _RETRY_AFTER, *request.ids)
+
+        def watch(reply: aiohttp.ClientResponse) -> list[ResponseBuffer]:
+            if facts.hit and facts.hit.copy.kind == "negative":
+                self._negatives.fetched(request, reply.status, asked_at)
+            if is_page(reply):
+                may_discover = why == "origin" and not request.address.route.keeps_raw
+                self._discovery.found_alive(request, may_discover=may_discover)
+            return self._captures.buffers(request, reply, asked_at)
+
+        _count(request, "origin")
+        return await self._proxy.page(request, None if why == "store-unavailable" else watch)
+
+
+def _count(request: CrawlerRequest, detail: str) -> None:
+    address = request.address
+    SERVES.add(detail, request.bot, address.site, address.route.label)
+    if request.router.settings.log_level == "debug":
+        log.debug("served", url=address.key, detail=detail, bot=request.bot, device=request.device)

@@ -1,0 +1,38 @@
+"""Decides what a sitemap's entry does to its page."""
+
+import math
+
+from truepage.model import findings
+from truepage.model.findings import Suspect
+from truepage.model.page import Page, Urgency
+from truepage.model.routes import Address, Router
+from truepage.model.structs import replace
+
+
+def address_of(entry: str, sitemap: str | None, router: Router) -> Address | None:
+    """None if the entry is skipped. Only a path from the root is resolved, or any stray word would be a URL."""
+    address = router.locate(entry, sitemap if entry.startswith("/") else None)
+    return address if isinstance(address, Address) and not address.route.passthrough else None
+
+
+def listed(page: Page, address: Address, lastmod: float | None, router: Router, now: float) -> Page:
+    known = page.target
+    page = page.targeted(address, router.settings.devices, now).with_target(listed=True, discovered=False)
+    page = replace(page, copies={device: copy for device, copy in page.copies.items() if copy.kind != "negative"})
+    # A date that lay in the future when it was read is a slip, and says nothing about which later one is new.
+    slipped = bool(known and known.lastmod is not None and (known.lastmod_was_ahead or known.lastmod > now))
+    # Two entries for one URL may disagree, and the later date must not look new at each walk.
+    is_new = lastmod is not None and (
+        not known or known.lastmod is None or lastmod > known.lastmod or (slipped and lastmod != known.lastmod)
+    )
+    if is_new:
+        page = page.with_target(lastmod=lastmod, lastmod_was_ahead=(lastmod or 0) > now)
+    if known is None:
+        return page
+    for device in router.settings.devices:
+        job = page.job(device)
+        modified = is_new and (known.lastmod is not None or (lastmod or 0) > (job.read_at or math.inf))
+        # Being listed overrules some verdicts, and shortens the wait after the others.
+        if modified or (job.skip and not known.listed):
+            page, _ = findings.apply(page, Suspect(devices=[device], urgency=Urgency.ROUTINE), now)
+    return page

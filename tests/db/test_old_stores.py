@@ -1,0 +1,86 @@
+"""A store of every released format opens whole."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from support import old_stores
+from support.rig import SITE, Clock, router_for
+from support.watched import Watched
+
+from truepage.admin import analytics, timeline
+from truepage.checking import passes
+from truepage.db import nodes
+from truepage.db.sqlite import FILE_NAME
+from truepage.db.store import Store
+from truepage.invalidation import scopes
+from truepage.metrics.declared import SERVES
+from truepage.rendering.incidents.storage import under_way
+from truepage.sitemaps import storage as sitemap_storage
+
+FORMATS = sorted(old_stores.FOLDER.iterdir())
+
+
+def about(folder):
+    return json.loads((folder / "about.json").read_text())
+
+
+def test_released_migrations_are_unchanged_and_each_has_its_fixture():
+    present = old_stores.migration_hashes()
+    for folder in FORMATS:
+        assert about(folder)["migrations"].items() <= present.items(), "add a migration; never edit a released one"
+    assert about(FORMATS[-1])["migrations"] == present, "run scripts/write_store_fixture.py"
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+async def test_it_opens_whole_and_its_work_goes_on(folder, location, request):
+    if "://" in location:
+        request.getfixturevalue("postgres").restore(location, (folder / "postgres.sql").read_text())
+    else:
+        Path(location).mkdir()
+        Path(location, FILE_NAME).write_bytes(gzip.decompress((folder / "sqlite.db.gz").read_bytes()))
+    clock = Clock()
+    clock.now = about(folder)["now"]
+    async with Store.open(location, clock) as store:
+        rig = Watched(store, clock, 3)
+        rig.configure(**old_stores.SETTINGS)
+        one, two, _ = rig.products.values()
+        two.price = old_stores.NEW_PRICE
+
+        async def served(product):
+            return gzip.decompress((await store.hit(rig.address(product.path), "desktop")).gzipped).decode()
+
+        assert [await rig.state(n) for n in (1, 2, 3)] == ["fresh", "wrong", "fresh"]
+        assert one.body() in await served(one)
+        others = [await rig.standing(path) for path in ("/gone", "/moved", "/raw", "/negative")]
+        assert others == ["brief", "brief", "raw", "negative"]
+        assert (await rig.page("/hidden")).target.suppressed
+        counts = await rig.counts()
+        in_an_incident = folder.name != "001"
+        assert (counts.listed, counts.copies, counts.wrong, counts.leased) == (3, 3 + in_an_incident, 1, 1)
+        other = router_for(sites=[old_stores.OTHER_SITE])
+        assert len(await rig.write(under_way, other)) == in_an_incident
+        assert (await rig.entity_serve("/p/1/another-spelling"))[0] == "served"
+
+        story = await rig.write(timeline.of, rig.address(two.path), clock.now + 1)
+        assert {"render", "served"} < {entry["kind"] for entry in story.entries}
+        figures = await rig.write(analytics.read, analytics.SPANS["24h"], SERVES.name)
+        assert [value for *_, value in figures] == [3]
+        assert await rig.write(nodes.generated_token) == old_stores.TOKEN
+        assert [sitemap.url for sitemap in await rig.write(sitemap_storage.known)] == [f"{SITE}/sitemap.xml"]
+        assert [row.reason for row in await rig.write(scopes.in_force)] == ["a deploy"]
+        assert (await rig.write(scopes.add, rig.router, "kept", "")).id == 2
+        assert (await rig.standing("/raw"), (await rig.write(scopes.remove, "elsewhere")).id) == (
+            "invalidated",
+            1,
+        )
+        assert await rig.write(lambda session: session.sql.rows("guards"))
+        assert len(await rig.write(passes.recent, 10)) == 3
+
+        # The lease and the sweep's share run out, and the baselines still hold.
+        rig.wait(3600)
+        record = (await rig.finish()).record
+        assert (record.unchanged, record.seeded, record.rebaselined) == (3, 0, 0)
+        await rig.render_all()
+        assert await rig.state(2) == "fresh" and two.body() in await served(two)

@@ -1,0 +1,213 @@
+"""What the origin and the page say about status, and what went wrong on the way."""
+
+import asyncio
+import socket
+
+import pytest
+from aiohttp import web
+from support.site import FOREVER, Reply, data, page
+
+
+def tag(name, content):
+    return f"<meta name='{name}' content='{content}'>"
+
+
+def redirect(location, status=301):
+    return Reply(status=status, headers={"Location": location})
+
+
+def endless(kind):
+    async def answer(request):
+        response = web.StreamResponse(headers={"Content-Type": kind})
+        await response.prepare(request)
+        while True:
+            await response.write(b"<!--" + b"x" * 2**20 + b"-->")
+            await asyncio.sleep(0.01)
+
+    return answer
+
+
+def unless_query(first):
+    return lambda request: page("app.textContent = 'second'") if request.query_string else first
+
+
+# The reply to /page, then the status, the Location's path, and what the HTML holds.
+STATUSES = {
+    "a redirect": (redirect("/new"), 301, "/new", ""),
+    "a redirect that adds a slash": (redirect("/page/", 308), 308, "/page/", ""),
+    "a redirect with spaces and accents": (redirect("/caf%C3%A9 x", 302), 302, "/caf%C3%A9%20x", ""),
+    "a redirect to the same key": (unless_query(redirect("/page?utm_source=a")), 200, None, "second"),
+    "a 404 page": (page("app.textContent = 'not ' + 'here'", status=404), 404, None, "not here"),
+    "a 403": (page(status=403), 403, None, None),
+    "a 401 that asks for a password": (page(status=401, headers={"WWW-Authenticate": "Basic"}), 401, None, None),
+    "a 500": (page(status=500), 500, None, None),
+    "a 204": (Reply(status=204), 204, None, None),
+    "JSON": (data({}), 200, None, None),
+    "an endless download": (endless("application/pdf"), 200, None, None),
+    "an attachment": (page(headers={"Content-Disposition": "attachment"}), 200, None, None),
+    "a status tag": (page(head=tag("prerender-status-code", 404)), 404, None, "Loading"),
+    "Rendertron's status tag": (page(head=tag("render:status_code", 410)), 410, None, "Loading"),
+    "a senseless status tag": (page(head=tag("prerender-status-code", 99)), 200, None, "Loading"),
+    "a tag over an origin's 404": (page(head=tag("prerender-status-code", 200), status=404), 404, None, "Loading"),
+    "a redirect by tags": (
+        page(head=tag("prerender-status-code", 301) + tag("prerender-header", "Location: /new")),
+        301,
+        "/new",
+        "",
+    ),
+    "a redirect tag with nowhere to go": (page(head=tag("prerender-status-code", 301)), 200, None, "Loading"),
+    "location": (page("location = '/new?a=1'"), 302, "/new?a=1", ""),
+    "location, late": (page("setTimeout(() => location.replace('/new'), 200)"), 302, "/new", ""),
+    "location, while not ready": (page("prerenderReady = false; location = '/new'"), 302, "/new", ""),
+    "location, with a 301 tag": (page("location = '/new'", head=tag("prerender-status-code", 301)), 301, "/new", ""),
+    "location, with a 404 tag": (
+        page("location = '/new'", head=tag("prerender-status-code", 404)),
+        404,
+        None,
+        "Loading",
+    ),
+    "location, to add a parameter": (unless_query(page("location = '?lang=en'")), 200, None, "second"),
+    "a form that submits itself": (page("f.submit()", "<form id=f method=post action=/new></form>"), 302, "/new", ""),
+    "one reload": (
+        page("if (sessionStorage.was) app.textContent = 'again'; else { sessionStorage.was = 1; location.reload() }"),
+        200,
+        None,
+        ">again<",
+    ),
+    "the history API": (page("history.pushState(0, '', '/new')"), 302, "/new", ""),
+    "tidying": (page("history.replaceState(0, '', '/page/?sort=1#top')"), 200, None, "Loading"),
+    "an address that follows the scroll": (
+        page("onscroll = () => scrollY && history.replaceState(0, '', '/next')", "<p style=height:3000px>"),
+        200,
+        None,
+        "Loading",
+    ),
+    "a refresh tag": (page(head="<meta http-equiv=refresh content='0; url=/new'>"), 302, "/new", ""),
+    "a delayed refresh tag": (page(head="<meta http-equiv=refresh content=\"2;URL='/new'\">"), 302, "/new", ""),
+    "a refresh header": (page(headers={"Refresh": "1; url=/new"}), 302, "/new", ""),
+    "a link to an app": (page("location = 'shop-app://open'"), 200, None, "Loading"),
+    "a download by script": (page("a.click()", "<a id=a href=/file download></a>"), 200, None, "Loading"),
+}
+
+
+@pytest.mark.parametrize("name", STATUSES)
+async def test_status_of(name, host, render_by_each):
+    reply, status, location, html = STATUSES[name]
+    site = host({"/page": reply, "/file": Reply("x", type="application/zip")})
+    snapshot = await render_by_each(site)
+    assert (snapshot.status, dict(snapshot.headers).get("location")) == (status, location and site.url + location)
+    assert html in snapshot.html if html else snapshot.html == html
+    assert "status" not in (snapshot.html or "")
+    assert not site.asked("/new")
+
+
+async def test_an_error_with_no_body_keeps_its_status(host, render_by_each):
+    snapshot = await render_by_each(host({"/page": Reply(status=410)}))
+    assert snapshot.status == 410
+    assert len(snapshot.html) < 100  # Not the browser's own error page.
+
+
+async def test_only_the_listed_headers_are_kept(host, render):
+    tags = tag("prerender-header", "X-Robots-Tag: noarchive&#10;é") + tag("render:header", "Set-Cookie: a=1")
+    headers = {"Content-Language": "fr", "Set-Cookie": "b=1", "ETag": '"1"'}
+    snapshot = await render(host({"/page": page(head=tags + tag("prerender-status-code", 200), headers=headers)}))
+    assert snapshot.headers == (("content-language", "fr"), ("x-robots-tag", "noarchive %C3%A9"))
+    assert snapshot.declared
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (redirect("/page"), "unreachable"),
+        (page("location.reload()"), "unreachable"),
+        (endless("text/html"), "too-large"),
+        (page("app.hidden = true; app.textContent = 'x'.repeat(21e6)"), "too-large"),
+        (page("app.hidden = true; app.textContent = '語'.repeat(7e6)"), "too-large"),
+        (page("location = 'about:blank'"), "crash"),
+    ],
+)
+async def test_no_snapshot(reply, cause, host, render):
+    assert (await render(host({"/page": reply}))).cause == cause
+
+
+async def test_an_origin_that_is_down(render):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        result = await render(f"http://127.0.0.1:{unused.getsockname()[1]}")
+    assert result.cause == "unreachable"
+    assert "connection refused" in result.message
+
+
+FILES = {
+    "/500": data({}, status=500),
+    "/429": data({}, status=429, headers={"Retry-After": "7"}),
+    "/403": data({}, status=403),
+    "/shell.js": page(),
+    "/never": Reply(delay=FOREVER),
+    "/frame": page("fetch('/403'); throw Error('in a frame')"),
+    "/throws.js": Reply("throw Error('in a worker')", type="text/javascript"),
+}
+
+TROUBLES = {
+    "a missing script": (page(body="<script src=/chunk.js></script>"), "/chunk.js: answered 404"),
+    "HTML for a module": (page(body="<script type=module src=/shell.js></script>"), "/shell.js: answered with HTML"),
+    "a refused data request": (page("fetch('/403')"), "/403: answered 403"),
+    "a request that never answers": (page("fetch('/never')"), "/never: never answered"),
+    "an exception": (page("null.price"), "uncaught TypeError"),
+    "a rejection": (page("Promise.reject(Error('no stock'))"), "no stock"),
+    "a body that is not JSON": (page("fetch('/shell.js').then(r => r.json())"), "uncaught SyntaxError"),
+    "a worker's exception": (page("new Worker('/throws.js')"), "in a worker"),
+    "a 404 for something else than the page": (page("fetch('/reviews')"), "/reviews: answered 404"),
+    "a request that the page gave up": (
+        page("c = new AbortController; fetch('/never', {signal: c.signal}).catch(() => 0); c.abort()"),
+        None,
+    ),
+    "a rejection handled late": (page("p = Promise.reject(1); setTimeout(() => p.catch(() => 0), 50)"), None),
+    "a frame's faults": (page(body="<iframe src=/frame></iframe>"), None),
+    "a missing style sheet": (page(head="<link rel=stylesheet href=/a.css>"), None),
+    "a blocked script": (page(body="<script src=/blocked.js></script>"), "/blocked.js: matches render.block"),
+    "blocked analytics": (page(body="<script src=https://www.google-analytics.com/analytics.js></script>"), None),
+    "an error that was caught and logged": (page("console.error('Oops', Error('no stock'))"), "logged Error: no stock"),
+    "a logged warning": (page("console.error('Keys should be unique')"), None),
+}
+
+
+@pytest.mark.parametrize("name", TROUBLES)
+async def test_trouble_from(name, host, render):
+    reply, words = TROUBLES[name]
+    snapshot = await render(host(FILES | {"/page": reply}), render={"block": ["/blocked"]})
+    assert any(words in trouble.text for trouble in snapshot.load_errors) if words else snapshot.load_errors == ()
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (page("fetch('/500')"), (True, False, None)),
+        (page("fetch('/429')"), (True, True, 7)),
+        (page("fetch('/403')"), (False, False, None)),
+        (page(status=503, headers={"Retry-After": "30"}), (False, True, 30)),
+    ],
+)
+async def test_strain(reply, expected, host, render):
+    snapshot = await render(host(FILES | {"/page": reply}))
+    assert (snapshot.strained, snapshot.throttled, snapshot.retry_after) == expected
+
+
+async def test_a_third_partys_429_is_not_the_sites_strain(host, render):
+    other = host(FILES)
+    site = host({"/page": page(f"fetch('{other.url}/429', {{mode: 'no-cors'}})")})
+    snapshot = await render(site, render={"allowPrivate": [other.url]})
+    assert other.asked("/429")
+    assert (snapshot.strained, snapshot.throttled) == (False, False)
+
+
+async def test_messages_hold_no_secret(host, render):
+    site = host({"/page": page("fetch('/403?' + document.cookie); throw Error(document.cookie + '\\ud800')"), **FILES})
+    snapshot = await render(site, render={"cookies": {"session": "hush-hush"}})
+    assert len(snapshot.load_errors) == 2
+    assert (
+        b"hush"
+        not in " ".join(
+            [*(trouble.text for trouble in snapshot.load_errors), *(missed.url for missed in snapshot.missed)]
+        ).encode()
+    )

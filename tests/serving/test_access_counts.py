@@ -1,0 +1,30 @@
+import random
+from types import SimpleNamespace
+
+from truepage.admin import timeline
+from truepage.node.recorder import Recorder
+from truepage.serving import access_counts
+from truepage.serving.access_counts import AccessCounter
+
+
+async def test_under_a_flood_the_timeline_samples_and_says_so_while_crawls_stay_whole(rig):
+    paths, tally = [f"/{n}" for n in range(1000)], AccessCounter(rig.store, lambda: rig.router)
+    await rig.list(*paths)
+    for path in paths:
+        tally.add(SimpleNamespace(device="desktop", bot="googlebot"), rig.address(path).id, None, "origin")
+    await tally.flush()
+    await Recorder(rig.store).record()
+    pages = await rig.store.read(lambda session: session.pages([*map(rig.address, paths)]))
+    assert ((await rig.counts()).serves, {page.target.crawls for page in pages}) == (400, {1})
+    assert (await rig.write(timeline.of, rig.address("/0"), rig.clock.now + 1)).sampled
+
+
+def test_in_a_greater_flood_seldom_crawled_pages_are_counted_right_on_average():
+    random.seed(1)
+    thinned = access_counts._thinned({str(n): 1 for n in range(32_000)} | {"busy": 500, "stale": 1}, {"stale"})
+    assert (thinned["busy"], thinned["stale"], len(thinned) < 2200, 30_000 < sum(thinned.values()) < 35_000) == (
+        500,
+        1,
+        True,
+        True,
+    )
