@@ -15,7 +15,7 @@ PAGES = SCRIPT["PAGES"]
 
 @pytest.mark.parametrize("name", PAGES)
 def test_the_reference_is_current(name):
-    assert (ROOT / "docs" / name).read_text("utf-8") == PAGES[name](), "run `make docs`"
+    assert (SCRIPT["DOCS"] / name).read_text("utf-8") == PAGES[name](), "run `make docs`"
 
 
 @pytest.mark.parametrize("path", SCRIPT["RECIPES"], ids=lambda path: path.parent.name)
@@ -32,8 +32,8 @@ def test_no_recipe_keeps_a_list_of_its_own():
     "example",
     [
         pytest.param(example, id=f"{page.name}-{number}")
-        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-        for number, example in enumerate(re.findall(r"```yaml\n(sites:.*?)```", page.read_text("utf-8"), re.DOTALL))
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+        for number, example in enumerate(re.findall(r"```yaml\n( *sites:.*?) *```", page.read_text("utf-8"), re.DOTALL))
     ],
 )
 def test_an_example_of_settings_is_valid(example, tmp_path, monkeypatch):
