@@ -1,4 +1,4 @@
-# Prometheus alert rules. Gauges of the store are the same on every node, hence the max and min.
+# Prometheus alert rules. Gauges that describe the store are the same on every node, so the rules take their max.
 groups:
   - name: truepage
     rules:
@@ -52,7 +52,7 @@ groups:
           summary: "Crawlers are being refused: {{ $labels.reason }}"
           description: Run truepage doctor on a public URL.
       - alert: TruepageRefusingItsSite
-        # A few such requests are strays. Most of them, at any rate, mean that `sites` and the edge disagree.
+        # A few such requests are strays. Most of them, at any rate, mean that `sites` and your proxy disagree.
         expr: >-
           sum(increase(truepage_refusals_total{reason=~"ignored-domain|url-invalid|.*token.*"}[30m]))
           > 5 + (sum(increase(truepage_serves_total[30m])) or vector(0))

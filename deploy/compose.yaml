@@ -24,7 +24,8 @@ services:
     <<: *node
     command: [serve, --roles, render]
     deploy: {replicas: 2}
-    # Docker's default filter forbids the user namespaces of Chromium's own sandbox. docs/deployment.md has a tighter way.
+    # Docker's default filter forbids the user namespaces of Chromium's own sandbox.
+    # docs/how-to/run-in-production.md describes a safer way than lifting it.
     security_opt: ["seccomp=unconfined", "no-new-privileges:true"]
 
   postgres:
