@@ -128,7 +128,7 @@ async def test_being_killed_leaves_nothing(name):
     owner = await asyncio.create_subprocess_exec(
         sys.executable,
         "-c",
-        "import asyncio, uvloop\nfrom truepage.render.renderer import ChromiumRenderer\n"
+        "import asyncio, uvloop\nfrom truepage.rendering.browser.renderer import ChromiumRenderer\n"
         f"async def main(): await ChromiumRenderer({name!r}).start(); print(flush=True); await asyncio.sleep(60)\n"
         "uvloop.run(main())",
         stdout=asyncio.subprocess.PIPE,

@@ -1,4 +1,4 @@
-"""The settings, each declared once with its help text. docs/settings.md is generated from these."""
+"""The settings, each declared once with its help text. docs/reference/settings.md is generated from these."""
 
 from typing import Literal, Self
 

@@ -8,7 +8,7 @@ from truepage.model.structs import replace
 from truepage.model.urls import Url
 
 _TOKEN_FIX = "Have the edge send the value of `ingress.token` as X-Prerender-Token."
-_LOOP_FIX = "Have the edge send requests that carry X-Prerender to the site, as the recipes in docs/edge.md do."
+_LOOP_FIX = "Have the edge send requests that carry X-Prerender to the site, as the recipes in docs/how-to/put-it-behind-nginx-or-caddy.md do."
 
 
 def in_sites(url: Url, settings: Settings) -> Finding:
@@ -67,7 +67,7 @@ async def _why_not_ours(url: Url, reply: Reply, settings: Settings, service: str
     if isinstance(direct, str) or not (direct.refusal or direct.detail is not None):
         return (
             f"truepage does not answer at {service} either. Start `truepage serve`, or give its address as --service. "
-            "Then point the edge at it: see docs/edge.md."
+            "Then point the edge at it: see docs/how-to/put-it-behind-nginx-or-caddy.md."
         )
     if direct.refusal:
         return f"truepage at {service} refuses this URL ({direct.refusal}). {_refusal_fix(direct.refusal, url)}"
@@ -77,7 +77,7 @@ async def _why_not_ours(url: Url, reply: Reply, settings: Settings, service: str
         )
     return (
         f"truepage answers at {service}, so the edge doesn't ask it, or is refused and falls back. Add a recipe from "
-        f"docs/edge.md; check the address and token in it, and that it asks for {url.origin}, with that scheme."
+        f"docs/how-to/put-it-behind-nginx-or-caddy.md; check the address and token in it, and that it asks for {url.origin}, with that scheme."
     )
 
 
@@ -88,7 +88,7 @@ def _refusal_fix(reason: str, url: Url) -> str:
         return f"{_sites_fix(url)} If it is there, the edge names another origin, such as http behind a load balancer."
     if reason == "loop":
         return "Have the edge send no X-Prerender header of its own."
-    return "Have the edge ask for /<scheme>://<host><path and query>, as the recipes in docs/edge.md do."
+    return "Have the edge ask for /<scheme>://<host><path and query>, as the recipes in docs/how-to/put-it-behind-nginx-or-caddy.md do."
 
 
 def _sites_fix(url: Url) -> str:

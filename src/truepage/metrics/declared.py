@@ -1,4 +1,4 @@
-"""Every metric, declared once with its meaning. docs/metrics.md is generated from this file."""
+"""Every metric, declared once with its meaning. docs/reference/metrics.md is generated from this file."""
 
 from truepage.metrics.instruments import Counter, Gauge, Histogram
 
