@@ -105,7 +105,8 @@ async def test_a_copy_that_does_not_name_itself(watched, snapshot):
 async def test_dry_runs(watched):
     rig = await watched(**armed(ingress={"entityServe": {"dryRun": True}, "entityGate": {"dryRun": True}}))
     gates = [
-        await entity_storage.gate(rig.store.quick, rig.router, rig.address(path)) for path in (JUNK, "/p/2/a", "/about")
+        await entity_storage.gate(rig.store.look_up, rig.router, rig.address(path))
+        for path in (JUNK, "/p/2/a", "/about")
     ]
     assert (await outcome(rig), gates) == ("would-serve", ["would-gate", "passed", None])
 
@@ -120,4 +121,4 @@ async def test_a_variants_page_never_answers_for_the_product(watched):
 async def test_spellings_that_arrive_together_make_one_target(watched):
     rig = await watched(0, **armed())
     admitted = [await rig.write(admit, rig.router, rig.address(path), at_once=False) for path in (KETTLE, JUNK)]
-    assert ([one.gated for one in admitted], (await rig.counts()).targets) == ([False, True], 1)
+    assert (admitted, (await rig.counts()).targets) == ([None, "gated"], 1)

@@ -178,7 +178,7 @@ ADOPTER = """
     from support.rig import HOUR, Clock
     from support.shop import armed
     from support.watched import Watched
-    from truepage.store.store import Store
+    from truepage.db.store import Store
 
     async def main(location, first):
         clock = Clock()

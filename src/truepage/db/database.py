@@ -1,4 +1,4 @@
-"""What the rest of the store needs from SQLite or PostgreSQL."""
+"""Defines what the store needs from SQLite or PostgreSQL."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
@@ -17,7 +17,7 @@ class StoreUnavailable(UserError):
 
 
 class StoreFull(StoreUnavailable):
-    """It has room only for what keeps stored pages true."""
+    """The store has room only for what keeps stored pages true."""
 
 
 class DiskFull(StoreUnavailable):
@@ -27,9 +27,9 @@ class DiskFull(StoreUnavailable):
 class Space(NamedTuple):
     used: int
     free: int | None
-    """None where the disk can't be seen."""
+    """This is None where the disk can't be seen."""
     reserved: int = 0
-    """Held back instead, and no part of `used`."""
+    """These bytes are held in reserve instead, and are no part of `used`."""
     deleted: bool = False
     """The store's file is no longer where it was opened."""
 
@@ -43,7 +43,7 @@ class Connection(Protocol):
     async def rows(self, query: str, /, **parameters: object) -> Sequence[Values]: ...
 
     async def locked(self, query: str, /, **parameters: object) -> Sequence[Values]:
-        """Rows that no other transaction can change until this one ends."""
+        """Returns rows that no other transaction can change until this one ends."""
 
     async def each(self, query: str, rows: Sequence[Mapping[str, object]], /) -> None: ...
 
@@ -55,12 +55,12 @@ class Connection(Protocol):
     async def space(self) -> Space: ...
 
     async def hold_reserve(self, size: int, spare: int, /) -> bool:
-        """Raises DiskFull unless a new reserve leaves `spare` bytes free. False while another node is at it."""
+        """Raises DiskFull unless a new reserve leaves `spare` bytes free. Returns False if another node is at it."""
 
     async def release_reserve(self) -> None: ...
 
     async def version(self) -> int:
-        """How many migrations have run. In a writing transaction, no other node can migrate until it ends."""
+        """Returns how many migrations have run. No other node can migrate until a writing transaction ends."""
 
     async def notify(self, topics: Iterable[str], /) -> None:
         """Tells every process's listener, once the transaction commits."""
@@ -72,16 +72,16 @@ Work = Callable[[Connection], Awaitable[T]]
 
 class Database(Protocol):
     def now(self) -> float:
-        """The store's clock, never ahead of the true reading."""
+        """Returns the store's time, which is never ahead of the true reading."""
 
     async def write(self, work: Work[T], /) -> T: ...
 
     async def read(self, work: Work[T], /) -> T: ...
 
     def quick(self, query: str, parameters: Mapping[str, object], /) -> Awaitable[Sequence[Values]]:
-        """One quick indexed read, for the path of a hit."""
+        """Makes one indexed read outside any transaction, which never waits for a lock."""
 
     async def listen(self, listener: Callable[[str], None], /) -> None:
-        """Announcements can be lost, so whoever waits for one also polls."""
+        """Notifications can be lost, so whoever waits for one also polls."""
 
     async def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Keeping room to mark copies wrong: bodies stop being stored before the disk is full."""
+"""Stops storing bodies before the disk is full, so that there is always room to mark a copy wrong."""
 
 from truepage.config.settings import Settings
 from truepage.db.database import Space
@@ -7,7 +7,7 @@ from truepage.errors import UserError
 
 _RESERVE = (16_000_000, 128_000_000)
 _HELD_RESERVE = (64_000_000, 512_000_000)
-"""Larger, since PostgreSQL's log may need the room too, 16 MB at a time."""
+"""This is larger, since PostgreSQL's log may need the room too, 16 MB at a time."""
 _RETRY_AFTER = 60
 _RETRY_UNSEEN_AFTER = 300
 """Trying a disk that is still full fills it to the brim for a moment."""
@@ -19,7 +19,7 @@ def _a_twentieth(size: int, least: int, most: int) -> int:
 
 
 def _share_used(space: Space, settings: Settings, more: int = 0) -> float:
-    """Of the room that bodies may take: 1 is full."""
+    """Returns how much of the room for bodies is used, where 1 is full."""
     shares = [(space.used + more) / settings.store_max_bytes if settings.store_max_bytes else 0]
     if space.free is not None:
         reserve = _a_twentieth(space.used + space.free, *_RESERVE)

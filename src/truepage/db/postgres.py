@@ -1,4 +1,4 @@
-"""The shared store."""
+"""Keeps the store in PostgreSQL, where any number of nodes can share it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Connecting by a URL that was written for libpq, whose parameters asyncpg knows only in part."""
+"""Connects by a URL that was written for libpq, whose parameters asyncpg knows only in part."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Keeping the store from other roles. A host such as Supabase grants each new table to those of its public API."""
+"""Keeps the store from other roles. A host such as Supabase grants each new table to those of its public API."""
 
 from __future__ import annotations
 

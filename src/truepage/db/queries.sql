@@ -58,7 +58,7 @@ SELECT url_id, state FROM baselines WHERE url_id IN (SELECT value ->> 0 FROM jso
 -- name: save_baseline
 INSERT INTO baselines (url_id, state) VALUES (:url_id, :state) ON CONFLICT (url_id) DO UPDATE SET state = excluded.state;
 
--- Apart from the state, which every check changes, so that a check doesn't touch the index.
+-- This is written apart from the state, which every check changes, so that a check doesn't touch the index.
 -- name: label_baseline
 UPDATE baselines SET rule = :rule WHERE url_id = :url_id;
 
@@ -81,11 +81,11 @@ SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, li
     crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, condition = :condition, state = :state
 WHERE id = :id;
 
--- A lease or a filing, likewise written without touching the indexes that it has no bearing on.
+-- A change of a lease or a job is written without touching the indexes that it has no bearing on.
 -- name: move_target
 UPDATE targets SET lane = :lane, rank = :rank, leased_until = :leased_until, state = :state WHERE id = :id;
 
--- All that a sweep changes of most targets, written without touching the other indexes.
+-- This is all that a sweep changes of most targets, so it is written without touching the other indexes.
 -- name: stamp_target
 UPDATE targets SET checked_at = :checked_at WHERE id = :id;
 
@@ -150,7 +150,7 @@ DELETE FROM totals WHERE name = :name AND bucket = :bucket AND n = 0;
 -- name: total
 SELECT n FROM totals WHERE name = :name AND bucket = 0;
 
--- One statement, so that a job on its way from due to leased is seen in one of them.
+-- This is one statement, so that a job on its way from due to leased is seen in one of them.
 -- name: counts
 SELECT name, n FROM totals WHERE name > 'count ' AND name < 'count!'
 UNION ALL

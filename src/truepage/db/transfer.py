@@ -1,4 +1,4 @@
-"""Moving an embedded store into PostgreSQL: all of it, or nothing."""
+"""Moves an SQLite store into PostgreSQL, either whole or not at all."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _COLUMNS = """
 """
 
 Progress = Callable[[str, int, int], None]
-"""Given a table, its rows moved so far, and all its rows."""
+"""It is called with a table, the rows moved so far, and the number of all its rows."""
 
 
 async def transfer(folder: Path, url: str, progress: Progress) -> dict[str, int]:

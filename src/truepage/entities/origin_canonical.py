@@ -1,4 +1,4 @@
-"""The canonical in a reply to a crawler's URL, where that URL can't have had a say in it."""
+"""Reads the canonical in the origin's reply to a crawler's URL, if that URL can't have had a say in it."""
 
 import re
 from urllib.parse import unquote

@@ -1,4 +1,4 @@
-"""Whether a spelling may be answered with the render of its product's canonical URL. In doubt, it may not."""
+"""Decides whether one of a product's URLs may be answered with its canonical URL's copy. In doubt, it may not."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -27,7 +27,7 @@ EntityOutcome = Literal[
     "served",
 ]
 
-_SHORTFALLS: dict[str, EntityOutcome] = {
+_UNUSABLE: dict[str, EntityOutcome] = {
     "stale": "stale",
     "too-old": "stale",
     "invalidated": "invalidated",
@@ -36,7 +36,7 @@ _SHORTFALLS: dict[str, EntityOutcome] = {
 
 
 class Sibling(Frozen, frozen=True):
-    """Another target of the entity that is in rotation, with its rendered copy for the device."""
+    """Another active target of the entity, with its rendered copy for the device."""
 
     id: str
     key: str
@@ -44,7 +44,7 @@ class Sibling(Frozen, frozen=True):
     names_itself: bool
     invalidated: InvalidationTimes
     body: bytes | None = None
-    """Read only for the one that is served."""
+    """This is read only for the one that is served."""
 
 
 class KnownCanonical(Frozen, frozen=True):
@@ -62,7 +62,7 @@ def evaluate(
     route: RouteSettings,
     settings: Settings,
 ) -> tuple[EntityOutcome, Sibling | None]:
-    """For a spelling with no target, or with only a canonical verdict. Returns the sibling concerned, too."""
+    """The asked URL has no target, or was skipped only for its canonical. Returns the sibling concerned, too."""
     if not siblings:
         return "no-sibling", None
     current = registered and urls.document_id(registered.url)
@@ -73,10 +73,8 @@ def evaluate(
             sibling.copy and sibling.copy.claims.canonical not in (None, current) for sibling in siblings
         ):
             return "moved", None
-        shortfalls = [(_SHORTFALLS[state], sibling) for sibling, state in states if state in _SHORTFALLS]
-        return max(
-            shortfalls, key=lambda found: (found[0] == "stale", found[1].names_itself), default=("no-page", None)
-        )
+        unusable = [(_UNUSABLE[state], sibling) for sibling, state in states if state in _UNUSABLE]
+        return max(unusable, key=lambda found: (found[0] == "stale", found[1].names_itself), default=("no-page", None))
     if len(usable) > 1 and not (usable := [one for one in usable if urls.document_id(one.key) == current]):
         return "ambiguous", None
     candidate = usable[0]

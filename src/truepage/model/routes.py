@@ -1,4 +1,4 @@
-"""From any URL to its key, its site and the rules that apply to it."""
+"""Finds what the settings say about a URL: its normalised key, its site, its route and its rule."""
 
 import re
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class RouteSettings:
     keeps_negative: bool
 
     def entity_of(self, site: str, path: str) -> str | None:
-        """The id of the product behind a path."""
+        """Returns the id of the product behind a path."""
         if not (found := self.entity_prefix and self.entity_prefix.search(path)):
             return None
         parts = [self.label, *found.groups("")] if found.re.groups else [found[0]]
@@ -113,7 +113,7 @@ class Router:
         return located.key if isinstance(located, Address) else canonical or None
 
     def stored_at(self, key: str) -> Address | None:
-        """The address of a stored key, unless the settings no longer have a place for it."""
+        """Returns the address of a stored key, unless the settings no longer have a place for it."""
         address = self.locate(key)
         return (
             address if isinstance(address, Address) and address.key == key and not address.route.passthrough else None

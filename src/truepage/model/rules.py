@@ -28,7 +28,7 @@ class Field(msgspec.Struct, frozen=True):
     stock_words: dict[str, bool] = {}
     price_unit: declared.PriceUnit = "major"
     id: str = ""
-    """Changes when the mapping is edited, and not when slots are only reordered."""
+    """This changes when the mapping is edited, and not when slots are only reordered."""
 
 
 @dataclass(frozen=True)

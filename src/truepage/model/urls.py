@@ -1,4 +1,4 @@
-"""URLs as keys: one spelling for each, whoever wrote it."""
+"""Normalises URLs, so that each page has one key however its URL was written."""
 
 import hashlib
 import re
@@ -39,7 +39,7 @@ class Url(Frozen, frozen=True, gc=False):
         return f"{self.origin}{self.path}{'?' if self.query else ''}{self.query}{self.hashbang}"
 
     def keeping(self, names: Collection[str] | None) -> "Url":
-        """With only these query parameters; with None, all but the tracking ones."""
+        """Keeps only these query parameters. With None, it keeps all but the tracking ones."""
         if not self.query:
             return self
 
@@ -51,7 +51,7 @@ class Url(Frozen, frozen=True, gc=False):
 
 
 def parse(text: str, base: str | None = None) -> Url | None:
-    """An http(s) URL as a browser reads it, with tidy escapes and no credentials or plain fragment."""
+    """Reads an http(s) URL as a browser does, with tidy escapes and no credentials or plain fragment."""
     # Most URLs need no tidying, and the parser gives up the interpreter's lock, which is slow to get back.
     if (plain := _PLAIN.fullmatch(text)) and "/." not in text:
         start, path, query = plain.groups("")
@@ -105,7 +105,7 @@ def _tidy_escape(escape: re.Match[str]) -> str:
 
 
 def document(url: str) -> str:
-    """Equal for two keys that name the same document, such as `men's` and `men%27s`."""
+    """The result is equal for two keys that name the same document, such as `men's` and `men%27s`."""
     return _ESCAPE.sub(_decoded, url) if "%" in url else url
 
 
@@ -119,5 +119,5 @@ def document_id(key: str) -> str:
 
 
 def digest(content: str | bytes) -> str:
-    """The id of a key or a body. Keys can be longer than PostgreSQL will index."""
+    """Returns the id of a key or a body. Keys can be longer than PostgreSQL will index."""
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]

@@ -64,6 +64,9 @@ class Background(NamedTuple):
     not_found: LearnedScreen = LearnedScreen()
 
 
+_NOTHING_KNOWN = Background()
+
+
 class Assessment(NamedTuple):
     outcome: Outcome
     content: Content
@@ -92,7 +95,7 @@ def assess(
     reading: Reading | None,
     address: Address,
     router: Router,
-    known: Background = Background(),  # noqa: B008
+    known: Background = _NOTHING_KNOWN,
 ) -> Assessment:
     content = Content(reading, address, known.shared)
     if isinstance(snapshot, NoSnapshot):

@@ -1,4 +1,4 @@
-"""The little of ASGI that the crawler port uses. A framework would cost more than a whole hit."""
+"""Provides the little of ASGI that the crawler port uses. A framework would cost more than a whole hit."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, MutableMapping

@@ -1,4 +1,4 @@
-"""What a user agent says about a crawler."""
+"""Tells a crawler's name and device from its user agent."""
 
 import re
 from functools import lru_cache
@@ -14,7 +14,7 @@ _PATTERN_SYNTAX = re.compile(r"\(\^\| \)|\(\[\^.*|\[(\w)\w*\]|\\[a-zA-Z][+*]?")
 
 
 def _name(pattern: str) -> str:
-    """From the list's pattern, never from the request, so that the set of names is closed."""
+    """The name comes from the list's pattern and never from the request, so that the set of names is closed."""
     words = _PATTERN_SYNTAX.sub(lambda found: found[1] or " ", pattern)
     return "-".join(re.findall(r"[a-z0-9]+", words.lower())[:4])
 

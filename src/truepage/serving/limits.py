@@ -1,4 +1,4 @@
-"""How a process divides its open files, so that nothing that hangs can use them all."""
+"""Divides a process's open files, so that nothing that hangs can use them all."""
 
 import asyncio
 import resource
@@ -44,7 +44,7 @@ def limits() -> Limits:
 
 
 class Shares:
-    """Places of which one holder can take three quarters of what the others leave, so some are free for the next."""
+    """One holder can take three quarters of the places that the others leave, so some are free for the next."""
 
     def __init__(self, places: int) -> None:
         self._free = places
@@ -68,9 +68,9 @@ class LimitedProber:
     def __init__(self, prober: Prober, calls: int) -> None:
         self._prober = prober
         self._calls = calls
-        self._turns: dict[tuple[str, int], asyncio.Semaphore] = {}
+        self._slots: dict[tuple[str, int], asyncio.Semaphore] = {}
 
     async def ask(self, router: Router, address: Address, rule: Rule, call: Call | None) -> Observation:
         part = max(1, self._calls // len(router.settings.sites))
-        async with self._turns.setdefault((address.site, part), asyncio.Semaphore(part)):
+        async with self._slots.setdefault((address.site, part), asyncio.Semaphore(part)):
             return await self._prober.ask(router, address, rule, call)

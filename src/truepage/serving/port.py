@@ -1,4 +1,4 @@
-"""The crawler port's front door: health, the token, the dialects, refusals and management. Pages go on to `Steps`."""
+"""Reads a request to the crawler port. It answers health checks and management calls, and hands pages to `Steps`."""
 
 import itertools
 import re
@@ -13,7 +13,7 @@ from truepage.serving import asgi, crawlers
 from truepage.serving.access_counts import AccessCounter
 from truepage.serving.asgi import HeaderList, Message, Receive, Send
 from truepage.serving.compat import dialects
-from truepage.serving.compat.management import Call, Management
+from truepage.serving.compat.management import ManagementCall, Management
 from truepage.serving.refusals import Refusal, check_token, read_body
 from truepage.serving.request import CrawlerRequest
 from truepage.serving.request_bodies import RequestBodies
@@ -64,7 +64,7 @@ class CrawlerPort:
                 if path in _HEALTH_CHECKS:
                     return await self._health(path, send, ids)
                 if manage := self._management.handler(method, path):
-                    return await manage(Call(router, token, path, headers, self._bodies, receive, send, ids))
+                    return await manage(ManagementCall(router, token, path, headers, self._bodies, receive, send, ids))
             if token:
                 check_token(headers.get(b"x-prerender-token"), token)
             if ours and method == "POST" and path == b"/render":

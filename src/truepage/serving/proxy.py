@@ -1,4 +1,4 @@
-"""Streaming the origin's own reply to a crawler."""
+"""Streams the origin's own reply to a crawler."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -45,7 +45,7 @@ class Proxy:
         self._shares = Shares(limits().proxied)
 
     async def untouched(self, request: CrawlerRequest) -> None:
-        """For a passthrough route, or a method other than GET and HEAD."""
+        """Relays a request on a passthrough route, or with a method other than GET and HEAD."""
         reads = request.method in ("GET", "HEAD")
         dropped = _NOT_FORWARDED | _named_in_connection(request.scope["headers"])
         headers = CIMultiDict(
@@ -58,7 +58,7 @@ class Proxy:
         await self._relay(request, request.url, headers, _HOP_BY_HOP, [status], Upload(1) if sends else None)
 
     async def page(self, request: CrawlerRequest, watcher: Watcher | None = None) -> None:
-        """For a prerender route. Nothing of the crawler's is sent on: no cookie, credential or validator."""
+        """Relays a page of a prerender route. Nothing of the crawler's is sent on: no cookie, credential or validator."""
         headers = CIMultiDict(page_headers(request.address.route))
         headers["Accept-Encoding"] = (
             "gzip" if accepts_gzip(request.headers.get(b"accept-encoding", b"")) else "identity"

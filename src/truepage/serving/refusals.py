@@ -1,4 +1,4 @@
-"""Requests that are turned away with nothing fetched."""
+"""Turns a request away with nothing fetched."""
 
 import hmac
 from typing import Literal

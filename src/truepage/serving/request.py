@@ -11,7 +11,7 @@ class CrawlerRequest(msgspec.Struct, gc=False):
     router: Router
     address: Address
     url: str
-    """As it was asked for, where `address.key` is tidied."""
+    """This is the URL as it was asked for, whereas `address.key` is normalised."""
     device: Device
     bot: str
     method: str

@@ -1,4 +1,4 @@
-"""Reading a request's whole body, in bounded time and memory."""
+"""Reads a request's whole body, in bounded time and memory."""
 
 import asyncio
 

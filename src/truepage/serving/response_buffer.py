@@ -1,4 +1,4 @@
-"""Keeping the start of a reply as it streams by, without ever holding the stream up."""
+"""Keeps the start of a reply as it streams by, without ever holding the stream up."""
 
 import asyncio
 
@@ -26,7 +26,7 @@ class ResponseBuffer:
         self._finished.set()
 
     async def content(self) -> tuple[bytes, bool] | None:
-        """The first `limit` bytes, unzipped, and whether there were more. None if the reply broke off before that."""
+        """Returns the first `limit` bytes, unzipped, and whether there were more, or None if the reply broke off."""
         await self._finished.wait()
         data, more = bytes(self._data[: self._limit]), len(self._data) > self._limit
         complete = self._whole

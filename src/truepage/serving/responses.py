@@ -1,4 +1,4 @@
-"""Sending a stored copy."""
+"""Sends a stored copy."""
 
 import asyncio
 import re
@@ -40,7 +40,7 @@ async def send_copy(request: CrawlerRequest, copy: Copy, gzipped: bytes, status:
     if copy.kind in ("render", "brief"):
         headers.append(_HTML)
     code, body = copy.status, b""
-    if code == 200 and (held := request.headers.get(b"if-none-match")) and (etag[2:] in held or held == b"*"):
+    if code == 200 and (cached := request.headers.get(b"if-none-match")) and (etag[2:] in cached or cached == b"*"):
         code = 304
     elif accepts_gzip(request.headers.get(b"accept-encoding", b"")):
         headers.append(_GZIPPED)

@@ -1,6 +1,6 @@
-"""Comparing a page's fact with the origin's value. True is agreement, False disagreement, and None no claim.
+"""Compares a page's facts with the origin's values. True is agreement, False is disagreement, and None is no claim.
 
-Null, absent, empty or unparseable on either side is no claim, which is never a disagreement and never evidence.
+A side that is null, absent, empty or unparseable makes no claim, which is never a disagreement and never evidence.
 """
 
 import html
@@ -23,34 +23,73 @@ from truepage.model.page import Copy
 from truepage.model.rules import CLAIM, Field, Rule, stock_word
 
 NULL = "null"
-
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
-
-
-def canonical_json(value: object) -> str:
-    return encode_sorted(value).decode()
-
-
-def value_of(text: str | None) -> Any:
-    return None if text is None or text.startswith("#") else msgspec.json.decode(text)
-
-
-def fact_of(record: Record, fact: str) -> Any:
-    """Offers come sorted, since their order is no part of what they claim."""
-    value: Any = record
-    for name in _attributes(fact):
-        value = getattr(value, name, None)
-    return sorted(value, key=encode_sorted) if value and fact == "product.offers" else value
-
-
-@cache
-def _attributes(fact: str) -> list[str]:
-    return fact.replace("metaDescription", "meta_description").split(".")
-
-
 _NUMBER = re.compile(r"[+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?")
 # Lists nested a thousand deep, or thousands of digits. One such product would fail its whole batch at every try.
 _UNPARSEABLE = (RecursionError, ValueError)
+_STOCK = dict.fromkeys(("instock", "limitedavailability", "onlineonly", "instoreonly", "true"), True) | dict.fromkeys(
+    ("outofstock", "soldout", "discontinued", "false"), False
+)
+# ISO 4217's exceptions to two decimal places.
+_NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
+_SMALLEST = dict.fromkeys(_NO_DECIMALS.split(), Decimal(1)) | dict.fromkeys(prices.THREE_DECIMALS, Decimal("0.001"))
+_CENT = Decimal("0.01")
+_ROUNDING = Context(prec=60, rounding=ROUND_HALF_UP)
+_PLAIN_NUMBER = re.compile(r"\d{1,24}(?:\.\d{1,24})?")
+Variant = dict[str | None, Any]
+T = TypeVar("T")
+
+
+class Comparison:
+    """Compares one copy with all of a rule's values."""
+
+    def __init__(self, rule: Rule, copy: Copy, values: Mapping[str, str], disarmed: Collection[str], key: str) -> None:
+        self._rule = rule
+        self._values = values
+        self._key = key
+        self._disarmed = disarmed
+        self._record = unpack(copy.claims.record) if copy.claims.record and rule.fields else Record()
+        self.compared: list[tuple[Field, bool]] = []
+        """Every field that made a claim, armed or not."""
+        for field in rule.fields:
+            if field.compare != "same" or field.fact in copy.claims.vouched:
+                agrees = compare(field, self._record, values.get(field.path), key)
+                if agrees is not None:
+                    self.compared.append((field, agrees))
+        self.agreeing = [field for field, agrees in self.compared if agrees and field.id not in disarmed]
+        self.disagreeing = [field for field, agrees in self.compared if not agrees and field.id not in disarmed]
+
+    def caught_up(self, path: str, old: str | None) -> bool:
+        """This needs positive evidence. With no `old`, the value did not change, and agreeing with it is enough."""
+        fields = [field for field in self.agreeing if field.path == path]
+        if not fields or any(field.path == path for field in self.disagreeing):
+            return False
+        new = self._values[path]
+        return old is None or all(shows_change(field, self._record, old, new, self._key) for field in fields)
+
+    def unmapped(self) -> set[str]:
+        """Returns the paths that may show, and have no armed field."""
+        armed = {field.path for field in self._rule.fields if field.id not in self._disarmed}
+        return self._shown() - armed
+
+    def uncompared(self) -> set[str]:
+        """Returns the paths that may show and have a value, but that no armed field could compare with this copy."""
+        compared = {field.path for field in (*self.agreeing, *self.disagreeing)}
+        return self.unmapped() | {path for path in self._shown() - compared if self._values[path] != NULL}
+
+    def _shown(self) -> set[str]:
+        rule = self._rule
+        return {path for slot, path in rule.slots.items() if slot not in rule.ignored and path in self._values}
+
+    def verifies(self) -> bool:
+        pair = [field for field in self._rule.fields if field.label == CLAIM]
+        return bool(self.agreeing) and not self.disagreeing and all(field in self.agreeing for field in pair)
+
+
+def vouched_facts(rule: Rule, rendered: Record, document: Record) -> tuple[str, ...]:
+    """Returns the facts that scripts left as the origin's HTML stated them, so that the HTML can be asked about them."""
+    stated = {fact: canonical_json(fact_of(document, fact)) for fact in rule.slots}
+    return tuple(fact for fact, value in stated.items() if NULL != value == canonical_json(fact_of(rendered, fact)))
 
 
 def compare(field: Field, record: Record, value: str | None, key: str) -> bool | None:
@@ -85,7 +124,7 @@ def _compare(field: Field, record: Record, value: str | None, key: str) -> bool 
 
 
 def shows_change(field: Field, record: Record, old: str, new: str, key: str) -> bool:
-    """For a page that agrees with `new`: whether that proves it was drawn after the change.
+    """Whether a page that agrees with `new` is thereby proved to have been drawn after the change.
 
     The page must disagree with `old`. An old value that makes no claim may have been drawn as anything.
     """
@@ -135,20 +174,6 @@ def _names(fact: Sequence[str], stated: object, name_key: str) -> bool | None:
     if not names or not all(names):
         return None
     return len(names) <= len(fact) and all(map(_text, fact[-len(names) :], names))
-
-
-_STOCK = dict.fromkeys(("instock", "limitedavailability", "onlineonly", "instoreonly", "true"), True) | dict.fromkeys(
-    ("outofstock", "soldout", "discontinued", "false"), False
-)
-# ISO 4217's exceptions to two decimal places.
-_NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
-_SMALLEST = dict.fromkeys(_NO_DECIMALS.split(), Decimal(1)) | dict.fromkeys(prices.THREE_DECIMALS, Decimal("0.001"))
-_CENT = Decimal("0.01")
-_ROUNDING = Context(prec=60, rounding=ROUND_HALF_UP)
-_PLAIN_NUMBER = re.compile(r"\d{1,24}(?:\.\d{1,24})?")
-
-Variant = dict[str | None, Any]
-T = TypeVar("T")
 
 
 def _price(value: object, currency: str | None, unit: PriceUnit) -> Decimal | None:
@@ -228,12 +253,12 @@ def skus_show_change(field: Field, offers: Sequence[Offer], old: object, new: ob
 
 def _shows_each_position(field: Field, offer: Offer, old: Variant, new: Variant) -> bool:
     """A new price says nothing about the stock beside it, since the page may have been drawn between two changes."""
-    verdicts = [
+    results = [
         (_compare_variant(field, offer, {column: before}), _compare_variant(field, offer, {column: after}))
         for column, before, after in zip_longest(field.columns, old[None], new[None])
         if repr(before) != repr(after)
     ]
-    return set(verdicts) == {(False, True)}
+    return set(results) == {(False, True)}
 
 
 def _except(variants: list[Variant], unchanged: Counter[str]) -> list[Variant]:
@@ -263,7 +288,7 @@ def _by_sku(variants: list[Variant]) -> dict[str, Variant]:
 
 
 def _unambiguous(named: list[tuple[str, T]]) -> dict[str, T]:
-    """Without those that have no SKU, or share one."""
+    """Leaves out those that have no SKU, or share one."""
     by_sku = dict(named)
     if len(by_sku) < len(named):
         by_sku = {sku: by_sku[sku] for sku, times in Counter(sku for sku, _ in named).items() if times == 1}
@@ -281,56 +306,27 @@ def _compare_variant(field: Field, offer: Offer, variant: Variant) -> bool | Non
     return _combined(None if shown is None or stated is None else shown == stated for shown, stated in pairs)
 
 
-def _combined(verdicts: Iterable[bool | None]) -> bool | None:
-    seen = set(verdicts)
+def _combined(results: Iterable[bool | None]) -> bool | None:
+    seen = set(results)
     return False if False in seen else True if True in seen else None
 
 
-class Comparison:
-    def __init__(self, rule: Rule, copy: Copy, values: Mapping[str, str], disarmed: Collection[str], key: str) -> None:
-        self._rule = rule
-        self._values = values
-        self._key = key
-        self._disarmed = disarmed
-        self._record = unpack(copy.claims.record) if copy.claims.record and rule.fields else Record()
-        self.compared: list[tuple[Field, bool]] = []
-        """Every field that made a claim, armed or not."""
-        for field in rule.fields:
-            if field.compare != "same" or field.fact in copy.claims.vouched:
-                agrees = compare(field, self._record, values.get(field.path), key)
-                if agrees is not None:
-                    self.compared.append((field, agrees))
-        self.agreeing = [field for field, agrees in self.compared if agrees and field.id not in disarmed]
-        self.disagreeing = [field for field, agrees in self.compared if not agrees and field.id not in disarmed]
-
-    def caught_up(self, path: str, old: str | None) -> bool:
-        """On positive evidence only. With no `old`, the value did not change, and agreeing with it is enough."""
-        fields = [field for field in self.agreeing if field.path == path]
-        if not fields or any(field.path == path for field in self.disagreeing):
-            return False
-        new = self._values[path]
-        return old is None or all(shows_change(field, self._record, old, new, self._key) for field in fields)
-
-    def unmapped(self) -> set[str]:
-        """The paths that may show, and have no armed field."""
-        armed = {field.path for field in self._rule.fields if field.id not in self._disarmed}
-        return self._shown() - armed
-
-    def uncompared(self) -> set[str]:
-        """The paths that may show and have a value, but that no armed field could compare with this copy."""
-        compared = {field.path for field in (*self.agreeing, *self.disagreeing)}
-        return self.unmapped() | {path for path in self._shown() - compared if self._values[path] != NULL}
-
-    def _shown(self) -> set[str]:
-        rule = self._rule
-        return {path for slot, path in rule.slots.items() if slot not in rule.ignored and path in self._values}
-
-    def verifies(self) -> bool:
-        pair = [field for field in self._rule.fields if field.label == CLAIM]
-        return bool(self.agreeing) and not self.disagreeing and all(field in self.agreeing for field in pair)
+def canonical_json(value: object) -> str:
+    return encode_sorted(value).decode()
 
 
-def vouched_facts(rule: Rule, rendered: Record, document: Record) -> tuple[str, ...]:
-    """The facts that scripts left as the origin's HTML stated them, and that it can therefore be asked about."""
-    stated = {fact: canonical_json(fact_of(document, fact)) for fact in rule.slots}
-    return tuple(fact for fact, value in stated.items() if NULL != value == canonical_json(fact_of(rendered, fact)))
+def value_of(text: str | None) -> Any:
+    return None if text is None or text.startswith("#") else msgspec.json.decode(text)
+
+
+def fact_of(record: Record, fact: str) -> Any:
+    """Offers come sorted, since their order is no part of what they claim."""
+    value: Any = record
+    for name in _attributes(fact):
+        value = getattr(value, name, None)
+    return sorted(value, key=encode_sorted) if value and fact == "product.offers" else value
+
+
+@cache
+def _attributes(fact: str) -> list[str]:
+    return fact.replace("metaDescription", "meta_description").split(".")

@@ -1,4 +1,4 @@
-"""Which URL a request to the crawler port asks for, in the spelling of each prerenderer's clients."""
+"""Finds which URL a request asks for, in each of the forms that other prerenderers' clients use."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
 
 class Asked(msgspec.Struct, frozen=True, gc=False):
     url: str
-    """Yet to be checked against `sites`."""
+    """It has yet to be checked against `sites`."""
     device: bytes | None = None
     agent: bytes | None = None
     refresh: bool = False
@@ -61,7 +61,7 @@ def read(path: bytes, query: bytes, headers: dict[bytes, bytes], sites: tuple[st
 
 
 def posted(body: bytes) -> Asked:
-    """prerender's `POST /render`, as JSON or as a form."""
+    """Reads prerender's `POST /render`, as JSON or as a form."""
     if not body.lstrip().startswith((b"{", b"[")):
         return _prerender(_form(body))
     try:

@@ -1,4 +1,4 @@
-"""Prerender.io's and Rendertron's calls that change the cache. They need the token, and are off without one."""
+"""Answers Prerender.io's and Rendertron's calls that change the cache. They need the token, and are off without one."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -42,7 +42,7 @@ class Recache(Struct, rename="camel"):
     adaptive_type: Device | None = None
 
 
-class Sitemap(Struct):
+class NewSitemap(Struct):
     url: Text
 
 
@@ -50,7 +50,7 @@ class CacheClear(Struct):
     query: Text
 
 
-class Call(NamedTuple):
+class ManagementCall(NamedTuple):
     router: Router
     token: bytes | None
     path: bytes
@@ -61,7 +61,7 @@ class Call(NamedTuple):
     ids: HeaderList
 
     async def signed(self, shape: type[T]) -> T:
-        """The JSON body, once its token is found right."""
+        """Returns the JSON body, once its token is found right."""
         if not self.token:
             raise Refusal("no-token-set")
         body = await read_body(self.bodies, self.receive, _MOST_BODY, f"{_MOST_BODY / 1e6:.1f} MB")
@@ -83,7 +83,7 @@ class Management:
         self._clears = clears
         self._posts = {b"/recache": self._recache, b"/sitemap": self._sitemap, b"/cache-clear": self._cache_clear}
 
-    def handler(self, method: str, path: bytes) -> Callable[[Call], Awaitable[None]] | None:
+    def handler(self, method: str, path: bytes) -> Callable[[ManagementCall], Awaitable[None]] | None:
         # By any method, so that a path with the token in it is never fetched, stored or logged as a page.
         if path.startswith(_STATUS):
             return self._status
@@ -91,7 +91,7 @@ class Management:
             return self._invalidate
         return self._posts.get(path) if method == "POST" else None
 
-    async def _recache(self, call: Call) -> None:
+    async def _recache(self, call: ManagementCall) -> None:
         asked, router = await call.signed(Recache), call.router
         addresses: dict[str, Address] = {}
         rejected = []
@@ -104,41 +104,41 @@ class Management:
                 addresses[address.id] = address
         if not addresses and not rejected:
             raise Refusal("bad-request", "Give `url` or `urls`.")
-        wanted, known, filed = asked.adaptive_type, router.settings.devices, list(addresses.values())
+        wanted, known, queued = asked.adaptive_type, router.settings.devices, list(addresses.values())
         devices = [wanted if wanted in known else known[0]] if wanted else None
-        for start in range(0, len(filed), BATCH):
-            batch = filed[start : start + BATCH]
+        for start in range(0, len(queued), BATCH):
+            batch = queued[start : start + BATCH]
             await self._store.write(partial(commands.revalidate, router=router, addresses=batch, devices=devices))
-        await call.reply(200 if filed else 400, filed=len(filed), rejected=rejected)
+        await call.reply(200 if queued else 400, filed=len(queued), rejected=rejected)
 
-    async def _sitemap(self, call: Call) -> None:
-        given = (await call.signed(Sitemap)).url
+    async def _sitemap(self, call: ManagementCall) -> None:
+        given = (await call.signed(NewSitemap)).url
         # Every edge holds this token, so it must not have us fetch from just anywhere.
         _address(call.router, given)
         url = str(urls.parse(given))
         await self._store.write(partial(sitemap_storage.add_due, url=url))
         await call.reply(200, url=url)
 
-    async def _cache_clear(self, call: Call) -> None:
+    async def _cache_clear(self, call: ManagementCall) -> None:
         query = (await call.signed(CacheClear)).query
         if not UrlPattern(query).is_wild:
             await self._clears.one(_address(call.router, query))
             return await call.reply(200, status="ok")
         return await self._clear_matching(call, query)
 
-    async def _status(self, call: Call) -> None:
+    async def _status(self, call: ManagementCall) -> None:
         check_token(unquote_to_bytes(call.path.removeprefix(_STATUS)), call.token)
         running = await self._clears.look()
         await call.reply(403 if running else 200, status="in_progress" if running else "idle")
 
-    async def _invalidate(self, call: Call) -> None:
+    async def _invalidate(self, call: ManagementCall) -> None:
         check_token(call.headers.get(b"x-prerender-token"), call.token)
         if url := dialects.rendertron_url(call.path.removeprefix(_INVALIDATE)):
             await self._clears.one(_address(call.router, url))
             return await call.reply(200, status="ok")
         return await self._clear_matching(call, "%")
 
-    async def _clear_matching(self, call: Call, query: str) -> None:
+    async def _clear_matching(self, call: ManagementCall, query: str) -> None:
         if await self._clears.matching(query):
             return await call.reply(200, status="ok")
         return await call.reply(403, status="in_progress", why="Another clear is running. Try again when it has ended.")

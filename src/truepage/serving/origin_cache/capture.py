@@ -1,4 +1,4 @@
-"""What is taken from a proxied reply on its way by: its canonical for the registry, or all of it as a copy."""
+"""Reads a proxied reply as it streams by, to report its canonical URL or to keep it as a copy."""
 
 import asyncio
 import re
