@@ -21,7 +21,7 @@ need_postgres() {
 }
 
 need_edges() {
-    need_programs "the tests need" nginx caddy node npm
+    need_programs "the tests need" nginx caddy curl node npm
     clients=tests/drop_in/clients
     cmp -s $clients/package.json $clients/node_modules/.installed && return
     say "installing the npm packages of $clients/package.json"

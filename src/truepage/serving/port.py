@@ -13,7 +13,7 @@ from truepage.serving import asgi, crawlers
 from truepage.serving.access_counts import AccessCounter
 from truepage.serving.asgi import HeaderList, Message, Receive, Send
 from truepage.serving.compat import dialects
-from truepage.serving.compat.management import ManagementCall, Management
+from truepage.serving.compat.management import Management, ManagementCall
 from truepage.serving.refusals import Refusal, check_token, read_body
 from truepage.serving.request import CrawlerRequest
 from truepage.serving.request_bodies import RequestBodies

@@ -58,7 +58,7 @@ class Proxy:
         await self._relay(request, request.url, headers, _HOP_BY_HOP, [status], Upload(1) if sends else None)
 
     async def page(self, request: CrawlerRequest, watcher: Watcher | None = None) -> None:
-        """Relays a page of a prerender route. Nothing of the crawler's is sent on: no cookie, credential or validator."""
+        """Relays a page of a prerender route. None of the crawler's cookies, credentials or validators is sent on."""
         headers = CIMultiDict(page_headers(request.address.route))
         headers["Accept-Encoding"] = (
             "gzip" if accepts_gzip(request.headers.get(b"accept-encoding", b"")) else "identity"

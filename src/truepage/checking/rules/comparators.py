@@ -124,7 +124,7 @@ def _compare(field: Field, record: Record, value: str | None, key: str) -> bool 
 
 
 def shows_change(field: Field, record: Record, old: str, new: str, key: str) -> bool:
-    """Whether a page that agrees with `new` is thereby proved to have been drawn after the change.
+    """Whether a page that agrees with `new` must have been drawn after the change.
 
     The page must disagree with `old`. An old value that makes no claim may have been drawn as anything.
     """
