@@ -8,7 +8,7 @@ import pytest
 from support.ports import until
 from support.service import Service, truepage
 
-from truepage.db import store as opening
+from truepage.db import queries
 from truepage.db.queries import migrations
 from truepage.db.store import Store
 from truepage.errors import UserError
@@ -50,7 +50,7 @@ async def test_an_older_store_takes_a_new_migration_once(location, monkeypatch):
 
     assert await start() is None
     later = "INSERT INTO meta VALUES ('migrated', 'once');"
-    monkeypatch.setattr(opening, "migrations", lambda dialect: [*migrations(dialect), later])
+    monkeypatch.setattr(queries, "migrations", lambda dialect: [*migrations(dialect), later])
     assert await asyncio.gather(*(start() for _ in range(4))) == ["once"] * 4
 
 

@@ -87,7 +87,7 @@ class Comparison:
 
 
 def vouched_facts(rule: Rule, rendered: Record, document: Record) -> tuple[str, ...]:
-    """Returns the facts that scripts left as the origin's HTML stated them, so that the HTML can be asked about them."""
+    """Returns the facts that scripts left as the origin's HTML stated them, so that it can be asked about them."""
     stated = {fact: canonical_json(fact_of(document, fact)) for fact in rule.slots}
     return tuple(fact for fact, value in stated.items() if NULL != value == canonical_json(fact_of(rendered, fact)))
 
