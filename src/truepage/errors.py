@@ -1,2 +1,2 @@
 class UserError(Exception):
-    """A mistake that the user can mend. Its text names the cause and is shown without a traceback."""
+    """A mistake that the user can fix. Its text names the cause and is shown without a traceback."""

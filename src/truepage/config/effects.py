@@ -1,4 +1,4 @@
-"""Settings that are valid, but that the rest of the file leaves with nothing to do."""
+"""Finds settings that are valid but have no effect, given the rest of the file."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
@@ -26,7 +26,7 @@ def without_effect(settings: Settings) -> Notes:
 
 
 def _changed(section: Section, within: Place, why: str, names: Iterable[str] | None = None) -> Notes:
-    """A note on each setting that is not at its default. A default that is only spelled out asks for nothing."""
+    """Yields a note for each setting that differs from its default. Writing a default out is no mistake."""
     for name in type(section).model_fields if names is None else names:
         declared = type(section).model_fields[name]
         default = declared.default if isinstance(section, Route | Rule) else getattr(type(section)(), name)
@@ -35,13 +35,13 @@ def _changed(section: Section, within: Place, why: str, names: Iterable[str] | N
 
 
 def _values(setting: object) -> object:
-    """Two sections are unequal if one merely spells a default out."""
+    """Unwraps a section, because pydantic finds two unequal if only one of them writes a default out."""
     return dict(setting) if isinstance(setting, Section) else setting
 
 
 def _intervals(settings: Settings) -> Notes:
     page = settings.page
-    outcome = "so a copy that the probe does not confirm is withheld before it is due for its next render"
+    outcome = "so a copy stops being served before its next render, unless a check confirms it"
     too_long = f"is longer than page.maxAge, {spell_duration(page.max_age)}, {outcome}"
     if page.interval > page.max_age and "interval" in page.model_fields_set:
         yield ("page", "interval"), too_long
@@ -57,7 +57,7 @@ def _shadowed(entries: Sequence[Route | Rule], within: Place) -> Notes:
     for index, entry in enumerate(entries):
         covering = product((None, entry.site), (*_EVERY_PATH, entry.path_pattern.pattern))
         if label := next(filter(None, map(earlier.get, covering)), None):
-            yield (*within, index, "pathPattern"), f"has no effect, since `{label}` comes first and matches all it does"
+            yield (*within, index, "pathPattern"), f"has no effect, since `{label}` comes first and matches these paths"
         earlier.setdefault((entry.site, entry.path_pattern.pattern), entry.label)
 
 
@@ -95,7 +95,7 @@ def _caches(settings: Settings) -> Notes:
         yield from _changed(negative, ("negativeCache",), "no route has `negativeCache: true`")
     elif negative.fresh_for > negative.keep_for and "fresh_for" in negative.model_fields_set:
         limit = spell_duration(negative.keep_for)
-        yield ("negativeCache", "freshFor"), f"is longer than `keepFor`, {limit}, after which no stored 404 answers"
+        yield ("negativeCache", "freshFor"), f"is longer than `keepFor`, {limit}, after which no stored 404 is served"
 
 
 def _probe(probe: ChangeProbe) -> Notes:
@@ -108,10 +108,11 @@ def _probe(probe: ChangeProbe) -> Notes:
     if not probe.serve_check.enabled:
         yield from _changed(probe.serve_check, (*within, "serveCheck"), "`enabled` is false", ("max_age", "wait"))
     if (canary := probe.canary).size < canary.min_sample:
+        outcome = "so the canary never starts a sweep"
         if "size" in canary.model_fields_set:
-            yield (*within, "canary", "size"), f"is below `minSample`, {canary.min_sample}, so the canary never trips"
+            yield (*within, "canary", "size"), f"is below `minSample`, {canary.min_sample}, {outcome}"
         else:
-            yield (*within, "canary", "minSample"), f"is above `size`, {canary.size}, so the canary never trips"
+            yield (*within, "canary", "minSample"), f"is above `size`, {canary.size}, {outcome}"
     yield from _shadowed(probe.rules, (*within, "rules"))
     for index, rule in enumerate(probe.rules):
         yield from _rule(rule, (*within, "rules", index))

@@ -1,4 +1,4 @@
-"""The settings of entities. Each step starts as a dry run, to be armed once its numbers look right."""
+"""Declares the settings for entities. Each feature starts as a dry run, so that its counts can be read first."""
 
 from pydantic import Field
 
@@ -8,28 +8,28 @@ from truepage.config.values import Duration, Wait
 
 class EntityGate(Section):
     dry_run: bool = True
-    """Off, a crawler's miss makes no target of a spelling whose product already has one in rotation."""
+    """Set to false to stop rendering extra URLs for a product that already has a stored page."""
 
 
 class EntityServe(Section):
     enabled: bool = True
-    """Off, no route's `entityServe` applies, and the origin tap stops."""
+    """Set to false to ignore every route's `entityServe`, and stop reading canonical URLs from proxied pages."""
     dry_run: bool = True
-    """Only count what would be served."""
+    """Set to false to serve a product's copy for its other URLs. Until then, such requests are only counted."""
     max_confirm_age: Duration = written("24h")
-    """A copy answers for other spellings only if its canonical was rendered or confirmed this recently."""
+    """A copy answers for other URLs only if a render or a check has confirmed its canonical URL this recently."""
 
 
 class Adopt(Section):
     dry_run: bool = True
-    """Only count the canonicals that would be filed."""
+    """Set to false to queue a render of a product's new canonical URL. Until then, such URLs are only counted."""
     max_per_hour: int = Field(600, ge=0)
-    """Adoptions in a clock hour, by all nodes together."""
+    """How many new canonical URLs may be queued in a clock hour, by all nodes together."""
     retry_after: Wait = written("6h")
-    """How long after one adoption, or one marking of its old copies, a product may have the next."""
+    """How long a product waits before another new URL is queued for it, or its copies are marked wrong again."""
 
 
 class Entities(Section):
     enabled: bool = True
-    """Keep the registry of each product's canonical URL. Off, nothing is adopted."""
+    """Set to false to stop recording each product's canonical URL. This also turns `adopt` off."""
     adopt: Adopt = Adopt()

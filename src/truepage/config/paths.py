@@ -1,4 +1,4 @@
-"""The syntax of extract paths, such as `product.variants[*].{sku,price.current}`."""
+"""Parses the paths of `extract`, such as `product.variants[*].{sku,price.current}`."""
 
 import re
 from typing import Annotated, NamedTuple
@@ -20,7 +20,7 @@ Step = str | int | None
 
 class Path(NamedTuple):
     text: str
-    """Without optional spaces, since baselines are kept by it."""
+    """The path without its optional spaces, because baselines are stored under this text."""
     steps: tuple[Step, ...]
     columns: tuple[tuple[str, ...], ...] = ()
     ceiling: int | None = None

@@ -1,4 +1,4 @@
-"""The settings of the change probe."""
+"""Declares the settings for checks, which are under `changeProbe`."""
 
 import datetime
 import re
@@ -19,9 +19,9 @@ def _time_of_day(value: object) -> datetime.time:
 
 class Sweep(Section):
     interval: Duration | None = written("24h")
-    """How often every target is checked. `null`: only when asked."""
+    """How often a sweep runs. Set to `null` to run one only when you ask."""
     at: Annotated[datetime.time, PlainValidator(_time_of_day)] | None = None
-    """Sweep daily at this time instead, such as `'00:15'` just after a nightly repricing."""
+    """Runs the sweep daily at this time instead, such as `'00:15'` just after a nightly repricing."""
     timezone: Timezone = "UTC"
     """The time zone of `at`."""
 
@@ -34,45 +34,46 @@ class Sweep(Section):
 
 class ServeCheck(Section):
     enabled: bool = True
-    """Ask the origin when a copy that is about to be served has not been checked lately."""
+    """Set to false to stop checking a copy just before it is served."""
     max_age: Wait = written("1h")
-    """How long a render or a check stands before the next."""
+    """A copy is checked before it is served if it has not been rendered or checked for this long."""
     wait: Wait = written("300ms")
-    """How long the reply waits for the verdict. After that it goes out, and the check goes on."""
+    """How long the crawler's reply waits for the check. After that it is sent, and the check goes on."""
 
 
 class Canary(Section):
     interval: Duration | None = written("30m")
-    """How often a fixed sample is checked for a catalogue-wide change. `null`: only when asked."""
+    """How often the canary runs. Set to `null` to run it only when you ask."""
     size: int = Field(500, ge=1)
-    """URLs in the sample, for each rule."""
+    """How many URLs the canary checks for each rule."""
     threshold: float = Field(0.1, gt=0, le=1)
-    """The share of the sample that must have changed."""
+    """The canary starts a sweep if this share of its sample has changed."""
     min_sample: int = Field(50, ge=1)
-    """The fewest answers that can show it. With a smaller `size`, the canary never trips."""
+    """The canary needs this many answers to start a sweep, so with a smaller `size` it never does."""
     holdoff: Wait = written("6h")
-    """How long a rule's canary rests after it trips."""
+    """After a rule's canary has started a sweep, it doesn't start another for this long."""
 
 
 class MappingGuard(Section):
     threshold: float = Field(0.2, gt=0, le=1)
-    """A field that disagrees on this share of pages is disarmed, until its share falls under half of this."""
+    """A field is turned off if it disagrees on this share of pages. It comes back on below half of this share."""
     min_witnessed: int = Field(200, ge=1)
-    """The fewest comparisons that can disarm it."""
+    """How many comparisons a field needs before it can be turned off."""
 
 
 class ChangeProbe(Section):
     enabled: bool = True
-    """Off, no rule runs."""
+    """Set to false to stop all checks."""
     dry_run: bool = False
-    """Count everything, and leave copies, the queue and the guard alone."""
+    """Set to true to only count what checks find. They then change no copy, queue no render and turn no field off."""
     sweep: Sweep = Sweep()
     rate_per_second: float = Field(10, gt=0)
-    """Calls a second, by all nodes and askers together."""
+    """The most calls a second to your site, for all checks on all nodes together."""
     max_triggers_per_sweep: int = Field(5000, ge=0)
-    """The most pages that a pass, or the serve checks between two sweeps, trigger with no change at the origin."""
+    """The most pages that are rendered again although your API's values have not changed. It applies to each sweep or
+    canary, and to all the checks before serving between two sweeps."""
     render_check: bool = True
-    """Ask the origin just before each render of a rule's page, and again if the render can't be shown to agree."""
+    """Checks a page just before each render, and again if the render can't be shown to agree with your API."""
     serve_check: ServeCheck = ServeCheck()
     canary: Canary = Canary()
     mapping_guard: MappingGuard = MappingGuard()

@@ -1,4 +1,4 @@
-"""What is wrong in a configuration, with its line and what to do."""
+"""Describes each mistake in a configuration, with its line and its fix."""
 
 import difflib
 import re
@@ -24,10 +24,6 @@ class Problems:
 
     def add(self, place: Place, message: str) -> None:
         self._found.append((place, message))
-
-    def raise_any(self) -> None:
-        if self._found:
-            raise self.error()
 
     def error(self) -> UserError:
         return UserError("\n".join(self.lines()))

@@ -1,4 +1,4 @@
-"""From a YAML file to settings, or to problems that say where they are and what to do."""
+"""Reads a YAML file into settings, or raises an error that locates each mistake."""
 
 import os
 import re
@@ -31,19 +31,19 @@ Document = dict[str, Any]
 @dataclass(frozen=True)
 class Configuration:
     document: Document
-    """Plain data that `Settings` accepts, for handing to another process."""
+    """The plain data that `Settings` accepts, which can be sent to another process."""
     settings: Settings
     warnings: list[str]
-    """Entries that were dropped, which the rest runs without."""
+    """The entries that were dropped. The rest of the file runs without them."""
     notes: list[str] = field(default_factory=list)
-    """What is valid but probably not meant, such as a setting with no effect."""
+    """The settings that are valid but probably not meant, such as those with no effect."""
     secrets_in_sitemaps: dict[str, str] = field(default_factory=dict)
-    """Texts that came from a `${NAME}` in `settings.sitemaps`, each with what is shown in its place."""
+    """Maps each text that a `${NAME}` put into `settings.sitemaps` to the text that is shown in its place."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file, if there is one, and what the command line sets over it."""
+    """A settings file, if there is one, and the command line's overrides."""
 
     path: Path | None
     overrides: Document = field(default_factory=dict)
@@ -64,7 +64,7 @@ class Source:
             return error
 
     def _naming_odd_spaces(self, text: str, outcome: Configuration | UserError) -> Configuration | UserError:
-        """They are named only if the file reads differently with ordinary spaces, which it doesn't for a comment."""
+        """Reports unusual spaces, but only if the file reads differently with ordinary ones."""
         tidied = self._attempt(ODD_SPACE.sub(lambda odd: "" if odd[0] in NO_WIDTH else " ", text))
         found = f"{self.path}:{first_odd_space(text)}"
         if isinstance(outcome, Configuration):
@@ -78,8 +78,9 @@ class Source:
     def _read(self, text: str) -> Configuration:
         tree = parse(self.path, text) if self.path else CommentedMap()
         problems = Problems(self.path, tree)
-        document = merged(_Plain(problems).of(tree, ()), self.overrides)
-        problems.raise_any()
+        document = merged(_PlainData(problems).of(tree, ()), self.overrides)
+        if problems.lines():
+            raise problems.error()
         store = document.get("store", Settings.model_fields["store"].default)
         if self.path and "store" not in self.overrides and isinstance(store, str) and store and "://" not in store:
             try:
@@ -105,13 +106,14 @@ class Source:
         for place, message in _dropped_fields(settings):
             problems.add(place, f"{message}; this entry is dropped")
         notes = [problems.line(*note) for note in without_effect(settings)]
-        spelled = TypeAdapter(WebUrl).validate_python
-        secrets = {spelled(document["sitemaps"][index]): written for index, written in filled_in.items()}
-        return Configuration(document, settings, problems.lines(), notes, _values_in(secrets, settings) | secrets)
+        normalise = TypeAdapter(WebUrl).validate_python
+        secrets = {normalise(document["sitemaps"][index]): written for index, written in filled_in.items()}
+        return Configuration(document, settings, problems.lines(), notes, _secret_parts(secrets, settings) | secrets)
 
 
-def _values_in(sitemaps: dict[str, str], settings: Settings) -> dict[str, str]:
-    """An index repeats its key in its children's URLs. A short value, or a site's own name, is in too much else."""
+def _secret_parts(sitemaps: dict[str, str], settings: Settings) -> dict[str, str]:
+    """Maps the secret parts of sitemap URLs to placeholders, because an index repeats them in its children's URLs. A
+    short value or a site's own name is left out, since it appears in too much other text."""
     values = {name: os.environ[name] for written in sitemaps.values() for name in VARIABLE.findall(written)}
     parts = {value: f"${{{name}}}" for name, value in values.items()}
     # A variable may hold a whole URL, whose folder or query is the key.
@@ -122,15 +124,15 @@ def _values_in(sitemaps: dict[str, str], settings: Settings) -> dict[str, str]:
             piece: f"/${{{name}}}/" if piece.endswith("/") else f"${{{name}}}" for piece in pieces if piece not in parts
         }
     return {
-        spelling: stand_in
-        for part, stand_in in parts.items()
+        encoded: placeholder
+        for part, placeholder in parts.items()
         if len(part) >= _SHORTEST_SECRET and not any(part.strip("/") in site for site in settings.sites)
-        for spelling in (part, quote(part), quote(part, safe=""))
+        for encoded in (part, quote(part), quote(part, safe=""))
     }
 
 
 def _sitemaps_with_variables(tree: CommentedMap) -> dict[int, str]:
-    """As they were written, by their index."""
+    """Returns each sitemap URL that holds a variable, as it was written, by its index."""
     listed = tree.get("sitemaps")
     urls = enumerate(map(str, listed)) if isinstance(listed, list) else ()
     return {index: unmasked(url) for index, url in urls if MASKED.search(url)}
@@ -147,7 +149,7 @@ def _dropped_fields(settings: Settings) -> Iterator[tuple[Place, str]]:
                 yield explained(fault.errors()[0], within)
 
 
-class _Plain:
+class _PlainData:
     """Turns the parser's tree into plain data, with the environment filled in as text."""
 
     def __init__(self, problems: Problems) -> None:
@@ -157,7 +159,7 @@ class _Plain:
     def of(self, node: object, place: tuple[str | int, ...]) -> Any:
         self._values += 1
         if self._values > _MAX_VALUES or len(place) > 50:
-            self._problems.add(place[:1], "aliases expand too far")
+            self._problems.add(place[:1], "its YAML aliases expand too far")
             raise self._problems.error()
         if isinstance(node, Mapping):
             return {self._filled(str(key), place): self.of(value, (*place, str(key))) for key, value in node.items()}

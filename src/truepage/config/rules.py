@@ -1,4 +1,4 @@
-"""The settings of one probe rule."""
+"""Declares the settings of one rule."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -29,25 +29,25 @@ COMPARATORS: dict[str, tuple[Comparator, ...]] = {
     "product.rating.count": ("number",),
     "product.offers": ("skus", "priceSet"),
 }
-"""Every fact, with the comparators that suit it."""
+"""The values that can be read from a page, each with the comparisons that suit it."""
 _HAS_A_CEILING = "a slot with a ceiling hides its numbers, so it can't be compared; give the ceiling a slot of its own"
 
 
 class Request(Section):
     url_template: str
-    """The endpoint. `$1` to `$9` are the captures of `pathPattern`, escaped as URL components."""
+    """The URL to call. `$1` to `$9` stand for the groups of `pathPattern`, escaped as URL components."""
     method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(lambda name: name and str(name).upper())] = None
-    """`GET` or `POST`. Unset, POST if there is a body."""
+    """`GET` or `POST`. The default is `POST` if there is a body."""
     headers: dict[FieldName, Secret] = {}
-    """Sent with the call, and treated as secrets."""
+    """Headers to send with the call. They are treated as secrets."""
     body: JsonValue = None
-    """Sent as JSON, with the captures filled into its strings."""
+    """A body to send as JSON. `$1` to `$9` are filled in inside its strings."""
 
     @model_validator(mode="after")
     def _has_a_fixed_host(self) -> Self:
         host = re.match(r"https?://[^/?#\\]+", self.url_template)
         if host and CAPTURE.search(host[0]):
-            raise Conflict("a capture may not be part of the host", "urlTemplate")
+            raise Conflict("$1 to $9 may not be part of the host", "urlTemplate")
         if not host or not ada_url.check_url(self.url_template):
             raise Conflict("must be an http(s) URL, such as https://api.example.com/products/$1", "urlTemplate")
         if "@" in host[0]:
@@ -57,26 +57,26 @@ class Request(Section):
 
 class StatusSignal(Section):
     status: int = Field(ge=200, le=599)
-    """A status that is an answer, not a failure: some APIs say "sold out" with a 404."""
+    """An HTTP status to treat as an answer instead of a failure. Some APIs say "sold out" with a 404."""
     contains: str | None = None
-    """Only when the reply's body holds this text."""
+    """Limits this entry to replies whose body contains this text."""
     signal: str = Field(min_length=1)
-    """A name for that state. Moving to or from it triggers a render."""
+    """A name for this state. A page is rendered again when it enters or leaves the state."""
 
 
 class FieldCheck(Section):
     slot: str
-    """A number or name from `extract`."""
+    """The name or number of a value in `extract`."""
     fact: str
-    """What the page claims, such as `product.offers`."""
+    """The value on the page to compare it with, such as `product.offers`."""
     compare: Comparator
     """How the two are compared."""
     tolerance: float = Field(0, ge=0)
-    """For `number`: the largest difference that still agrees."""
+    """The largest difference that still counts as equal, for `compare: number`."""
     name_key: str = "name"
-    """For `names`: the key that holds the name, where the list holds objects."""
+    """The key that holds the name in a list of objects, for `compare: names`."""
     columns: tuple[Column | None, ...] = Field(("sku", "availability", "price"), alias="tuple")
-    """For `skus`: what each position of a tuple holds, `currency` being one more choice. `null` skips one."""
+    """Names each position of a tuple, for `compare: skus`. You can also name `currency`, or skip one with `null`."""
 
     @model_validator(mode="after")
     def _suits_its_fact(self) -> Self:
@@ -111,17 +111,18 @@ def _keep_the_error(written: object, validate: ValidatorFunctionWrapHandler) -> 
 
 class PageCheck(Section):
     enabled: bool = True
-    """Off, any change of any slot triggers a render."""
+    """Set to false to compare nothing with the page, and render it whenever a value from your API changes."""
     fields: tuple[Annotated[FieldCheck, WrapValidator(_keep_the_error)], ...] = ()
-    """Slots to compare with the page's facts. A bad entry is dropped with a warning."""
+    """Each entry compares a value from your API with one on the page. A bad entry is dropped with a warning."""
     ignore_changes: tuple[str, ...] = ()
-    """Slots whose changes the page doesn't show, such as a stock counter."""
+    """The values in `extract` whose changes the page doesn't show, such as a stock counter."""
     price_from: str | None = None
-    """A slot whose price is among the page's. With `availableFrom` it is the claim pair, which is never disarmed."""
+    """The value in `extract` that must be one of the page's prices. `mappingGuard` never turns off this comparison, or
+    that of `availableFrom`."""
     available_from: str | None = None
-    """A slot that says whether any offer is in stock."""
+    """The value in `extract` that says whether any offer is in stock."""
     price_unit: PriceUnit = "major"
-    """The unit of the endpoint's prices. $32.99 is 3299 in `minor` and `hundredths`; ¥500 is 500 and 50000."""
+    """The unit of your API's prices. $32.99 is 3299 in both `minor` and `hundredths`, but ¥500 is 500 and 50000."""
 
     @model_validator(mode="after")
     def _has_a_price_for_its_unit(self) -> Self:
@@ -138,26 +139,26 @@ def _numbered(written: object) -> object:
 
 class Rule(Section):
     label: Label
-    """The rule's name in records and metrics."""
+    """The rule's name in output and metrics."""
     path_pattern: Pattern
-    """Searched for in the URL's path. The first rule that matches owns the URL."""
+    """The rule covers a URL whose path contains a match of this pattern. The first rule that matches applies."""
     site: Origin | None = None
     """Limits the rule to one of `sites`."""
     invalidate_scope: str | None = None
-    """What the canary invalidates when it trips: `all` or a route's label. It starts a sweep either way."""
+    """The scope to invalidate when the canary starts a sweep. It is `all` or a route's label. By default, none is."""
     source: Literal["request", "document"] = "request"
-    """Call an endpoint, or read the record of the page's own HTML."""
+    """`request` calls your API. `document` reads the values from the page's own unrendered HTML."""
     request: Request | None = None
     extract: Annotated[dict[str, SlotPath], BeforeValidator(_numbered)] = {}
-    """Paths into the reply, each filling a slot: a list numbers the slots from 0, and a map names them.
-    Written as `{path: product.stock, ceiling: 20}`, a slot takes all numbers above the ceiling for one value."""
+    """The paths of the values (slots) to read from the reply. A list numbers them from 0, and a map names them. Write
+    `{path: product.stock, ceiling: 20}` to treat all numbers above 20 as the same value."""
     fail_when: ExtractPath | None = None
-    """A reply with a value at this path is a failure, as with GraphQL's `errors`."""
+    """A reply counts as a failure if it has a value at this path, such as GraphQL's `errors`."""
     status_signals: tuple[StatusSignal, ...] = ()
     available_values: tuple[str, ...] = ()
-    """The endpoint's own words for in stock. May also be written under `pageCheck`."""
+    """The words that your API uses for "in stock". You can also write this under `pageCheck`."""
     unavailable_values: tuple[str, ...] = ()
-    """Its words for out of stock, likewise."""
+    """The words that your API uses for "out of stock". You can also write this under `pageCheck`."""
     page_check: PageCheck = PageCheck()
 
     @model_validator(mode="before")
@@ -171,16 +172,16 @@ class Rule(Section):
         return written | words | {"pageCheck": {key: value for key, value in check.items() if key not in words}}
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _parts_agree(self) -> Self:
         check = self.page_check
         for name, stated in (("request", self.request), ("extract", self.extract)):
             if self.source == "request" and not stated:
                 raise Conflict("is required, unless the rule has `source: document`", name)
         if self.source == "document":
-            mapping = {"request": self.request, "extract": self.extract, "failWhen": self.fail_when}
-            mapping["pageCheck"] = check.fields or check.price_from or check.available_from  # type: ignore[assignment]
-            for name in filter(mapping.get, mapping):
-                raise Conflict("has no use with `source: document`, whose facts are already mapped", name)
+            mapped = check.fields or check.price_from or check.available_from
+            given = {"request": self.request, "extract": self.extract, "failWhen": self.fail_when, "pageCheck": mapped}
+            for name in filter(given.get, given):
+                raise Conflict("has no use with `source: document`, which compares the page's own values", name)
         if self.request:
             wanted = max(map(int, CAPTURE.findall(f"{self.request.url_template} {self.request.body}")), default=0)
             if wanted > self.path_pattern.groups:
@@ -189,24 +190,24 @@ class Rule(Section):
         pair = {"priceFrom": check.price_from, "availableFrom": check.available_from}
         for name, slot in [*pair.items(), *(("ignoreChanges", slot) for slot in check.ignore_changes)]:
             if slot is not None and slot not in self.slots:
-                raise Conflict(self._no_such(slot), "pageCheck", name)
+                raise Conflict(self._unknown_slot(slot), "pageCheck", name)
             if name in pair and slot is not None and self.extract[slot].ceiling is not None:
                 raise Conflict(_HAS_A_CEILING, "pageCheck", name)
         return self
 
     @property
     def slots(self) -> dict[str, str]:
-        """Each slot's name, with the path that its baseline is kept by."""
+        """Maps each slot's name to the path under which its baseline is stored."""
         if self.source == "document":
             return {fact: fact for fact in COMPARATORS}
         return {slot: path.text for slot, path in self.extract.items()}
 
     def fault_of(self, entry: FieldCheck | ValidationError) -> ValidationError | Conflict | None:
-        """Why this entry of `pageCheck.fields` is dropped, if it is."""
+        """Returns the reason for dropping this entry of `pageCheck.fields`, if there is one."""
         if isinstance(entry, ValidationError):
             return entry
         if entry.slot not in self.extract:
-            return Conflict(self._no_such(entry.slot), "slot")
+            return Conflict(self._unknown_slot(entry.slot), "slot")
         if self.extract[entry.slot].ceiling is not None:
             return Conflict(_HAS_A_CEILING, "slot")
         width = len(self.extract[entry.slot].columns)
@@ -214,5 +215,5 @@ class Rule(Section):
             return Conflict(f"its slot's tuples have only {width} positions", "tuple")
         return None
 
-    def _no_such(self, slot: str) -> str:
+    def _unknown_slot(self, slot: str) -> str:
         return f"there is no slot {slot}; the slots are {', '.join(self.slots)}"

@@ -1,4 +1,4 @@
-"""What every group of settings has in common."""
+"""Defines the base class of every group of settings."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ Place = Sequence[str | int]
 
 
 class Conflict(ValueError):
-    """A value that is wrong only beside another. `place` leads to it from the section that found it."""
+    """A value that conflicts with another setting. `place` leads to it from the section that found it."""
 
     def __init__(self, message: str, *place: str | int) -> None:
         super().__init__(message)
@@ -42,5 +42,5 @@ class Section(BaseModel):
 
 
 def written(text: str) -> Any:
-    """A default in the spelling of the file, which is parsed as a user's value would be."""
+    """Declares a default as it would be written in the file, so that it is parsed like a user's value."""
     return Field(default=text)

@@ -1,4 +1,4 @@
-"""The settings, each declared once with its help text. docs/reference/settings.md is generated from these."""
+"""Declares each setting once, with its help text. docs/reference/settings.md is generated from these."""
 
 from typing import Literal, Self
 
@@ -30,11 +30,11 @@ EVERY_ROUTE = "all"
 
 class Admin(Section):
     listen: Endpoint = written("127.0.0.1:3001")
-    """Where the console, the admin API and `/metrics` listen. A change needs a restart."""
+    """The address of the console, the admin API and `/metrics`. A change needs a restart."""
     token: Secret | None = None
-    """The admin API's bearer token. Unset, one is generated and kept with the store."""
+    """The admin API's bearer token. By default, truepage generates one and keeps it with the store."""
     read_token: Secret | None = None
-    """A second token that may look, in the API and the console, and scrape `/metrics`, but change nothing."""
+    """A second token, which can read the admin API, the console and `/metrics` but can't change anything."""
 
     @model_validator(mode="after")
     def _tokens_differ(self) -> Self:
@@ -45,9 +45,9 @@ class Admin(Section):
 
 class Bypass(Section):
     header: FieldName | None = None
-    """The header that carries a secret which the site's bot protection lets through."""
+    """The name of a header that gets truepage past your site's bot protection."""
     value: Secret | None = None
-    """The secret. It is sent to `sites` and nowhere else."""
+    """The secret that this header carries. It is sent only to `sites`."""
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> Self:
@@ -58,90 +58,97 @@ class Bypass(Section):
 
 class Host(Section):
     connect_to: Endpoint | None = None
-    """Connect here instead, to go round a CDN. The Host header and the TLS name stay the origin's."""
+    """The host and port to connect to instead, such as to avoid a CDN. The Host header and TLS name don't change."""
     headers: dict[FieldName, Secret] = {}
-    """Headers added to requests to this origin. They are treated as secrets."""
+    """Headers to add to every request to this origin. They are treated as secrets."""
 
 
 class OriginAccess(Section):
     bypass: Bypass = Bypass()
     hosts: dict[Origin, Host] = {}
-    """How to reach particular origins: a site, or an API that its pages call."""
+    """Connection settings for each origin (scheme, host and port), such as your site or an API that it calls."""
     ca: Certificates | None = None
-    """Certificate authorities to trust besides the machine's: a PEM file, relative to this file, or PEM text."""
+    """Extra certificate authorities to trust. Give PEM text, or the path of a PEM file relative to this file."""
 
 
-class Page(Section):
+class PageTimes(Section):
     interval: Duration = written("24h")
-    """How long a copy is fresh. After this it is served as `stale` until it is rendered again."""
+    """How often a page is rendered. An older copy is served as `stale` until the next render."""
     max_age: Duration = written("7d")
-    """A copy neither rendered nor confirmed by the probe for this long is not served."""
+    """A copy is no longer served if no render or check has shown it to be right for this long."""
     brief_for: Duration = written("10m")
-    """How long a crawler's 404, redirect or `noindex` answer is kept. Each repeat lasts 4 times longer."""
+    """How long to reuse a render that gave a 404, a redirect or `noindex`. Each repeat is kept 4 times longer."""
 
 
 class Discovery(Section):
     max_per_hour: int = Field(3600, ge=0)
-    """How many URLs outside the sitemaps crawlers may add in an hour. 0 keeps to listed URLs."""
+    """How many URLs that no sitemap lists crawlers may add in an hour. Set to 0 to render only listed URLs."""
     max_targets: int = Field(50_000, ge=0)
-    """How many such URLs are kept. Past this, the least recently asked for go."""
+    """How many such URLs are kept rendered. Past this, the least recently requested are deleted."""
     max_bytes: Size = written("2GB")
-    """The room for raw, negative and brief copies. Past this, the least recently asked for go."""
+    """The space for replies kept by `rawCache`, `negativeCache` and `page.briefFor`. Past this, the least recently
+    requested are deleted."""
 
 
 class NegativeCache(Section):
     dry_run: bool = False
-    """Only count what would be served, and proxy the request."""
+    """Set to true to only count the stored 404s that would be served, and proxy those requests."""
     fresh_for: Wait = written("1h")
-    """How long after its last confirmation a stored 404 answers alone."""
+    """How long a stored 404 is served without asking your site again."""
     keep_for: Duration = written("6h")
-    """Up to this age it answers, and is checked again in the background."""
+    """How long a stored 404 is served at all. After `freshFor`, your site is asked again in the background."""
 
 
 class RawCache(Section):
     keep_for: Duration = written("6h")
-    """How long a raw copy is served."""
+    """How long your site's unrendered HTML is served on a route with `rawCache`."""
 
 
 class Timeline(Section):
     max_events: int = Field(5_000_000, ge=0)
-    """Events kept for all URLs together, and as many rows of serves, at about 300 bytes each. 0 keeps none."""
+    """How many events the timelines of all URLs keep together. As many records of serves are kept too, and each of
+    either takes about 0.4 KB. Set to 0 to keep none."""
 
 
 class WaitFor(Section):
     selector: str = Field(min_length=1)
-    """A CSS selector. The render waits until it matches, and fails at `render.timeout`."""
+    """A CSS selector. The render waits until it matches, and fails if `render.timeout` comes first."""
     path_pattern: Pattern | None = None
-    """Only on paths that match. Unset, on every page."""
+    """Limits this entry to the paths that match. By default, it applies to every page."""
     devices: tuple[Device, ...] | None = None
-    """Only for these devices. Unset, for all."""
+    """Limits this entry to these devices. By default, it applies to all of them."""
 
 
 class Render(Section):
     concurrency: int | None = Field(None, ge=1, le=256)
-    """Renders at once on this node. Unset, twice the CPUs available, as far as memory allows."""
+    """How many pages this node renders at once. The default is twice its CPUs, as far as memory allows."""
     timeout: Duration = written("20s")
-    """The deadline of one render."""
+    """How long one render may take."""
     lease: Duration = written("2m")
-    """How long a job stays with a worker before another may take it. Longer than `timeout`."""
+    """How long a node may keep a render job before another may take it. It must be longer than `timeout`."""
     max_per_second: float = Field(20, gt=0)
-    """Renders a second against one site, by all nodes together. It slows further on 429 and 503."""
+    """The most renders a second of one site, by all nodes together. A 429 or a 503 slows them further."""
     retry_after: Duration = written("10m")
-    """The back-off after a failed render or check: this, then 4 times longer each time, up to the page's interval."""
+    """The first wait before truepage tries something again. It applies to a render that failed, was doubtful, was
+    skipped, disagrees with your API or keeps being rejected, and to a sitemap that failed or shrank. Each later wait is
+    4 times longer, up to the page's interval, or a day for a sitemap. It is also the fixed wait before truepage repeats
+    a failed check before serving or a stopped sweep, confirms that a page or a sitemap has lost much of its content, or
+    renders a changed page that came back the same. A low value also shortens the pause between re-checks of a stored
+    404, between trial renders during an incident, and after a check that your site answered from a cache."""
     chromium: str | None = None
-    """The browser to run. Unset, the headless shell or any Chromium on PATH. A change needs a restart."""
+    """The browser to run. The default is the headless shell, or any Chromium on PATH. A change needs a restart."""
     locale: Locale = "en-US"
-    """The language that pages see and that the site is asked for."""
+    """The language that pages see, and that your site is asked for."""
     timezone: Timezone = "UTC"
     """The time zone that pages see."""
     cookies: dict[FieldName, Secret] = {}
     """Cookies that every render starts with, such as a consent choice or a currency."""
     wait_for: tuple[WaitFor, ...] = ()
-    """Elements to wait for, on pages that finish later than can be told from outside."""
+    """Elements to wait for. Use this if a page is saved before it has finished drawing."""
     block: tuple[str, ...] = ()
     """URLs that a page may not load. A pattern matches anywhere in the URL, and `*` stands for any text."""
     allow_private: tuple[Origin, ...] = ()
-    """Origins at private addresses that a page may load, besides `sites`."""
+    """Origins at private addresses that a page may load from, besides `sites`."""
 
     @model_validator(mode="after")
     def _lease_outlasts_a_render(self) -> Self:
@@ -154,17 +161,17 @@ class Route(Section):
     label: Label
     """The route's name in metrics and invalidations. `all` and `default` are reserved."""
     path_pattern: Pattern
-    """Searched for in the URL's path."""
+    """The route applies to a URL whose path contains a match of this pattern."""
     site: Origin | None = None
     """Limits the route to one of `sites`."""
     mode: Literal["prerender", "passthrough"] = "prerender"
-    """`passthrough` proxies the origin untouched and stores nothing."""
+    """Set to `passthrough` to proxy your site's replies unchanged, and store nothing."""
     on_miss: Literal["render", "origin"] = "render"
-    """With no copy to serve: make the crawler wait for a render, or proxy the origin and render later."""
+    """When there is no copy, `render` makes the crawler wait for one. `origin` proxies your site, and renders later."""
     interval: Duration | None = None
     """Overrides `page.interval`."""
     query_params: tuple[str, ...] | None = None
-    """The query parameters kept in the key. Unset, all but tracking parameters."""
+    """The query parameters that make a different page. By default, all but tracking parameters do."""
     locale: Locale | None = None
     """Overrides `render.locale`."""
     timezone: Timezone | None = None
@@ -172,28 +179,29 @@ class Route(Section):
     cookies: dict[FieldName, Secret] | None = None
     """Overrides `render.cookies`."""
     entity_prefix: Pattern | None = None
-    """The part of a path that all spellings of one product share; or its groups, if it has any."""
+    """Matches the part of a path that all of a product's URLs share. If it has groups, only they count."""
     entity_serve: bool = False
-    """Answer any spelling with the render of the product's canonical URL. Needs `entityPrefix`."""
+    """Set to true to answer a product's other URLs with the copy of its canonical URL. It needs `entityPrefix`."""
     raw_cache: bool = False
-    """Keep the origin's own 200 HTML when it is proxied, and make no target of it. Use with `onMiss: origin`."""
+    """Set to true to keep your site's proxied 200 HTML instead of rendering the URL. Use it with `onMiss: origin`."""
     negative_cache: bool = False
-    """Keep the origin's 404 or 410 when it is proxied."""
+    """Set to true to keep your site's proxied 404 and 410 replies."""
 
     @model_validator(mode="after")
-    def _knows_its_entities(self) -> Self:
+    def _has_an_entity_prefix(self) -> Self:
         if self.entity_serve and not self.entity_prefix:
-            raise Conflict("needs `entityPrefix`, to know which URLs are one product", "entityServe")
+            raise Conflict("needs `entityPrefix`, to know which URLs belong to one product", "entityServe")
         return self
 
 
 class Ingress(Section):
     token: Secret | None = None
-    """When set, crawler requests must carry it as `X-Prerender-Token`."""
+    """If this is set, crawler requests must carry it as `X-Prerender-Token`."""
     render_wait: Wait = written("10s")
     """How long a crawler waits for a render."""
     fallback: Literal["origin", "unavailable"] = "origin"
-    """What a crawler gets when no render can be had: the origin's own reply, or a 503 with `Retry-After`."""
+    """When there is no render, `origin` gives the crawler your site's own reply, and `unavailable` gives a 503 with
+    `Retry-After`."""
     entity_gate: EntityGate = EntityGate()
     entity_serve: EntityServe = EntityServe()
     routes: tuple[Route, ...] = ()
@@ -217,22 +225,23 @@ class Settings(Section):
     store: SecretStr = written("./truepage-data")
     """A folder for SQLite, relative to this file, or a `postgresql://` URL. A change needs a restart."""
     store_max_bytes: Size | None = None
-    """Bodies stop being stored at this size. Unset, they stop when the disk is all but full."""
+    """No more HTML is stored once the store is this large. By default, it may grow until the disk is nearly full."""
     body_cache: Size | None = None
-    """Memory for the bodies that a serving process has sent. Unset, 512MB, or its share of an eighth of the memory."""
+    """The memory in which each serving process keeps pages that it has sent. The default is 512MB, or less if all of
+    them would take over an eighth of the memory."""
     listen: Endpoint = written("127.0.0.1:3000")
-    """Where crawlers' requests arrive. A change needs a restart."""
+    """The address that crawlers' requests are sent to. A change needs a restart."""
     workers: int = Field(1, ge=1, le=64)
-    """Serving processes. A change needs a restart."""
+    """How many processes serve crawlers. A change needs a restart."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
-    """`debug` adds a line for each crawler request."""
+    """Set to `debug` to log a line for each crawler request."""
     admin: Admin = Admin()
     devices: tuple[Device, ...] = Field(("desktop", "mobile"), min_length=1)
-    """Each has its own copy. A crawler on another device gets the first."""
+    """The devices to render each page for. A crawler on any other device gets the copy for the first."""
     sitemaps: tuple[WebUrl, ...] = ()
-    """Read at start and then daily."""
+    """The sitemaps whose pages are rendered in advance. They are read at start, and then daily."""
     origin: OriginAccess = OriginAccess()
-    page: Page = Page()
+    page: PageTimes = PageTimes()
     discovery: Discovery = Discovery()
     render: Render = Render()
     ingress: Ingress = Ingress()
@@ -244,7 +253,7 @@ class Settings(Section):
 
     @field_validator("sites", "devices", "sitemaps")
     @classmethod
-    def _once_each(cls, values: tuple[str, ...]) -> tuple[str, ...]:
+    def _without_duplicates(cls, values: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(values))
 
     @field_validator("store")

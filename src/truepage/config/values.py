@@ -1,4 +1,4 @@
-"""The kinds of value that settings take, and how each is written."""
+"""Parses the kinds of value that settings take."""
 
 import re
 import ssl
@@ -30,7 +30,7 @@ class HostPort(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def reachable(self) -> "HostPort":
-        """Where to connect, if this is where something listens."""
+        """Returns the address to connect to when something listens on this one."""
         return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
 
 
@@ -51,7 +51,7 @@ def _above_zero(seconds: float) -> float:
 
 
 def spell_duration(seconds: float) -> str:
-    """The shortest exact spelling, as a user would write it."""
+    """Returns the shortest exact form of a duration, as a user would write it."""
     for unit, length in _SECONDS.items():
         if seconds >= length and seconds % length == 0:
             return f"{seconds // length:.0f}{unit}"
@@ -153,7 +153,7 @@ WebUrl = Annotated[str, AfterValidator(lambda value: _parsed(value).href)]
 Pattern = Annotated[re.Pattern[str], PlainValidator(_pattern)]
 Secret = Annotated[SecretStr, PlainValidator(_secret)]
 Certificates = Annotated[str, AfterValidator(_certificates)]
-"""Written as a file's path or as PEM text, and held as PEM text."""
+"""Certificates are written as a file's path or as PEM text, and kept as PEM text."""
 FieldName = Annotated[str, _matching(_TOKEN, "must be a name without spaces or separators, such as X-Let-In")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,63}", "must be a short word of letters, digits, - . and _")]
 Locale = Annotated[str, _matching(r"[a-zA-Z]{2,3}(-[a-zA-Z0-9]{2,8})*", "must be a language tag, such as en-US")]

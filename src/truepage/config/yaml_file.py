@@ -1,4 +1,4 @@
-"""A settings file's text and its YAML tree, with errors that name the line."""
+"""Reads a settings file and parses its YAML, with errors that name the line."""
 
 import contextlib
 import json
@@ -31,7 +31,7 @@ def unmasked(text: str) -> str:
 
 
 def first_odd_space(text: str) -> str:
-    """Its line, its name and what to do. One that seems to be in a comment comes last."""
+    """Describes the first unusual space and its fix. One that seems to be in a comment is chosen last."""
     found = [
         (bool(re.search(r"(^|[ \t])#", line[: odd.start()])), number, odd.start() + 1, odd[0])
         for number, line in enumerate(text.split("\n"), 1)
@@ -45,7 +45,7 @@ def first_odd_space(text: str) -> str:
 
 
 class _AsWritten(RoundTripConstructor):
-    """A token such as 007 or 1e5 is text. Settings that are numbers read such spellings themselves."""
+    """Keeps a token such as 007 or 1e5 as text. A setting that is a number parses such text itself."""
 
     def number_or_text(self, node: ScalarNode) -> object:
         with contextlib.suppress(ValueError):
@@ -64,7 +64,7 @@ class _AsWritten(RoundTripConstructor):
 
 @contextlib.contextmanager
 def _located(node: Node, problem: str) -> Iterator[None]:
-    """On some input the parser fails with a Python error, which names no line."""
+    """Adds a line number to the plain Python errors that the parser raises on some input."""
     try:
         yield
     except (TypeError, AttributeError, AssertionError, LookupError):

@@ -1,11 +1,11 @@
-"""The background jobs of this node that have failed lately, for its heartbeat, the console and an alert."""
+"""Remembers which of this node's background jobs have failed lately, for its heartbeat, the console and an alert."""
 
 import time
 
 from truepage.errors import UserError
 
 _SHOWN_FOR = 900.0
-"""Longer than the usual wait before a render is tried again, so that a job which keeps failing stays listed."""
+"""This is longer than the usual wait before a retry, so that a job which keeps failing stays listed."""
 
 _failures: dict[str, tuple[str, float]] = {}
 
@@ -21,7 +21,7 @@ def succeeded(job: str) -> None:
 
 
 def drain() -> dict[str, str]:
-    """Each job's cause, for a serving process to hand to its node."""
+    """Removes and returns the cause of each failure, which a serving process sends to its node."""
     return {job: _failures.pop(job)[0] for job in list(_failures)}
 
 

@@ -1,4 +1,4 @@
-"""Counting in plain dictionaries, cheap enough for a hit, and handing the counts from one process to another."""
+"""Counts in plain dictionaries, which is cheap enough for every request, and moves counts between processes."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -53,7 +53,7 @@ class Gauge(Instrument):
 
 
 def drain() -> Iterator[Sample]:
-    """Takes away what this process has counted."""
+    """Removes and yields what this process has counted."""
     for instrument in DECLARED.values():
         if not isinstance(instrument, Gauge):
             values, instrument.values = instrument.values, defaultdict(float)

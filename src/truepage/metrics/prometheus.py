@@ -1,12 +1,13 @@
-"""The declared metrics in Prometheus's text format."""
+"""Writes the declared metrics in Prometheus's text format."""
 
 from collections.abc import Iterator
 from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from truepage.metrics import declared  # noqa: F401 - Importing it fills `DECLARED`.
 from truepage.metrics.instruments import DECLARED, Counter, Histogram, Instrument
 
 PREFIX = "truepage_"
@@ -35,6 +36,4 @@ def _histogram(histogram: Histogram) -> Metric:
 
 
 def exposition() -> bytes:
-    registry = CollectorRegistry()
-    registry.register(_Declared())
-    return generate_latest(registry)
+    return generate_latest(_Declared())
