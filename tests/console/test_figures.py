@@ -9,7 +9,7 @@ from support.shop import WRONG_FIELD, armed, rule
 
 from truepage.admin import analytics, labels, page_search, timeline
 from truepage.admin.analytics import SPANS
-from truepage.admin.console import alerts, charts, one_url, pages
+from truepage.admin.console import alerts, charts, one_url, pages, rendering
 from truepage.admin.console.figures import Figures
 from truepage.admin.console.routes import VIEWS
 from truepage.db import disk_space, nodes, totals
@@ -85,16 +85,16 @@ def test_nearly_all_is_not_all(share, said):
     assert labels.percent(share) == said
 
 
-async def test_each_trouble_is_listed_with_a_fix(watched):
+async def test_each_problem_is_listed_with_a_fix(watched):
     probe = {"mappingGuard": {"minWitnessed": 2}}
     rig = await watched(3, seed=False, rules=[rule(fields=[WRONG_FIELD])], probe=probe)
     await rig.sweep()
     await rig.write(nodes.heartbeat, "one", ["render"], 1)
 
     async def problems():
-        found = await rig.write(alerts.notices, rig.router, await figures(rig, "1h", *alerts.READS))
-        assert all(notice.fix for notice in found)
-        return " ".join(notice.problem for notice in found)
+        found = await rig.write(alerts.current, rig.router, await figures(rig, "1h", *alerts.READS))
+        assert all(alert.fix for alert in found)
+        return " ".join(alert.problem for alert in found)
 
     assert await problems() == ""
     await rig.render_all()
@@ -110,7 +110,7 @@ async def test_each_trouble_is_listed_with_a_fix(watched):
         analytics.add, counts + [("render_seconds", ("stored", "default", name), 1) for name in ("1.0", "sum")]
     )
     said = await problems()
-    for trouble in (
+    for problem in (
         "token was wrong",
         "took longer",
         "no longer checks heading",
@@ -121,7 +121,7 @@ async def test_each_trouble_is_listed_with_a_fix(watched):
         "paused",
         "1 page failed",
     ):
-        assert trouble in said
+        assert problem in said
     await rig.write(disk_space.mark_full)
     assert "The store is full" in await problems()
 
@@ -179,6 +179,7 @@ async def test_the_timeline_says_who_was_given_the_wrong_price(watched):
     suspect, innocent = story.entries[4:6]
     assert (suspect["maybeWrong"], suspect["times"], innocent["maybeWrong"]) == (True, 3, False)
     assert "Googlebot" in suspect["text"] and "10 InStock" in suspect["lines"][0]
+    assert all(line.endswith(".") for entry in story.entries for line in (entry["text"], *entry["lines"]))
 
 
 async def test_the_timeline_is_paged_and_capped(rig):
@@ -222,9 +223,28 @@ async def test_a_held_page_and_a_rejected_configuration_are_each_listed_once(wat
     await rig.check()
     await rig.write(nodes.heartbeat, "one", ["render"], 1, "the configuration was rejected: line 3")
     hour = await figures(rig, "1h", *alerts.READS)
-    hour._vitals[declared.RELOAD_FAILED] = 1
-    said = " ".join(notice.problem for notice in await rig.write(alerts.notices, rig.router, hour))
+    hour._gauges[declared.RELOAD_FAILED] = 1
+    said = " ".join(alert.problem for alert in await rig.write(alerts.current, rig.router, hour))
     assert (said.count("rejected"), said.count("still differs")) == (1, 1)
+
+
+async def test_the_templates_show_a_held_a_failing_and_a_skipped_page(watched):
+    rig = await watched(rules=[rule(fields=[WRONG_FIELD])])
+    await rig.sweep()
+    await rig.render_all()
+    await rig.sweep()
+    for path, outcome in (("/failing", DOWN), ("/gone", GONE)):
+        await rig.revalidate(path)
+        await rig.render(outcome)
+    request, node = Mock(query_params={}), Mock(router=lambda: rig.router, store=rig.store)
+    held, span, shown = rig.products[1].path, SPANS["24h"], {}
+    for name, view in VIEWS.items():
+        shown[name] = rendering.page(request, name, span=span, **await rig.write(view, rig.router, span))
+    for path in (held, "/failing", "/gone"):
+        shown[path] = await one_url.show(request, node, path)
+    shown["pages"] = await pages.show(request, node)
+    expected = {"probe": held, "queue": "/failing", held: "Still differs", "/failing": "Last error", "/gone": "is gone"}
+    assert [name for name, text in expected.items() if text not in shown[name].body.decode()] == []
 
 
 async def test_an_export_fails_before_it_starts_when_the_store_is_down(rig):

@@ -1,0 +1,4 @@
+"""Serves the admin port: the JSON API, the console, health checks and `/metrics`.
+
+`app` puts them together, and `access` checks each request's token. `labels` holds the words shown for stored codes.
+"""

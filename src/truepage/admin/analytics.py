@@ -1,6 +1,6 @@
-"""The cluster's counters in time buckets. Each range of the console has a grain of its own, so each is a short read."""
+"""Stores all nodes' counters in time buckets. Each console range has its own bucket size, so that reads are short."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from truepage.db.session import Session
@@ -11,7 +11,7 @@ _SINCE = "figures since"
 
 class Span(NamedTuple):
     name: str
-    words: str
+    label: str
     grain: int
     buckets: int
 
@@ -38,14 +38,8 @@ SPANS = {
 
 async def add(session: Session, samples: Sequence[Sample]) -> None:
     rows = [
-        {
-            "grain": span.grain,
-            "name": name,
-            "bucket": int(session.now // span.grain),
-            "labels": "\t".join(labels),
-            "value": value,
-        }
-        for span in SPANS.values()
+        {"grain": grain, "name": name, "bucket": int(session.now // grain), "labels": "\t".join(labels), "value": value}
+        for grain in (span.grain for span in SPANS.values())
         for name, labels, value in sorted(samples)
     ]
     await session.sql.each("add_figure", rows)
@@ -62,13 +56,13 @@ async def tidy(session: Session) -> None:
 
 
 async def fitting_span(session: Session) -> Span:
-    """A day, or less while there is less to show."""
+    """Returns the range of a day, or a shorter one while there is less than a day to show."""
     age = session.now - float(await session.meta(_SINCE) or session.now)
     return next(span for span in SPANS.values() if span.seconds >= min(age, 86400))
 
 
-async def read(session: Session, span: Span, name: str) -> Iterable[tuple[int, Labels, float]]:
-    """Each row's place in the span, its labels and its value."""
+async def read(session: Session, span: Span, name: str) -> list[tuple[int, Labels, float]]:
+    """Returns each row's bucket within the span, its labels and its value."""
     first = span.first_bucket(session.now)
-    rows = await session.sql.rows("figures", grain=span.grain, name=name, bucket=first)
+    rows = await session.fetch(tuple[int, str, float], "figures", grain=span.grain, name=name, bucket=first)
     return [(min(bucket - first, span.buckets), tuple(labels.split("\t")), value) for bucket, labels, value in rows]

@@ -1,4 +1,4 @@
-"""The admin port: the console, health checks, `/metrics`, and the API under `/prerender_admin/`."""
+"""Builds the admin port's application: the console, health checks, `/metrics` and the API under `/prerender_admin/`."""
 
 import asyncio
 from collections.abc import Mapping
@@ -15,9 +15,10 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp
 
 from truepage.admin import explain, gauges, incidents, invalidations, probe, queue, sitemaps
+from truepage.admin.access import AccessControl
 from truepage.admin.console import routes as console
+from truepage.admin.console.rendering import page
 from truepage.admin.context import Context
-from truepage.admin.gate import Gate
 from truepage.db.database import StoreUnavailable
 from truepage.metrics import declared
 from truepage.metrics.prometheus import exposition
@@ -26,7 +27,7 @@ PREFIX = "/prerender_admin"
 
 
 def admin_app(context: Context) -> ASGIApp:
-    # No documentation pages: they would load their scripts from a third party.
+    # The documentation pages are off, because they would load their scripts from a third party.
     app = FastAPI(
         title="truepage",
         version=version("truepage"),
@@ -37,7 +38,6 @@ def admin_app(context: Context) -> ASGIApp:
     app.state.context = context
     for calls in (queue, explain, sitemaps, invalidations, incidents, probe):
         app.include_router(calls.api, prefix=PREFIX)
-
     app.include_router(console.routes, include_in_schema=False)
 
     @app.get("/healthz", include_in_schema=False)
@@ -60,30 +60,32 @@ def admin_app(context: Context) -> ASGIApp:
     @app.exception_handler(RequestValidationError)
     @app.exception_handler(ValidationError)
     async def malformed(request: Request, error: RequestValidationError | ValidationError) -> Response:
-        problems = map(_in_words, error.errors()[:5])
+        problems = map(_describe_error, error.errors()[:5])
         return _error(request, "; ".join(problems).encode(errors="replace").decode(), 400)
 
     @app.exception_handler(StoreUnavailable)
     async def unavailable(request: Request, error: StoreUnavailable) -> Response:
         return _error(request, str(error), 503)
 
-    return Gate(app, context)
+    return AccessControl(app, context)
 
 
-def _in_words(found: Mapping[str, Any]) -> str:
+def _describe_error(found: Mapping[str, Any]) -> str:
     name = ".".join(str(step) for step in found["loc"] if step not in ("body", "query"))
     if found["type"] == "json_invalid":
         return "the body is not JSON"
     if tuple(found["loc"]) == ("body",) and found["type"] != "value_error":
         return "the body must be a JSON object"
-    said = {"extra_forbidden": "is not a key of this call", "missing": "is required"}.get(found["type"], found["msg"])
-    return f"{name}: {said}".removeprefix(": ").replace("Value error, ", "").replace("Input should", "must")
+    problem = {"extra_forbidden": "this call takes no such key", "missing": "is required"}.get(
+        found["type"], found["msg"]
+    )
+    return f"{name}: {problem}".removeprefix(": ").replace("Value error, ", "").replace("Input should", "must")
 
 
 def _error(request: Request, message: str, status: int) -> Response:
     if request.url.path.startswith(PREFIX):
         return JSONResponse({"error": message}, status)
-    return console.error_page(request, message, status)
+    return page(request, "error", status, message=message, code=status)
 
 
 async def _read_gauges(context: Context) -> None:

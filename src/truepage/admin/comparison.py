@@ -1,4 +1,4 @@
-"""Each field's value on the page, beside the origin's."""
+"""Sets each field's value on the page beside its value at the origin."""
 
 import msgspec
 
@@ -15,7 +15,7 @@ from truepage.model.rules import Field
 
 
 async def comparison(session: Session, router: Router, address: Address, page: Page) -> Json | None:
-    """None for a URL that no rule owns. The origin's values are the baseline's: nothing is asked."""
+    """Returns None if no rule covers the URL. The origin's values come from the baseline, so no call is made."""
     if not (rule := router.rule_for(address)):
         return None
     baseline, disarmed = page.baseline, (await guard.disarmed(session))[rule.label, address.site]

@@ -1,4 +1,4 @@
-"""What the admin port needs of its node, and how a call asks for it."""
+"""Holds the parts of a node that the admin port's handlers use."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
@@ -33,10 +33,10 @@ class Context:
         return configured.get_secret_value() if configured else self.generated_token
 
     def tokens(self) -> Tokens:
-        looking = self.router().settings.admin.read_token
-        return Tokens(self.token(), looking.get_secret_value() if looking else None)
+        read_token = self.router().settings.admin.read_token
+        return Tokens(self.token(), read_token.get_secret_value() if read_token else None)
 
-    async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
+    async def run_to_completion(self, work: Coroutine[Any, Any, T]) -> T:
         task = self.spawn(work)
         await asyncio.wait([task])
         if task.cancelled():
@@ -45,14 +45,14 @@ class Context:
         return result
 
     def addresses(self, urls: Iterable[str]) -> tuple[list[Address], list[dict[str, str]]]:
-        """The URLs that can be rendered, and the others with the reason. It is a mistake if none can."""
+        """Returns the URLs that can be rendered, and the others with a reason. Raises an error if none can be."""
         router, accepted, rejected = self.router(), {}, []
         for url in urls:
             address = router.locate(url)
             if isinstance(address, str):
                 rejected.append({"url": url[:200], "why": WHY_BAD[address]})
             elif address.route.passthrough:
-                rejected.append({"url": address.key, "why": f"on the passthrough route `{address.route.label}`"})
+                rejected.append({"url": address.key, "why": f"its route `{address.route.label}` is passthrough"})
             else:
                 accepted[address.id] = address
         if rejected and not accepted:
@@ -71,7 +71,7 @@ async def _context(request: Request) -> Context:
     return context
 
 
-Node = Annotated[Context, Depends(_context)]
+ThisNode = Annotated[Context, Depends(_context)]
 
 
 class Body(BaseModel):

@@ -1,4 +1,4 @@
-"""Who may do what. Links and cookies are signed with a token, so every node accepts them, until that token changes."""
+"""Checks tokens, and signs links and cookies with them. Every node accepts a signature until its token changes."""
 
 import hmac
 import time
@@ -32,7 +32,7 @@ class Tokens(NamedTuple):
         return _ticket(dict(self._by_role())[role], "session", str(int(time.time() + SESSION_LASTS)))
 
     def form_key(self, session: str) -> str:
-        """Proves that a form came from a page of this session."""
+        """Returns a value which proves that a form came from a page of this session."""
         return _ticket(self.full, "form", session).rpartition(".")[2]
 
 
@@ -41,7 +41,7 @@ def same(given: str, expected: str) -> bool:
 
 
 def sign_in_link(listen: HostPort, token: str, lasts: float = LINK_LASTS) -> str:
-    """It holds no token, and expires."""
+    """Returns a link that signs a browser in. It holds no token, and it expires."""
     return f"http://{listen.reachable()}/sign-in?code={_ticket(token, 'link', str(int(time.time() + lasts)))}"
 
 

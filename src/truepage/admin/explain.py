@@ -1,4 +1,4 @@
-"""Everything about one URL, and what a crawler would get for it now."""
+"""Reports all that is known about one URL, and what a crawler would get for it now."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Query
 
 from truepage.admin import timeline
 from truepage.admin.comparison import comparison
-from truepage.admin.context import Node
+from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json, instant, to_json
 from truepage.config.values import Device
 from truepage.db.session import Session, copy_row
@@ -24,40 +24,40 @@ from truepage.serving.prediction import Prediction, predict
 api = APIRouter()
 
 _MOST_URLS = 20
-_INNER_WORKINGS = (
+_INTERNAL_KEYS = (
     *("urlId", "key", "device", "namesItself", "entity", "canonical"),
     *("counted", "vouched", "wrongBy", "checkAfter", "checkState"),
 )
 _FRESHNESS = {
     "fresh": "its copy is recent, and nothing is known against it",
-    "stale": "its copy is past its interval, but not known to be wrong",
-    "brief": "the last render's answer is kept for a short while",
-    "raw": "the origin's own HTML is kept",
-    "negative": "the origin's 404 is kept",
+    "stale": "its copy is due for a new render, but is not known to be wrong",
+    "brief": "its last render was skipped, and that answer is kept for a short while",
+    "raw": "the site's own HTML is stored",
+    "negative": "the site's 404 is stored",
     "wrong": "its copy is known to be wrong",
     "invalidated": "its copy is refused by an invalidation",
-    "verified": "its copy is under an invalidation, but the probe has since found it right",
-    "unverified": "its copy is refused by an invalidation until the probe verifies it",
+    "verified": "its copy was invalidated, but a check has since found it right",
+    "unverified": "its copy is refused by an invalidation until a check finds it right",
     "expired": "its copy has expired",
-    "too-old": "its copy was neither rendered nor confirmed within page.maxAge",
+    "too-old": "no render or check has shown its copy to be right within page.maxAge",
     None: "it has no copy",
 }
 _NO_RENDER: dict[NoRender, str] = {
-    "gated": "its product already has a target, so the gate makes none of this spelling",
+    "gated": "its product already has a tracked page, so ingress.entityGate stops a render of this URL",
     "store-full": "the store is full",
     "store-unavailable": "the store refuses writes, so no copy is served",
     "paused": "rendering is paused",
     "no-renderer": "no renderer is running",
     "too-many-waiting": "too many crawlers are waiting for renders",
-    "throttled": "the site asked us to slow down",
-    "back-off": "its last render failed or was not believed, and the next is not due yet",
-    "discovery-limit": "it is in no sitemap, and `discovery` allows no more such URLs now",
+    "throttled": "the site asked truepage to slow down",
+    "back-off": "its last render failed or looked wrong, and the next is not due yet",
+    "discovery-limit": "no sitemap lists it, and the `discovery` limit on such URLs has been reached",
 }
 
 
 @api.get("/explain")
-async def explain(node: Node, url: str, before: Annotated[float | None, Query(gt=0, lt=1e11)] = None) -> Json:
-    """The key, route, target, copies and timeline of a URL, and what a crawler would get now and why."""
+async def explain(node: ThisNode, url: str, before: Annotated[float | None, Query(gt=0, lt=1e11)] = None) -> Json:
+    """Returns a URL's route, tracking state, copies and timeline, and what a crawler would get now and why."""
     router = node.router()
     address = router.locate(url)
     if isinstance(address, str):
@@ -71,7 +71,7 @@ async def _explain(session: Session, router: Router, address: Address, before: f
         device: freshness(copy, session.now, route, router.settings, invalidation_times(covers, address, copy.route))
         for device, copy in page.copies.items()
     }
-    story = await timeline.of(session, address, before or session.now + 1)
+    history = await timeline.of(session, address, before or session.now + 1)
     return {
         "key": address.key,
         "site": address.site,
@@ -89,10 +89,10 @@ async def _explain(session: Session, router: Router, address: Address, before: f
         "copies": {device: _copy(page, device) | {"standing": states[device]} for device in page.copies},
         "baseline": await comparison(session, router, address, page),
         "entity": await _entity(session, address),
-        "events": [entry for entry in story.entries if entry["kind"] != "served"],
-        "timeline": story.entries,
-        "timelineSampled": story.sampled,
-        "timelineContinuesBefore": story.continues_before,
+        "events": [entry for entry in history.entries if entry["kind"] != "served"],
+        "timeline": history.entries,
+        "timelineSampled": history.sampled,
+        "timelineContinuesBefore": history.continues_before,
     }
 
 
@@ -101,19 +101,14 @@ def _target(page: Page, now: float) -> Json | None:
         return None
     place = schedule.position(page, now)
     jobs = {device: _job(job) for device, job in page.target.jobs.items()}
-    state = {
-        "suppressed": page.target.suppressed,
-        "lane": place and place.lane,
-        "held": page.target.held,
-        "turns": jobs,
-    }
+    state = {"suppressed": page.target.suppressed, "lane": place and place.lane, "held": page.target.held}
     fields = msgspec.structs.asdict(page.target)
     del fields["jobs"]
-    return dict(to_json(fields | state))
+    return dict(to_json(fields | state | {"turns": jobs}))
 
 
 def _job(job: RenderJob) -> Json:
-    """Without the checksums, which say nothing to a reader."""
+    """Leaves out the checksums, which mean nothing to a reader."""
     shown = to_json(replace(job, must_show=None, disputes={}, pending_loss=None))
     del shown["firstSight"]
     if job.summary:
@@ -125,7 +120,7 @@ def _job(job: RenderJob) -> Json:
 
 def _copy(page: Page, device: Device) -> Json:
     row = copy_row(page, device)
-    return {name: value for name, value in to_json(row).items() if name not in _INNER_WORKINGS} | {
+    return {name: value for name, value in to_json(row).items() if name not in _INTERNAL_KEYS} | {
         "headers": row.headers.splitlines(),
         "record": row.record and msgspec.to_builtins(records.unpack(row.record)),
     }
@@ -136,13 +131,13 @@ def _answer(prediction: Prediction) -> Json:
     state, route = facts.freshness(), facts.address.route
     why = "a cache clear is removing its copy" if "clear" in facts.done else _FRESHNESS[state]
     if "check" in facts.done:
-        why += "; the site would be asked about it first"
+        why += "; it would be checked first"
     if answer.action == "bypass":
         return {"detail": "origin", "why": "its route is passthrough"}
     if facts.sibling and answer.detail == "entity":
         return {"detail": "entity", "status": 200, "why": f"it is another URL of {facts.sibling.key}"}
     if entity_outcome:
-        why += f" (entity serve: {entity_outcome})"
+        why += f" (entityServe gives {entity_outcome})"
     if answer.hit:
         return {"detail": answer.detail, "status": answer.hit.copy.status, "why": why}
     if state == "negative":
@@ -159,5 +154,5 @@ async def _entity(session: Session, address: Address) -> Json | None:
     if not (entity := address.entity):
         return None
     entry = (await entity_storage.entities(session, [entity])).get(entity)
-    in_rotation = await entity_storage.active_keys(session.look_up, entity)
-    return dict(to_json(entry) if entry else {"canonical": None}, inRotation=in_rotation[:_MOST_URLS])
+    active = await entity_storage.active_keys(session.look_up, entity)
+    return dict(to_json(entry) if entry else {"canonical": None}, inRotation=active[:_MOST_URLS])

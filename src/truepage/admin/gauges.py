@@ -1,4 +1,4 @@
-"""The present state in a few numbers: Prometheus's gauges, which the console shows too."""
+"""Reads the present values of the gauges, for Prometheus and for the console."""
 
 from truepage.checking import passes, scheduler, timetable
 from truepage.checking.rules import guard
@@ -15,7 +15,7 @@ GaugeValues = dict[Gauge, float]
 
 async def read(session: Session, router: Router) -> GaugeValues:
     counts, now, probe = await totals.counts(session), session.now, router.settings.change_probe
-    [(oldest_due, oldest_wrong)] = await session.sql.rows("oldest_waits")
+    [(oldest_due, oldest_wrong)] = await session.fetch(tuple[float | None, float | None], "oldest_waits")
     sweep = await passes.latest(session, "sweep", dry_run=probe.dry_run)
     running = sweep if sweep and sweep.ended_at is None else None
     sweep_due = (

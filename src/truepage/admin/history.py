@@ -1,4 +1,4 @@
-"""What happened to a URL, and who was given what."""
+"""Reads a URL's stored events and serves."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -20,18 +20,12 @@ class Served(NamedTuple):
     times: int
 
 
-class _EventRow(NamedTuple):
-    at: float
-    kind: str
-    detail: str
-
-
 async def events(session: Session, ids: Iterable[str], before: float, limit: int) -> list[dict[str, Any]]:
-    """The latest first."""
-    rows = [
-        row for one in ids for row in await session.fetch(_EventRow, "events_of", id=one, before=before, limit=limit)
-    ]
-    rows.sort(key=lambda row: -row.at)
+    """Returns the events of these ids, with the latest first."""
+    rows = []
+    for url_id in ids:
+        rows += await session.fetch(tuple[float, str, str], "events_of", id=url_id, before=before, limit=limit)
+    rows.sort(key=lambda row: -row[0])
     return [{"at": at, "kind": kind, **msgspec.json.decode(detail)} for at, kind, detail in rows[:limit]]
 
 

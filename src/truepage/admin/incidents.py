@@ -1,23 +1,22 @@
-"""The incidents under way, and accepting a site's new answers."""
+"""Lists the incidents under way, and lets an operator end one."""
 
 from functools import partial
 
 from fastapi import APIRouter, HTTPException
 
-from truepage.admin.context import Body, Node
+from truepage.admin.context import Body, ThisNode
 from truepage.admin.json_format import Json, instant
 from truepage.db.session import Session
 from truepage.model.routes import Router
 from truepage.rendering.incidents import storage as incident_storage
 from truepage.rendering.incidents.detection import LASTS
-from truepage.rendering.incidents.storage import under_way
 
 api = APIRouter()
 
 
 class Accept(Body):
     site: str | None = None
-    """One of `sites`. Unset, every site that has an incident."""
+    """One of `sites`. By default, every site's incident ends."""
 
 
 async def described(session: Session, router: Router) -> list[Json]:
@@ -30,13 +29,13 @@ async def described(session: Session, router: Router) -> list[Json]:
             "beganAt": instant(incident.began_at),
             "acceptedAt": instant(incident.began_at + LASTS),
         }
-        for site, incident in (await under_way(session, router)).items()
+        for site, incident in (await incident_storage.under_way(session, router)).items()
     ]
 
 
 @api.post("/incidents/accept")
-async def accept(node: Node, body: Accept) -> Json:
-    """Ends an incident: the site really has changed, so its new answers replace the stored pages."""
+async def accept(node: ThisNode, body: Accept) -> Json:
+    """Ends an incident because the site really has changed. Its new answers then replace the stored pages."""
     known = node.router().settings.sites
     named = body.site and body.site.rstrip("/")
     if named and named not in known:

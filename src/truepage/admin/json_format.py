@@ -1,4 +1,4 @@
-"""How the API writes values: names in camel case, and instants in ISO 8601."""
+"""Formats values for the API, with names in camel case and times in ISO 8601."""
 
 from datetime import UTC, datetime
 from enum import Enum
@@ -13,15 +13,13 @@ _INSTANTS = ("at", "since", "until", "lastmod")
 
 
 def instant(seconds: float | None) -> str | None:
-    return (
-        datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        if seconds
-        else None
-    )
+    if not seconds:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def to_json(value: Any) -> Any:
-    """A struct, named tuple or dictionary as JSON data."""
+    """Converts a struct, a named tuple or a dictionary to JSON data."""
     if isinstance(value, msgspec.Struct):
         value = dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
     elif hasattr(value, "_asdict"):

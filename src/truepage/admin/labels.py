@@ -1,4 +1,4 @@
-"""Plain words for outcomes and numbers, for a reader who has never seen the settings."""
+"""Puts stored codes and numbers into plain words, for a reader who has never seen the settings."""
 
 import json
 from datetime import UTC, datetime
@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 ANSWERS = {
     "fresh": "a stored copy",
     "stale": "a stored copy that was due for a new render",
-    "verified": "a stored copy that the probe had verified",
+    "verified": "a stored copy that a check had found right",
     "entity": "the stored copy of the product's current URL",
     "render": "a render made on the spot",
     "brief": "a recent render's 404, redirect or noindex page",
-    "raw": "the site's own HTML, kept unrendered",
-    "negative": "the site's own 404, kept",
+    "raw": "the site's own stored HTML, not rendered",
+    "negative": "the site's own stored 404",
     "origin": "the site's own reply, not prerendered",
 }
 NO_RENDER = {
@@ -20,7 +20,7 @@ NO_RENDER = {
     "paused": "rendering was paused",
     "no-renderer": "no renderer was running",
     "too-many-waiting": "too many crawlers were waiting",
-    "throttled": "the site had asked us to slow down",
+    "throttled": "the site had asked truepage to slow down",
     "back-off": "the page's last render had failed",
     "discovery-limit": "the limit on URLs outside the sitemaps was reached",
     "gated": "the product already has a page under another URL",
@@ -37,7 +37,7 @@ RENDERS = {
     "redirect": "not kept, as the page redirects",
     "not-html": "not kept, as it is not HTML",
     "superseded": "thrown away, as the page changed meanwhile",
-    "lease-lost": "thrown away, as another worker had taken over",
+    "lease-lost": "thrown away, as another node had taken over",
     "store-full": "thrown away, as the store was full",
     "http-error": "failed: the site answered with an error",
     "incomplete": "failed: the page did not finish drawing",
@@ -48,17 +48,17 @@ RENDERS = {
     "crash": "failed: the browser crashed",
     "too-large": "failed: the page is over 20 MB, or used over 1.5 GB of memory",
 }
-ASKERS = {
+SOURCES = {
     "sweep": "a sweep",
     "canary": "the canary",
     "check": "a check before serving",
-    "check-raw": "a check of a raw copy",
-    "render-check": "a render's own check",
+    "check-raw": "a check of the site's stored HTML",
+    "render-check": "a check of a render",
     "negative-recheck": "a re-check of a stored 404",
     "negative-fetch": "a proxied request",
     "webhook": "the site's webhook",
-    "webhook, for another spelling": "the site's webhook, for another of the product's URLs,",
-    "probe": "the probe",
+    "webhook, for another spelling": "the site's webhook, called for another of the product's URLs,",
+    "probe": "a check",
     "render": "a render",
     "origin": "a proxied request",
     "operator": "an operator",
@@ -83,13 +83,13 @@ _UNITS = ((86400, "day"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-
 
 
 def fact(label: str) -> str:
-    """Of a fact, or of a field's `slot:fact`."""
+    """Returns the plain name of a fact, or of a field whose label is `slot:fact`."""
     name = label.rpartition(":")[2]
     return FACTS.get(name, name)
 
 
 def value(stated: object) -> str:
-    """A fact or a slot's value, with offers as one would say them."""
+    """Formats a value from a page or an API. Offers are written as one would say them."""
     if stated is None:
         return "nothing"
     if isinstance(stated, list | tuple) and stated and all(isinstance(item, dict | list) for item in stated):

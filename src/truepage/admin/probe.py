@@ -1,9 +1,9 @@
-"""Running passes, and reading their records."""
+"""Handles the calls that start a sweep or a canary, and those that read their results."""
 
 import msgspec
 from fastapi import APIRouter, HTTPException
 
-from truepage.admin.context import Body, Node
+from truepage.admin.context import Body, ThisNode
 from truepage.admin.json_format import Json, instant
 from truepage.checking import passes, scheduler
 from truepage.checking.pass_state import Pass, PassKind
@@ -21,35 +21,35 @@ _HELD_SHOWN = 100
 class NewPass(Body):
     kind: PassKind = "sweep"
     wait: bool = False
-    """Reply with the pass's record, once its actions are stored."""
+    """Set to true to reply only when the run has ended, and all that it did is stored."""
     dry_run: bool = False
-    """Count everything, and leave copies and the queue alone. Always so under `changeProbe.dryRun`."""
+    """Set to true to only count, and change no copy or render job. `changeProbe.dryRun` forces this."""
 
 
 @api.post("/change-probe")
-async def run_pass(node: Node, body: NewPass) -> Json:
-    """Starts a sweep or a canary. One that is already running takes the request on."""
+async def run_pass(node: ThisNode, body: NewPass) -> Json:
+    """Starts a sweep or a canary. If one is already running, it is extended instead."""
     router = node.router()
     if not router.rules:
         raise HTTPException(409, "no probe rule is enabled; add one under `changeProbe.rules` in the service's -c file")
     if not any("watch" in alive.roles for alive in await node.store.read(nodes.live_nodes)):
         raise HTTPException(409, "no node with the role `watch` is running")
     dry_run = body.dry_run or router.settings.change_probe.dry_run
-    with node.store.subscribe(PASSES) as alarm:
+    with node.store.subscribe(PASSES) as updates:
         run = await node.store.write(
             lambda session: passes.start(session, router, body.kind, "operator", dry_run=dry_run)
         )
         while body.wait and run.ended_at is None:
             if not node.ready():
-                raise HTTPException(503, f"this node is stopping; pass {run.id} goes on")
-            await alarm.sleep(1)
+                raise HTTPException(503, f"this node is stopping; {run.kind} {run.id} goes on")
+            await updates.sleep(1)
             run = await _stored(node, run.id)
     return described(run)
 
 
 @api.get("/change-probe")
-async def state(node: Node) -> Json:
-    """Recent passes, the guard, and the pages that are held."""
+async def state(node: ThisNode) -> Json:
+    """Returns the recent sweeps and canary runs, which fields are off, and the pages that still disagree."""
     router = node.router()
 
     async def read(session: Session) -> Json:
@@ -66,15 +66,15 @@ async def state(node: Node) -> Json:
 
 
 @api.get("/change-probe/{pass_id}")
-async def one_pass(node: Node, pass_id: int) -> Json:
-    """A pass's record so far."""
+async def one_pass(node: ThisNode, pass_id: int) -> Json:
+    """Returns the result so far of one sweep or canary run."""
     return described(await _stored(node, pass_id))
 
 
-async def _stored(node: Node, pass_id: int) -> Pass:
+async def _stored(node: ThisNode, pass_id: int) -> Pass:
     if 0 < pass_id < 2**63 and (run := await node.store.read(lambda session: passes.get(session, pass_id))):
         return run
-    raise HTTPException(404, f"there is no pass {pass_id}")
+    raise HTTPException(404, f"no sweep or canary run has the id {pass_id}")
 
 
 def described(run: Pass) -> Json:

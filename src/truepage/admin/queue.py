@@ -1,4 +1,4 @@
-"""The state of the whole, and filing work."""
+"""Handles the calls that report overall counts, pause rendering, and queue or delete pages."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -8,12 +8,11 @@ from fastapi import APIRouter
 from pydantic import model_validator
 
 from truepage.admin import incidents
-from truepage.admin.context import Body, Context, Node
+from truepage.admin.context import Body, Context, ThisNode
 from truepage.admin.json_format import Json, to_json
 from truepage.db import nodes, totals
 from truepage.db.session import BATCH, Session
 from truepage.invalidation import commands, scopes, webhook
-from truepage.model.routes import Address
 from truepage.rendering import queue
 
 api = APIRouter()
@@ -26,7 +25,7 @@ class Urls(Body):
 class UrlsOrScope(Body):
     urls: list[str] | None = None
     scope: str | None = None
-    """`all`, or a route's label."""
+    """The pages to render. It is `all`, or a route's label."""
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
@@ -40,8 +39,8 @@ class Pause(Body):
 
 
 @api.get("/overview")
-async def overview(node: Node) -> Json:
-    """Current counts for the whole cluster. `queue.due` could be leased now, a pause aside."""
+async def overview(node: ThisNode) -> Json:
+    """Returns the present counts for all nodes. `queue.due` counts the pages that are due, even during a pause."""
 
     async def read(session: Session) -> Json:
         counts = (await totals.counts(session))._asdict()
@@ -59,36 +58,35 @@ async def overview(node: Node) -> Json:
 
 
 @api.post("/queue")
-async def pause(node: Node, body: Pause) -> Json:
+async def pause(node: ThisNode, body: Pause) -> Json:
     """Pauses or resumes all rendering. Renders under way finish."""
     await node.store.write(lambda session: queue.set_paused(session, body.paused))
     return {"paused": body.paused}
 
 
 @api.post("/revalidate")
-async def revalidate(node: Node, body: UrlsOrScope) -> Json:
-    """Renders the URLs now, or a scope behind urgent work. Their copies serve meanwhile."""
+async def revalidate(node: ThisNode, body: UrlsOrScope) -> Json:
+    """Queues renders of the URLs at once, or of a scope behind urgent work. Their copies are served meanwhile."""
     if body.scope is not None:
-        return {"filed": await node.to_the_end(commands.revalidate_scope(node.store, node.scope(body.scope)))}
-    return await node.to_the_end(_file(node, body.urls or [], commands.revalidate))
+        return {"filed": await node.run_to_completion(commands.revalidate_scope(node.store, node.scope(body.scope)))}
+    return await node.run_to_completion(_apply_to_urls(node, body.urls or [], commands.revalidate))
 
 
 @api.post("/changed")
-async def changed(node: Node, body: Urls) -> Json:
-    """The origin's webhook: the URLs' copies are wrong, and are withheld until they are rendered again."""
-    return await node.to_the_end(_file(node, body.urls, webhook.changed))
+async def changed(node: ThisNode, body: Urls) -> Json:
+    """Marks the URLs' copies wrong, and queues renders. Your site calls this as a webhook when pages change."""
+    return await node.run_to_completion(_apply_to_urls(node, body.urls, webhook.changed))
 
 
 @api.post("/forget")
-async def forget(node: Node, body: Urls) -> Json:
-    """Deletes the URLs' targets and copies. A sitemap or a crawler can bring one back."""
-    done = await node.to_the_end(_file(node, body.urls, commands.forget))
+async def forget(node: ThisNode, body: Urls) -> Json:
+    """Stops tracking the URLs, and deletes their copies. A sitemap or a crawler can bring one back."""
+    done = await node.run_to_completion(_apply_to_urls(node, body.urls, commands.forget))
     return {"forgotten": done["filed"], "rejected": done["rejected"]}
 
 
-async def _file(node: Context, urls: Sequence[str], filing: Callable[..., Awaitable[None]]) -> Json:
-    addresses: list[Address]
+async def _apply_to_urls(node: Context, urls: Sequence[str], command: Callable[..., Awaitable[None]]) -> Json:
     addresses, rejected = node.addresses(urls)
     for start in range(0, len(addresses), BATCH):
-        await node.store.write(partial(filing, router=node.router(), addresses=addresses[start : start + BATCH]))
+        await node.store.write(partial(command, router=node.router(), addresses=addresses[start : start + BATCH]))
     return {"filed": len(addresses), "rejected": rejected}

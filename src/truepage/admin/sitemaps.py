@@ -1,8 +1,8 @@
-"""Adding, reading and forgetting sitemaps."""
+"""Handles the calls that add, list and remove sitemaps."""
 
 from fastapi import APIRouter, HTTPException
 
-from truepage.admin.context import Body, Node
+from truepage.admin.context import Body, ThisNode
 from truepage.admin.json_format import Json, to_json
 from truepage.logs import masked
 from truepage.model import urls
@@ -15,29 +15,30 @@ api = APIRouter()
 class NewSitemap(Body):
     url: str
     wait: bool = False
-    """Reply when the walk ends, with what it found."""
+    """Set to true to reply only when the sitemap has been read, with what it listed."""
 
 
 @api.post("/sitemaps")
-async def add(node: Node, body: NewSitemap) -> Json:
+async def add(node: ThisNode, body: NewSitemap) -> Json:
     """Reads a sitemap now, and daily from now on."""
-    url = _tidy(body.url)
+    url = _normalised(body.url)
     await node.store.write(lambda session: sitemap_storage.add(session, url, configured=False))
     if body.wait:
-        return dict(masked(to_json(await node.to_the_end(node.sitemaps.walk(url)))))
+        return dict(masked(to_json(await node.run_to_completion(node.sitemaps.walk(url)))))
     node.spawn(node.sitemaps.walk(url))
     return {"url": masked(url)}
 
 
 @api.get("/sitemaps")
-async def known(node: Node) -> Json:
+async def known(node: ThisNode) -> Json:
+    """Lists the sitemaps, each with the result of its last reading."""
     return {"sitemaps": masked(to_json(await node.store.read(sitemap_storage.known)))}
 
 
 @api.delete("/sitemaps")
-async def forget(node: Node, url: str) -> Json:
-    """Stops reading a sitemap. Its URLs stay as targets, unlisted."""
-    given, listed = _tidy(url), [sitemap.url for sitemap in await node.store.read(sitemap_storage.known)]
+async def forget(node: ThisNode, url: str) -> Json:
+    """Stops reading a sitemap. Its URLs are still tracked, but no longer count as listed."""
+    given, listed = _normalised(url), [sitemap.url for sitemap in await node.store.read(sitemap_storage.known)]
     meant = [given] if given in listed else [one for one in listed if masked(one) == given] or [given]
     if len(meant) > 1:
         advice = "name one by its whole URL, in DELETE /prerender_admin/sitemaps?url="
@@ -45,12 +46,12 @@ async def forget(node: Node, url: str) -> Json:
     [url] = meant
     if url in node.router().settings.sitemaps:
         raise HTTPException(400, f"{masked(url)} is in the `sitemaps` setting; remove it there")
-    if not await node.to_the_end(node.sitemaps.forget(url)):
+    if not await node.run_to_completion(node.sitemaps.forget(url)):
         raise HTTPException(404, f"{masked(url)} is not a known sitemap")
     return {"url": masked(url), "forgotten": True}
 
 
-def _tidy(url: str) -> str:
+def _normalised(url: str) -> str:
     if not (parsed := urls.parse(url)):
         raise HTTPException(400, f"url: {WHY_BAD['url-invalid']}")
     if len(str(parsed)) > urls.MAX_URL_BYTES:

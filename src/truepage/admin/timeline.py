@@ -1,4 +1,4 @@
-"""A URL's timeline: its renders, what differed, and which bot was given which copy, in plain sentences."""
+"""Writes a URL's timeline in plain sentences: its renders, what differed, and which crawler got which copy."""
 
 from collections.abc import Sequence
 from operator import itemgetter
@@ -18,105 +18,97 @@ from truepage.model.routes import Address
 _SHOWN = 100
 _EVENTS_READ = 500
 _SAME_INSTANT = 1e-3
+# Each kind of event has a tone and a sentence, which can name `by` and the event's own fields.
+_EVENTS = {
+    "caught-up": ("good", "{by} saw a change that the page already showed."),
+    "held": ("warn", "A new render still differs from the site's data. It is served, and will be rendered again."),
+    "pardon": ("good", "The copy is served again, because the comparison that withdrew it proved faulty."),
+    "verified": ("good", "{by} found the copy right, so it is served again."),
+    "unproven": ("info", "{by} could not show that the copy has all of the rule's values, so a render was queued."),
+    "gone": ("warn", "{by} found no data for the page, so a render was queued."),
+    "moved": ("warn", "{by} saw the product move."),
+    "adopted": ("info", "{by} named this as the product's URL, so a render was queued."),
+    "alive": ("warn", "{by} found that the page is back, so its stored 404 was deleted."),
+    "unwanted": ("info", "The page was deleted, because no sitemap lists it and nobody had asked for it lately."),
+    "forgotten": ("info", "An operator deleted the page from the store."),
+    "cleared": ("warn", "A cache clear removed the page's copies."),
+    "revalidate": ("info", "A new render was queued."),
+    "invalidated": ("warn", "{by} withdrew every copy in the scope “{scope}”."),
+    "invalidation-undone": ("info", "An invalidation of the scope “{scope}” was undone."),
+}
 
 
-class Story(NamedTuple):
+class Timeline(NamedTuple):
     entries: list[Json]
-    """The latest first. Each has `at`, `kind`, `tone`, `text` and `lines`, and its own details."""
+    """The entries, with the latest first. Each has `at`, `kind`, `tone`, `text`, `lines` and its own details."""
     sampled: bool
     continues_before: float | None
 
 
-async def of(session: Session, address: Address, before: float) -> Story:
+async def of(session: Session, address: Address, before: float) -> Timeline:
     scopes = map(timeline_id, (EVERY_ROUTE, address.route.label))
     events = await history.events(session, [address.id, *scopes], before, _EVENTS_READ)
     # What was found later says whether a serve was wrong.
     known = events + await history.events(session, [address.id], session.now + 1, _EVENTS_READ)
-    entries = [event | _told(event) for event in events[: _SHOWN + 1]]
+    entries = [event | _describe(event) for event in events[: _SHOWN + 1]]
     entries += [_served(served, known) for served in await history.serves(session, address.id, before, _SHOWN + 1)]
     entries.sort(key=lambda entry: -entry["at"])
     # Events of one transaction share an instant, and stay on one page.
     last = entries[_SHOWN - 1]["at"] if len(entries) > _SHOWN else None
     shown = [entry | {"at": instant(entry["at"])} for entry in entries if last is None or entry["at"] >= last]
     sampled = await analytics.read(session, analytics.SPANS["30d"], TIMELINE_SKIPPED.name)
-    return Story(shown, bool(sampled), last)
+    return Timeline(shown, bool(sampled), last)
 
 
-def _sentence(tone: str, text: str, lines: Sequence[str] = ()) -> Json:
-    return {"tone": tone, "text": text, "lines": list(lines)}
+def _entry(tone: str, text: str, lines: Sequence[str] = ()) -> Json:
+    """Ends each line as a sentence, so that `truepage explain` can join them."""
+    return {"tone": tone, "text": text, "lines": [line if line[-1] in ".!?" else f"{line}." for line in lines]}
 
 
-def _told(event: Json) -> Json:
-    by = labels.ASKERS.get(asker := str(event.get("by")), asker)
-    changes = [
-        _change(name, *values, encoded=event["kind"] != "render") for name, values in event.get("changed", {}).items()
-    ]
-    match event["kind"]:
+def _describe(event: Json) -> Json:
+    kind, by = event["kind"], _capital(_source(event))
+    changes = [_change(name, *values, encoded=kind != "render") for name, values in event.get("changed", {}).items()]
+    match kind:
         case "render":
             return _render(event, changes)
         case "trigger":
             differing = ", ".join(dict.fromkeys(map(labels.fact, event.get("differing", ()))))
             why = f"found that the page's {differing} differed from the site's" if differing else "reported a change"
-            return _sentence("bad", f"{_capital(by)} {why}. The copy was withdrawn, to be rendered again.", changes)
+            return _entry("bad", f"{by} {why}. The copy was withdrawn, to be rendered again.", changes)
         case "served-wrong":
-            span = labels.duration(event["at"] - event["rightAt"])
+            span, right_at = labels.duration(event["at"] - event["rightAt"]), labels.moment(event["rightAt"])
             what = f"The {event['device']} copy was wrong in its {labels.fact(event['field'])}"
-            return _sentence(
-                "bad", f"{what} for up to {span}: it was last known right at {labels.moment(event['rightAt'])}."
-            )
-        case "caught-up":
-            return _sentence("good", f"{_capital(by)} saw a change that the page already showed.", changes)
-        case "held":
-            return _sentence("warn", "A new render still differs from the site's data. It is served, and retried.")
-        case "pardon":
-            return _sentence("good", "The copy is served again: the comparison that withdrew it proved faulty.")
-        case "verified":
-            return _sentence("good", f"{_capital(by)} found the copy right, so it is served again.")
-        case "unproven":
-            why = "could not show that the copy has every value that the rule watches"
-            return _sentence("info", f"{_capital(by)} {why}, so a new render was asked for.")
-        case "gone":
-            return _sentence("warn", f"{_capital(by)} found no data for the page, so a new render was asked for.")
+            return _entry("bad", f"{what} for up to {span}. It was last known to be right at {right_at}.")
         case "moved":
-            return _sentence(
-                "warn", f"{_capital(by)} saw the product move.", [f"{event['was']} → {event['canonical']}"]
-            )
-        case "adopted":
-            return _sentence("info", f"{_capital(by)} named this as the product's URL, so it was filed for a render.")
-        case "alive":
-            return _sentence("warn", f"{_capital(by)} found the page back, and its stored 404 was dropped.")
-        case "unwanted":
-            return _sentence("info", "It was deleted, as no sitemap lists it and nobody had asked for it lately.")
-        case "forgotten":
-            return _sentence("info", "An operator deleted it from the store.")
-        case "cleared":
-            return _sentence("warn", "Its copies were removed by a cache clear.")
-        case "revalidate":
-            return _sentence("info", "A new render was asked for.")
-        case "invalidated":
-            reason = [event["reason"]] if "reason" in event else []
-            return _sentence("warn", f"{_capital(by)} withdrew every copy in the scope “{event['scope']}”.", reason)
-        case "invalidation-undone":
-            return _sentence("info", f"The withdrawal of the scope “{event['scope']}” was undone.")
-    return _sentence("info", f"{_capital(event['kind'].replace('-', ' '))}.")
+            lines = [f"Its URL changed from {event['was']} to {event['canonical']}"]
+        case "invalidated" if "reason" in event:
+            lines = [f"The reason was “{event['reason']}”"]
+        case _:
+            lines = changes if kind == "caught-up" else []
+    tone, sentence = _EVENTS.get(kind, ("info", f"{_capital(kind.replace('-', ' '))}."))
+    return _entry(tone, sentence.format_map(event | {"by": by}), lines)
+
+
+def _source(event: Json) -> str:
+    return labels.SOURCES.get(by := str(event.get("by")), by)
 
 
 def _render(event: Json, changes: list[str]) -> Json:
-    outcome = labels.RENDERS.get(event["outcome"], event["outcome"])
+    outcome = labels.RENDERS.get(event["outcome"], str(event["outcome"]))
     tone = "bad" if "error" in event else "good" if event["outcome"] == "stored" else "warn"
     lines = changes or [f"It says: {event['says']}"] if "says" in event else changes
     if event.get("despite200"):
         lines = ["The site answered 200, but showed its not-found screen or had no data for the page."]
-    return _sentence(
-        tone,
-        f"Render for {event['device']} {outcome}.",
-        [*lines, *(event[name] for name in ("error", "destination") if name in event)],
-    )
+    details = {"error": "The error was:", "destination": "It points to"}
+    lines += [f"{opening} {event[name]}" for name, opening in details.items() if name in event]
+    verb = "" if outcome.startswith("failed") else "was "
+    return _entry(tone, f"The {event['device']} render {verb}{outcome}.", lines)
 
 
 def _change(name: str, old: object, new: object, *, encoded: bool) -> str:
-    label = f"At the site, {name}" if encoded else _capital(labels.fact(name))
-    return f"{label}: {' → '.join(labels.value(_decoded(side) if encoded else side) for side in (old, new))}"
+    label = f"At the site, {name}" if encoded else f"The {labels.fact(name)}"
+    before, after = (labels.value(_decoded(side) if encoded else side) for side in (old, new))
+    return f"{label} changed from {before} to {after}"
 
 
 def _decoded(text: object) -> object:
@@ -130,43 +122,36 @@ def _decoded(text: object) -> object:
 def _served(served: Served, events: Sequence[Json]) -> Json:
     who = "An unknown crawler" if served.bot == "other" else _capital(served.bot)
     times = f", {labels.number(served.times)} times up to {labels.moment(served.last_at)}" if served.times > 1 else ""
-    given = (
-        labels.ANSWERS.get(served.detail)
-        or f"no prerendered page, as {labels.NO_RENDER.get(served.detail, served.detail)}"
-    )
+    why_not = labels.NO_RENDER.get(served.detail, served.detail)
+    given = labels.ANSWERS.get(served.detail, f"no prerendered page, as {why_not}")
     if served.detail == "entity":
         given = "this page's copy, for another of the product's URLs"
     own = [event for event in events if event.get("device") == served.device]
     source = next((event for event in own if abs(event.get("readAt", 0) - served.read_at) < _SAME_INSTANT), {})
-    lines = []
-    if served.read_at:
-        lines.append(
-            f"The copy of {labels.moment(served.read_at)}" + (f" said: {source['says']}" if "says" in source else ".")
-        )
+    content = f"said: {source['says']}" if "says" in source else "was served"
+    lines = [f"The copy of {labels.moment(served.read_at)} {content}"] if served.read_at else []
     right_at = max(served.read_at, served.confirmed_at)
     found = next(
         (event for event in own if served.read_at and abs(event.get("rightAt", 0) - right_at) < _SAME_INSTANT), None
     )
     if found:
         fact, when = labels.fact(found["field"]), labels.moment(found["at"])
-        lines.append(f"Its {fact} may already have been wrong: that was found at {when}.")
+        lines.append(f"Its {fact} may already have been wrong. That was found at {when}.")
     withdrawal = None if found else _unexplained_withdrawal(served, events)
     if withdrawal:
-        when, by = labels.moment(withdrawal["at"]), labels.ASKERS.get(withdrawal["by"], withdrawal["by"])
+        when, by = labels.moment(withdrawal["at"]), _source(withdrawal)
         lines.append(f"That copy was withdrawn at {when}, when {by} reported a change, which may have come earlier.")
     details = {"device": served.device, "bot": served.bot, "detail": served.detail, "times": served.times}
     details |= {"lastAt": instant(served.last_at), "copyReadAt": instant(served.read_at), "maybeWrong": bool(found)}
     tone = "bad" if found else "warn" if withdrawal else "plain"
-    sentence = _sentence(tone, f"{who} ({served.device}) was given {given}{times}.", lines)
-    return {"at": served.first_at, "kind": "served", **details, **sentence}
+    entry = _entry(tone, f"{who} ({served.device}) was given {given}{times}.", lines)
+    return {"at": served.first_at, "kind": "served", **details, **entry}
 
 
 def _unexplained_withdrawal(served: Served, events: Sequence[Json]) -> Json | None:
-    """The webhook, or a slot with no field, condemns a copy without saying when it was last right."""
-    later = sorted(
-        (event for event in events if served.read_at and event["at"] >= served.first_at), key=itemgetter("at")
-    )
-    for event in later:
+    """Finds a later withdrawal that can't say when the copy was last right, such as one by the webhook."""
+    later = (event for event in events if served.read_at and event["at"] >= served.first_at)
+    for event in sorted(later, key=itemgetter("at")):
         if event["kind"] == "trigger" and served.device in event.get("devices", [served.device]):
             return None if event.get("differing") else event
         if event.get("device") == served.device and event.get("readAt", 0) > served.read_at + _SAME_INSTANT:

@@ -1,4 +1,4 @@
-"""The console's buttons. Each makes the admin API's own call, and returns to the page that it was on."""
+"""Handles the console's buttons. Each makes the admin API's own call, and returns to the page that it was on."""
 
 from fastapi import APIRouter, HTTPException, Request
 from starlette.datastructures import URL
@@ -6,7 +6,7 @@ from starlette.responses import RedirectResponse, Response
 
 from truepage.admin import incidents, invalidations, probe, queue, sitemaps
 from truepage.admin.console.sign_in import own_path, submitted
-from truepage.admin.context import Body, Node
+from truepage.admin.context import Body, ThisNode
 from truepage.admin.credentials import same
 
 routes = APIRouter()
@@ -14,8 +14,8 @@ routes = APIRouter()
 DONE = {
     "pause": "Rendering is paused. Renders under way will finish.",
     "resume": "Rendering has resumed.",
-    "pass": "The pass has started.",
-    "render": "The page is filed for a new render. Its copies serve meanwhile.",
+    "pass": "The checks have started.",
+    "render": "The page is queued for a new render. Its copies are served meanwhile.",
     "sitemap": "The sitemap is being read.",
     "forget": "The sitemap is no longer read. Its pages stay.",
     "invalidate": "The copies are withdrawn.",
@@ -25,18 +25,16 @@ DONE = {
 }
 
 
-class _Row(Body):
+class _Undo(Body):
     scope: str
     id: int
 
 
 @routes.post("/do/{action}")
-async def act(request: Request, node: Node, action: str) -> Response:
+async def act(request: Request, node: ThisNode, action: str) -> Response:
     fields = await submitted(request)
     if not same(fields.pop("key", ""), request.state.form_key):
-        raise HTTPException(
-            403, "This form did not come from your console, so nothing was changed. Reload and try again."
-        )
+        raise HTTPException(403, "This form is not from your console, so nothing was changed. Reload and try again.")
     back = URL(own_path(fields.pop("back", None))).remove_query_params(["done", "scope", "reason", "verifiable"])
     match action:
         case "pause" | "resume":
@@ -52,7 +50,7 @@ async def act(request: Request, node: Node, action: str) -> Response:
         case "invalidate":
             await invalidations.invalidate(node, invalidations.Invalidate.model_validate(fields))
         case "undo":
-            row = _Row.model_validate(fields)
+            row = _Undo.model_validate(fields)
             if (await invalidations.undo(node, row.scope, row.id))["remaining"]:
                 action = "undo-one"
         case "accept":

@@ -1,4 +1,4 @@
-"""Stacked bars, laid out for a template to draw as SVG."""
+"""Lays out stacked bars, which a template draws as SVG."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from truepage.metrics.instruments import Instrument
 _MOST_SERIES = 7
 _TICKS = 4
 _PALETTE = ("blue", "teal", "violet", "amber", "pink", "green", "orange", "red")
-# A name has one colour wherever it appears: green for the good, warm for what needs a look.
+# A name has one colour wherever it appears: green for a good outcome, and warm for one that needs a look.
 _COLOURS = {
     "green": "fresh stored unchanged served same",
     "teal": "verified would-serve new rebaselined redirect",
@@ -36,7 +36,7 @@ class Series(NamedTuple):
 class Bar(NamedTuple):
     title: str
     parts: list[tuple[str, float, float]]
-    """Each one's colour, top and height, in hundredths of the chart's height."""
+    """The colour, top and height of each part, in hundredths of the chart's height."""
 
 
 class Chart(NamedTuple):
@@ -53,7 +53,7 @@ def over_time(figures: Figures, metric: Instrument, label: str) -> Chart:
 
 
 def stacked(values: Mapping[str, Sequence[float]], start: float, step: float) -> Chart:
-    """`values` come largest first, and the smallest are drawn as one."""
+    """Takes the series with the largest first, and draws the smallest ones together as "others"."""
     shown = {name: counts for name, counts in values.items() if any(counts)}
     if len(shown) > _MOST_SERIES + 1:
         rest = [shown.pop(name) for name in list(shown)[_MOST_SERIES:]]
@@ -78,14 +78,14 @@ def stacked(values: Mapping[str, Sequence[float]], start: float, step: float) ->
 def _colours(names: list[str]) -> dict[str, str]:
     spare = [colour for colour in _PALETTE if colour not in map(_COLOUR_OF.get, names)]
     chosen = {name: _COLOUR_OF.get(name) for name in names}
-    # In the order of their names, so that two that swap ranks keep their colours.
+    # Colours are given in the order of the names, so that two that swap ranks keep their colours.
     for name in sorted(name for name, colour in chosen.items() if not colour):
         chosen[name] = spare.pop(0) if spare else "grey"
     return {name: str(colour) for name, colour in chosen.items()}
 
 
 def _round_up(most: float) -> float:
-    """To a number whose half is whole too."""
+    """Rounds up to a number whose half is whole too."""
     magnitude = 10 ** math.floor(math.log10(max(most, 1)))
     return float(next(top for times in (1, 2, 3, 4, 6, 8, 10) if (top := times * magnitude) >= most and top % 2 == 0))
 

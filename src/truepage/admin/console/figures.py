@@ -1,4 +1,4 @@
-"""The cluster's figures over one range of time, and its vitals now."""
+"""Sums all nodes' counters over one range of time, and holds the gauges' present values."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -16,7 +16,7 @@ class Figures:
     def __init__(self, span: Span, now: float, readings: gauges.GaugeValues) -> None:
         self.span = span
         self.now = now
-        self._vitals = readings
+        self._gauges = readings
         self._rows: dict[Instrument, list[tuple[int, Labels, float]]] = {}
         self._sums: dict[Instrument, dict[Labels, float]] = {}
 
@@ -25,29 +25,27 @@ class Figures:
         figures = cls(span, session.now, await gauges.read(session, router))
         for metric in metrics:
             sums = figures._sums[metric] = defaultdict(float)
-            figures._rows[metric] = list(await analytics.read(session, span, metric.name))
+            figures._rows[metric] = await analytics.read(session, span, metric.name)
             for _, labels, value in figures._rows[metric]:
                 sums[labels] += value
         return figures
 
     def gauge(self, gauge: Gauge) -> float:
-        return self._vitals[gauge]
+        return self._gauges[gauge]
 
     def matching(self, metric: Instrument, where: dict[str, Where]) -> Iterator[tuple[Labels, float]]:
         wanted = [(metric.labels.index(name), [one] if isinstance(one, str) else one) for name, one in where.items()]
         return (row for row in self._sums[metric].items() if all(row[0][place] in values for place, values in wanted))
 
     def _counts(self, metric: Instrument, where: dict[str, Where]) -> Iterator[tuple[Labels, float]]:
-        """Of a histogram, how many observations there were."""
-        return (
-            row for row in self.matching(metric, where) if not (isinstance(metric, Histogram) and row[0][-1] == "sum")
-        )
+        """Yields the matching rows without a histogram's sums, so that they add up to its number of observations."""
+        return (row for row in self.matching(metric, where) if not _is_sum(metric, row[0]))
 
     def total(self, metric: Instrument, **where: Where) -> float:
         return sum(value for _, value in self._counts(metric, where))
 
     def by(self, metric: Instrument, label: str, **where: Where) -> dict[str, float]:
-        """The largest first."""
+        """Returns the total for each value of the label, with the largest first."""
         place, sums = metric.labels.index(label), defaultdict[str, float](float)
         for labels, value in self._counts(metric, where):
             sums[labels[place]] += value
@@ -57,20 +55,16 @@ class Figures:
         place = metric.labels.index(label)
         series = {name: [0.0] * (self.span.buckets + 1) for name in self.by(metric, label)}
         for bucket, labels, value in self._rows[metric]:
-            if not (isinstance(metric, Histogram) and labels[-1] == "sum"):
+            if not _is_sum(metric, labels):
                 series[labels[place]][bucket] += value
         return series
 
     def mean(self, histogram: Histogram, **where: Where) -> float | None:
-        count = self.total(histogram, **where)
-        return (
-            sum(value for labels, value in self.matching(histogram, where) if labels[-1] == "sum") / count
-            if count
-            else None
-        )
+        sums = (value for labels, value in self.matching(histogram, where) if _is_sum(histogram, labels))
+        return share(sum(sums), self.total(histogram, **where))
 
     def quantile(self, histogram: Histogram, share: float, **where: Where) -> float | None:
-        """Estimated within its bucket, as Prometheus does."""
+        """Estimates the quantile within its bucket, as Prometheus does."""
         counts = defaultdict[str, float](float)
         for labels, value in self._counts(histogram, where):
             counts[labels[-1]] += value
@@ -82,6 +76,10 @@ class Figures:
                 return low + (float(bucket) - low) * rank / counts[bucket]
             rank, low = rank - counts[bucket], float(bucket)
         return None
+
+
+def _is_sum(metric: Instrument, labels: Labels) -> bool:
+    return isinstance(metric, Histogram) and labels[-1] == "sum"
 
 
 def share(part: float, whole: float) -> float | None:

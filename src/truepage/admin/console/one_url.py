@@ -1,4 +1,4 @@
-"""Why one URL got its answer."""
+"""Shows why one URL got its answer."""
 
 from typing import Annotated
 
@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from truepage.admin import explain
 from truepage.admin.console.actions import DONE
-from truepage.admin.console.rendering import SAFETY, page
-from truepage.admin.context import Node
+from truepage.admin.console.rendering import SECURITY_HEADERS, page
+from truepage.admin.context import ThisNode
 from truepage.config.values import Device
 from truepage.db.session import Session
 
@@ -21,7 +21,7 @@ _HTML_SHOWN = 20_000
 @routes.get("/url")
 async def show(
     request: Request,
-    node: Node,
+    node: ThisNode,
     url: str = "",
     before: Annotated[float | None, Query(gt=0, lt=1e11)] = None,
     done: str = "",
@@ -35,21 +35,20 @@ async def show(
 
 
 @routes.get("/url/source")
-async def source(node: Node, url: str, device: Device) -> Response:
-    """As text, never as a page: it is the site's markup, on the console's origin."""
+async def source(node: ThisNode, url: str, device: Device) -> Response:
+    """Sends the stored HTML as text, because the site's markup must never run on the console's origin."""
     if (html := await _stored_html(node, url, device)) is None:
         raise HTTPException(404, "There is no stored copy of this URL for that device.")
-    return Response(
-        html, media_type="text/plain", headers={"Content-Security-Policy": "sandbox; default-src 'none'", **SAFETY}
-    )
+    headers = {"Content-Security-Policy": "sandbox; default-src 'none'", **SECURITY_HEADERS}
+    return Response(html, media_type="text/plain", headers=headers)
 
 
-async def _stored_html(node: Node, url: str, device: Device) -> bytes | None:
+async def _stored_html(node: ThisNode, url: str, device: Device) -> bytes | None:
     address = node.router().locate(url)
 
     async def read(session: Session) -> bytes | None:
         copy = None if isinstance(address, str) else (await session.page(address)).copies.get(device)
-        found = await session.sql.rows("body", hash=copy.body) if copy and copy.body else ()
-        return bytes(igzip.decompress(found[0][0])) if found else None
+        found = await session.column(bytes, "body", hash=copy.body) if copy and copy.body else ()
+        return bytes(igzip.decompress(found[0])) if found else None
 
     return await node.store.read(read)

@@ -1,4 +1,4 @@
-"""Are crawlers getting the truth, and does anything need doing?"""
+"""Shows whether crawlers are getting pages that are right, and what needs attention."""
 
 from truepage.admin import page_search
 from truepage.admin.analytics import Span
@@ -17,14 +17,15 @@ async def view(session: Session, router: Router, span: Span) -> Json:
     figures = await Figures.read(
         session, router, span, metric.SERVES, metric.WRONG_SERVES, metric.RENDERS_SAVED, *alerts.READS
     )
-    requests, lately = figures.total(metric.SERVES), await page_search.right_since(session, session.now - 86400)
+    requests = figures.total(metric.SERVES)
+    right, sampled = await page_search.right_since(session, session.now - 86400)
     return {
         "sites": router.settings.sites,
         "probing": bool(router.rules),
         "requests": requests,
         "from_a_copy": share(figures.total(metric.SERVES, detail=FROM_A_COPY), requests),
-        "confirmed": share(*lately),
-        "sampled": lately.sampled,
+        "confirmed": share(right, sampled),
+        "sampled": sampled,
         "copies": figures.gauge(metric.COPIES),
         "targets": figures.gauge(metric.TARGETS),
         "wrong_serves": figures.total(metric.WRONG_SERVES),
@@ -34,5 +35,5 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         "store_up": figures.gauge(metric.STORE_UP),
         "chart": charts.over_time(figures, metric.SERVES, "detail"),
         "nodes": await nodes.live_nodes(session),
-        "notices": await alerts.notices(session, router, figures),
+        "alerts": await alerts.current(session, router, figures),
     }

@@ -1,4 +1,4 @@
-"""Finding pages and exporting them; sitemaps; invalidations."""
+"""Shows the search for pages with its CSV export, the sitemaps and the invalidations."""
 
 import csv
 import io
@@ -15,8 +15,8 @@ from starlette.responses import Response, StreamingResponse
 from truepage.admin import page_search
 from truepage.admin.console.actions import DONE
 from truepage.admin.console.queue import FAILING
-from truepage.admin.console.rendering import SAFETY, page
-from truepage.admin.context import Node
+from truepage.admin.console.rendering import SECURITY_HEADERS, page
+from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json, instant
 from truepage.config.settings import EVERY_ROUTE
 from truepage.db import totals
@@ -35,16 +35,16 @@ STATES: dict[str, tuple[str, tuple[str, ...]]] = {
     "good": ("Good", ("good",)),
     "wrong": ("Known wrong", ("wrong", "wrong-failing")),
     "failing": ("Failing", FAILING),
-    "held": ("Held", ("held",)),
+    "held": ("Still differs", ("held",)),
     "pending": ("Not rendered yet", ("pending",)),
-    "suppressed": ("Not kept", ("suppressed",)),
+    "suppressed": ("Skipped", ("suppressed",)),
     "orphaned": ("Outside the settings", ("orphaned",)),
 }
 _SHOWN = 25
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
-class Listed(NamedTuple):
+class PageRow(NamedTuple):
     url: str
     title: str
     state: str
@@ -55,14 +55,12 @@ class Listed(NamedTuple):
     problem: str
 
 
-def _listed(found: Page) -> Listed:
+def _row(found: Page) -> PageRow:
     target = found.target
     assert target
-    newest = max(
-        (copy for copy in found.copies.values() if copy.kind == "render"), key=lambda copy: copy.read_at, default=None
-    )
+    newest = max(filter(None, map(found.rendered, found.copies)), key=lambda copy: copy.read_at, default=None)
     record = unpack(newest.claims.record) if newest and newest.claims.record else Record()
-    return Listed(
+    return PageRow(
         found.key,
         record.title or "",
         str(found.condition()),
@@ -70,22 +68,21 @@ def _listed(found: Page) -> Listed:
         target.route,
         target.crawls,
         instant(newest.read_at if newest else None) or "",
-        target.suppressed or next((turn.error for turn in target.jobs.values() if turn.error), ""),
+        target.suppressed or next((job.error for job in target.jobs.values() if job.error), ""),
     )
 
 
 def _prefixes(typed: str, router: Router) -> list[str]:
-    """What someone types or pastes, as the start of keys. A path is looked for on every site."""
+    """Returns the prefixes of keys that the typed text may mean. A path is looked for on every site."""
     text = typed.strip()[: urls.MAX_URL_BYTES]
     if not text:
         return [""]
-    spellings = [site + text for site in router.settings.sites] if text.startswith("/") else [text]
-    if "://" not in spellings[0]:
-        spellings = [f"https://{text}", f"http://{text}", *(f"{site}/{text}" for site in router.settings.sites)]
-    has_path = [(spelling, spelling.count("/") > 2 and urls.parse(spelling)) for spelling in spellings]
+    guesses = [site + text for site in router.settings.sites] if text.startswith("/") else [text]
+    if "://" not in guesses[0]:
+        guesses = [f"https://{text}", f"http://{text}", *(f"{site}/{text}" for site in router.settings.sites)]
+    parsed = [(guess, guess.count("/") > 2 and urls.parse(guess)) for guess in guesses]
     return [
-        str(url.keeping(None)) if url else quote(spelling.lower(), safe=":/[]", errors="replace")
-        for spelling, url in has_path
+        str(url.keeping(None)) if url else quote(guess.lower(), safe=":/[]", errors="replace") for guess, url in parsed
     ]
 
 
@@ -104,7 +101,7 @@ async def _search(
 @routes.get("/pages")
 async def show(
     request: Request,
-    node: Node,
+    node: ThisNode,
     prefix: str = "",
     state: str = "",
     after: str = "",
@@ -117,12 +114,11 @@ async def show(
 
     async def read(session: Session) -> Json:
         last = await session.existing([after]) if re.fullmatch(r"[0-9a-f]{32}", after) else []
-        found = await _search(
-            session, _prefixes(prefix, router), state, page_search.cursor(last[0]) if last else None, _SHOWN + 1
-        )
+        cursor = page_search.cursor(last[0]) if last else None
+        found = await _search(session, _prefixes(prefix, router), state, cursor, _SHOWN + 1)
         counts = await totals.by_condition(session)
         return {
-            "found": [_listed(one) for one in found[:_SHOWN]],
+            "found": [_row(one) for one in found[:_SHOWN]],
             "more_after": found[_SHOWN - 1].id if len(found) > _SHOWN else None,
             "states": {
                 name: (label, sum(counts.get(one, 0) for one in among)) for name, (label, among) in STATES.items()
@@ -138,26 +134,25 @@ async def show(
 
 
 @routes.get("/pages.csv")
-async def export(node: Node, prefix: str = "", state: str = "") -> Response:
+async def export(node: ThisNode, prefix: str = "", state: str = "") -> Response:
     search = partial(_search, prefixes=_prefixes(prefix, node.router()), state=state, limit=BATCH)
-
-    # Before the reply starts, while a store that is down can still be reported.
+    # The first batch is read before the reply starts, so that a store which is down can still be reported.
     first = await node.store.read(partial(search, after=None))
 
     async def lines(found: list[Page]) -> AsyncIterator[str]:
-        # Without the mark, Excel misreads UTF-8.
-        yield "\ufeff" + _as_csv([Listed._fields])
+        # Excel misreads UTF-8 that has no byte order mark.
+        yield "\ufeff" + _as_csv([PageRow._fields])
         while found:
-            yield _as_csv([_listed(one) for one in found])
+            yield _as_csv([_row(one) for one in found])
             found = await node.store.read(partial(search, after=page_search.cursor(found[-1])))
 
-    headers = {"Content-Disposition": 'attachment; filename="pages.csv"', **SAFETY}
+    headers = {"Content-Disposition": 'attachment; filename="pages.csv"', **SECURITY_HEADERS}
     return StreamingResponse(lines(first), media_type="text/csv", headers=headers)
 
 
 def _as_csv(rows: Iterable[tuple[object, ...]]) -> str:
     """A spreadsheet would run a cell that starts like a formula. A leading apostrophe keeps it text."""
     text = io.StringIO()
-    inert = ([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows)
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(inert)
+    escaped = ([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(escaped)
     return text.getvalue()

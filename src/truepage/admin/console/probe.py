@@ -1,4 +1,4 @@
-"""Passes, what they found, the guard, and the pages that are held."""
+"""Shows the sweeps and canary runs, what they found, which fields are off, and the pages that still disagree."""
 
 from collections import Counter
 
@@ -22,11 +22,9 @@ _HELD_SHOWN = 20
 
 
 async def view(session: Session, router: Router, span: Span) -> Json:
-    figures, rows = (
-        await Figures.read(session, router, span, metric.PROBES),
-        await session.sql.rows("passes_since", since=session.now - span.seconds),
-    )
-    runs = [msgspec.json.decode(state, type=Pass) for (state,) in rows]
+    figures = await Figures.read(session, router, span, metric.PROBES)
+    states = await session.column(str, "passes_since", since=session.now - span.seconds)
+    runs = [msgspec.json.decode(state, type=Pass) for state in states]
     shown = [run for kind in ("sweep", "canary") for run in [one for one in runs if one.kind == kind][:_PASSES_SHOWN]]
     paths = {(rule.label, slot): path for rule in router.rules for slot, path in rule.slots.items()}
     changes, mismatches = Counter[str](), Counter[tuple[str, str]]()
@@ -35,7 +33,6 @@ async def view(session: Session, router: Router, span: Span) -> Json:
             changes.update({f"{rule}: {paths.get((rule, slot), slot)}": count for slot, count in slots.items()})
         for rule, fields in record.field_mismatch.items():
             mismatches.update({(rule, field): count for field, count in fields.items()})
-    held = await session.selected("held_ids", limit=_HELD_SHOWN)
     return {
         "probing": bool(router.rules),
         "dry_run": router.settings.change_probe.dry_run,
@@ -46,6 +43,6 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         "changes": dict(changes.most_common()),
         "mismatches": mismatches,
         "guard": await guard.report(session, router),
-        "held": held,
+        "held": await session.selected("held_ids", limit=_HELD_SHOWN),
         "held_count": (await totals.counts(session)).held,
     }

@@ -1,4 +1,4 @@
-"""What is due, how renders went, and which pages fail."""
+"""Shows what is due, how renders went, and which pages fail."""
 
 from truepage.admin import incidents, page_search
 from truepage.admin.analytics import Span
@@ -20,11 +20,8 @@ async def view(session: Session, router: Router, span: Span) -> Json:
     figures = await Figures.read(
         session, router, span, metric.RENDERS, metric.RENDER_SECONDS, metric.COLLECTED, metric.SITEMAP_FILES
     )
-    counts, conditions, start = (
-        await totals.counts(session),
-        await totals.by_condition(session),
-        session.now // _STEP * _STEP,
-    )
+    counts, conditions = await totals.counts(session), await totals.by_condition(session)
+    start = session.now // _STEP * _STEP
     ahead = [0.0] * (_STEPS + 1)
     for at, count in await totals.due_by_minute(session, session.now + _STEP * _STEPS):
         ahead[max(0, int((at - start) // _STEP))] += count

@@ -1,4 +1,4 @@
-"""Turning a template into a reply. Everything is escaped, and the browser may run and load nothing but our own."""
+"""Turns a template into a reply. Every value is escaped, and the browser may run only our own script and style."""
 
 import base64
 import hashlib
@@ -20,13 +20,13 @@ from truepage.logs import masked
 _STYLE, _SCRIPT = (files(__package__).joinpath(name).read_text("utf-8") for name in ("console.css", "live.js"))
 
 
-def _allowed(content: str) -> str:
+def _csp_hash(content: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
 
 
-SAFETY = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
+SECURITY_HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
 _POLICY = (
-    f"default-src 'none'; style-src {_allowed(_STYLE)}; script-src {_allowed(_SCRIPT)}; img-src data:; "
+    f"default-src 'none'; style-src {_csp_hash(_STYLE)}; script-src {_csp_hash(_SCRIPT)}; img-src data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
@@ -42,13 +42,8 @@ def _seconds(instant: float | str) -> float:
 
 def _relative(instant: float | str) -> str:
     ahead = _seconds(instant) - time.time()
-    return (
-        "now"
-        if abs(ahead) < 1
-        else f"in {labels.duration(round(ahead))}"
-        if ahead > 0
-        else f"{labels.duration(round(-ahead))} ago"
-    )
+    distance = labels.duration(round(abs(ahead)))
+    return "now" if abs(ahead) < 1 else f"in {distance}" if ahead > 0 else f"{distance} ago"
 
 
 _templates = Environment(
@@ -63,22 +58,11 @@ _templates.filters |= {
     "bytes": decimal,
     "masked": masked,
 }
-_templates.globals |= {
-    "style": Markup(_STYLE),
-    "script": Markup(_SCRIPT),
-    "link": link,
-    "words": labels,
-    "spans": SPANS,
-}
+_templates.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "link": link}
+_templates.globals |= {"labels": labels, "spans": SPANS, "span": None, "done": None}
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
-    common = {
-        "request": request,
-        "role": request.state.role,
-        "form_key": request.state.form_key,
-        "span": None,
-        "done": None,
-    }
+    common = {"request": request, "role": request.state.role, "form_key": request.state.form_key}
     html = _templates.get_template(f"{template}.html").render(common | values)
-    return HTMLResponse(html, status, {"Content-Security-Policy": _POLICY, **SAFETY})
+    return HTMLResponse(html, status, {"Content-Security-Policy": _POLICY, **SECURITY_HEADERS})

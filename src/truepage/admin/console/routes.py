@@ -1,4 +1,4 @@
-"""The console's addresses."""
+"""Maps the console's paths to its views."""
 
 from collections.abc import Awaitable, Callable
 
@@ -9,7 +9,7 @@ from truepage.admin import analytics
 from truepage.admin.analytics import Span
 from truepage.admin.console import actions, one_url, overview, pages, probe, queue, sign_in, traffic
 from truepage.admin.console.rendering import page
-from truepage.admin.context import Node
+from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
 from truepage.db.session import Session
 from truepage.model.routes import Router
@@ -23,7 +23,7 @@ routes = APIRouter()
 
 def _add(name: str, view: View) -> None:
     @routes.get("/" if name == "overview" else f"/{name}")
-    async def show(request: Request, node: Node, range: str = "", done: str = "") -> Response:
+    async def show(request: Request, node: ThisNode, range: str = "", done: str = "") -> Response:
         router = node.router()
 
         async def read(session: Session) -> Json:
@@ -37,7 +37,3 @@ for _name, _view in VIEWS.items():
     _add(_name, _view)
 for _part in (sign_in, actions, pages, one_url):
     routes.include_router(_part.routes)
-
-
-def error_page(request: Request, message: str, status: int) -> Response:
-    return page(request, "error", status, message=message, code=status)

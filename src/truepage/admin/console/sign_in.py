@@ -1,4 +1,4 @@
-"""Signing in to the console, by a link or a token, and out again."""
+"""Signs a browser in to the console, by a link or a token, and out again."""
 
 import re
 from urllib.parse import parse_qsl
@@ -6,15 +6,15 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import RedirectResponse, Response
 
-from truepage.admin.console.rendering import SAFETY, page
-from truepage.admin.context import Node
+from truepage.admin.console.rendering import SECURITY_HEADERS, page
+from truepage.admin.context import ThisNode
 from truepage.admin.credentials import SESSION_LASTS, Role
 
 routes = APIRouter()
 
 
 def cookie_name(request: Request) -> str:
-    """Browsers share cookies between the ports of a host."""
+    """Returns a name with the port in it, because browsers share cookies between the ports of a host."""
     port = re.search(r":(\d{1,5})$", request.headers.get("host", ""))
     return f"truepage{port[1] if port else ''}"
 
@@ -25,7 +25,7 @@ def form(request: Request, problem: str | None = None, then: str | None = None) 
 
 
 async def submitted(request: Request) -> dict[str, str]:
-    """A form's fields, if the browser doesn't say that it came from another site's page."""
+    """Returns a form's fields, unless the browser says that it came from another site's page."""
     if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
         raise HTTPException(403, "This form was sent from another site's page, so nothing was changed.")
     return dict(parse_qsl((await request.body()).decode(errors="replace")))
@@ -36,14 +36,14 @@ def own_path(path: str | None) -> str:
 
 
 @routes.get("/sign-in")
-async def by_link(request: Request, node: Node, code: str = "") -> Response:
+async def by_link(request: Request, node: ThisNode, code: str = "") -> Response:
     if role := node.tokens().role_signed_in("link", code):
         return _signed_in(request, node, role, "/")
     return form(request, "That link has expired. `truepage console` prints a new one." if code else None, "/")
 
 
 @routes.post("/sign-in")
-async def by_token(request: Request, node: Node) -> Response:
+async def by_token(request: Request, node: ThisNode) -> Response:
     fields = await submitted(request)
     if role := node.tokens().role_of(fields.get("token", "")):
         return _signed_in(request, node, role, own_path(fields.get("then")))
@@ -58,8 +58,8 @@ async def sign_out(request: Request) -> Response:
     return reply
 
 
-def _signed_in(request: Request, node: Node, role: Role, then: str) -> Response:
-    reply, secure = RedirectResponse(then, 303, SAFETY), request.headers.get("x-forwarded-proto") == "https"
+def _signed_in(request: Request, node: ThisNode, role: Role, then: str) -> Response:
+    reply, secure = RedirectResponse(then, 303, SECURITY_HEADERS), request.headers.get("x-forwarded-proto") == "https"
     reply.set_cookie(
         cookie_name(request), node.tokens().session(role), SESSION_LASTS, secure=secure, httponly=True, samesite="lax"
     )

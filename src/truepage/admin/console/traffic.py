@@ -1,4 +1,4 @@
-"""What crawlers were given, how spellings were answered, and what was served while wrong."""
+"""Shows what crawlers were given, how a product's other URLs were answered, and what was served while wrong."""
 
 from truepage.admin import page_search
 from truepage.admin.analytics import Span
@@ -13,7 +13,7 @@ from truepage.model.routes import Router
 _FOUND_SHOWN = 5
 _ENTITY_SERVES = {
     "served": "Answered with the product's stored page",
-    "would-serve": "Would have been, but for the dry run",
+    "would-serve": "Would have been answered, but for the dry run",
     "no-prefix": "The URL is not a product's",
     "has-query": "It has a query, which may change the page",
     "has-target": "It has a page, or a 404, of its own",
@@ -23,16 +23,16 @@ _ENTITY_SERVES = {
     "stale": "The product's copy is due for a render",
     "invalidated": "The product's copy is withdrawn",
     "ambiguous": "Several of its URLs have a copy",
-    "unconfirmed": "Its canonical wasn't confirmed lately",
-    "not-self-canonical": "Its copy names another canonical",
+    "unconfirmed": "Its canonical URL wasn't confirmed lately",
+    "not-self-canonical": "Its copy names another canonical URL",
     "error": "The store could not be read",
 }
 _NOT_ADOPTED = {
     "exists": "Already stored",
     "suppressed": "A 404, a redirect or noindex",
-    "recent": "The product adopted a URL lately",
+    "recent": "The product took a new URL lately",
     "refused": "Not on a prerendered route",
-    "capped": "Past the hour's budget",
+    "capped": "Over the hourly limit",
 }
 _READS = (
     metric.SERVES,
@@ -66,7 +66,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
     }
 
 
-def _spread(figures: Figures, histogram: Histogram, **where: str) -> Json:
+def _quantiles(figures: Figures, histogram: Histogram, **where: str) -> Json:
     return {"median": figures.quantile(histogram, 0.5, **where), "p95": figures.quantile(histogram, 0.95, **where)}
 
 
@@ -74,7 +74,7 @@ def _served_wrong(figures: Figures) -> Json:
     seconds = metric.SERVED_WRONG_SECONDS
     detectors = [
         {"name": name, "copies": copies, "serves": figures.total(metric.WRONG_SERVES, detector=name)}
-        | _spread(figures, seconds, detector=name)
+        | _quantiles(figures, seconds, detector=name)
         for name, copies in figures.by(seconds, "detector").items()
     ]
     return {"detectors": detectors, "fields": figures.by(seconds, "field")}
@@ -84,7 +84,7 @@ def _entity_serve(figures: Figures, router: Router) -> Json:
     counts, ingress = figures.by(metric.ENTITY_SERVES, "outcome"), router.settings.ingress
     outcomes = [
         {"name": name, "meaning": meaning, "count": counts.get(name, 0)}
-        | _spread(figures, metric.ENTITY_SERVE_SECONDS, outcome=name)
+        | _quantiles(figures, metric.ENTITY_SERVE_SECONDS, outcome=name)
         for name, meaning in _ENTITY_SERVES.items()
     ]
     on = any(route.serves_entities for route in router.routes.values())
@@ -99,17 +99,17 @@ def _entity_serve(figures: Figures, router: Router) -> Json:
 def _registry(figures: Figures, router: Router) -> Json:
     entities, adoptions = router.settings.entities, figures.by(metric.ADOPTIONS, "outcome")
     on = entities.enabled and any(route.entity_prefix for route in router.routes.values())
-    filed = ("would-adopt", "capped") if entities.adopt.dry_run else ("adopted", "reactivated")
+    queued = ("would-adopt", "capped") if entities.adopt.dry_run else ("adopted", "reactivated")
     return {
         "state": _state(on, entities.adopt.dry_run),
         "reports": figures.by(metric.ENTITY_CANONICALS, "outcome"),
         "moves": figures.by(metric.ENTITY_CANONICALS, "observer", outcome="moved"),
-        "adopted": sum(adoptions.get(outcome, 0) for outcome in filed),
+        "adopted": sum(adoptions.get(outcome, 0) for outcome in queued),
         "not_adopted": {
-            why: adoptions[name] for name, why in _NOT_ADOPTED.items() if name in adoptions and name not in filed
+            why: adoptions[name] for name, why in _NOT_ADOPTED.items() if name in adoptions and name not in queued
         },
     }
 
 
 def _state(on: bool, dry_run: bool) -> str:
-    return "off" if not on else "dry run" if dry_run else "armed"
+    return "off" if not on else "dry run" if dry_run else "on"

@@ -1,4 +1,4 @@
-"""What every request to the admin port passes first: who is asking, whether they may, and the limit on the body."""
+"""Checks who sent each request to the admin port, whether they may make it, and the size of its body."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -9,11 +9,11 @@ from truepage.admin.context import Context
 from truepage.serving.request_bodies import BodyTooLarge, BodyUnfinished, RequestBodies
 
 MAX_BODY_BYTES = 1_000_000
-_OPEN = ("/healthz", "/readyz", "/sign-in", "/sign-out")
-_FOR_PROGRAMS = ("/prerender_admin", "/metrics")
+_PUBLIC_PATHS = ("/healthz", "/readyz", "/sign-in", "/sign-out")
+_API_PATHS = ("/prerender_admin", "/metrics")
 
 
-class Gate:
+class AccessControl:
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
         self._context = context
@@ -26,7 +26,7 @@ class Gate:
         try:
             body = b"" if scope["method"] in ("GET", "HEAD") else await self._bodies.read(receive, MAX_BODY_BYTES)
         except BodyTooLarge:
-            return await JSONResponse({"error": "the body is past the limit of 1 MB"}, 413)(scope, receive, send)
+            return await JSONResponse({"error": "the body is over the limit of 1 MB"}, 413)(scope, receive, send)
         except BodyUnfinished as why:
             return await JSONResponse({"error": str(why)}, 408)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -40,20 +40,20 @@ class Gate:
 
     def _refusal(self, request: Request) -> Response | None:
         tokens, path = self._context.tokens(), request.scope["path"]
-        changes, for_programs = request.method not in ("GET", "HEAD"), path.startswith(_FOR_PROGRAMS)
+        changes, is_api = request.method not in ("GET", "HEAD"), path.startswith(_API_PATHS)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         session = request.cookies.get(sign_in.cookie_name(request), "")
         role = tokens.role_of(token) if scheme.lower() == "bearer" else None
-        if role is None and not (changes and for_programs):
+        if role is None and not (changes and is_api):
             role = tokens.role_signed_in("session", session)
         request.state.role, request.state.form_key = role, tokens.form_key(session)
-        if path in _OPEN:
+        if path in _PUBLIC_PATHS:
             return None
-        if role is None and not for_programs:
+        if role is None and not is_api:
             return sign_in.form(request)
         if role is None:
             problem = {"error": "send the admin token as `Authorization: Bearer <token>`"}
             return JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})
         if changes and role != "full":
-            return JSONResponse({"error": "this token may only look; a change needs admin.token"}, 403)
+            return JSONResponse({"error": "this token is read-only; a change needs admin.token"}, 403)
         return None
