@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from truepage.config.probe import ChangeProbe
-from truepage.config.rules import Rule
+from truepage.config.rules import RuleSettings
 from truepage.config.section import Place, Section
 from truepage.config.settings import Route, Settings
 from truepage.config.values import spell_duration
@@ -29,7 +29,7 @@ def _changed(section: Section, within: Place, why: str, names: Iterable[str] | N
     """Yields a note for each setting that differs from its default. Writing a default out is no mistake."""
     for name in type(section).model_fields if names is None else names:
         declared = type(section).model_fields[name]
-        default = declared.default if isinstance(section, Route | Rule) else getattr(type(section)(), name)
+        default = declared.default if isinstance(section, Route | RuleSettings) else getattr(type(section)(), name)
         if _values(getattr(section, name)) != _values(default):
             yield (*within, str(declared.alias)), f"has no effect, since {why}"
 
@@ -52,7 +52,7 @@ def _intervals(settings: Settings) -> Notes:
             yield ("ingress", "routes", index, "interval"), too_long
 
 
-def _shadowed(entries: Sequence[Route | Rule], within: Place) -> Notes:
+def _shadowed(entries: Sequence[Route | RuleSettings], within: Place) -> Notes:
     earlier: dict[tuple[str | None, str], str] = {}
     for index, entry in enumerate(entries):
         covering = product((None, entry.site), (*_EVERY_PATH, entry.path_pattern.pattern))
@@ -118,7 +118,7 @@ def _probe(probe: ChangeProbe) -> Notes:
         yield from _rule(rule, (*within, "rules", index))
 
 
-def _rule(rule: Rule, within: Place) -> Notes:
+def _rule(rule: RuleSettings, within: Place) -> Notes:
     check, words = rule.page_check, ("available_values", "unavailable_values")
     # A bad entry has a warning of its own, and may be the one that compares stock.
     compares_stock = check.available_from is not None or any(

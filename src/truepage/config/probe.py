@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from truepage.config.rules import Rule
+from truepage.config.rules import RuleSettings
 from truepage.config.section import Conflict, Section, written
 from truepage.config.values import Duration, Timezone, Wait
 
@@ -77,7 +77,7 @@ class ChangeProbe(Section):
     serve_check: ServeCheck = ServeCheck()
     canary: Canary = Canary()
     mapping_guard: MappingGuard = MappingGuard()
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[RuleSettings, ...] = ()
 
     @model_validator(mode="after")
     def _labels_are_distinct(self) -> Self:

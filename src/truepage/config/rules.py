@@ -137,7 +137,7 @@ def _numbered(written: object) -> object:
     return {str(number): path for number, path in enumerate(written)} if isinstance(written, list) else written
 
 
-class Rule(Section):
+class RuleSettings(Section):
     label: Label
     """The rule's name in output and metrics."""
     path_pattern: Pattern
