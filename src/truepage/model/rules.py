@@ -33,7 +33,7 @@ class Field(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Rule:
-    written: declared.Rule
+    written: declared.RuleSettings
     label: str
     slots: dict[str, str]
     ignored: frozenset[str]
@@ -47,7 +47,7 @@ def stock_word(word: str) -> str:
     return _NO_PART_OF_A_WORD.sub("", word.strip().lower())
 
 
-def compile_rule(rule: declared.Rule) -> Rule:
+def compile_rule(rule: declared.RuleSettings) -> Rule:
     headers = {name: value.get_secret_value() for name, value in (rule.request.headers if rule.request else {}).items()}
     signals = [(signal.status, signal.contains, signal.signal) for signal in rule.status_signals]
     checked = rule.page_check.enabled
@@ -62,7 +62,7 @@ def compile_rule(rule: declared.Rule) -> Rule:
     )
 
 
-def _fields(rule: declared.Rule) -> list[Field]:
+def _fields(rule: declared.RuleSettings) -> list[Field]:
     if rule.source == "document":
         # Compared, an ignored fact would disagree whenever it changed.
         watched = [fact for fact in rule.slots if fact not in rule.page_check.ignore_changes]
