@@ -57,7 +57,7 @@ def test_an_operators_day_from_the_command_line(host, serve, location):
     assert "1 (1 listed)" in service.cli("status").stdout
 
     site.files["/price"] = data(12)
-    assert service.cli("revalidate", "all").stdout == "Filed 1 URL.\n"
+    assert service.cli("revalidate", "all").stdout == "Queued 1 URL.\n"
     service.settle()
     explained = json.loads(service.cli("explain", f"{site.url}/item", "--json").stdout)
     assert explained["events"][0]["changed"] == {"h1": ["Costs 10", "Costs 12"]}

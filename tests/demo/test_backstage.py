@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from truepage.demo.backstage.server import Backstage
-from truepage.demo.catalogue import opening_stock
+from truepage.demo.backstage import Backstage
+from truepage.demo.catalogue import initial_products
 from truepage.demo.shop import Shop
 
 KETTLE = "/backstage/products/101"
@@ -37,7 +37,7 @@ async def test_a_visitor_changes_a_product(opened):
 async def test_another_site_changes_nothing(opened, headers):
     shop, http = opened
     assert (await http.post(KETTLE, json={"price": "1"}, headers=headers)).status == 403
-    assert shop.products == opening_stock()
+    assert shop.products == initial_products()
 
 
 @pytest.mark.parametrize(
@@ -56,4 +56,4 @@ async def test_another_site_changes_nothing(opened, headers):
 async def test_a_bad_change_is_refused_whole(opened, body):
     shop, http = opened
     assert (await http.post(KETTLE, data=body, headers={"Origin": shop.url})).status == 400
-    assert shop.products == opening_stock()
+    assert shop.products == initial_products()

@@ -116,7 +116,7 @@ def test_it_tells_its_story_keeps_serving_and_leaves_nothing(start, tmp_path):
     demo.find(r"rendered 4 pages.*\s+/\s+/category/table\s+/product/prd-105/tulip-jug\s+/product/prd-105/water-jug")
     demo.find(r"Old +…/water-jug +Tulip Jug +…/tulip-jug +fresh")
     demo.find(r"Invented +\S+ +Tulip Jug +…/tulip-jug +entity")
-    demo.find(r"suppressed, and answers `entity`")
+    demo.find(r"skipped, and answers `entity`")
     assert "\x1b" not in demo.story
     assert all(len(line) <= 80 for line in demo.story.splitlines() if " -c " not in line and "sign-in?" not in line)
 

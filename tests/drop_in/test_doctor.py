@@ -8,7 +8,7 @@ from support.service import truepage
 from support.site import Reply, page
 
 from truepage.doctor import edge, rendering, site
-from truepage.doctor.outside import ask
+from truepage.doctor.client import fetch
 from truepage.doctor.robots_txt import RobotsTxt
 from truepage.model import urls
 
@@ -19,7 +19,7 @@ def test_a_sound_installation_behind_nginx(stack, tmp_path):
     port = stack.ports["doctor"]
     with edges.nginx(tmp_path, port, stack.service.port, stack.site.port, stack.token):
         done = stack.service.cli("doctor", f"http://127.0.0.1:{port}/page", "--json")
-    levels = {finding["check"]: finding["level"] for finding in json.loads(done.stdout)["findings"]}
+    levels = {diagnosis["check"]: diagnosis["level"] for diagnosis in json.loads(done.stdout)["findings"]}
     sound = dict.fromkeys(["sites", "edge", "ai-crawlers", "loop", "not-found", "render"], "ok")
     assert (done.returncode, levels) == (0, sound | {"sitemaps": "warning"})
 
@@ -47,14 +47,14 @@ def test_a_url_needs_its_scheme(tmp_path):
 )
 async def test_each_fault_of_the_edge_has_its_fix(host, reply, fix):
     url = urls.parse(host({"/": reply}).url)
-    finding = await edge.routed(url, await ask(str(url)), router_for().settings, f"http://127.0.0.1:{free_port()}")
-    assert (finding.level, fix in finding.fix) == ("fault", True)
+    diagnosis = await edge.routed(url, await fetch(str(url)), router_for().settings, f"http://127.0.0.1:{free_port()}")
+    assert (diagnosis.level, fix in diagnosis.fix) == ("fault", True)
 
 
 async def test_an_old_crawler_list_and_a_loop(host):
     old = host({"/": lambda request: page(headers=OURS if "Googlebot" in request.headers["User-Agent"] else {})})
     assert (await edge.ai_crawlers(old.url)).found == "not sent to truepage: GPTBot, ClaudeBot, PerplexityBot"
-    assert (await edge.steps_aside(old.url)).level == "fault"
+    assert (await edge.loop(old.url)).level == "fault"
 
 
 async def test_a_check_that_learned_nothing_does_not_pass(host):
@@ -62,7 +62,7 @@ async def test_a_check_that_learned_nothing_does_not_pass(host):
     busy.find = lambda _: Reply("", 429)
     assert (await site.invented_url(urls.parse(busy.url))).level == "warning"
     busy.close()
-    assert (await edge.steps_aside(busy.url)).level == "warning"
+    assert (await edge.loop(busy.url)).level == "warning"
 
 
 async def test_a_soft_404_and_an_unread_sitemap(host):
@@ -104,4 +104,4 @@ def test_robots_txt_is_read_as_crawlers_read_it(rules, allowed):
     ids=["long", "longer", "many"],
 )
 async def test_a_site_with_large_headers_is_reached(host, headers):
-    assert (await ask(host({"/": page(headers=headers)}).url)).headers.items() >= headers.items()
+    assert (await fetch(host({"/": page(headers=headers)}).url)).headers.items() >= headers.items()

@@ -2,8 +2,7 @@
 
 import pytest
 
-from truepage.learn.choosing import Listing
-from truepage.learn.coverage import coverage_remarks
+from truepage.learn.sitemap import Listing, coverage_remarks
 from truepage.model.routes import Address
 
 SITE = "https://shop.test"
@@ -47,4 +46,4 @@ def test_a_long_list_is_summed_up():
 def test_a_page_that_matches_but_is_no_product_is_named():
     listing = Listing(listed("/kettle-1", "/about"), without_product={f"{SITE}/about"})
     heading, kind = coverage_remarks(listing, SITE, "^/([^/]+)$")
-    assert "seem to be no products" in heading and kind == "  at the top level: 1, such as /about"
+    assert "seem not to be products" in heading and kind == "  at the top level: 1, such as /about"

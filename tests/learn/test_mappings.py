@@ -3,9 +3,9 @@
 import pytest
 
 from truepage.extract.record import Offer, Product, Rating, Record
-from truepage.learn.mappings import findings
-from truepage.learn.replies import Answer, Replies
-from truepage.learn.samples import Sample
+from truepage.learn.mappings import find_slots
+from truepage.learn.replies import Replies, SampleReply
+from truepage.learn.samples import SamplePage
 from truepage.learn.shown import sees_prices
 from truepage.model.routes import Address
 
@@ -15,12 +15,12 @@ def replies(record, reply, text=lambda n: "", again=None):
     answers = []
     for n in range(1, 5):
         address = Address(f"https://shop.test/p/{n}", "", "https://shop.test", f"/p/{n}", None)
-        answers.append(Answer(Sample(address, record(n), text(n)), (str(n),), reply(n), (again or reply)(n)))
+        answers.append(SampleReply(SamplePage(address, record(n), text(n)), (str(n),), reply(n), (again or reply)(n)))
     return Replies(answers)
 
 
 def search(*shop):
-    return {found.path: found.field and found.field.compare for found in findings(replies(*shop))}
+    return {found.path: found.field and found.field.compare for found in find_slots(replies(*shop))}
 
 
 def product(**facts):
@@ -126,13 +126,13 @@ def test_the_unit_of_prices(currencies, factors, spelled, unit, by_sku):
     def reply(n):
         return {"v": [{"sku": f"s{n}", "price": spelled((n * 10 + 9) * factors[n % len(factors)])}]}
 
-    fields = [found.field for found in findings(replies(record, reply)) if found.field]
+    fields = [found.field for found in find_slots(replies(record, reply)) if found.field]
     expected = [("skus" if by_sku else "priceSet", unit)] if unit else []
     assert [(field.compare, field.price_unit) for field in fields] == expected
 
 
 def slots(reply, text=lambda n: "", again=None):
-    return [found.slot for found in findings(replies(with_skus, reply, text, again)) if not found.field]
+    return [found.setting for found in find_slots(replies(with_skus, reply, text, again)) if not found.field]
 
 
 def capped(path, ceiling=20):
@@ -213,4 +213,4 @@ def test_what_the_page_shows_is_watched_unless_it_never_holds_still():
 )
 def test_only_the_products_own_price_counts(record, reply, own):
     shop = replies(record, reply, lambda n: f"${price(n)}. You may like this, at ${price(n + 1)}")
-    assert findings(shop) and sees_prices(shop, findings(shop)) == own
+    assert find_slots(shop) and sees_prices(shop, find_slots(shop)) == own

@@ -11,7 +11,7 @@ from truepage.learn.parts import put_together, taken_apart
 from truepage.learn.patterns import shapes
 from truepage.learn.reads import is_a_read
 from truepage.learn.secrets import Secrets
-from truepage.learn.writing import Noted, as_yaml
+from truepage.learn.writing import Commented, as_yaml
 from truepage.rendering.browser.recording import DataRequest
 
 API = "https://api.test"
@@ -94,9 +94,11 @@ def test_a_secret_becomes_a_placeholder(made):
     assert secrets.revealed(printed) == put_together(API, parts)
 
 
-@pytest.mark.parametrize("text", ["a\nworkers: 9", "a\u2028b\x85c", "\x1b[2J", "it's: #1", "null", "007", "é😀\t\\"])
+@pytest.mark.parametrize(
+    "text", ["<<", "a\u200b\xa0b", "a\nworkers: 9", "a\u2028b\x85c", "\x1b[2J", "it's: #1", "null", "007", "é😀\t\\"]
+)
 def test_text_stays_text(text, tmp_path):
-    call = {"urlTemplate": API, "body": {"noted": Noted(text, text), "list": [[text], {text: 1}]}}
+    call = {"urlTemplate": API, "body": {"noted": Commented(text, text), "list": [[text], {text: 1}]}}
     rule = {"label": "a", "pathPattern": "/", "request": call, "extract": ["a"]}
     written = as_yaml({"sites": [API], "changeProbe": {"rules": [rule]}}, [text], str)
     (tmp_path / "a.yaml").write_text(written, "utf-8")

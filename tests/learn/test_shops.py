@@ -87,7 +87,7 @@ def test_an_id_in_a_query_with_a_key_and_prices_in_cents(opened, monkeypatch):
     assert rule["request"] == {"urlTemplate": f"{shop.url}/api/item?limit=1&pid=$1&apiKey={KEY}"}
     assert mappings(rule) == {"h1": "label", "product.name": "label", "product.offers": "priceCents"}
     assert rule["pageCheck"]["availableFrom"] == "inStock"
-    assert "priceUnit: hundredths  # the endpoint's prices are 100 times the pages'; seen with USD" in result.stdout
+    assert "priceUnit: hundredths # the endpoint's prices are 100 times the pages'; seen with USD" in result.stdout
     assert re.search(r"price:product.offers +2 agree", truepage("learn", "--verify", *shop.urls[:2]).stdout)
     assert "ingress" not in settings()
 

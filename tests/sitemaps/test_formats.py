@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truepage.sitemaps.formats import Entry, SitemapError, SitemapReader
+from truepage.sitemaps.formats.entry import Entry, SitemapError
+from truepage.sitemaps.formats.reader import SitemapReader
 
 A, B = "https://shop.test/a?x=1&y=é", "https://shop.test/b"
 XA = A.replace("&", "&amp;")

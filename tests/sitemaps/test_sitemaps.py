@@ -44,14 +44,14 @@ async def last_walk(rig):
 
 
 async def test_bad_children_and_cycles_lose_no_other(rig, site, watcher, host):
-    stranger, at = host(), site.url
+    outsider, at = host(), site.url
     site.files |= {
         "/root": index(
-            f"{at}/down", f"{at}/root", f"{at}/shell", f"{stranger.url}/a", f"{at}/away", f"{at}/cut", "/moved"
+            f"{at}/down", f"{at}/root", f"{at}/shell", f"{outsider.url}/a", f"{at}/away", f"{at}/cut", "/moved"
         ),
         "/down": Reply(status=500),
         "/shell": Reply("<!doctype html><html><div id=app></div></html>"),
-        "/away": Reply(status=302, headers={"Location": stranger.url}),
+        "/away": Reply(status=302, headers={"Location": outsider.url}),
         "/cut": Reply(f"<urlset><url><loc>{at}/before-the-cut</loc></url><url><loc>"),
         "/moved": Reply(status=301, headers={"Location": "/zipped"}),
         "/zipped": Reply(
@@ -62,7 +62,7 @@ async def test_bad_children_and_cycles_lose_no_other(rig, site, watcher, host):
     walk = await last_walk(rig)
     assert [walk[name] for name in ("files", "failedFiles", "new", "skipped")] == [6, 4, 2, 3]
     assert walk["errors"][0] == f"{at}/down: the server answered 500"
-    assert (sorted(await rig.drain()), stranger.requests) == ([f"{at}/a", f"{at}/before-the-cut"], [])
+    assert (sorted(await rig.drain()), outsider.requests) == ([f"{at}/a", f"{at}/before-the-cut"], [])
 
 
 async def test_a_broken_sitemap_unlists_nothing_and_a_whole_one_only_unlists(rig, site, watcher):
@@ -103,9 +103,9 @@ async def test_a_child_outside_the_sites_does_not_stop_unlisting(rig, site, watc
 
 
 @pytest.mark.parametrize(
-    ("first", "later", "filed"), [(["2001", "2002"], ["2001", "2002"], 0), (["2999", "2001"], ["2002"], 1)]
+    ("first", "later", "queued"), [(["2001", "2002"], ["2001", "2002"], 0), (["2999", "2001"], ["2002"], 1)]
 )
-async def test_dates_that_disagree_neither_repeat_a_render_nor_hide_a_change(rig, site, watcher, first, later, filed):
+async def test_dates_that_disagree_neither_repeat_a_render_nor_hide_a_change(rig, site, watcher, first, later, queued):
     for years in (first, later):
         entries = "".join(f"<url><loc>{site.url}/a</loc><lastmod>{year}</lastmod></url>" for year in years)
         site.files["/root"] = Reply(f"<urlset>{entries}</urlset>")
@@ -113,7 +113,7 @@ async def test_dates_that_disagree_neither_repeat_a_render_nor_hide_a_change(rig
         await watcher.walk(f"{site.url}/root")
         rendered = await rig.drain()
         rig.wait(60)
-    assert len(rendered) == filed
+    assert len(rendered) == queued
 
 
 @pytest.mark.parametrize(("second", "listed"), [(0, 0), (100, 100)])

@@ -1,4 +1,4 @@
-"""Calling the admin API of a running service."""
+"""Calls the admin API of a running service."""
 
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,9 @@ class AdminClient:
         from truepage.origin.client import Unreachable, in_words
 
         headers = {"Authorization": f"Bearer {self._token}"}
-        url, patient = f"http://{self._address}/prerender_admin/{path}", aiohttp.ClientTimeout(connect=5)
+        url, timeout = f"http://{self._address}/prerender_admin/{path}", aiohttp.ClientTimeout(connect=5)
         try:
-            async with aiohttp.request(method, url, json=body, params=query, headers=headers, timeout=patient) as reply:
+            async with aiohttp.request(method, url, json=body, params=query, headers=headers, timeout=timeout) as reply:
                 answer = await reply.json()
         except aiohttp.ContentTypeError:
             raise UserError(f"what answers at {self._address} is not truepage's admin port") from None

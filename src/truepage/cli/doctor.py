@@ -1,4 +1,4 @@
-"""The command that checks an installation from outside."""
+"""Defines `truepage doctor`, which checks an installation from outside."""
 
 from typing import Annotated
 
@@ -33,15 +33,15 @@ def doctor(
     assert page
     port = origin_of(service or f"http://{settings.listen.reachable()}")
     with output.working(f"Checking {page}"):
-        findings = uvloop.run(examine(page, settings, port, sites_known=bool(file_in_use(config))))
-    faults = sum(finding.level == "fault" for finding in findings)
+        results = uvloop.run(examine(page, settings, port, sites_known=bool(file_in_use(config))))
+    faults = sum(diagnosis.level == "fault" for diagnosis in results)
     if as_json:
-        output.print_json({"url": str(page), "ok": not faults, "findings": findings})
+        output.print_json({"url": str(page), "ok": not faults, "findings": results})
     else:
-        for finding in findings:
-            level = output.text(f"{finding.level:8}", _STYLES[finding.level])
-            output.out.print(level, output.text(f"{finding.check:12} {finding.found}"))
-            for line in (*finding.details, *([f"Fix: {finding.fix}"] if finding.fix else ())):
+        for diagnosis in results:
+            level = output.text(f"{diagnosis.level:8}", _STYLES[diagnosis.level])
+            output.out.print(level, output.text(f"{diagnosis.check:12} {diagnosis.found}"))
+            for line in (*diagnosis.details, *([f"Fix: {diagnosis.fix}"] if diagnosis.fix else ())):
                 output.out.print(output.text(_INDENT + line))
         output.out.print(f"\n{output.plural(faults, 'fault') if faults else 'No faults'}.")
     if faults:

@@ -1,4 +1,4 @@
-"""Commands that look at one document, with no store and no running service."""
+"""Defines the commands that look at one document, with no store and no running service."""
 
 import contextlib
 import sys
@@ -10,13 +10,13 @@ import typer
 import uvloop
 
 from truepage.cli import output
-from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
+from truepage.cli.options import AsJson, ConfigFile, file_in_use, locate, origin_of, settings_for
 from truepage.config.values import Device
 from truepage.errors import UserError
 from truepage.extract.reader import read_page
-from truepage.model.routes import WHY_BAD, Address, Router
-from truepage.rendering.outcome import Failure, assess, outcome_name
-from truepage.rendering.snapshot import MAX_PAGE_BYTES, NoSnapshot, Snapshot
+from truepage.model.routes import Router
+from truepage.rendering.outcome import Failure, outcome_name
+from truepage.rendering.snapshot import MAX_PAGE_BYTES, Snapshot
 from truepage.sitemaps import listing
 
 Document = Annotated[str, typer.Argument(metavar="FILE|URL")]
@@ -32,15 +32,12 @@ def render(
     as_json: AsJson = False,
 ) -> None:
     """Render one page as the service would, and print its HTML. Exits 1 if the render fails."""
+    from truepage.rendering.preview import preview
+
     router = Router(settings_for(config, [url]))
-    address = router.locate(url)
-    if isinstance(address, str):
-        raise UserError(f"{url[:200]}: {WHY_BAD[address]}")
+    address = locate(router, url)
     with output.working(f"Rendering {address.key}"):
-        snapshot = uvloop.run(_render(router, address, device or router.settings.devices[0], bool(screenshot)))
-    page = snapshot if isinstance(snapshot, Snapshot) else None
-    reading = read_page(page.html, address.key) if page and page.html else None
-    result = assess(snapshot, reading, address, router).outcome
+        page, reading, result = uvloop.run(preview(router, address, device, screenshot=bool(screenshot)))
     error = result.message if isinstance(result, Failure) else None
     if as_json:
         output.print_json(
@@ -66,20 +63,9 @@ def render(
         raise UserError(f"{address.key} was not rendered: {error}")
 
 
-async def _render(router: Router, address: Address, device: Device, screenshot: bool) -> Snapshot | NoSnapshot:
-    from truepage.rendering.browser.renderer import ChromiumRenderer
-
-    renderer = ChromiumRenderer(router.settings.render.chromium)
-    try:
-        await renderer.start()
-        return await renderer.render(router, address, device, screenshot=screenshot)
-    finally:
-        await renderer.close()
-
-
 def _print_page(page: Snapshot, outcome: str) -> None:
     if page.html:
-        sys.stdout.buffer.write((output.inert(page.html) if sys.stdout.isatty() else page.html).encode() + b"\n")
+        sys.stdout.buffer.write((output.printable(page.html) if sys.stdout.isatty() else page.html).encode() + b"\n")
         sys.stdout.flush()
     missed = [("blocked" if request.blocked else "failed", f"{request.url} ({request.why})") for request in page.missed]
     output.print_pairs([("status", page.status), ("outcome", outcome), *page.headers, *missed[:20]], output.err)
@@ -109,14 +95,13 @@ def facts(
 
 def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List what one sitemap holds. Its children are named, not read."""
-    from truepage.sitemaps.walk import entries_in
+    from truepage.sitemaps.walker import entries_in
 
     router = Router(settings_for(config)) if file_in_use(config) else None
     listed: dict[str, list[str]] = {"urls": [], "sitemaps": []}
-    skipped = 0
 
-    async def read() -> None:
-        nonlocal skipped
+    async def read() -> int:
+        skipped = 0
         async with _opened(document, config) as (chunks, address, _):
             async for batch in entries_in(chunks):
                 for entry in batch:
@@ -124,13 +109,14 @@ def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = Fal
                         skipped += 1
                     else:
                         listed["urls" if entry.kind == "page" else "sitemaps"].append(entry.url)
+        return skipped
 
     with output.working(f"Reading {document}"):
-        uvloop.run(read())
+        skipped = uvloop.run(read())
     if as_json:
         output.print_json(listed | {"skipped": skipped})
         return
-    sys.stdout.writelines(f"{output.inert(url)}\n" for url in (*listed["sitemaps"], *listed["urls"]))
+    sys.stdout.writelines(f"{output.printable(url)}\n" for url in (*listed["sitemaps"], *listed["urls"]))
     summary = f"{output.plural(len(listed['urls']), 'URL')}, {output.plural(len(listed['sitemaps']), 'sitemap')}"
     output.err.print(summary + (f"; {skipped:,} skipped as outside `sites` or passthrough" if skipped else ""))
 
@@ -139,7 +125,7 @@ def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = Fal
 async def _opened(
     document: str, config: Path | None
 ) -> AsyncIterator[tuple[AsyncIterator[bytes], str | None, str | None]]:
-    """A file's or a URL's bytes, with its address and character set if it has them. Errors name the document."""
+    """Yields a file's or a URL's bytes, and its address and character set if it has them. Errors name the document."""
     settings = settings_for(config, [document] if "://" in document else [])
     try:
         if "://" in document:

@@ -1,4 +1,4 @@
-"""`truepage explain`."""
+"""Defines `truepage explain`, which shows what the service knows about one URL."""
 
 import json
 from typing import Any
@@ -25,40 +25,40 @@ def explain(url: str, config: ConfigFile = None, admin: AdminAt = None, as_json:
 
 def _explanation(page: dict[str, Any]) -> Pairs:
     target = page["target"]
-    yield "key", page["key"]
+    yield "URL", page["key"]
     yield "route", page["route"]["label"]
     if target:
         source = "listed" if target["listed"] else "discovered" if target["discovered"] else "unlisted"
-        state = f"suppressed ({target['suppressed']})" if target["suppressed"] else "in rotation"
-        yield "target", f"{source}, {state}, {plural(target['crawls'], 'crawl')}"
+        state = f"skipped ({target['suppressed']})" if target["suppressed"] else "kept rendered"
+        yield "tracked", f"{source}, {state}, {plural(target['crawls'], 'crawl')}"
     else:
-        yield "target", "none"
+        yield "tracked", "no"
     for device, answer in page["answers"].items():
         yield device, f"{answer['detail']}: {answer['why']}"
         if copy := page["copies"].get(device):
             yield "  copy", f"status {copy['status']}, {decimal(copy['size'])} stored, read {copy['readAt']}"
             yield "  title", (copy["record"] or {}).get("title")
-        if turn := target and target["turns"].get(device):
-            yield "  next render", turn["dueAt"] if target["lane"] else "after a crawler next asks for it"
-            yield "  last error", turn["error"]
+        if job := target and target["turns"].get(device):
+            yield "  next render", job["dueAt"] if target["lane"] else "after a crawler next asks for it"
+            yield "  last error", job["error"]
     if entity := page["entity"]:
-        said = (
-            entity["canonical"]
-            and f"canonical {entity['canonical']}, by {entity['observer']} at {entity['firstReadAt']}"
-        )
-        yield "entity", said or "not in the registry"
+        source = f"canonical {entity['canonical']}, by {entity['observer']} at {entity['firstReadAt']}"
+        yield "entity", source if entity["canonical"] else "its canonical URL is not known"
     yield from _comparison(page["baseline"])
     for entry in page["timeline"][:_TIMELINE_SHOWN]:
-        yield entry["at"][:19].replace("T", " "), " ".join([entry["text"], *entry["lines"]])
+        yield entry["at"][:19].replace("T", " "), _as_sentences([entry["text"], *entry["lines"]])
+
+
+def _as_sentences(lines: list[str]) -> str:
+    """A line that ends in a value, such as a price, has no full stop to part it from the next."""
+    return " ".join([*(line if line.endswith((".", "!", "?", "…")) else f"{line}." for line in lines[:-1]), lines[-1]])
 
 
 def _comparison(baseline: dict[str, Any] | None) -> Pairs:
     if not baseline:
         return
-    yield (
-        "rule",
-        f"{baseline['rule']}, " + (f"origin last read {baseline['readAt']}" if baseline["readAt"] else "not asked yet"),
-    )
+    last_read = f"origin last read {baseline['readAt']}" if baseline["readAt"] else "not asked yet"
+    yield "rule", f"{baseline['rule']}, {last_read}"
     if failure := baseline["failure"]:
         yield "call fails", f"since {failure['since']}: {failure['error']}"
     yield "signal", baseline["signal"]
@@ -66,10 +66,14 @@ def _comparison(baseline: dict[str, Any] | None) -> Pairs:
         sides = {(_short(side["value"]), side["verdict"], side["held"]): side for side in field["pages"].values()}
         if field["origin"] is None and all(side["value"] is None for side in sides.values()):
             continue
-        yield "field", f"{field['field']} by {field['compare']}" + ("" if field["armed"] else ", DISARMED")
+        yield (
+            "field",
+            f"{field['field']} by {field['compare']}" + ("" if field["armed"] else ", TURNED OFF for all pages"),
+        )
         yield "  origin", _short(field["origin"])
         for device, side in ({"page": next(iter(sides.values()))} if len(sides) == 1 else field["pages"]).items():
-            yield f"  {device}", f"{_short(side['value'])}  ({side['verdict']}{', held' if side['held'] else ''})"
+            note = ", set aside for this page" if side["held"] else ""
+            yield f"  {device}", f"{_short(side['value'])}  ({side['verdict']}{note})"
 
 
 def _short(value: object) -> str:

@@ -1,4 +1,4 @@
-"""The command that writes a probe rule from sample pages, or tries the configured ones."""
+"""Defines `truepage learn`, which writes a rule from sample pages or tries the configured ones."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -8,14 +8,14 @@ import typer
 import uvloop
 
 from truepage.cli import output
-from truepage.cli.options import AsJson, ConfigFile, settings_for
+from truepage.cli.options import AsJson, ConfigFile, locate, settings_for
 from truepage.errors import UserError
 from truepage.model.routes import Router
 
 if TYPE_CHECKING:
     from truepage.learn.proposal import Proposal
     from truepage.learn.run import Run
-    from truepage.learn.verifying import Tally
+    from truepage.learn.verifying import FieldCounts
 
 _LONGEST_VALUE = 500
 
@@ -43,19 +43,15 @@ def learn(
     if verify and (endpoint or header):
         raise UserError("--verify tries the configured rules as they are, so it takes no --endpoint or --header")
     router = Router(settings_for(config, [*(urls or ()), *filter(None, [sitemap])]))
-    notes: list[str] = []
+    run = Run(router, [locate(router, url) for url in urls or ()], sitemap, sample)
     try:
         with output.working("Starting the browser") as show:
-            run = Run(router, urls or (), sitemap, sample, lambda doing: show(run.secrets.scrubbed(doing)))
-            try:
-                found = uvloop.run(run.verify()) if verify else uvloop.run(run.learn(endpoint, header or ()))
-            finally:
-                notes = run.notes
+            found = uvloop.run(run.verify(show)) if verify else uvloop.run(run.learn(endpoint, header or (), show))
     finally:
-        for note in notes:
-            output.err.print(output.text(one_line(note)))
+        for note in dict.fromkeys(run.notes):
+            output.err.print(output.text(one_line(run.secrets.scrubbed(note))))
     if isinstance(found, list):
-        _print_tallies(found, as_json)
+        _print_results(found, as_json)
     elif found:
         _print_proposal(found, run, sitemap, as_json)
     else:
@@ -79,7 +75,7 @@ def _print_proposal(proposal: "Proposal", run: "Run", sitemap: str | None, as_js
         if not fragment["ingress"]["routes"]:
             del fragment["ingress"]
         heading = [f"Learned from {len(proposal.samples)} pages. Try it on others with `truepage learn --verify`."]
-        # A query may hold a key.
+        # A query may hold an API key.
         sitemaps = {"sitemaps": [sitemap]} if sitemap and not {"?", "@"} & set(sitemap) else {}
         text = as_yaml({"sites": [proposal.site]} | sitemaps | fragment, heading + remarks, run.secrets.scrubbed)
         sys.stdout.buffer.write(text.encode())
@@ -88,20 +84,19 @@ def _print_proposal(proposal: "Proposal", run: "Run", sitemap: str | None, as_js
         output.err.print(output.text(one_line(run.secrets.scrubbed(remark))))
 
 
-def _print_tallies(tallies: "list[Tally]", as_json: bool) -> None:
-    wrong = [f"{tally.rule} {tally.field}" for tally in tallies if tally.mostly_disagrees]
+def _print_results(results: "list[FieldCounts]", as_json: bool) -> None:
+    wrong = [f"{result.rule} {result.field}" for result in results if result.mostly_disagrees]
     if as_json:
-        output.print_json({"ok": not wrong, "fields": tallies})
-    elif not tallies:
-        output.out.print("The probe got its answers, but these rules have no field to compare.")
-    width = max((len(tally.rule + tally.field) for tally in tallies), default=0) + 1
-    for tally in () if as_json else tallies:
-        counts = f"{tally.agree} agree, {tally.disagree} disagree, {tally.no_claim} no claim"
-        output.out.print(output.text(f"{f'{tally.rule} {tally.field}':{width}}  {counts}"))
-        for one in tally.disagreements:
-            output.out.print(
-                output.text(f"  {one.url}\n    page    {_short(one.page)}\n    origin  {_short(one.origin)}")
-            )
+        output.print_json({"ok": not wrong, "fields": results})
+    elif not results:
+        output.out.print("The origin answered, but these rules have no field to compare.")
+    width = max((len(result.rule + result.field) for result in results), default=0) + 1
+    for result in () if as_json else results:
+        counts = f"{result.agree} agree, {result.disagree} disagree, {result.no_claim} no claim"
+        output.out.print(output.text(f"{f'{result.rule} {result.field}':{width}}  {counts}"))
+        for one in result.disagreements:
+            sides = f"    page    {_short(one.page)}\n    origin  {_short(one.origin)}"
+            output.out.print(output.text(f"  {one.url}\n{sides}"))
     if wrong:
         raise UserError(f"mostly disagrees: {', '.join(wrong)}")
 

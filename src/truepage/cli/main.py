@@ -1,4 +1,4 @@
-"""The `truepage` command. Each subcommand imports what it needs, so that none pays for the others' start-up."""
+"""Lists the subcommands. Each imports what it needs when it runs, so that none slows the others' start-up."""
 
 import io
 import os
@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from truepage.cli import doctor, documents, explaining, learning, migrating, operating, output, probing, serving
+from truepage.cli import doctor, documents, explaining, learning, operating, output, probing, serving
 from truepage.errors import UserError
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [serving.demo, serving.serve, serving.check, doctor.doctor, learning.learn, migrating.migrate],
+    "Run": [serving.demo, serving.serve, serving.check, doctor.doctor, learning.learn, serving.migrate],
     "Look at one document": [documents.render, documents.facts, documents.sitemap],
     "Operate a running service": [
         operating.status,

@@ -1,4 +1,4 @@
-"""Commands that are clients of the admin API."""
+"""Defines the commands that each make a call or two to the admin API."""
 
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -27,17 +27,16 @@ def status(config: ConfigFile = None, admin: AdminAt = None, as_json: AsJson = F
 def _status(now: dict[str, Any]) -> Pairs:
     queue = now["queue"]
     yield "sites", ", ".join(now["sites"])
-    kinds = ", ".join(
-        f"{now[kind]:,} {kind}" for kind in ("listed", "discovered", "suppressed", "orphaned") if now[kind]
-    )
-    yield "targets", f"{now['targets']:,}" + (f" ({kinds})" if kinds else "")
+    labels = {"listed": "listed", "discovered": "discovered", "suppressed": "skipped", "orphaned": "orphaned"}
+    kinds = ", ".join(f"{now[kind]:,} {label}" for kind, label in labels.items() if now[kind])
+    yield "pages", f"{now['targets']:,}" + (f" ({kinds})" if kinds else "")
     yield "copies", f"{now['copies']:,} ({decimal(now['copyBytes'])}), {now['wrong']:,} known wrong"
     yield "queue", f"{queue['due']:,} due, {queue['leased']:,} rendering" + (", PAUSED" if queue["paused"] else "")
     for node in now["nodes"]:
         yield "node", f"{node['name']}: {', '.join(node['roles'])}; {plural(node['slots'], 'renderer')}"
         yield "problem", node["problem"]
     for row in now["incidents"]:
-        yield "INCIDENT", f"{row['summary']} Good copies serve on. If the site really changed: truepage accept"
+        yield "INCIDENT", f"{row['summary']} Good copies are still served. If the site really changed: truepage accept"
     for row in now["invalidations"]:
         yield "invalidated", f"{row['scope']} at {row['at']} (id {row['id']}) {row['reason']}"
     for sitemap in now["sitemaps"]:
@@ -54,11 +53,11 @@ def revalidate(
     admin: AdminAt = None,
     as_json: AsJson = False,
 ) -> None:
-    """Render pages again. Their copies serve meanwhile."""
+    """Render pages again. Their copies are served meanwhile."""
     body = {"scope": what[0]} if len(what) == 1 and "/" not in what[0] else {"urls": what}
-    with output.working("Filing"):
+    with output.working("Queueing"):
         reply = AdminClient(config, admin).call("POST", "revalidate", body)
-    _report(reply, f"Filed {plural(reply['filed'], 'URL')}.", as_json)
+    _report(reply, f"Queued {plural(reply['filed'], 'URL')}.", as_json)
 
 
 def forget(
@@ -72,11 +71,11 @@ def forget(
     _report(reply, f"Forgot {plural(reply['forgotten'], 'URL')}.", as_json)
 
 
-def _report(reply: dict[str, Any], said: str, as_json: bool) -> None:
+def _report(reply: dict[str, Any], message: str, as_json: bool) -> None:
     if as_json:
         output.print_json(reply)
     else:
-        output.out.print(said)
+        output.out.print(message)
     if rejected := reply.get("rejected"):
         raise UserError("\n".join(f"{entry['url']}: {entry['why']}" for entry in rejected))
 
@@ -85,7 +84,7 @@ def invalidate(
     scope: Annotated[str, typer.Argument(help="`all`, or a route's label.")],
     config: ConfigFile = None,
     admin: AdminAt = None,
-    reason: Annotated[str, typer.Option(help="Kept with it, for whoever looks next.")] = "",
+    reason: Annotated[str, typer.Option(help="A note that `status` shows beside it.")] = "",
     verifiable: Annotated[bool, typer.Option("--verifiable", help="Serve again what a sweep finds right.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the copies that it would refuse.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Lift the scope's latest invalidation.")] = False,
@@ -104,20 +103,24 @@ def invalidate(
         path = f"invalidations/{quote(scope, safe='', errors='replace')}"
         reply = client.call("DELETE", path, **({} if only_id is None else {"id": str(only_id)}))
         others = ", ".join(f"{row['id']} of `{row['scope']}`" for row in reply["remaining"])
-        said = f"The copies of `{scope}` are served again."
+        message = f"The copies of `{scope}` are served again."
         if others:
-            said = f"Invalidation {reply['id']} of `{scope}` is lifted. These still withhold what they cover: {others}."
+            message = (
+                f"Invalidation {reply['id']} of `{scope}` is lifted. These still withhold what they cover: {others}."
+            )
     elif dry_run:
         reply = client.call("POST", "invalidate", {"scope": scope, "dryRun": True})
-        said = f"This would refuse {plural(reply['copies'], 'copy', 'copies')}."
+        message = f"This would refuse {plural(reply['copies'], 'copy', 'copies')}."
     else:
         reply = client.call("POST", "invalidate", {"scope": scope, "reason": reason, "verifiable": verifiable})
-        said = f"No copy of `{scope}` read before {reply['at']} is served. To undo: truepage invalidate {scope} --undo"
-    _report(reply, said, as_json)
+        message = (
+            f"No copy of `{scope}` read before {reply['at']} is served. To undo: truepage invalidate {scope} --undo"
+        )
+    _report(reply, message, as_json)
 
 
 def accept(
-    site: Annotated[str | None, typer.Argument(help="One of `sites`. Unset, every site that has an incident.")] = None,
+    site: Annotated[str | None, typer.Argument(help="One of `sites`. The default is all with an incident.")] = None,
     config: ConfigFile = None,
     admin: AdminAt = None,
     as_json: AsJson = False,

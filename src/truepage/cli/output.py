@@ -1,4 +1,4 @@
-"""Writing to a terminal or a pipe. Text from pages and URLs stays text: no markup, and no escape sequences."""
+"""Writes to a terminal or a pipe. Text from pages and URLs is never read as markup or as escape sequences."""
 
 import contextlib
 import re
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -19,15 +19,15 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 
 def text(value: object, style: str = "") -> Text:
-    return Text(inert(str(value)), style)
+    return Text(printable(str(value)), style)
 
 
-def inert(content: str) -> str:
+def printable(content: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", content)
 
 
 def print_error(error: Exception) -> None:
-    print(f"truepage: {inert(str(error))}", file=sys.stderr)
+    print(f"truepage: {printable(str(error))}", file=sys.stderr)
 
 
 def print_json(value: object) -> None:
@@ -37,27 +37,25 @@ def print_json(value: object) -> None:
 
 def print_pairs(pairs: Iterable[tuple[str, object]], console: Console = out) -> None:
     """Leaves out the pairs whose value is None. Each is one line, so that no value can pass for another pair."""
-    stated = [(_one_line(name), _one_line(value)) for name, value in pairs if value is not None]
+    rows = [(_one_line(name), _one_line(value)) for name, value in pairs if value is not None]
     if not console.is_terminal:
-        width = max((len(str(name)) for name, _ in stated), default=0)
-        for name, value in stated:
-            console.print(text(f"{name!s:{width}}  {value}"))
+        width = max((len(name) for name, _ in rows), default=0)
+        for name, value in rows:
+            console.print(f"{name:{width}}  {value}")
         return
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, value in stated:
-        table.add_row(text(name), value if isinstance(value, Text) else text(value))
+    table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for row in rows:
+        table.add_row(*map(text, row))
     console.print(table, soft_wrap=False)
 
 
-def _one_line(value: object) -> object:
-    return " ".join(value.splitlines()) if isinstance(value, str) else value
+def _one_line(value: object) -> str:
+    return printable(" ".join(str(value).splitlines()))
 
 
 @contextlib.contextmanager
 def working(doing: str) -> Iterator[Callable[[str], None]]:
-    """A spinner, on a terminal. Yields a function that changes its words."""
+    """Shows a spinner on a terminal, and yields a function that changes its text."""
     if not err.is_terminal:
         yield lambda _: None
         return

@@ -1,4 +1,4 @@
-"""`truepage probe`."""
+"""Defines `truepage probe`, which starts a sweep or the canary and reports what it found."""
 
 import time
 from typing import Annotated, Any
@@ -12,16 +12,16 @@ from truepage.cli.options import AdminAt, AsJson, ConfigFile
 from truepage.cli.output import Pairs
 from truepage.errors import UserError
 
-_OVERLAYS = {
-    "triggered": "marked wrong and filed",
+_COUNTS = {
+    "triggered": "marked wrong and queued",
     "caughtUp": "changed, but the page already showed it",
-    "ignored": "changed only in ignored slots",
+    "ignored": "changed only in ignored values",
     "pageMismatch": "disagreed with the origin",
     "held": "still disagree after a new render",
     "deferred": "left for the next pass by maxTriggersPerSweep",
     "verified": "served again after an invalidation",
-    "unproven": "filed, as a slot could not be compared and may have changed since the render",
-    "gone": "filed, as the origin has no data for them",
+    "unproven": "queued, as a value could not be compared and may have changed since the render",
+    "gone": "queued, as the origin has no data for them",
 }
 
 
@@ -45,12 +45,12 @@ def probe(
     if as_json:
         output.print_json(run)
     else:
-        output.print_pairs(_record(run))
+        output.print_pairs(_summary(run))
     if run["stopped"]:
         raise UserError(f"the {run['kind']} stopped early: {run['stopped']}")
 
 
-def _record(run: dict[str, Any]) -> Pairs:
+def _summary(run: dict[str, Any]) -> Pairs:
     buckets = [
         f"{run[name]:,} {name}" for name in ("seeded", "rebaselined", "unchanged", "changed", "failed") if run[name]
     ]
@@ -58,8 +58,8 @@ def _record(run: dict[str, Any]) -> Pairs:
     if run["dryRun"]:
         yield "dry run", "no copy or job was changed"
     if run["kind"] == "canary":
-        yield "tripped", "yes" if run["tripped"] else "no, it is held off" if run["heldOff"] else "no"
-    for name, meaning in _OVERLAYS.items():
+        yield "tripped", "yes" if run["tripped"] else "no, it tripped too recently" if run["heldOff"] else "no"
+    for name, meaning in _COUNTS.items():
         if run[name] or name == "triggered":
             would = "would be " if run["dryRun"] and name in ("triggered", "verified", "unproven", "gone") else ""
             yield name, f"{run[name]:,} {would}{meaning}"
@@ -73,8 +73,5 @@ def _record(run: dict[str, Any]) -> Pairs:
     for rule, fields in run["fieldGuard"].items():
         for field, guard in fields.items():
             if (times := run["fieldMismatch"].get(rule, {}).get(field, 0)) or not guard["armed"]:
-                yield (
-                    "field",
-                    f"{rule} {field}: {times:,} disagreed"
-                    + ("" if guard["armed"] else "; DISARMED, check its mapping"),
-                )
+                state = "" if guard["armed"] else "; TURNED OFF, check its mapping"
+                yield "field", f"{rule} {field}: {times:,} disagreed{state}"

@@ -1,15 +1,17 @@
-"""Commands that run the service, or check that it would run."""
+"""Defines the commands that run the service, or prepare its settings and its store."""
 
 import os
 import sys
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
 import uvloop
+from rich.progress import Progress
 
 from truepage.cli import output
-from truepage.cli.options import AsJson, ConfigFile, file_in_use
+from truepage.cli.options import AsJson, ConfigFile, file_in_use, settings_for
 from truepage.config.reading import DEFAULT_FILE, Document, Source
 from truepage.errors import UserError
 from truepage.node import gc_tuning
@@ -42,7 +44,7 @@ def serve(
         node = Node(Source(path, overrides), list(dict.fromkeys(chosen)))
         async with node.running() as context:
             settings = node.live.configuration.settings
-            # Not in the log, as it is a credential for the next hour.
+            # The link stays out of the log, as it is a credential for the next hour.
             print(f"Console: {sign_in_link(settings.admin.listen, context.token())}", flush=True)
             if output.out.is_terminal and "serve" in chosen:
                 print(f"Try it:  curl -i http://{settings.listen.reachable()}/{settings.sites[0]}/")
@@ -103,3 +105,30 @@ def _run_service(service: Coroutine[Any, Any, None]) -> NoReturn:
     sys.stdout.flush()
     # granian's threads can still call into the interpreter while it is being torn down.
     os._exit(status)
+
+
+def migrate(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty database, as postgresql://…")],
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the embedded store into PostgreSQL. Stop the service first; its folder stays as it is."""
+    from truepage.db.transfer import transfer
+
+    location = settings_for(config).store.get_secret_value()
+    if "://" in location:
+        raise UserError("`store` is already PostgreSQL; run this while it still names the folder")
+    if not to.startswith(("postgresql://", "postgres://")):
+        raise UserError("--to must be a postgresql:// URL")
+    with Progress(console=output.err, transient=True, disable=not output.err.is_terminal) as bars:
+        bar = bars.add_task("Starting")
+
+        def show(table: str, done: int, total: int) -> None:
+            bars.update(bar, description=table, completed=done, total=total)
+
+        moved = uvloop.run(transfer(Path(location), to, show))
+    if as_json:
+        output.print_json(moved)
+    else:
+        counted = f"{output.plural(moved['targets'], 'page')} and {output.plural(moved['copies'], 'copy', 'copies')}"
+        output.out.print(f"Copied {counted}. Now set `store` to that URL, and start the service.")

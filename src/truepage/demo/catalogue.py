@@ -1,4 +1,4 @@
-"""What the demo's shop sells. Products are mutable, and a change shows in the shop's next reply."""
+"""Defines what the demo's shop sells. Products are mutable, and a change shows in the shop's next reply."""
 
 import re
 import time
@@ -9,7 +9,7 @@ from decimal import Decimal
 MISSING_PRODUCT = "/product/prd-999/golden-toaster"
 
 _REMEMBERED = 20
-_FULL_SHELF = 40
+_FULL_STOCK = 40
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Variant:
 
 
 @dataclass
-class Product:
+class ShopProduct:
     id: str
     title: str
     slug: str
@@ -42,20 +42,20 @@ class Product:
     description: str
     variants: list[Variant]
     stock_count: int
-    """In the API and on no page: a change to it leaves every copy right."""
+    """The API states this but no page does, so a change to it leaves every copy right."""
     former_paths: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     changes: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
-    """When, and what in words."""
+    """The time and the description of each change."""
 
     @property
     def path(self) -> str:
-        return self.spelled(self.slug)
+        return self.path_with(self.slug)
 
     @property
     def price(self) -> Decimal:
         return self.variants[0].price
 
-    def spelled(self, slug: str) -> str:
+    def path_with(self, slug: str) -> str:
         return f"/product/prd-{self.id}/{slug}"
 
     def reprice(self, price: Decimal) -> None:
@@ -73,10 +73,10 @@ class Product:
 
     def sell_one(self) -> None:
         before = self.stock_count
-        self.stock_count = before - 1 if before > 1 else _FULL_SHELF
+        self.stock_count = before - 1 if before > 1 else _FULL_STOCK
         self._note(f"The stock counter went from {before} to {self.stock_count}")
 
-    def turn_availability(self, variant: Variant) -> None:
+    def toggle_availability(self, variant: Variant) -> None:
         variant.in_stock = not variant.in_stock
         self._note(f"{variant.colour} {'came back' if variant.in_stock else 'sold out'}")
 
@@ -89,7 +89,7 @@ COOKING = Category("cooking", "Cooking", "Heavy where it helps, and made to be h
 TABLE = Category("table", "Table", "Stoneware for every day, guests or no guests.")
 CATEGORIES = (BREWING, COOKING, TABLE)
 
-_RANGE = (
+_PRODUCTS = (
     (BREWING, "Gooseneck Kettle", "kettle", "68.00", "Moss Clay Slate",
      "A slow, exact pour from a litre of enamelled steel. The walnut handle stays cool on any hob."),
     (COOKING, "Round Casserole", "casserole", "145.00", "Clay Moss Ochre",
@@ -117,16 +117,16 @@ _RANGE = (
 )  # fmt: skip
 
 
-def opening_stock() -> dict[str, Product]:
-    """New objects on each call, by id."""
+def initial_products() -> dict[str, ShopProduct]:
+    """Returns new objects on each call, by id."""
     products = {}
-    for number, (category, title, drawing, price, colours, description) in enumerate(_RANGE, 101):
+    for number, (category, title, drawing, price, colours, description) in enumerate(_PRODUCTS, 101):
         variants = [
             Variant(f"{number}-{colour.lower()}", colour, Decimal(price), in_stock=place < 2)
             for place, colour in enumerate(colours.split())
         ]
-        products[str(number)] = Product(
-            str(number), title, slug_of(title), category, drawing, description, variants, _FULL_SHELF
+        products[str(number)] = ShopProduct(
+            str(number), title, slug_of(title), category, drawing, description, variants, _FULL_STOCK
         )
     return products
 

@@ -1,4 +1,4 @@
-"""The demo's configuration file."""
+"""Writes the demo's settings file."""
 
 import socket
 from pathlib import Path
@@ -8,12 +8,11 @@ from ruamel.yaml import YAML
 from truepage.config.reading import DEFAULT_FILE, Document, Source, merged
 from truepage.config.settings import Admin, Settings
 from truepage.config.values import HostPort
-from truepage.demo.rules import probe_rules
 from truepage.errors import UserError
 from truepage.node.ports import check_free
 
-# Only what describes this machine. The rest of a user's file describes their sites, or holds their secrets.
-_BORROWED = {
+# These describe this machine. The rest of a user's file describes their sites, or holds their secrets.
+_INHERITED = {
     "listen": (),
     "workers": (),
     "logLevel": (),
@@ -46,11 +45,16 @@ def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: 
         },
         # A visitor may rename one product twice in a minute.
         "entities": {"adopt": {"dryRun": False, "retryAfter": "1s"}},
-        "changeProbe": {"ratePerSecond": 50, "rules": probe_rules(shop_url)},
+        "changeProbe": {"ratePerSecond": 50, "rules": _probe_rules(shop_url)},
     }
-    borrowed = _borrowed(Source(config, own).read().document)
-    document = _with_ports(merged(own | {"logLevel": "warning"} | borrowed, overrides))
-    # Before it is a file, so that a mistake on the command line isn't reported at a line of ours.
+    theirs = Source(config, own).read().document
+    inherited = {
+        name: {key: value[key] for key in keys if key in value} if keys else value
+        for name, keys in _INHERITED.items()
+        if (value := theirs.get(name)) is not None
+    }
+    document = _with_ports(merged(own | {"logLevel": "warning"} | inherited, overrides))
+    # This is checked before it is written, so that a mistake on the command line isn't reported at a line of our file.
     settings = Source(None, document).read().settings
     check_free(settings.listen, "--listen")
     check_free(settings.admin.listen, "--admin-listen")
@@ -59,8 +63,8 @@ def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: 
     return path
 
 
-def quicken(path: Path) -> None:
-    """Turns the probe's hours into seconds. Not from the start, or a scheduled sweep could get ahead of the story."""
+def speed_up_checks(path: Path) -> None:
+    """Makes checks run every few seconds. If they did so from the start, a sweep could get ahead of the story."""
     quick = {
         "sweep": {"interval": f"{SWEEP_SECONDS}s"},
         "serveCheck": {"maxAge": f"{CHECK_SECONDS}s"},
@@ -69,14 +73,6 @@ def quicken(path: Path) -> None:
     draft = path.with_suffix(".new")
     YAML().dump(merged(YAML(typ="safe").load(path), {"changeProbe": quick}), draft)
     draft.replace(path)
-
-
-def _borrowed(document: Document) -> Document:
-    return {
-        name: {key: value[key] for key in keys if key in value} if keys else value
-        for name, keys in _BORROWED.items()
-        if (value := document.get(name)) is not None
-    }
 
 
 def _with_ports(document: Document) -> Document:
@@ -100,3 +96,37 @@ def _is_free(address: HostPort) -> bool:
     except UserError:
         return False
     return True
+
+
+def _probe_rules(shop_url: str) -> list[Document]:
+    """Returns a rule for each kind of page, which covers all that can change on it."""
+    # The slot has no field, so any change to a listed name or link renders the page.
+    listing = {"extract": {"products": "products[*].{title,url}"}}
+    return [
+        {
+            "label": "product",
+            "pathPattern": "^/product/prd-([^/]+)",
+            "request": {"urlTemplate": f"{shop_url}/api/products/$1"},
+            "extract": {
+                "title": "title",
+                "url": "url",
+                "variants": "variants[*].{sku,availability,price}",
+                "stock": "stockCount",
+            },
+            "pageCheck": {
+                "fields": [
+                    {"slot": "title", "fact": "product.name", "compare": "text"},
+                    {"slot": "url", "fact": "canonical", "compare": "path"},
+                    {"slot": "variants", "fact": "product.offers", "compare": "skus"},
+                ],
+                "ignoreChanges": ["stock"],
+            },
+        },
+        {
+            "label": "category",
+            "pathPattern": "^/category/([^/]+)$",
+            "request": {"urlTemplate": f"{shop_url}/api/categories/$1"},
+            **listing,
+        },
+        {"label": "home", "pathPattern": "^/$", "request": {"urlTemplate": f"{shop_url}/api/catalogue"}, **listing},
+    ]

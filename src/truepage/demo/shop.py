@@ -1,4 +1,4 @@
-"""The demo's origin. Like any single-page app, it answers every page with the same empty shell and a 200."""
+"""Serves the demo's shop. Like any single-page app, it answers every page with the same empty shell and a 200."""
 
 import contextlib
 from collections.abc import AsyncIterator, Iterable
@@ -7,20 +7,20 @@ from xml.sax.saxutils import escape
 
 from aiohttp import web
 
-from truepage.demo.catalogue import CATEGORIES, Category, Product, opening_stock
+from truepage.demo.catalogue import CATEGORIES, Category, ShopProduct, initial_products
 
 _STOREFRONT = Path(__file__).with_name("storefront")
 
 
 class Shop:
     def __init__(self) -> None:
-        self.products = opening_stock()
+        self.products = initial_products()
         self.url = ""
         """Its origin, once it is open."""
 
     @property
     def paths(self) -> list[str]:
-        """What its sitemap lists."""
+        """Returns the paths that its sitemap lists."""
         return ["/", *(category.path for category in CATEGORIES), *(item.path for item in self.products.values())]
 
     @contextlib.asynccontextmanager
@@ -76,7 +76,7 @@ def _category_json(category: Category) -> dict[str, object]:
     return {"title": category.title, "url": category.path, "blurb": category.blurb}
 
 
-def _product_json(product: Product) -> dict[str, object]:
+def _product_json(product: ShopProduct) -> dict[str, object]:
     return {
         "id": product.id,
         "title": product.title,

@@ -1,22 +1,53 @@
-"""What a scene works with. It reaches the service as a user would, through its two ports."""
+"""Gives a scene the shop, the terminal and the service, which it reaches through the two ports as a user would."""
 
 import asyncio
+import time
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
+from selectolax.lexbor import LexborHTMLParser
 
 from truepage.admin.app import PREFIX
 from truepage.admin.context import Context
 from truepage.config.settings import Settings
-from truepage.demo.catalogue import Product
-from truepage.demo.crawler import GPTBOT, Seen, crawl
+from truepage.demo.catalogue import ShopProduct
 from truepage.demo.shop import Shop
 from truepage.demo.terminal import Terminal
 from truepage.errors import UserError
+from truepage.extract.reader import read_page
+from truepage.extract.record import Record
 
-_LOOK_EVERY = 0.1
+POLL = 0.1
+GPTBOT = "Mozilla/5.0 (compatible; GPTBot/1.2)"
+
+
+@dataclass(frozen=True)
+class Crawl:
+    """What a crawler that runs no JavaScript finds in a reply."""
+
+    status: int
+    cache_status: str | None
+    seconds: float
+    record: Record
+    text_length: int
+    links: int
+
+    @property
+    def detail(self) -> str:
+        return (self.cache_status or "").partition("detail=")[2].partition(";")[0]
+
+    @property
+    def price(self) -> str | None:
+        offers = self.record.product and self.record.product.offers
+        return f"${Decimal(offers[0].price):.2f}" if offers and offers[0].price else None
+
+    @property
+    def canonical_path(self) -> str | None:
+        return urlsplit(self.record.canonical).path if self.record.canonical else None
 
 
 @dataclass(frozen=True)
@@ -36,19 +67,20 @@ class Stage:
         return f"http://{self.settings.listen.reachable()}"
 
     @property
-    def admin_url(self) -> str:
-        return f"http://{self.settings.admin.listen.reachable()}"
-
-    @property
-    def featured(self) -> Product:
-        """The product that the story follows."""
+    def featured(self) -> ShopProduct:
+        """Returns the product that the story follows."""
         return next(iter(self.shop.products.values()))
 
-    async def crawl_shop(self, path: str) -> Seen:
-        return await crawl(self.http, self.shop.url + path)
-
-    async def crawl_truepage(self, path: str, agent: str = GPTBOT) -> Seen:
-        return await crawl(self.http, self.shop.url + path, self.crawler_url, agent)
+    async def crawl(self, path: str, agent: str = GPTBOT, *, direct: bool = False) -> Crawl:
+        """Asks truepage for a page, or with `direct` the shop itself."""
+        url, began = self.shop.url + path, time.perf_counter()
+        async with self.http.get(
+            url if direct else f"{self.crawler_url}/{url}", headers={"User-Agent": agent}
+        ) as reply:
+            html = await reply.read()
+        seconds = time.perf_counter() - began
+        page, links = read_page(html, url, charset=reply.charset), len(LexborHTMLParser(html).css("a[href]"))
+        return Crawl(reply.status, reply.headers.get("Cache-Status"), seconds, page.record, page.text_length, links)
 
     async def explain(self, path: str) -> Any:
         return await self.admin("GET", "explain", url=self.shop.url + path)
@@ -64,10 +96,10 @@ class Stage:
 
     async def finish_rendering(self) -> None:
         while (queue := (await self.admin("GET", "overview"))["queue"])["due"] or queue["leased"]:
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(POLL)
 
     async def admin(self, method: str, call: str, body: object = None, **query: str) -> Any:
-        url = f"{self.admin_url}{PREFIX}/{call}"
+        url = f"http://{self.settings.admin.listen.reachable()}{PREFIX}/{call}"
         headers = {"Authorization": f"Bearer {self.service.token()}"}
         async with self.http.request(method, url, json=body, params=query, headers=headers) as reply:
             answer = await reply.json()

@@ -1,4 +1,4 @@
-"""How the tour looks. Text from pages stays text, and a pipe gets the same story without the animation."""
+"""Prints the story. Text from pages stays text, and a pipe gets the same story without the animation."""
 
 import contextlib
 import re
@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 _WIDEST = 100
@@ -37,24 +37,19 @@ class Terminal:
 
     def command(self, purpose: str, line: str) -> None:
         self.say(purpose, "dim")
-        # Never broken across lines, so that it can be pasted.
+        # The line is never wrapped, so that it can be pasted.
         self._console.print(_text(f"    {line}", "cyan"), soft_wrap=True)
 
-    def comparison(self, left: str, right: str, rows: Iterable[tuple[str, str | None, str | None]]) -> None:
+    def comparison(self, rows: Iterable[tuple[str, str | None, str | None]]) -> None:
         """Each row is a name and its two values. None stands for something missing."""
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        table.add_column(style="dim", no_wrap=True)
-        table.add_column(left, overflow="fold")
-        table.add_column(right, overflow="fold")
+        table = _table(Column(style="dim", no_wrap=True), "Without truepage", "With truepage")
         for name, before, after in rows:
             table.add_row(name, _cell(before, ""), _cell(after, "" if before == after else "green"))
         self._console.print()
         self._indented(table)
 
     def table(self, headings: Iterable[str], rows: Iterable[Iterable[str | None]]) -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for heading in headings:
-            table.add_column(heading, overflow="fold")
+        table = _table(*headings)
         for row in rows:
             table.add_row(*(_cell(value, "") for value in row))
         self._console.print()
@@ -62,8 +57,7 @@ class Terminal:
         self._console.print()
 
     def step(self, actor: str, words: str, style: str = "") -> None:
-        line = Table.grid()
-        line.add_column(style="dim", width=_ACTOR_WIDTH)
+        line = Table.grid(Column(style="dim", width=_ACTOR_WIDTH))
         line.add_row(actor, _text(words, style))
         self._indented(line)
 
@@ -77,6 +71,11 @@ class Terminal:
 
     def _indented(self, content: RenderableType) -> None:
         self._console.print(Padding(content, (0, 0, 0, 2), expand=False), width=min(self._console.width, _WIDEST))
+
+
+def _table(*headings: Column | str) -> Table:
+    columns = (Column(one, overflow="fold") if isinstance(one, str) else one for one in headings)
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 
 def _text(words: str, style: str) -> Text:

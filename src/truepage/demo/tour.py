@@ -1,4 +1,4 @@
-"""`truepage demo`: opens the shop, starts the real service in front of it, plays the scenes, and keeps serving."""
+"""Opens the shop, starts the real service in front of it, plays the scenes, and keeps serving."""
 
 import asyncio
 import contextlib
@@ -10,12 +10,11 @@ from pathlib import Path
 import aiohttp
 
 from truepage.config.reading import Document, Source
-from truepage.demo.backstage.server import Backstage
+from truepage.demo.backstage import Backstage
 from truepage.demo.scenes.changes import change_a_price, change_a_stock_counter, rename_a_product
-from truepage.demo.scenes.comparison import compare_a_missing_page, compare_a_product_page
 from truepage.demo.scenes.invitation import invite
-from truepage.demo.scenes.opening import introduce, render_the_sitemap
-from truepage.demo.scenes.trading import keep_trading
+from truepage.demo.scenes.opening import compare_a_missing_page, compare_a_product_page, introduce, render_the_sitemap
+from truepage.demo.scenes.traffic import simulate_traffic
 from truepage.demo.settings import write_settings
 from truepage.demo.shop import Shop
 from truepage.demo.stage import Stage
@@ -31,7 +30,7 @@ SCENES: tuple[Callable[[Stage], Awaitable[None]], ...] = (
     change_a_stock_counter,
     rename_a_product,
     invite,
-    keep_trading,
+    simulate_traffic,
 )
 
 
@@ -45,21 +44,13 @@ async def run_demo(config: Path | None, overrides: Document) -> None:
                 # To a service SIGHUP means reload, but a demo should end with its terminal.
                 asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, node.stopping.set)
                 stage = backstage.stage = Stage(shop, service, settings_file, http, Terminal())
-                with contextlib.suppress(BrokenPipeError):
-                    await _play_until(node.stopping, stage)
-
-
-async def _play_until(stopping: asyncio.Event, stage: Stage) -> None:
-    playing, stopped = asyncio.create_task(_play(stage)), asyncio.create_task(stopping.wait())
-    try:
-        await asyncio.wait([playing, stopped], return_when=asyncio.FIRST_COMPLETED)
-        if not stopping.is_set():
-            playing.result()
-            await stopped
-    finally:
-        playing.cancel()
-        stopped.cancel()
-        await asyncio.gather(playing, stopped, return_exceptions=True)
+                playing = asyncio.create_task(_play(stage))
+                # The last scene has no end, so this stops the service only when a scene fails.
+                playing.add_done_callback(lambda _: node.stopping.set())
+                await node.stopping.wait()
+                playing.cancel()
+                with contextlib.suppress(asyncio.CancelledError, BrokenPipeError):
+                    await playing
 
 
 async def _play(stage: Stage) -> None:

@@ -1,4 +1,4 @@
-"""robots.txt as RFC 9309 reads it. The standard library's parser knows no wildcards, and takes the first match."""
+"""Parses robots.txt by RFC 9309. The standard library's parser knows no wildcards, and takes the first match."""
 
 import re
 from collections import defaultdict

@@ -1,10 +1,10 @@
-"""Does the site itself suit crawlers: its unknown URLs, and its robots.txt?"""
+"""Checks how the site answers an unknown URL, and what its robots.txt says."""
 
 import secrets
 
 from truepage.config.settings import Settings
-from truepage.doctor.findings import Finding
-from truepage.doctor.outside import AGENTS, ask
+from truepage.doctor.client import AGENTS, fetch
+from truepage.doctor.diagnosis import Diagnosis
 from truepage.doctor.robots_txt import RobotsTxt
 from truepage.extract.reader import read_page
 from truepage.extract.robots import says_noindex
@@ -15,49 +15,49 @@ _MOST_REDIRECTS = 5
 _MOST_LISTED = 20
 
 
-async def invented_url(url: Url) -> Finding:
+async def invented_url(url: Url) -> Diagnosis:
     invented = f"{url.origin}/truepage-doctor-{secrets.token_hex(4)}"
-    reply = await ask(invented)
+    reply = await fetch(invented)
     if isinstance(reply, str) or reply.status >= 500:
         why = reply if isinstance(reply, str) else reply.status
-        return Finding("not-found", "warning", f"an invented URL fails ({why})", "Have unknown URLs answer 404.")
+        return Diagnosis("not-found", "warning", f"an invented URL fails ({why})", "Have unknown URLs answer 404.")
     if reply.status in (401, 403, 429):
         found = f"an invented URL is turned away ({reply.status}), so what crawlers get for it is not known"
-        return Finding("not-found", "warning", found, "Run this again, from an address that the site allows.")
+        return Diagnosis("not-found", "warning", found, "Run this again, from an address that the site allows.")
     if reply.status != 200:
-        return Finding("not-found", "ok", f"an invented URL answers {reply.status}")
+        return Diagnosis("not-found", "ok", f"an invented URL answers {reply.status}")
     fix = 'Have the app\'s not-found view add <meta name="prerender-status-code" content="404">.'
     if read_page(reply.body, invented).noindex or says_noindex(reply.headers.getall("x-robots-tag", [])):
-        return Finding("not-found", "warning", "an invented URL answers 200, though with `noindex`", fix)
-    return Finding("not-found", "fault", "an invented URL answers 200, so crawlers can index any number of them", fix)
+        return Diagnosis("not-found", "warning", "an invented URL answers 200, though with `noindex`", fix)
+    return Diagnosis("not-found", "fault", "an invented URL answers 200, so crawlers can index any number of them", fix)
 
 
-async def robots(url: Url, settings: Settings) -> list[Finding]:
+async def robots(url: Url, settings: Settings) -> list[Diagnosis]:
     address = f"{url.origin}/robots.txt"
-    reply = await ask(address)
+    reply = await fetch(address)
     for _ in range(_MOST_REDIRECTS):
         location = None if isinstance(reply, str) else reply.headers.get("location")
         if not (moved := location and urls.parse(location, address)) or moved.origin not in settings.sites:
             break
-        reply = await ask(address := str(moved))
+        reply = await fetch(address := str(moved))
     if isinstance(reply, str) or reply.status >= 500:
         why = reply if isinstance(reply, str) else reply.status
         fix = "Have it answer 200 or 404: crawlers take an error as a reason to stay away."
-        return [Finding("robots", "fault", f"robots.txt fails ({why})", fix)]
+        return [Diagnosis("robots", "fault", f"robots.txt fails ({why})", fix)]
     rules = RobotsTxt(reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else "")
-    findings = [_sitemaps(rules.sitemaps, settings)]
-    if barred := [name for name in AGENTS if not rules.allows(name, str(url).removeprefix(url.origin))]:
-        found = f"robots.txt disallows this URL for {', '.join(barred)}"
-        findings.append(Finding("robots", "warning", found, "Remove that rule, unless you mean it."))
-    return findings
+    results = [_sitemaps(rules.sitemaps, settings)]
+    if disallowed := [name for name in AGENTS if not rules.allows(name, str(url).removeprefix(url.origin))]:
+        found = f"robots.txt disallows this URL for {', '.join(disallowed)}"
+        results.append(Diagnosis("robots", "warning", found, "Remove that rule, unless you mean it."))
+    return results
 
 
-def _sitemaps(named: list[str], settings: Settings) -> Finding:
+def _sitemaps(named: list[str], settings: Settings) -> Diagnosis:
     if unread := [url for url in named if str(urls.parse(url)) not in settings.sitemaps]:
         fix = "Add them to `sitemaps`, so that pages are rendered before a crawler asks."
         found = "robots.txt names sitemaps that the settings don't"
-        return Finding("sitemaps", "warning", found, fix, tuple(unread[:_MOST_LISTED]))
+        return Diagnosis("sitemaps", "warning", found, fix, tuple(unread[:_MOST_LISTED]))
     if named:
-        return Finding("sitemaps", "ok", "every sitemap in robots.txt is in `sitemaps`")
+        return Diagnosis("sitemaps", "ok", "every sitemap in robots.txt is in `sitemaps`")
     fix = f"Add a `Sitemap:` line to robots.txt{'' if settings.sitemaps else ', and its URL to `sitemaps`'}."
-    return Finding("sitemaps", "warning", "robots.txt names no sitemap", fix)
+    return Diagnosis("sitemaps", "warning", "robots.txt names no sitemap", fix)

@@ -1,4 +1,4 @@
-"""From the requests that each page made to templates that would make them from the page's URL alone."""
+"""Turns the requests that each page made into templates that would make them from the page's URL alone."""
 
 import itertools
 import re
@@ -28,24 +28,28 @@ class Endpoint(NamedTuple):
     def path(self) -> str:
         return "".join(f"/{value}" for place, value in self.parts.items() if place.within == "path")
 
+    @property
+    def label(self) -> str:
+        return f"{self.method} {self.origin}{self.path}"
+
     def without(self, place: Place) -> "Endpoint":
         return self._replace(parts={kept: value for kept, value in self.parts.items() if kept != place})
 
 
 def endpoints(requests: Sequence[Sequence[DataRequest]], shapes: Sequence[Shape]) -> list[Endpoint]:
-    """Those that every page called with its own id. What varies otherwise, as a cache-buster does, is left out."""
+    """Returns the endpoints that every page called with its own id. Anything else that varies is left out."""
     pages = [[(_kind(request, parts := taken_apart(request)), parts) for request in made] for made in requests]
     found: list[Endpoint] = []
     for kind, parts in pages[0]:
         alike = [[other for its_kind, other in page if its_kind == kind] for page in pages[1:]]
         if not all(alike):
             continue
-        readings = [
+        candidates = [
             Endpoint(shape, kind[0], kind[1], template)
             for shape in shapes
             if (template := _template(parts, alike, shape.ids))
         ]
-        if readings and (best := max(readings, key=lambda reading: len(reading.parts))) not in found:
+        if candidates and (best := max(candidates, key=lambda one: len(one.parts))) not in found:
             found.append(best)
     return found
 
@@ -90,7 +94,7 @@ def _explain(place: Place, values: Sequence[object], ids: Ids) -> object:
 
 
 def _marked(text: str, captures: tuple[str, ...]) -> Iterator[str]:
-    """Every way to take some occurrences for captures: in `v1-1`, only the second 1 may be the id."""
+    """Yields every way to replace occurrences with captures. In `v1-1`, perhaps only the second 1 is the id."""
     spans = sorted(
         (found.start(), found.start() + len(capture), number)
         for number, capture in enumerate(captures, 1)

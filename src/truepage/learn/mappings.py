@@ -1,30 +1,30 @@
-"""The search for the path and comparator that agree with each fact."""
+"""Searches for the path and the comparator that agree with each fact."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from truepage.config.rules import COMPARATORS
 from truepage.learn import names, stock
-from truepage.learn.offers import offer_findings
-from truepage.learn.replies import Finding, Replies, distinct
-from truepage.learn.shown import shown_findings
+from truepage.learn.offers import offer_slots
+from truepage.learn.replies import Replies, Slot, distinct
+from truepage.learn.shown import shown_slots
 from truepage.model.rules import Field
 
 _MAY_BE_SHARED = ("breadcrumbs", "product.brand", "product.rating.value", "product.rating.count")
-"""Any other fact that is the same on every page is the site's, and no product's."""
+"""Any other fact that is the same on every page describes the site, not a product."""
 _ROUNDED_TO_ONE_PLACE = 0.05
 _BEYOND_CHANCE = 3
 
 
-def findings(replies: Replies) -> list[Finding]:
-    mapped = [found for fact in names.OF_FACT if (found := _best(replies, fact))] + offer_findings(replies)
+def find_slots(replies: Replies) -> list[Slot]:
+    mapped = [found for fact in names.OF_FACT if (found := _best(replies, fact))] + offer_slots(replies)
     counts = stock.quantity_paths(replies, mapped)
-    shown = shown_findings(replies, mapped, counts)
-    flags = stock.flag_findings(replies, mapped, [*counts, *(finding.path for finding in shown)])
-    return mapped + flags + stock.quantity_findings(replies, mapped, counts) + shown
+    shown = shown_slots(replies, mapped, counts)
+    flags = stock.flag_slots(replies, mapped, [*counts, *(slot.path for slot in shown)])
+    return mapped + flags + stock.quantity_slots(replies, mapped, counts) + shown
 
 
-def _best(replies: Replies, fact: str) -> Finding | None:
+def _best(replies: Replies, fact: str) -> Slot | None:
     stating = replies.stating(fact)
     kinds = distinct(stating.values())
     proved = [
@@ -38,7 +38,7 @@ def _best(replies: Replies, fact: str) -> Finding | None:
         return None
     best = min(proved, key=lambda field: _rank(replies, field))
     support = f"{kinds} different values" if kinds > 1 else "all alike, so it rests on the name too"
-    return Finding(best.path, f"agrees on {len(stating)} pages; {support}", best)
+    return Slot(best.path, f"agrees on {len(stating)} pages; {support}", best)
 
 
 def _fields(fact: str, path: str, values: list[Any]) -> Iterator[Field]:

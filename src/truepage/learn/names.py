@@ -1,4 +1,4 @@
-"""What a name suggests. Names never make a mapping; they break ties and rule out coincidences."""
+"""Lists what the words in a name suggest. Names never make a mapping; they break ties and rule out coincidences."""
 
 import re
 
@@ -18,7 +18,7 @@ OTHER_PRODUCTS = any_of(
 )
 IDENTIFIER = any_of("id ids uid uuid pk index position")
 SETTING = any_of("config settings default site store shop per size limit max min best worst scale version")
-FLEETING = any_of(
+VOLATILE = any_of(
     "time timestamp ts now at updated generated served views viewers viewing watching watchers visits visitors hits "
     "counter request trace nonce token session"
 )

@@ -1,4 +1,4 @@
-"""The search for prices and stock: by SKU where the page names SKUs, and otherwise as a whole."""
+"""Searches for prices and stock: by SKU where the page names SKUs, and otherwise as a whole."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from truepage.checking.rules.comparators import any_in_stock
 from truepage.config.rules import Column, PriceUnit
 from truepage.extract.record import Offer
 from truepage.learn import names
-from truepage.learn.replies import Finding, Replies, distinct, last_name, leaves
+from truepage.learn.replies import Replies, Slot, distinct, last_name, leaves
 from truepage.model.rules import Field, stock_word
 
 FACT = "product.offers"
@@ -21,7 +21,7 @@ _UNITS: tuple[PriceUnit, ...] = ("major", "hundredths", "minor")
 _ANY_IN_STOCK = Field("", "", "", FACT, "inStock")
 
 
-def offer_findings(replies: Replies) -> list[Finding]:
+def offer_slots(replies: Replies) -> list[Slot]:
     stating = replies.stating(FACT)
     tables = [field for rows, sku in _sku_columns(replies, stating) if (field := _table(replies, rows, sku))]
     table = min(tables, key=lambda field: (-len(field.columns), field.path.count("[0]")), default=None)
@@ -29,12 +29,16 @@ def offer_findings(replies: Replies) -> list[Finding]:
     if table:
         compared = " and ".join(map(str, table.columns[1:]))
         skus = sum(bool(offer.sku) for page in stating.values() for offer in page)
-        found.append(Finding(table.path, f"{compared} of {skus} SKUs agree on {len(stating)} pages", table))
+        found.append(Slot(table.path, f"{compared} of {skus} SKUs agree on {len(stating)} pages", table))
     if not (table and "price" in table.columns):
         found += _price_set(replies)
     if not (table and "availability" in table.columns):
         found += _any_in_stock(replies)
     return found
+
+
+def stock_states(replies: Replies) -> dict[int, bool]:
+    return {page: state for page, listed in replies.stating(FACT).items() if (state := in_stock(listed)) is not None}
 
 
 def in_stock(page: Sequence[Offer]) -> bool | None:
@@ -73,10 +77,10 @@ def _table(replies: Replies, rows: str, sku: str) -> Field | None:
         words = _own_words(replies.at(f"{rows}{{{sku},{column}}}") or [], states)
         # A flag that is always true agrees with any shop that has everything in stock.
         is_stock = named or (both and "status" in names.words(column))
-        says_so = all(isinstance(value, str) for value in leaves(replies.paths[rows + column]))
-        if (named or says_so or _is_telling(states)) and proved(column, "availability", states):
+        is_text = all(isinstance(value, str) for value in leaves(replies.paths[rows + column]))
+        if (named or is_text or _is_beyond_chance(states)) and proved(column, "availability", states):
             chosen["availability"] = column
-        elif is_stock and words and (both or says_so) and proved(column, "availability", states, stock_words=words):
+        elif is_stock and words and (both or is_text) and proved(column, "availability", states, stock_words=words):
             chosen["availability"], stock_words = column, words
         if "availability" in chosen:
             break
@@ -91,14 +95,14 @@ def _table(replies: Replies, rows: str, sku: str) -> Field | None:
     return field if len(chosen) > 1 else None
 
 
-def _is_telling(states: dict[int, dict[str, bool]]) -> bool:
+def _is_beyond_chance(states: dict[int, dict[str, bool]]) -> bool:
     """Whether matching the pattern of stock is more than luck."""
     seen = [state for known in states.values() for state in known.values()]
     return min(seen.count(True), seen.count(False)) >= _BEYOND_CHANCE
 
 
 def _own_words(tables: list[Any], states: dict[int, dict[str, bool]]) -> dict[str, bool]:
-    """The endpoint's words for stock, as the pages translate them. A quantity is no word."""
+    """Returns the endpoint's words for stock, with what each means on the pages. A quantity is not a word."""
     words = {}
     for page, known in states.items() if tables else ():
         for sku, word in _pairs(tables[page]):
@@ -134,7 +138,7 @@ def _price_rank(name: str) -> tuple[bool, bool]:
     return not names.words(name) & names.PRICE, not names.words(name) & names.PAID
 
 
-def _price_set(replies: Replies) -> list[Finding]:
+def _price_set(replies: Replies) -> list[Slot]:
     prices = {page: {offer.price for offer in listed} for page, listed in _priced(replies).items()}
     several = any(len(listed) > 1 for listed in prices.values())
     proved = [
@@ -152,15 +156,15 @@ def _price_set(replies: Replies) -> list[Finding]:
         return several and "[*]" not in path, *_price_rank(path), path.count("["), "[*]" not in path, unit
 
     best = min(proved, key=rank)
-    return [Finding(best.path, f"agrees with the prices on {len(prices)} pages", best)]
+    return [Slot(best.path, f"agrees with the prices on {len(prices)} pages", best)]
 
 
-def _any_in_stock(replies: Replies) -> list[Finding]:
-    """The guard never disarms this comparison, so the samples must show both states."""
-    states = {page: state for page, listed in replies.stating(FACT).items() if (state := in_stock(listed)) is not None}
+def _any_in_stock(replies: Replies) -> list[Slot]:
+    """This comparison is never turned off for a wrong mapping, so the samples must show both states."""
+    states = stock_states(replies)
     for path in sorted(replies.paths, key=lambda path: (path.count("[0]"), path.count("["))):
         named = names.words(last_name(path)) & names.STOCK
         if named and distinct(states.values()) > 1 and replies.proves(_ANY_IN_STOCK, replies.paths[path], states):
             evidence = f"agrees on {len(states)} pages, both in stock and sold out"
-            return [Finding(path, evidence, replace(_ANY_IN_STOCK, path=path))]
+            return [Slot(path, evidence, replace(_ANY_IN_STOCK, path=path))]
     return []

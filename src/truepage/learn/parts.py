@@ -1,8 +1,8 @@
-"""A request taken apart into values that can be compared, left out or hidden, and put together again."""
+"""Takes a request apart into values that can be compared, left out or hidden, and puts it together again."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote_plus, urlsplit
@@ -25,7 +25,7 @@ class Place(NamedTuple):
 
 
 Parts = dict[Place, Any]
-"""Those of the URL are still percent-encoded. A parameter with no `=` is None."""
+"""The parts of the URL are still percent-encoded. A parameter with no `=` is None."""
 
 
 def origin_of(request: DataRequest) -> str:
@@ -51,19 +51,25 @@ def taken_apart(request: DataRequest) -> Parts:
 
 
 def put_together(origin: str, parts: Parts) -> dict[str, Any]:
-    """A rule's `request`."""
+    """Returns a rule's `request`."""
 
-    def those(within: str) -> list[tuple[tuple[str | int, ...], Any]]:
+    def found_in(within: str) -> list[tuple[tuple[str | int, ...], Any]]:
         return [(place.steps, value) for place, value in parts.items() if place.within == within]
 
-    path = "".join(f"/{segment}" for _, segment in those("path"))
-    query = "&".join(str(steps[0]) if value is None else f"{steps[0]}={value}" for steps, value in those("query"))
+    path = "".join(f"/{segment}" for _, segment in found_in("path"))
+    query = "&".join(str(steps[0]) if value is None else f"{steps[0]}={value}" for steps, value in found_in("query"))
     request: dict[str, Any] = {"urlTemplate": origin + path + f"?{query}" * bool(query)}
-    if headers := {steps[0]: value for steps, value in those("header")}:
+    if headers := {steps[0]: value for steps, value in found_in("header")}:
         request["headers"] = headers
-    if body := those("body"):
+    if body := found_in("body"):
         request = {"method": "POST", **request, "body": _tree(body)}
     return request
+
+
+def map_leaves(node: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(node, dict):
+        return {name: map_leaves(value, change) for name, value in node.items()}
+    return [map_leaves(value, change) for value in node] if isinstance(node, list) else change(node)
 
 
 def _leaves(node: object, steps: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], object]]:

@@ -1,4 +1,4 @@
-"""The ways in which the samples' paths could hold an id, each as a `pathPattern`."""
+"""Finds the ways in which the samples' paths could hold an id, each as a `pathPattern`."""
 
 import itertools
 import re
@@ -12,11 +12,13 @@ _MOST_CAPTURES = 3
 
 
 class Shape(NamedTuple):
+    """One way to read ids from the samples' paths."""
+
     pattern: str
     ids: list[tuple[str, ...]]
     """Each sample's captures, decoded."""
     slugs: str
-    """The same pattern, but capturing what varies and is no id."""
+    """The same pattern, but capturing what varies and is not an id."""
 
 
 class _Piece(NamedTuple):
@@ -34,7 +36,7 @@ def plain_pattern(paths: Sequence[str]) -> str:
 
 
 def shapes(paths: Sequence[str], title_words: Collection[str] = ()) -> list[Shape]:
-    """Likeliest first. A word of the pages' titles is taken for part of a slug, even if every sample has it."""
+    """Puts the likeliest first. A word of the titles counts as part of a slug, even if every sample has it."""
     found = {}
     for _, piece in sorted(_candidates(paths, title_words), key=lambda ranked: ranked[0]):
         matches = [match for path in paths if (match := re.search(piece.pattern, path))]
@@ -44,8 +46,8 @@ def shapes(paths: Sequence[str], title_words: Collection[str] = ()) -> list[Shap
     return list(found.values())
 
 
-def respelled(shape: Shape, path: str, slug: str) -> str | None:
-    """The path with its ids and other slugs, if it has any slug."""
+def with_slug(shape: Shape, path: str, slug: str) -> str | None:
+    """Returns the path with the same ids and another slug, or None if it has no slug."""
     found = re.search(shape.slugs, path)
     if not found or not found.groups():
         return None
@@ -83,7 +85,7 @@ def _choices(
 
 
 def _captures(column: Sequence[str], words: Collection[str]) -> Iterator[_Piece]:
-    """The whole segment; that less its fixed ends; its last or first few tokens."""
+    """Yields the whole segment, then the segment without its fixed ends, then its last or first few tokens."""
     yield _Piece(f"({_ANY})", _ANY)
     ending = _shared(r"\.[a-z]{2,5}$", column)
     stems, end = [segment.removesuffix(ending) for segment in column], _literal(ending)

@@ -1,4 +1,4 @@
-"""Whether a request may be sent again, by us now and by the probe every day."""
+"""Decides whether a request is safe to send again, now and in every later check."""
 
 import re
 from urllib.parse import unquote_plus
@@ -20,7 +20,7 @@ _FIRST_FIELD = re.compile(r"(?:^\s*|\bquery\b\s*(\w*)[^{]*)\{\s*(\w+)(?:\s*:\s*(
 
 
 def is_a_read(endpoint: Endpoint) -> bool:
-    """A GET is, unless it is named like an action. A POST has to say so."""
+    """A GET is a read unless it is named like an action. A POST must be a GraphQL query or be named like a read."""
     values = [
         (place, unquote_plus(str(value)) if place.within == "query" else str(value))
         for place, value in endpoint.parts.items()

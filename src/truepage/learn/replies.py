@@ -1,4 +1,4 @@
-"""An endpoint's replies beside their pages, and the extract paths that lead into them."""
+"""Holds an endpoint's replies beside their pages, and finds the extract paths that lead into them."""
 
 import itertools
 import re
@@ -11,7 +11,7 @@ from truepage.checking.rules.comparators import canonical_json, compare, fact_of
 from truepage.checking.rules.probe import value_at
 from truepage.config.paths import parse_path
 from truepage.learn import names
-from truepage.learn.samples import Sample
+from truepage.learn.samples import SamplePage
 from truepage.model.rules import Field
 
 _USABLE_KEY = re.compile(r"[^.\[\]{},\s](?:[^.\[\]{},]{0,80}[^.\[\]{},\s])?")
@@ -20,15 +20,15 @@ _ITEMS_READ = 20
 _MOST_PATHS = 5000
 
 
-class Answer(NamedTuple):
-    sample: Sample
+class SampleReply(NamedTuple):
+    sample: SamplePage
     ids: tuple[str, ...]
     reply: Any
     again: Any
-    """The reply to a second call, which shows up counters and clocks."""
+    """The reply to a second call, which reveals counters and clocks."""
 
 
-class Finding(NamedTuple):
+class Slot(NamedTuple):
     """A slot, with the field that compares it, if any does."""
 
     path: str
@@ -39,8 +39,8 @@ class Finding(NamedTuple):
     or_zero: bool = False
 
     @property
-    def slot(self) -> str | dict[str, Any]:
-        """As it is written under `extract`."""
+    def setting(self) -> str | dict[str, Any]:
+        """Returns the slot as it is written under `extract`."""
         if self.ceiling is None:
             return self.path
         return {"path": self.path, "ceiling": self.ceiling} | ({"orZero": True} if self.or_zero else {})
@@ -48,18 +48,18 @@ class Finding(NamedTuple):
 
 @dataclass
 class Replies:
-    answers: Sequence[Answer]
+    answers: Sequence[SampleReply]
 
     @cached_property
     def all_paths(self) -> list[str]:
-        """Each path to a value or a list that is not about other products."""
+        """Returns each path to a value or a list that is not about other products."""
         found = dict.fromkeys(path for answer in self.answers for path in _paths(answer.reply, "", 0))
         kept = (path for path in found if not names.words(path) & names.OTHER_PRODUCTS)
         return list(itertools.islice(kept, _MOST_PATHS))
 
     @cached_property
     def paths(self) -> dict[str, list[Any]]:
-        """Those that hold still, with each sample's value."""
+        """Returns the paths whose values were the same in both calls, with each sample's value."""
         return {path: values for path in self.all_paths if (values := self.at(path)) is not None}
 
     def first_values(self, text: str) -> list[Any]:
@@ -67,26 +67,25 @@ class Replies:
         return [value_at(path, answer.reply) for answer in self.answers]
 
     def at(self, text: str) -> list[Any] | None:
-        """None if a value changed between the two calls."""
-        path = parse_path(text)
-        values = [value_at(path, answer.reply) for answer in self.answers]
+        """Returns each sample's value, or None if one changed between the two calls."""
+        path, values = parse_path(text), self.first_values(text)
         return values if values == [value_at(path, answer.again) for answer in self.answers] else None
 
     def stating(self, fact: str) -> dict[int, Any]:
         facts = {number: fact_of(answer.sample.record, fact) for number, answer in enumerate(self.answers)}
         return {number: value for number, value in facts.items() if value not in (None, "", ())}
 
-    def verdict(self, field: Field, page: int, value: object) -> bool | None:
+    def agrees(self, field: Field, page: int, value: object) -> bool | None:
         sample = self.answers[page].sample
         return compare(field, sample.record, canonical_json(value), sample.address.key)
 
     def proves(self, field: Field, values: Sequence[Any], stating: dict[int, Any]) -> bool:
-        """It agrees on each of these samples, and no two that differ could swap their values unnoticed."""
+        """Whether the field agrees on each of these samples, and no two that differ could swap values unnoticed."""
         return (
             len(stating) > 1
-            and all(self.verdict(field, page, values[page]) for page in stating)
+            and all(self.agrees(field, page, values[page]) for page in stating)
             and not any(
-                self.verdict(field, one, values[other]) and self.verdict(field, other, values[one])
+                self.agrees(field, one, values[other]) and self.agrees(field, other, values[one])
                 for one, other in itertools.combinations(stating, 2)
                 if stating[one] != stating[other]
             )
@@ -106,8 +105,8 @@ def within(path: str, other: str) -> bool:
     return path == other or path.startswith((f"{other}.", f"{other}["))
 
 
-def is_fleeting(path: str) -> bool:
-    return bool(names.words(last_name(path)) & names.FLEETING) and not names.words(path) & names.PRICE
+def is_volatile(path: str) -> bool:
+    return bool(names.words(last_name(path)) & names.VOLATILE) and not names.words(path) & names.PRICE
 
 
 def leaves(value: Any) -> list[Any]:

@@ -1,78 +1,73 @@
-"""One run of `truepage learn`: its input checked, its browser and connections opened and closed."""
+"""Validates the input of `truepage learn`, and opens and closes its browser and connections."""
 
 import contextlib
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 
 from pydantic import ValidationError
 
 from truepage.config.rules import CAPTURE, Request
 from truepage.errors import UserError
-from truepage.learn.asking import Asker
-from truepage.learn.choosing import Listing, from_sitemap
+from truepage.learn.calls import Caller, first_problem
 from truepage.learn.parts import Parts, Place
 from truepage.learn.proposal import Proposal
-from truepage.learn.samples import Progress, Sample, Sampler
+from truepage.learn.samples import SamplePage, Sampler
 from truepage.learn.search import Search
 from truepage.learn.secrets import Secrets
-from truepage.learn.verifying import Tally, verify
-from truepage.model.routes import WHY_BAD, Address, Router
+from truepage.learn.sitemap import Listing, from_sitemap
+from truepage.learn.verifying import FieldCounts, verify
+from truepage.model.routes import Address, Router
 from truepage.origin.client import OriginClient
 from truepage.rendering.browser.renderer import ChromiumRenderer
 
+Progress = Callable[[str], None]
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+):[ \t]*([!-~][ -~]*)")
 
 
 class Run:
-    def __init__(
-        self, router: Router, pages: Sequence[str], sitemap: str | None, size: int, progress: Progress
-    ) -> None:
+    def __init__(self, router: Router, pages: Sequence[Address], sitemap: str | None, size: int) -> None:
         self.secrets = Secrets(router.settings)
-        self._sampler = Sampler(router, ChromiumRenderer(router.settings.render.chromium), self.secrets, progress)
-        self._addresses = list({address.key: address for address in map(self._locate, pages)}.values())
+        self.notes: list[str] = []
+        """These say what was left out, and why. They may repeat, and may quote a secret."""
+        self._router = router
+        self._addresses = {address.key: address for address in pages}
         self._sitemap = sitemap
         self._size = size
         self.listing = Listing()
 
-    @property
-    def notes(self) -> list[str]:
-        """What was left out or set aside, and why."""
-        return [self.secrets.scrubbed(note) for note in dict.fromkeys(self._sampler.notes)]
-
-    async def learn(self, endpoint: str | None, headers: Sequence[str]) -> Proposal | None:
+    async def learn(self, endpoint: str | None, headers: Sequence[str], show: Progress) -> Proposal | None:
         if not self._sitemap and len(self._addresses) < 2:
             raise UserError("give at least two product URLs, or --sitemap: one page can't tell a mapping from chance")
         given = self._headers(headers)
         if endpoint is not None:
             self._check(endpoint)
-        async with self._sampled() as (asker, samples):
-            return await Search(self._sampler, asker, endpoint, given).run(samples)
+        async with self._sampled(show) as (sampler, caller, samples):
+            return await Search(sampler, caller, endpoint, given).run(samples)
 
-    async def verify(self) -> list[Tally]:
-        if not self._sampler.router.rules:
+    async def verify(self, show: Progress) -> list[FieldCounts]:
+        if not self._router.rules:
             raise UserError("there is no rule to verify: the configuration has none, or changeProbe.enabled is false")
-        async with self._sampled() as (asker, samples):
-            tallies = await verify(self._sampler, asker, samples)
-        if tallies is None:
-            raise UserError("nothing was verified: no page both rendered and got an answer to its probe")
-        return tallies
+        async with self._sampled(show) as (sampler, caller, samples):
+            results = await verify(sampler, caller, samples)
+        if results is None:
+            raise UserError("nothing was verified: no page both rendered and got an answer to its check")
+        return results
 
     @contextlib.asynccontextmanager
-    async def _sampled(self) -> AsyncIterator[tuple[Asker, list[Sample]]]:
-        sampler = self._sampler
+    async def _sampled(self, show: Progress) -> AsyncIterator[tuple[Sampler, Caller, list[SamplePage]]]:
+        router, renderer = self._router, ChromiumRenderer(self._router.settings.render.chromium)
+        sampler = Sampler(router, renderer, self.secrets, lambda doing: show(self.secrets.scrubbed(doing)), self.notes)
         async with OriginClient() as client, contextlib.AsyncExitStack() as stack:
-            stack.push_async_callback(sampler.renderer.close)
-            await sampler.renderer.start()
-            chosen: list[Address] = []
+            stack.push_async_callback(renderer.close)
+            await renderer.start()
             if self._sitemap:
                 chosen, self.listing = await from_sitemap(client, sampler, self._sitemap, self._size)
-            addresses = {address.key: address for address in [*self._addresses, *chosen]}
-            yield Asker(client, sampler.router, self.secrets), await sampler.all_of(list(addresses.values()))
-
-    def _locate(self, url: str) -> Address:
-        if isinstance(address := self._sampler.router.locate(url), str):
-            raise UserError(f"{url[:200]}: {WHY_BAD[address]}")
-        return address
+                self._addresses |= {address.key: address for address in chosen}
+            yield (
+                sampler,
+                Caller(client, router, self.secrets),
+                await sampler.render_all(list(self._addresses.values())),
+            )
 
     def _headers(self, headers: Sequence[str]) -> Parts:
         parts: Parts = {}
@@ -88,4 +83,4 @@ class Run:
         try:
             Request.model_validate({"urlTemplate": self.secrets.revealed(self.secrets.from_environment(endpoint))})
         except ValidationError as error:
-            raise UserError(f"--endpoint: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+            raise UserError(f"--endpoint: {first_problem(error)}") from None

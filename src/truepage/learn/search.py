@@ -1,4 +1,4 @@
-"""From sample pages to a proposal: find the endpoints, try each, and keep the best source of truth."""
+"""Finds the endpoints that the samples call, tries each, and proposes the best source of their data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,15 +7,14 @@ from urllib.parse import urlsplit
 from truepage.config.rules import CAPTURE
 from truepage.errors import UserError
 from truepage.learn import names, patterns
-from truepage.learn.asking import Asker
+from truepage.learn.calls import Caller
 from truepage.learn.endpoints import Endpoint, endpoints
 from truepage.learn.parts import Parts, origin_of, taken_apart
 from truepage.learn.patterns import Shape
 from truepage.learn.proposal import Proposal
 from truepage.learn.reads import is_a_read
-from truepage.learn.samples import Sample, Sampler
-from truepage.learn.spellings import entity_shape
-from truepage.learn.trials import Trial, trimmed, try_document, try_endpoint
+from truepage.learn.samples import SamplePage, Sampler
+from truepage.learn.trials import Trial, entity_shape, trimmed, try_document, try_endpoint
 from truepage.rendering.browser.recording import DataRequest
 
 _MOST_TRIALS = 12
@@ -24,13 +23,13 @@ _MOST_TRIALS = 12
 @dataclass
 class Search:
     sampler: Sampler
-    asker: Asker
+    caller: Caller
     named: str | None = None
     """The template of an endpoint to try instead of those that the pages call."""
     headers: Parts = field(default_factory=dict)
 
-    async def run(self, rendered: Sequence[Sample]) -> Proposal | None:
-        """What was set aside on the way is in the sampler's notes."""
+    async def run(self, rendered: Sequence[SamplePage]) -> Proposal | None:
+        """Adds a note to the sampler for each page or request that it leaves out."""
         samples, note = self._products(rendered), self.sampler.notes.append
         paths = [sample.address.path for sample in samples]
         titles = [names.words(f"{sample.record.h1} {sample.record.title}") for sample in samples]
@@ -42,24 +41,24 @@ class Search:
         facts: list[str] = []
         if not (trial and (trial.sees_prices or self.named)):
             self.sampler.progress("Reading the origin's own HTML")
-            facts = await try_document(self.asker, samples)
+            facts = await try_document(self.caller, samples)
             # A rule that is blind to prices would vouch for pages whose prices are wrong.
             if not facts or (priced and "product.offers" not in facts):
                 note(f"The origin's own HTML does not state the pages' {'offers' if facts else 'facts'}.")
                 facts = []
-            if trial and (facts or priced or not any(finding.field for finding in trial.findings)):
-                note(f"Not using {self._name(trial.endpoint)}: it does not state the products' own prices.")
+            if trial and (facts or priced or not any(slot.field for slot in trial.slots)):
+                note(f"Not using {trial.endpoint.label}: it does not state the products' own prices.")
                 trial = None
         if not trial and not facts:
             return None
         if trial:
-            self.sampler.progress("Finding out what the call can do without")
-            trial = await trimmed(self.asker, trial)
-        self.sampler.progress("Asking for made-up spellings")
+            self.sampler.progress("Slot out what the call can do without")
+            trial = await trimmed(self.caller, trial)
+        self.sampler.progress("Asking for made-up slugs")
         entity = await entity_shape(self.sampler, samples, [trial.endpoint.shape] if trial else shapes)
         return Proposal(self.sampler.router.settings, samples, trial, facts, entity)
 
-    def _products(self, samples: Sequence[Sample]) -> Sequence[Sample]:
+    def _products(self, samples: Sequence[SamplePage]) -> Sequence[SamplePage]:
         if len(samples) < 2:
             raise UserError("learning takes at least two pages that render, and five or more are better")
         if len({sample.address.site for sample in samples}) > 1:
@@ -72,7 +71,7 @@ class Search:
         ]
         return products
 
-    def _candidates(self, samples: Sequence[Sample], shapes: Sequence[Shape]) -> list[Endpoint]:
+    def _candidates(self, samples: Sequence[SamplePage], shapes: Sequence[Shape]) -> list[Endpoint]:
         hidden = self.sampler.secrets.hidden
         if self.named:
             request, wanted = DataRequest("GET", self.named, {}), max(map(int, CAPTURE.findall(self.named)))
@@ -89,33 +88,30 @@ class Search:
             given = self.headers if self._may_have_keys(seen, samples[0]) else {}
             endpoint = seen._replace(parts=hidden(seen.parts) | given)
             if not is_a_read(seen):
-                self.sampler.notes.append(f"Not calling {self._name(endpoint)}: it is not plainly a read.")
+                self.sampler.notes.append(f"Not calling {endpoint.label}: it is not plainly a read.")
             elif names.words(seen.path) & (names.OTHER_PRODUCTS - {"next"}):
-                self.sampler.notes.append(f"Not calling {self._name(endpoint)}: it is about other products.")
+                self.sampler.notes.append(f"Not calling {endpoint.label}: it is about other products.")
             else:
                 usable.append(endpoint)
         if not found:
             self.sampler.notes.append("No JSON request of these pages follows from their paths.")
         return usable
 
-    def _may_have_keys(self, endpoint: Endpoint, sample: Sample) -> bool:
+    def _may_have_keys(self, endpoint: Endpoint, sample: SamplePage) -> bool:
         """`--header` is for the shop's own API, not for whoever else its pages call."""
         host, site = (urlsplit(origin).netloc for origin in (endpoint.origin, sample.address.site))
         return f".{host}".endswith(f".{site.removeprefix('www.')}") or self.headers.keys() <= endpoint.parts.keys()
 
-    async def _best(self, candidates: Sequence[Endpoint], samples: Sequence[Sample]) -> Trial | None:
+    async def _best(self, candidates: Sequence[Endpoint], samples: Sequence[SamplePage]) -> Trial | None:
         trials, refusals = [], dict[str, str]()
         for endpoint in candidates[:_MOST_TRIALS]:
-            self.sampler.progress(f"Trying {self._name(endpoint)}")
-            if isinstance(trial := await try_endpoint(self.asker, endpoint, samples), str):
-                refusals.setdefault(self._name(endpoint), trial)
+            self.sampler.progress(f"Trying {endpoint.label}")
+            if isinstance(trial := await try_endpoint(self.caller, endpoint, samples), str):
+                refusals.setdefault(endpoint.label, trial)
             else:
                 trials.append(trial)
                 if self.named and trial.sees_prices and len(trial.samples) == len(samples):
                     break
         if not (self.named and trials):
             self.sampler.notes += [f"Not using {name}: {why}." for name, why in refusals.items()]
-        return max(trials, key=lambda trial: trial.merit, default=None)
-
-    def _name(self, endpoint: Endpoint) -> str:
-        return f"{endpoint.method} {endpoint.origin}{endpoint.path}"
+        return max(trials, key=lambda trial: trial.score, default=None)

@@ -1,14 +1,15 @@
-"""Keeps secrets out of what is printed: a placeholder stands for each in the rule, and stars in any other text."""
+"""Keeps secrets out of what is printed. A placeholder stands for each in the rule, and stars do in other text."""
 
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from truepage.config.settings import Settings
 from truepage.errors import UserError
-from truepage.learn.parts import Parts, Place, taken_apart
+from truepage.learn.parts import Parts, Place, map_leaves, taken_apart
 from truepage.rendering.browser.recording import DataRequest
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
@@ -47,7 +48,7 @@ class Secrets:
             self._known |= {text, quote(text, safe="", errors="replace")} if len(text) >= _SHORTEST else set()
 
     def notice(self, request: DataRequest, page: str = "") -> None:
-        """Goes by names, since a slug can look as opaque as a key. A `urlKey` that is in the page's path is none."""
+        """Goes by names, as a slug can look like a key. A `urlKey` that is in the page's path is not secret."""
         for place, value in taken_apart(request).items():
             if _SECRET_NAME.search(place.name) and isinstance(value, str) and value not in page:
                 self.add(value)
@@ -61,7 +62,7 @@ class Secrets:
         return text
 
     def given(self, name: str, text: str) -> str:
-        """The placeholder for a value from the command line."""
+        """Returns the placeholder for a value from the command line."""
         if _PLACEHOLDER.search(text) and not _PLACEHOLDER.sub("", text).removeprefix("Bearer").strip():
             return self.from_environment(text)
         return self._placeholder(name, self.revealed(self.from_environment(text)), f"the value of --header {name}")
@@ -79,14 +80,9 @@ class Secrets:
         return {place: self._hidden(place, value) for place, value in parts.items()}
 
     def revealed(self, node: Any) -> Any:
-        """What reading the configuration will make of it."""
-        if isinstance(node, dict):
-            return {name: self.revealed(value) for name, value in node.items()}
-        if isinstance(node, list):
-            return [self.revealed(value) for value in node]
-        if not isinstance(node, str):
-            return node
-        return _PLACEHOLDER.sub(lambda found: self._values.get(found[1], found[0]), node)
+        """Fills in the placeholders, as reading the settings will."""
+        fill = partial(_PLACEHOLDER.sub, lambda found: self._values.get(found[1], found[0]))
+        return map_leaves(node, lambda leaf: fill(leaf) if isinstance(leaf, str) else leaf)
 
     def needed_by(self, node: object) -> dict[str, str]:
         return {name: self.sources[name] for name in _PLACEHOLDER.findall(str(node))}
@@ -96,14 +92,14 @@ class Secrets:
             return value
         kind = {"query": "query parameter", "body": "body's", "header": "header", "path": "path's segment"}
         name = place.name or str(int(place.steps[0]) + 1)
-        source = f"the whole value of the {kind[place.within]} `{name}`, as the request spells it"
+        source = f"the whole value of the {kind[place.within]} `{name}`, as the request writes it"
         if self._is_secret(place, text):
             return self._placeholder(place.name or "path", text, source)
         for inner, secret in self._within(place, text):
-            for spelling in {secret, quote(secret, safe=""), quote(secret, safe="$,:"), quote_plus(secret)}:
-                if spelling in text:
+            for encoded in {secret, quote(secret, safe=""), quote(secret, safe="$,:"), quote_plus(secret)}:
+                if encoded in text:
                     where = f"`{inner}` within the {kind[place.within]} `{name}`"
-                    value = text = text.replace(spelling, self._placeholder(inner, spelling, where))
+                    value = text = text.replace(encoded, self._placeholder(inner, encoded, where))
         return value
 
     def _is_secret(self, place: Place, text: str) -> bool:
@@ -119,7 +115,7 @@ class Secrets:
         return named or text in self._known or bool(_OPAQUE.fullmatch(unquote(text)))
 
     def _within(self, place: Place, text: str) -> Iterator[tuple[str, str]]:
-        """Secrets inside a GraphQL query, or in JSON that a parameter holds."""
+        """Yields the secrets inside a GraphQL query, or in JSON that a parameter holds."""
         for name, value in _INLINE.findall(unquote_plus(text) if place.within == "query" else text):
             if self._is_secret(Place("body", (name,)), value):
                 yield name, value

@@ -1,4 +1,4 @@
-"""Values that a page shows but no comparator can check. As slots with no field, any change of them triggers."""
+"""Finds values that a page shows but no comparator can check. They get no field, so any change causes a render."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from truepage.extract import prices
 from truepage.learn import names
 from truepage.learn.offers import FACT
-from truepage.learn.replies import Finding, Replies, distinct, is_fleeting, leaves, within
-from truepage.learn.samples import Sample
+from truepage.learn.replies import Replies, Slot, distinct, is_volatile, leaves, within
+from truepage.learn.samples import SamplePage
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}\b)")
@@ -25,11 +25,11 @@ class PageText(NamedTuple):
     numbers: set[Decimal]
 
     @classmethod
-    def of(cls, sample: Sample) -> "PageText":
+    def of(cls, sample: SamplePage) -> "PageText":
         record = sample.record
         text = f"{sample.text} {record.title or ''} {record.meta_description or ''}"
         stated = [offer.price for offer in (record.product and record.product.offers) or ()]
-        # The 7 of "Kettle 7" is no value of its own.
+        # The 7 of "Kettle 7" is not a value of its own.
         body = sample.text.replace(record.h1, " ") if record.h1 else sample.text
         written = {*_NUMBER.findall(body), *_NUMBER.findall(_SPACED_THOUSANDS.sub("", body))}
         stated += [prices.price(number, currency) for number in written for currency in ("USD", "COP")]
@@ -44,29 +44,29 @@ class PageText(NamedTuple):
         return len(words) > 2 and bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", self.text))
 
 
-def shown_findings(replies: Replies, mapped: Sequence[Finding], counts: Sequence[str]) -> list[Finding]:
+def shown_slots(replies: Replies, mapped: Sequence[Slot], counts: Sequence[str]) -> list[Slot]:
     """`counts` are the paths of quantities in stock, which have slots of their own."""
     pages = [PageText.of(answer.sample) for answer in replies.answers]
-    found: list[Finding] = []
-    compared = [replies.at(finding.path) or [] for finding in mapped]
-    taken = [*counts, *(finding.path for finding in mapped)]
+    found: list[Slot] = []
+    compared = [replies.at(slot.path) or [] for slot in mapped]
+    taken = [*counts, *(slot.path for slot in mapped)]
     watched: dict[str, list[Any]] = {}
     for path in sorted(replies.paths, key=_rank):
         values, words = replies.paths[path], names.words(path)
-        if replies.is_an_id(path, values) or is_fleeting(path) or any(within(path, other) for other in taken):
+        if replies.is_an_id(path, values) or is_volatile(path) or any(within(path, other) for other in taken):
             continue
         # Two prices that are equal today may part tomorrow, and the page may follow either.
         rival = words & names.PRICE and not words & names.NOT_PAID
-        others = [held for other, held in watched.items() if not rival or within(path, other)]
+        others = [items for other, items in watched.items() if not rival or within(path, other)]
         if not _repeats(values, [*compared, *others]) and (evidence := _evidence(pages, path, values)):
-            found.append(Finding(path, evidence))
+            found.append(Slot(path, evidence))
             watched[path] = values
     return found[:_MOST_SLOTS] + _sales(replies, mapped)
 
 
-def sees_prices(replies: Replies, findings: Sequence[Finding]) -> bool:
+def sees_prices(replies: Replies, slots: Sequence[Slot]) -> bool:
     """Whether a slot holds the product's own price. A page shows those of other products too."""
-    fields = [finding.field for finding in findings if finding.field]
+    fields = [slot.field for slot in slots if slot.field]
     if any(field.compare == "priceSet" or "price" in field.columns for field in fields):
         return True
     stated = {
@@ -84,9 +84,7 @@ def sees_prices(replies: Replies, findings: Sequence[Finding]) -> bool:
             for page, own in stated.items()
         )
 
-    unmapped = {
-        finding.path: names.words(finding.path) for finding in findings if not (finding.field or finding.is_quantity)
-    }
+    unmapped = {slot.path: names.words(slot.path) for slot in slots if not (slot.field or slot.is_quantity)}
     return any(words & names.PRICE and not words & names.NOT_PAID and is_own(path) for path, words in unmapped.items())
 
 
@@ -95,34 +93,34 @@ def _rank(path: str) -> tuple[object, ...]:
     return not words & names.PRICE, bool(words & names.NOT_PAID), path.count("[*]") == 0 and "[0]" in path, len(path)
 
 
-def _spelled(value: Any) -> set[object]:
+def _normalised(value: Any) -> set[object]:
     return {Decimal(str(leaf)) if _AMOUNT.fullmatch(str(leaf)) else str(leaf) for leaf in leaves(value)}
 
 
-def _repeats(values: list[Any], slots: Sequence[list[Any]]) -> bool:
-    return any(all(_spelled(a) <= _spelled(b) for a, b in zip(values, slot, strict=True)) for slot in slots if slot)
+def _repeats(values: list[Any], others: Sequence[list[Any]]) -> bool:
+    return any(all(_normalised(a) <= _normalised(b) for a, b in zip(values, one, strict=True)) for one in others if one)
 
 
 def _evidence(pages: Sequence[PageText], path: str, values: list[Any]) -> str | None:
-    stated = [(page, held) for page, value in zip(pages, values, strict=True) if (held := leaves(value))]
+    stated = [(page, items) for page, value in zip(pages, values, strict=True) if (items := leaves(value))]
     is_price = bool(names.words(path) & names.PRICE)
-    small = all(str(leaf).isdecimal() and len(str(leaf)) < 3 for _, held in stated for leaf in held)
-    if distinct(held for _, held in stated) < (1 if is_price else _BEYOND_CHANCE if small else 2):
+    small = all(str(leaf).isdecimal() and len(str(leaf)) < 3 for _, items in stated for leaf in items)
+    if distinct(items for _, items in stated) < (1 if is_price else _BEYOND_CHANCE if small else 2):
         return None
     # A page may show the price of only one variant.
     enough = any if is_price else all
     for scale, unit in ((1, ""), (100, ", in hundredths")):
-        if scale > 1 and not all(str(leaf).isdecimal() and len(str(leaf)) > 2 for _, held in stated for leaf in held):
+        if scale > 1 and not all(str(leaf).isdecimal() and len(str(leaf)) > 2 for _, items in stated for leaf in items):
             break
-        everywhere = all(page.shows(leaf, scale) for page in pages for _, held in stated for leaf in held)
-        if all(enough(page.shows(leaf, scale) for leaf in held) for page, held in stated):
-            is_amount = is_price and all(re.search(r"\d", str(leaf)) for _, held in stated for leaf in held)
+        everywhere = all(page.shows(leaf, scale) for page in pages for _, items in stated for leaf in items)
+        if all(enough(page.shows(leaf, scale) for leaf in items) for page, items in stated):
+            is_amount = is_price and all(re.search(r"\d", str(leaf)) for _, items in stated for leaf in items)
             if is_amount or not everywhere:
                 return f"shown on {len(stated)} of {len(pages)} pages{unit}"
     return None
 
 
-def _sales(replies: Replies, mapped: Sequence[Finding]) -> list[Finding]:
+def _sales(replies: Replies, mapped: Sequence[Slot]) -> list[Slot]:
     """When a sale starts, the usual price stays as it is, and would vouch for a page that has become wrong."""
     empty = [
         path
@@ -131,4 +129,4 @@ def _sales(replies: Replies, mapped: Sequence[Finding]) -> list[Finding]:
         if not leaves(values) and not any(within(path, one.path) for one in mapped)
     ]
     widest = [path for path in empty if "[0]" not in path or path.replace("[0]", "[*]") not in empty]
-    return [Finding(path, "named like a sale's price, which none of these pages has") for path in widest[:_MOST_SALES]]
+    return [Slot(path, "named like a sale's price, which none of these pages has") for path in widest[:_MOST_SALES]]

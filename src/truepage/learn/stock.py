@@ -1,4 +1,4 @@
-"""Stock that no field compares: quantities, and flags that the samples could not prove.
+"""Finds stock that no field compares: quantities, and flags that the samples could not prove.
 
 A page may say "Only 3 left" or "Sold out" in states that no sample was in, so these slots are chosen by their names.
 """
@@ -11,16 +11,16 @@ from typing import Any
 from truepage.checking.rules.probe import value_at
 from truepage.config.paths import parse_slot
 from truepage.learn import names
-from truepage.learn.offers import FACT, in_stock
-from truepage.learn.replies import Finding, Replies, distinct, is_fleeting, last_name, leaves, within
+from truepage.learn.offers import stock_states
+from truepage.learn.replies import Replies, Slot, distinct, is_volatile, last_name, leaves, within
 from truepage.learn.shown import PageText
 
 _USUAL_CEILING = 20
 _COUNT = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 
 
-def quantity_paths(replies: Replies, mapped: Sequence[Finding]) -> list[str]:
-    """The paths that are named like a quantity in stock, and hold numbers or only nulls."""
+def quantity_paths(replies: Replies, mapped: Sequence[Slot]) -> list[str]:
+    """Returns the paths that are named like a quantity in stock, and hold numbers or only nulls."""
     found = [
         path
         for path in replies.all_paths
@@ -31,32 +31,32 @@ def quantity_paths(replies: Replies, mapped: Sequence[Finding]) -> list[str]:
         maps = replies.first_values(parent) if _is_named_like_a_quantity(parent, last_name(parent)) else []
         if _keys_differ(maps) and all(_COUNT.fullmatch(str(leaf)) for leaf in _scalars(maps)):
             found.append(parent)
-    return [path for path in _widest(found) if not any(within(path, finding.path) for finding in mapped)]
+    return [path for path in _widest(found) if not any(within(path, slot.path) for slot in mapped)]
 
 
-def quantity_findings(replies: Replies, mapped: Sequence[Finding], paths: Sequence[str]) -> list[Finding]:
+def quantity_slots(replies: Replies, mapped: Sequence[Slot], paths: Sequence[str]) -> list[Slot]:
     pages = [PageText.of(answer.sample) for answer in replies.answers]
     found = []
     for path in paths:
         quantities = [_counts(value) for value in replies.first_values(path)]
         ceiling, evidence = _ceiling(pages, quantities)
-        finding = Finding(_with_variant_names(replies, path), evidence, is_quantity=True, ceiling=ceiling)
+        slot = Slot(_with_variant_names(replies, path), evidence, is_quantity=True, ceiling=ceiling)
         if ceiling and _compares_availability(mapped) and all(quantities) and distinct(quantities) == 1:
-            finding = _for_plenty(finding, min(ceiling, int(min(quantities[0])) - 1))
-        if _mostly_holds_still(replies, finding):
-            found.append(finding)
+            slot = _for_plenty(slot, min(ceiling, int(min(quantities[0])) - 1))
+        if _is_mostly_stable(replies, slot):
+            found.append(slot)
     return found
 
 
-def flag_findings(replies: Replies, mapped: Sequence[Finding], watched: Sequence[str]) -> list[Finding]:
+def flag_slots(replies: Replies, mapped: Sequence[Slot], watched: Sequence[str]) -> list[Slot]:
     """A page words its stock in its own way, so where that could not be mapped, the names have to do."""
     is_compared = _compares_availability(mapped)
-    taken = [*watched, *(path for finding in mapped for path in _column_paths(finding.path))]
-    states = {page: state for page, listed in replies.stating(FACT).items() if (state := in_stock(listed)) is not None}
+    taken = [*watched, *(path for slot in mapped for path in _column_paths(slot.path))]
+    states = stock_states(replies)
     evidence = {}
     for path, values in replies.paths.items():
         words, kinds = names.words(_last_two_names(path)), set(map(type, leaves(values)))
-        if not kinds or not kinds <= {bool, str} or is_fleeting(path) or any(within(path, one) for one in taken):
+        if not kinds or not kinds <= {bool, str} or is_volatile(path) or any(within(path, one) for one in taken):
             continue
         if words & (names.STOCK | names.QUANTITY) and words & names.SCARCITY:
             evidence[path] = "named like a notice of low stock"
@@ -64,29 +64,29 @@ def flag_findings(replies: Replies, mapped: Sequence[Finding], watched: Sequence
             evidence[path] = "named like the stock, which these pages could not prove"
         elif not is_compared and kinds == {str} and words & names.STATE and _follows(values, states):
             evidence[path] = "one value on the pages in stock, and another on those sold out"
-    return [Finding(path, evidence[path]) for path in _widest(list(evidence))]
+    return [Slot(path, evidence[path]) for path in _widest(list(evidence))]
 
 
-def _compares_availability(mapped: Sequence[Finding]) -> bool:
-    fields = [finding.field for finding in mapped if finding.field]
+def _compares_availability(mapped: Sequence[Slot]) -> bool:
+    fields = [slot.field for slot in mapped if slot.field]
     return any(field.compare == "inStock" or "availability" in field.columns for field in fields)
 
 
-def _for_plenty(finding: Finding, ceiling: int) -> Finding:
+def _for_plenty(slot: Slot, ceiling: int) -> Slot:
     """One number on every product is how an endpoint says "plenty", and selling out shows in the availability."""
     if ceiling < 1:
-        return finding
+        return slot
     evidence = (
         "named like a quantity in stock, and the same on every page; "
         f"assumes that pages mention only quantities from 1 to {ceiling}, since availability is compared"
     )
-    return finding._replace(evidence=evidence, ceiling=ceiling, or_zero=True)
+    return slot._replace(evidence=evidence, ceiling=ceiling, or_zero=True)
 
 
 def _is_named_like_a_quantity(path: str, name: str) -> bool:
     # An amount may be of stock as well as of money.
     other_things = names.IDENTIFIER | {"sku"} | (names.PRICE - {"amount"})
-    is_other = names.words(last_name(path)) & other_things or is_fleeting(path)
+    is_other = names.words(last_name(path)) & other_things or is_volatile(path)
     return bool(names.words(name) & names.ON_HAND) and not is_other
 
 
@@ -100,7 +100,7 @@ def _keys_differ(maps: list[Any]) -> bool:
 
 
 def _ceiling(pages: Sequence[PageText], quantities: Sequence[list[Decimal]]) -> tuple[int | None, str]:
-    """A ceiling needs a page that keeps quiet about more than any other shows. Some pages show every quantity."""
+    """Some shops show every quantity, so a ceiling needs a page that hides a larger one than any page shows."""
     shown: list[Decimal] = []
     unshown: list[Decimal] = []
     for page, counts in zip(pages, quantities, strict=True):
@@ -111,9 +111,9 @@ def _ceiling(pages: Sequence[PageText], quantities: Sequence[list[Decimal]]) -> 
     largest = max(shown, default=Decimal())
     seen = f"the pages showed quantities up to {largest}" if shown else "no page showed it"
     if not any(count > largest for count in unshown):
-        return None, f"named like a quantity in stock; {seen}, and none hid a larger one, so any change triggers"
+        return None, f"named like a quantity in stock; {seen}, and none hid a larger one, so any change causes a render"
     ceiling = max(_USUAL_CEILING, int(2 * largest))
-    assumed = f"assumes that pages look the same for all quantities above {ceiling}, and other changes trigger"
+    assumed = f"assumes that pages look the same for all quantities above {ceiling}, and other changes cause a render"
     return ceiling, f"named like a quantity in stock; {seen}; {assumed}"
 
 
@@ -129,15 +129,15 @@ def _with_variant_names(replies: Replies, path: str) -> str:
     return path
 
 
-def _mostly_holds_still(replies: Replies, finding: Finding) -> bool:
+def _is_mostly_stable(replies: Replies, slot: Slot) -> bool:
     """A sale may fall between two calls, but a slot that differs at every call would refuse every render."""
-    path = parse_slot(finding.slot)
-    still = [value_at(path, one.reply) == value_at(path, one.again) for one in replies.answers]
-    return 2 * sum(still) >= len(still)
+    path = parse_slot(slot.setting)
+    stable = [value_at(path, one.reply) == value_at(path, one.again) for one in replies.answers]
+    return 2 * sum(stable) >= len(stable)
 
 
 def _counts(value: Any) -> list[Decimal]:
-    """The quantities above zero, since a page that is sold out shows no number."""
+    """Returns the quantities above zero, since a page that is sold out shows no number."""
     return [count for leaf in _scalars(value) if _COUNT.fullmatch(str(leaf)) and (count := Decimal(str(leaf))) > 0]
 
 
@@ -149,7 +149,7 @@ def _scalars(value: Any) -> list[Any]:
 
 
 def _widest(paths: Sequence[str]) -> list[str]:
-    """Without those that another one covers, as `a[*].b` covers `a[0].b`."""
+    """Drops the paths that another one covers, as `a[*].b` covers `a[0].b`."""
     kept: list[str] = []
     for path in sorted(paths, key=lambda path: (path.count("[0]"), len(path))):
         if not any(within(path, other) for other in kept):

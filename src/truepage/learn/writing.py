@@ -1,28 +1,27 @@
-"""Settings as YAML with comments, in which text from a page stays text."""
+"""Writes settings as YAML with comments. Text from a page stays text."""
 
-import json
+import io
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-_BARE = re.compile(r"(?!(?:true|false|null)$)[A-Za-z][A-Za-z0-9_.-]*", re.IGNORECASE)
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScalarString
+
+from truepage.learn.parts import map_leaves
 
 
-@dataclass(frozen=True)
-class Noted:
+class Commented(NamedTuple):
     """A value that is written on one line, with a comment."""
 
     value: Any
     note: str
 
 
-def plain(node: Any) -> Any:
-    if isinstance(node, dict):
-        return {name: plain(value) for name, value in node.items()}
-    if isinstance(node, list):
-        return [plain(value) for value in node]
-    return node.value if isinstance(node, Noted) else node
+def plain(settings: Any) -> Any:
+    return map_leaves(settings, lambda leaf: leaf.value if isinstance(leaf, Commented) else leaf)
 
 
 def one_line(text: str) -> str:
@@ -31,33 +30,24 @@ def one_line(text: str) -> str:
 
 
 def as_yaml(settings: dict[str, Any], heading: list[str], scrub: Callable[[str], str]) -> str:
-    def comment(text: str) -> str:
-        return f"# {one_line(scrub(text))}"
+    def styled(value: Any) -> Any:
+        if isinstance(value, str) and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]*", value):
+            return (SingleQuotedScalarString if value.isprintable() else DoubleQuotedScalarString)(value)
+        if not isinstance(value, dict | list):
+            return value
+        node: Any = CommentedMap() if isinstance(value, dict) else CommentedSeq(value)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            node[styled(key)] = child = styled(item.value if isinstance(item, Commented) else item)
+            if isinstance(item, Commented):
+                node.yaml_add_eol_comment(f"# {one_line(scrub(item.note))}", key, column=0)
+                if isinstance(child, CommentedMap | CommentedSeq):
+                    child.fa.set_flow_style()
+        return node
 
-    def lines(node: dict[str, Any] | list[Any]) -> Iterator[str]:
-        for name, value in node.items() if isinstance(node, dict) else ((None, item) for item in node):
-            lead = "-" if name is None else f"{_inline(name)}:"
-            if isinstance(value, Noted):
-                yield f"{lead} {_inline(value.value)}  {comment(value.note)}"
-            elif not value or not isinstance(value, dict | list):
-                yield f"{lead} {_inline(value)}"
-            else:
-                first, *rest = lines(value)
-                yield from [f"- {first}"] if name is None else [lead, f"  {first}"]
-                yield from (f"  {line}" for line in rest)
-
-    return "".join(f"{line}\n" for line in [*map(comment, heading), *lines(settings)])
-
-
-def _inline(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_inline(name)}: {_inline(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if _BARE.fullmatch(value):
-        return value
-    if value.isprintable():
-        return "'" + value.replace("'", "''") + "'"
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in json.dumps(value, ensure_ascii=False))
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = sys.maxsize
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(styled(settings), text)
+    # The library leaves some invisible characters as they are. All are within double quotes, where an escape works.
+    escaped = "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text.getvalue())
+    return "".join(f"# {one_line(scrub(line))}\n" for line in heading) + escaped

@@ -1,5 +1,5 @@
-"""Reads sitemaps and feeds, and makes a target of each URL that they list.
+"""Reads sitemaps and feeds, and tracks each page that they list.
 
-The `watcher` starts a `walk` of each sitemap when it is due. `formats/` parses the files, `listing` decides what an
-entry does to its page, and `storage` records which sitemap lists which URL.
+The `watcher` starts a `walk` of each sitemap when it is due. The `walker` downloads the files and `formats/` parses
+them. `listing` decides what an entry does to its page, and `storage` records which sitemap lists which URL.
 """

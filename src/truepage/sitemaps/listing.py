@@ -10,7 +10,7 @@ from truepage.model.structs import replace
 
 
 def address_of(entry: str, sitemap: str | None, router: Router) -> Address | None:
-    """None if the entry is skipped. Only a path from the root is resolved, or any stray word would be a URL."""
+    """Returns None for an entry to skip. Only a path from the root is resolved, or any stray word would be a URL."""
     address = router.locate(entry, sitemap if entry.startswith("/") else None)
     return address if isinstance(address, Address) and not address.route.passthrough else None
 
@@ -19,11 +19,11 @@ def listed(page: Page, address: Address, lastmod: float | None, router: Router, 
     known = page.target
     page = page.targeted(address, router.settings.devices, now).with_target(listed=True, discovered=False)
     page = replace(page, copies={device: copy for device, copy in page.copies.items() if copy.kind != "negative"})
-    # A date that lay in the future when it was read is a slip, and says nothing about which later one is new.
-    slipped = bool(known and known.lastmod is not None and (known.lastmod_was_ahead or known.lastmod > now))
+    # A date that lay in the future when it was read is a mistake, and says nothing about which later one is new.
+    was_wrong = bool(known and known.lastmod is not None and (known.lastmod_was_ahead or known.lastmod > now))
     # Two entries for one URL may disagree, and the later date must not look new at each walk.
     is_new = lastmod is not None and (
-        not known or known.lastmod is None or lastmod > known.lastmod or (slipped and lastmod != known.lastmod)
+        not known or known.lastmod is None or lastmod > known.lastmod or (was_wrong and lastmod != known.lastmod)
     )
     if is_new:
         page = page.with_target(lastmod=lastmod, lastmod_was_ahead=(lastmod or 0) > now)
@@ -32,7 +32,7 @@ def listed(page: Page, address: Address, lastmod: float | None, router: Router, 
     for device in router.settings.devices:
         job = page.job(device)
         modified = is_new and (known.lastmod is not None or (lastmod or 0) > (job.read_at or math.inf))
-        # Being listed overrules some verdicts, and shortens the wait after the others.
+        # Being listed overrules some reasons to skip a page, and shortens the wait after the others.
         if modified or (job.skip and not known.listed):
             page, _ = findings.apply(page, Suspect(devices=[device], urgency=Urgency.ROUTINE), now)
     return page

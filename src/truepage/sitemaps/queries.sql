@@ -10,7 +10,7 @@ UPDATE sitemaps SET due_at = :until
 WHERE due_at <= :now AND id = (SELECT id FROM sitemaps ORDER BY due_at LIMIT 1)
 RETURNING url;
 
--- name: hold_sitemap
+-- name: lease_sitemap
 UPDATE sitemaps SET due_at = :until WHERE id = :id RETURNING failures;
 
 -- name: finish_sitemap

@@ -1,4 +1,4 @@
-"""The sitemaps that are read daily, and which targets each lists."""
+"""Records the sitemaps that are read daily, and which pages each of them lists."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,8 +13,8 @@ from truepage.model.routes import Address, Router
 from truepage.sitemaps import listing
 
 READ_EVERY = 86400
-HOLD = 120
-"""A walk renews this hold as it goes. If it dies, another node takes the sitemap when the hold runs out."""
+LEASE = 120
+"""A walk renews its lease as it goes. If it dies, another node takes the sitemap when the lease runs out."""
 
 
 class Sitemap(NamedTuple):
@@ -26,13 +26,13 @@ class Sitemap(NamedTuple):
 
 
 async def add(session: Session, url: str, *, configured: bool) -> None:
-    """One from the settings is due now. One from the admin API is held, since its caller walks it."""
-    due_at = session.now + (0 if configured else HOLD)
+    """A sitemap from the settings is due now. One from the admin API starts leased, since its caller walks it."""
+    due_at = session.now + (0 if configured else LEASE)
     await session.sql.rows("add_sitemap", id=urls.digest(url), url=url, configured=configured, due_at=due_at)
 
 
 async def add_due(session: Session, url: str) -> None:
-    """For whichever watcher takes it next."""
+    """Adds a sitemap for the next free watcher to walk."""
     await session.sql.rows("add_sitemap", id=urls.digest(url), url=url, configured=False, due_at=session.now)
 
 
@@ -41,33 +41,25 @@ async def remove(session: Session, url: str) -> bool:
 
 
 async def known(session: Session) -> list[Sitemap]:
-    return [
-        Sitemap(url, bool(configured), due_at, failures, last_walk and msgspec.json.decode(last_walk))
-        for url, configured, due_at, failures, last_walk in await session.sql.rows("sitemaps")
-    ]
+    rows = await session.fetch(tuple[str, bool, float, int, str | None], "sitemaps")
+    return [Sitemap(*row[:4], msgspec.json.decode(row[4] or "null")) for row in rows]
 
 
 async def take_due(session: Session) -> str | None:
-    taken = await session.sql.rows("take_due_sitemap", now=session.now, until=session.now + HOLD)
-    return taken[0][0] if taken else None
+    return next(iter(await session.column(str, "take_due_sitemap", now=session.now, until=session.now + LEASE)), None)
 
 
-async def hold(session: Session, url: str) -> float:
-    """Returns the store's time."""
-    await session.sql.rows("hold_sitemap", id=urls.digest(url), until=session.now + HOLD)
-    return session.now
-
-
-async def lock(session: Session, url: str) -> bool:
-    """Keeps it from being removed until the transaction ends. False if it has been."""
-    return bool(await session.sql.rows("hold_sitemap", id=urls.digest(url), until=session.now + HOLD))
+async def renew_lease(session: Session, url: str) -> float | None:
+    """Returns the store's time, or None if the sitemap was removed. It can't be removed until the transaction ends."""
+    found = await session.column(int, "lease_sitemap", id=urls.digest(url), until=session.now + LEASE)
+    return session.now if found else None
 
 
 async def finish(
     session: Session, url: str, walk: object, *, failed: bool, retry_after: float, not_before: float = 0
 ) -> None:
     """`not_before` is when a server has asked to be called again."""
-    for (failures,) in await session.sql.rows("hold_sitemap", id=urls.digest(url), until=session.now):
+    for failures in await session.column(int, "lease_sitemap", id=urls.digest(url), until=session.now):
         wait = schedule.back_off(retry_after, failures, READ_EVERY) if failed else READ_EVERY
         await session.sql.rows(
             "finish_sitemap",
@@ -79,7 +71,7 @@ async def finish(
 
 
 async def list_urls(session: Session, url: str, entries: Sequence[tuple[Address, float | None]], router: Router) -> int:
-    """Returns how many of them were new as targets."""
+    """Returns how many of the pages were not tracked before."""
     if await disk_space.is_full(session):
         raise StoreFull("the store is full, so no sitemap is read")
     pages = await session.pages([address for address, _ in entries])
@@ -92,12 +84,14 @@ async def list_urls(session: Session, url: str, entries: Sequence[tuple[Address,
 
 
 async def unlist_lapsed(session: Session, url: str, before: float) -> int:
-    """One batch of the URLs that this sitemap has not listed since `before`. Returns its size."""
-    scope = {"sitemap_id": urls.digest(url), "before": before}
-    ids = [url_id for (url_id,) in await session.sql.rows("lapsed_listings", limit=BATCH, **scope)]
+    """Unlists one batch of the URLs that this sitemap has not listed since `before`, and returns its size."""
+    sitemap_id = urls.digest(url)
+    ids = await session.column(str, "lapsed_listings", limit=BATCH, sitemap_id=sitemap_id, before=before)
     pages = await session.existing(ids)
-    await session.sql.each("delete_listing", [{"url_id": url_id, **scope} for url_id in ids])
-    elsewhere = {url_id for (url_id,) in await session.sql.rows("still_listed", ids=id_list(ids))}
+    await session.sql.each(
+        "delete_listing", [{"url_id": one, "sitemap_id": sitemap_id, "before": before} for one in ids]
+    )
+    elsewhere = set(await session.column(str, "still_listed", ids=id_list(ids)))
     for page in pages:
         if page.target and page.id not in elsewhere:
             session.put(page.with_target(listed=False, wanted_at=session.now))

@@ -1,4 +1,4 @@
-"""Following the `sitemaps` setting, and walking each sitemap when it is due."""
+"""Follows the `sitemaps` setting, and walks each sitemap when it is due."""
 
 import asyncio
 import contextlib
@@ -8,15 +8,14 @@ from functools import partial
 import msgspec
 import structlog
 
+from truepage.background import BackgroundTasks
 from truepage.db.database import StoreUnavailable
 from truepage.db.session import Session
 from truepage.db.store import Store
-from truepage.metrics import failing_jobs
-from truepage.model import urls
 from truepage.model.routes import CurrentRouter
 from truepage.origin.client import OriginClient
 from truepage.sitemaps import storage as sitemap_storage
-from truepage.sitemaps.walk import Walk, Walker
+from truepage.sitemaps.walk import Importer, Walk
 
 log = structlog.get_logger()
 
@@ -34,17 +33,18 @@ class Sitemaps:
 
     async def tend(self) -> None:
         """Walks whatever is due, side by side, so that a sitemap which hangs holds up no other. Returns when idle."""
-        walks: set[asyncio.Task[None]] = set()
+        walks = BackgroundTasks(_AT_ONCE, "reading a sitemap")
         try:
             while True:
                 await self._follow_the_settings()
-                while len(walks) < _AT_ONCE and (url := await self._store.write(sitemap_storage.take_due)):
-                    walks.add(asyncio.create_task(self._walk_in_the_background(url)))
-                if not walks:
+                while len(walks.running) < _AT_ONCE and (url := await self._store.write(sitemap_storage.take_due)):
+                    # The lease, not the key, prevents a second walk. A walk that fails is taken again when it runs out.
+                    walks.start(object(), partial(self.walk, url))
+                if not walks.running:
                     return
-                _, walks = await asyncio.wait(walks, timeout=_POLL, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(walks.running.values(), timeout=_POLL, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            for walk in walks:
+            for walk in walks.running.values():
                 walk.cancel()
 
     async def _follow_the_settings(self) -> None:
@@ -53,19 +53,10 @@ class Sitemaps:
             for sitemap in await self._store.read(sitemap_storage.known):
                 if sitemap.configured and sitemap.url not in configured:
                     await self.forget(sitemap.url)
-            await self._store.write(lambda session: self._add_new(session, configured))
+            await self._store.write(partial(self._add_new, configured))
             self._configured = configured
 
-    async def _walk_in_the_background(self, url: str) -> None:
-        """A walk that fails is taken again when its hold runs out."""
-        try:
-            with contextlib.suppress(StoreUnavailable):
-                await self.walk(url)
-        except Exception as error:
-            failing_jobs.failed("reading a sitemap", error)
-            log.exception("a sitemap's walk failed", sitemap=url)
-
-    async def _add_new(self, session: Session, configured: tuple[str, ...]) -> None:
+    async def _add_new(self, configured: tuple[str, ...], session: Session) -> None:
         for url in configured:
             if url not in (self._configured or ()):
                 await sitemap_storage.add(session, url, configured=True)
@@ -77,18 +68,15 @@ class Sitemaps:
         return was_known
 
     async def walk(self, root: str) -> Walk:
-        holding = asyncio.create_task(self._keep_holding(root))
+        renewing = asyncio.create_task(self._keep_lease(root))
         try:
             walk, not_before = await self._read(root)
         finally:
-            holding.cancel()
+            renewing.cancel()
         walk.ended_at, retry_after = self._store.now(), self._router().settings.render.retry_after
         failed = bool(walk.failed_files or walk.shrunk_at)
-        await self._store.write(
-            lambda session: sitemap_storage.finish(
-                session, root, walk, failed=failed, retry_after=retry_after, not_before=not_before
-            )
-        )
+        finish = partial(sitemap_storage.finish, url=root, walk=walk, failed=failed, retry_after=retry_after)
+        await self._store.write(partial(finish, not_before=not_before))
         if walk.files > walk.failed_files:
             log.info("sitemap read", sitemap=root, files=walk.files, urls=walk.urls, new=walk.new, skipped=walk.skipped)
         if walk.skipped and not walk.urls:
@@ -97,27 +85,27 @@ class Sitemaps:
             log.warning("a sitemap has shrunk", sitemap=root, what=walk.warning)
         return walk
 
-    async def _keep_holding(self, root: str) -> None:
+    async def _keep_lease(self, root: str) -> None:
         while True:
-            await asyncio.sleep(sitemap_storage.HOLD / 4)
+            await asyncio.sleep(sitemap_storage.LEASE / 4)
             with contextlib.suppress(StoreUnavailable):
-                await self._store.write(partial(sitemap_storage.hold, url=root))
+                await self._store.write(partial(sitemap_storage.renew_lease, url=root))
 
     async def _read(self, root: str) -> tuple[Walk, float]:
-        """Returns when its hosts may next be asked, too."""
+        """Returns the walk, and the time when its hosts may next be asked."""
         router, known = self._router(), await self._store.read(sitemap_storage.known)
-        walk = Walk(root, await self._store.write(partial(sitemap_storage.hold, url=root)))
+        leased_at = await self._store.write(partial(sitemap_storage.renew_lease, url=root))
+        walk = Walk(root, leased_at or self._store.now())
         if last := next((sitemap.last_walk for sitemap in known if sitemap.url == root), None):
             before = msgspec.convert(last, Walk)
             walk.expected, walk.shrunk_at = before.expected or before.urls, before.shrunk_at
             walk.expected_empty_files = before.expected_empty_files
-        hosts = (url.origin for url in map(urls.parse, [root, *(sitemap.url for sitemap in known)]) if url)
-        walker = Walker(self._store, self._client, router, walk, {*router.settings.sites, *hosts})
-        await walker.run()
+        importer = Importer(self._store, self._client, router, walk, [sitemap.url for sitemap in known])
+        await importer.run()
         # A file that could not be read may still list what the others don't.
-        if not walk.failed_files and _is_believed(walk, router.settings.render.retry_after):
+        if not walk.failed_files and _accept_count(walk, router.settings.render.retry_after):
             walk.unlisted = await self._unlist(root, walk.began_at)
-        return walk, max(walker.closed_until.values(), default=0)
+        return walk, max(importer.closed_until.values(), default=0)
 
     async def _unlist(self, url: str, before: float) -> int:
         total = 0
@@ -126,8 +114,8 @@ class Sitemaps:
         return total
 
 
-def _is_believed(walk: Walk, wait: float) -> bool:
-    """A sitemap that is being generated may be empty or short, so a large loss needs a second walk after `wait`."""
+def _accept_count(walk: Walk, wait: float) -> bool:
+    """A sitemap that is being generated may be short, so a large loss is accepted only if it lasts for `wait`."""
     lost = walk.expected - walk.urls
     emptied = lost > 0 and walk.empty_files > walk.expected_empty_files
     if emptied or (lost > walk.urls and (lost >= _SUSPICIOUS_LOSS or not walk.urls)):

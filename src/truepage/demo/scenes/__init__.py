@@ -1,0 +1,1 @@
+"""Holds the steps of the demo's story. `tour` lists them in order."""

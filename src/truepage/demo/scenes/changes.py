@@ -1,4 +1,4 @@
-"""The shop changes, and tells nobody."""
+"""Changes the shop without telling truepage, and shows how it notices."""
 
 from collections import defaultdict
 from decimal import Decimal
@@ -13,12 +13,12 @@ _DISCOUNT = Decimal(9)
 async def change_a_price(stage: Stage) -> None:
     product, terminal = stage.featured, stage.terminal
     terminal.heading("A price changes")
-    # A change is a difference from the probe's last look, so it needs a first one.
+    # A change is a difference from the last check, so there must be a first one.
     await stage.sweep()
     product.reprice(product.price - _DISCOUNT)
     terminal.step("The shop", f"{product.title}: {_lowered(product.changes[-1][1])}")
-    await _sweep_and_tell(stage)
-    seen = await stage.crawl_truepage(product.path)
+    await _sweep_and_report(stage)
+    seen = await stage.crawl(product.path)
     terminal.step("A crawler", f"gets {seen.price} (detail={seen.detail})", "green")
 
 
@@ -27,7 +27,7 @@ async def change_a_stock_counter(stage: Stage) -> None:
     stage.terminal.heading("A stock counter changes, which no page shows")
     product.sell_one()
     stage.terminal.step("The shop", f"{product.title}: {_lowered(product.changes[-1][1])}")
-    await _sweep_and_tell(stage)
+    await _sweep_and_report(stage)
 
 
 async def rename_a_product(stage: Stage) -> None:
@@ -36,32 +36,30 @@ async def rename_a_product(stage: Stage) -> None:
     terminal.heading("A product is renamed, and its URL with it")
     product.rename(_NEW_TITLE)
     terminal.step("The shop", product.changes[-1][1])
-    await _sweep_and_tell(stage, old_path)
-    spellings = {"New": product.path, "Old": old_path, "Invented": product.spelled(_INVENTED_SLUG)}
+    await _sweep_and_report(stage, old_path)
+    paths = {"New": product.path, "Old": old_path, "Invented": product.path_with(_INVENTED_SLUG)}
     rows = []
-    for name, path in spellings.items():
-        seen = await stage.crawl_truepage(path)
+    for name, path in paths.items():
+        seen = await stage.crawl(path)
         rows.append((name, _slug(path), seen.record.h1, _slug(seen.canonical_path), seen.detail))
     terminal.table(("URL", "", "Heading", "Canonical", "Answer"), rows)
     terminal.say(
         "`entity` is the new URL's copy, with no render. The old URL has a copy of its own, as a sitemap listed it."
     )
     await stage.read_sitemap()
-    terminal.step("Sitemap", f"read again: the old URL is {await _standing(stage, old_path)}")
+    terminal.step("Sitemap", f"read again: the old URL is {await _state(stage, old_path)}")
     await stage.admin("POST", "revalidate", {"urls": [stage.shop.url + old_path]})
     await stage.finish_rendering()
-    terminal.step("Chromium", f"after its next render it is {await _standing(stage, old_path)}", "green")
+    terminal.step("Chromium", f"after its next render it is {await _state(stage, old_path)}", "green")
 
 
-async def _sweep_and_tell(stage: Stage, *unlisted: str) -> None:
+async def _sweep_and_report(stage: Stage, *unlisted: str) -> None:
     paths = [*stage.shop.paths, *unlisted]
     before = await _read_times(stage, paths)
     record = await stage.sweep()
-    stage.terminal.step(
-        "The probe",
-        f"asked the API about {record['probed']} pages: {record['triggered'] or 'none'} wrong"
-        + (f", {record['ignored']} change ignored" if record["ignored"] else ""),
-    )
+    ignored = f", {record['ignored']} change ignored" if record["ignored"] else ""
+    found = f"{record['triggered'] or 'none'} wrong{ignored}"
+    stage.terminal.step("A sweep", f"asked the API about {record['probed']} pages: {found}")
     rendered = defaultdict(list)
     for path, device, _ in sorted(await _read_times(stage, paths) - before):
         rendered[path].append(device)
@@ -82,9 +80,9 @@ async def _read_times(stage: Stage, paths: list[str]) -> set[tuple[str, str, str
     }
 
 
-async def _standing(stage: Stage, path: str) -> str:
-    target, seen = (await stage.explain(path))["target"], await stage.crawl_truepage(path)
-    state = "suppressed" if target["suppressed"] else "listed" if target["listed"] else "unlisted"
+async def _state(stage: Stage, path: str) -> str:
+    target, seen = (await stage.explain(path))["target"], await stage.crawl(path)
+    state = "skipped" if target["suppressed"] else "listed" if target["listed"] else "unlisted"
     return f"{state}, and answers `{seen.detail}`"
 
 

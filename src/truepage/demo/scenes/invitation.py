@@ -1,4 +1,4 @@
-"""Commands to try while the demo keeps serving."""
+"""Prints commands to try while the demo keeps serving."""
 
 import shlex
 import shutil
@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from truepage.admin.credentials import SESSION_LASTS, sign_in_link
-from truepage.demo.backstage import server as backstage
+from truepage.demo import backstage
 from truepage.demo.settings import CHECK_SECONDS, SWEEP_SECONDS
 from truepage.demo.stage import Stage
 
@@ -18,19 +18,15 @@ async def invite(stage: Stage) -> None:
     terminal.command("The shop's own reply, an empty shell:", f"curl {stage.shop.url}{path}")
     terminal.command("The finished page:", f"curl -i {stage.crawler_url}{path}")
     terminal.command("What is stored:", f"{truepage} status -c {settings}")
-    terminal.command(
-        "Why a page gets its answer:", f"{truepage} explain -c {settings} \\\n      {stage.shop.url}{path}"
-    )
+    explain = f"{truepage} explain -c {settings} \\\n      {stage.shop.url}{path}"
+    terminal.command("Why a page gets its answer:", explain)
+    link = sign_in_link(stage.settings.admin.listen, stage.service.token(), SESSION_LASTS)
     terminal.heading("Or in a browser")
     terminal.command("Change a price or a name, and watch what follows:", stage.shop.url + backstage.PATH)
-    terminal.command("The console, signed in:", console_link(stage))
+    terminal.command("The console, signed in:", link)
     terminal.heading("Crawlers keep coming, and the shop keeps changing")
-    terminal.say(f"A sweep runs every {SWEEP_SECONDS} s, and a check of a page stands for {CHECK_SECONDS} s.")
+    terminal.say(f"A sweep runs every {SWEEP_SECONDS} s, and a check of a page is valid for {CHECK_SECONDS} s.")
     terminal.say("Serving until Ctrl-C, which also removes the demo's store.")
-
-
-def console_link(stage: Stage) -> str:
-    return sign_in_link(stage.service.router().settings.admin.listen, stage.service.token(), SESSION_LASTS)
 
 
 def _own_command() -> str:

@@ -1,12 +1,12 @@
-"""What is running, and filling the store."""
+"""Fills the store, and shows what a crawler gets with and without truepage."""
 
 import asyncio
 import time
+from collections.abc import Callable, Iterable
 
-from truepage.demo.stage import Stage
+from truepage.demo.catalogue import MISSING_PRODUCT
+from truepage.demo.stage import POLL, Crawl, Stage
 from truepage.errors import UserError
-
-_LOOK_EVERY = 0.1
 
 
 async def introduce(stage: Stage) -> None:
@@ -25,7 +25,7 @@ async def render_the_sitemap(stage: Stage) -> None:
     with stage.terminal.progress(wanted) as show:
         copies = 0
         while copies < wanted:
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(POLL)
             now = await stage.admin("GET", "overview")
             show(copies := now["copies"])
             if problem := next((node["problem"] for node in now["nodes"] if node["problem"]), None):
@@ -34,3 +34,41 @@ async def render_the_sitemap(stage: Stage) -> None:
                 raise UserError(f"only {copies} of the shop's {wanted} renders succeeded; the log above says why")
     seconds = time.monotonic() - began
     stage.terminal.say(f"{walk['urls']} pages, for {' and '.join(devices)}: {copies} copies in {seconds:.1f} s")
+
+
+async def compare_a_product_page(stage: Stage) -> None:
+    stage.terminal.heading(f"What a crawler gets for {stage.featured.path}")
+    await _compare(stage, stage.featured.path, _ROWS)
+
+
+async def compare_a_missing_page(stage: Stage) -> None:
+    stage.terminal.heading("And for a product that doesn't exist, rendered while the crawler waits")
+    await _compare(stage, MISSING_PRODUCT, ("Status", "Heading", "Cache-Status", "Time"))
+
+
+async def _compare(stage: Stage, path: str, rows: Iterable[str]) -> None:
+    plain, served = await stage.crawl(path, direct=True), await stage.crawl(path)
+    stage.terminal.comparison((name, _ROWS[name](plain), _ROWS[name](served)) for name in rows)
+
+
+def _offers(seen: Crawl) -> str | None:
+    offers = seen.record.product and seen.record.product.offers
+    if not offers:
+        return None
+    width = max(len(offer.sku or "") for offer in offers)
+    return "\n".join(
+        f"{offer.sku or '':{width}}  {offer.price} {offer.currency}  {offer.availability}" for offer in offers
+    )
+
+
+_ROWS: dict[str, Callable[[Crawl], str | None]] = {
+    "Status": lambda seen: str(seen.status),
+    "Title": lambda seen: seen.record.title,
+    "Heading": lambda seen: seen.record.h1,
+    "Offers": _offers,
+    "Canonical": lambda seen: seen.canonical_path,
+    "Text": lambda seen: f"{seen.text_length:,} characters" if seen.text_length else None,
+    "Links": lambda seen: str(seen.links) if seen.links else None,
+    "Cache-Status": lambda seen: seen.cache_status or "",
+    "Time": lambda seen: f"{seen.seconds * 1000:,.1f} ms",
+}

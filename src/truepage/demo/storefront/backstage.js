@@ -31,8 +31,8 @@ function show({ shop, crawler, detail, stockCount, events, checkSeconds, sweepSe
       h("time", {}, new Date(at * 1000).toLocaleTimeString("en-GB")), h("span", {}, words), h("code", {}, path ?? "in the shop"));
   byId("facts").replaceChildren(...Object.entries(FACTS).map(row));
   byId("events").replaceChildren(...events.map(line));
-  byId("verdict").textContent = behind ? "Not caught up yet" : "They agree";
-  byId("verdict").className = behind ? "behind" : "";
+  byId("agreement").textContent = behind ? "Not caught up yet" : "They agree";
+  byId("agreement").className = behind ? "behind" : "";
   byId("answer").textContent = `${ANSWERS[detail] ?? ""} (detail=${detail})`;
   byId("stock").textContent = stockCount;
   byId("pace").textContent = `This page asks as a crawler every second. In the demo a check of a page stands for ${
@@ -46,8 +46,8 @@ async function refresh() {
   if (turn !== asked || text === drawn) return;
   drawn = text;
   if (reply?.ok) return show(JSON.parse(text));
-  byId("verdict").textContent = text;
-  byId("verdict").className = "behind";
+  byId("agreement").textContent = text;
+  byId("agreement").className = "behind";
 }
 
 function send(form, change) {

@@ -1,6 +1,1 @@
-"""Sitemaps and feeds, read as a stream."""
-
-from truepage.sitemaps.formats.entry import Entry, SitemapError
-from truepage.sitemaps.formats.reader import SitemapReader
-
-__all__ = ["Entry", "SitemapError", "SitemapReader"]
+"""Parses sitemaps and feeds as a stream. `reader` is the way in, and yields the type that `entry` defines."""

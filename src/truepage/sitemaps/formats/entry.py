@@ -1,4 +1,4 @@
-"""What a sitemap lists, or why it can't be read."""
+"""Defines an entry of a sitemap, and the error for a file that can't be read."""
 
 import re
 from typing import Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from truepage.errors import UserError
 
 WEB_ADDRESS = re.compile(r"https?://\S", re.IGNORECASE)
-# The longest line, tag, comment or value. It bounds memory, and the time that expat spends rescanning a token.
+# This limit on a line, tag, comment or value bounds memory, and the time that expat spends rescanning a token.
 MAX_TOKEN = 1024 * 1024
 
 

@@ -1,11 +1,13 @@
-"""XML sitemaps, indexes, RSS and Atom."""
+"""Parses XML sitemaps, sitemap indexes, RSS and Atom."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from xml.parsers import expat
 
-from truepage.sitemaps.formats.dates import epoch_seconds
 from truepage.sitemaps.formats.entry import MAX_TOKEN, WEB_ADDRESS, Entry, SitemapError
 
 _MAX_DEPTH = 100
@@ -13,7 +15,7 @@ _MAX_DEPTH = 100
 _MAX_NAME_CHARACTERS = 100_000
 _MAX_ELEMENTS_WITHOUT_URL = 100_000
 
-# For each root: the depth of its entries, and their names.
+# Each root element maps to the depth of its entries and their names.
 _FORMATS = {
     "urlset": (2, ("url", "sitemap")),
     "sitemapindex": (2, ("sitemap", "url")),
@@ -22,6 +24,7 @@ _FORMATS = {
     "feed": (2, ("entry",)),
 }
 _DATES = ("lastmod", "updated", "modified", "pubdate", "date", "published")
+_YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 _FIELDS = frozenset({"loc", "link", "guid", *_DATES})
 _HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body|meta|script|title|div|h1|p|br)[\s/>]", re.IGNORECASE)
 _HTML_MESSAGE = "not a sitemap: it is an HTML page (a single-page app may answer every address with one)"
@@ -42,7 +45,7 @@ class _Draft:
             url = self._text("link") or (guid if WEB_ADDRESS.match(guid := self._text("guid")) else "")
         if not url:
             return None
-        dates = (epoch_seconds(self._text(name)) for name in _DATES if name in self.fields)
+        dates = (_epoch_seconds(self._text(name)) for name in _DATES if name in self.fields)
         lastmod = next((date for date in dates if date is not None), None)
         return Entry("sitemap" if self.name == "sitemap" else "page", url, lastmod)
 
@@ -109,7 +112,7 @@ class XmlSitemap:
     def _entity(self, name: str, is_parameter: int) -> None:
         raise self._error(f"the entity &{name[:40]}; isn't resolved: write the character itself")
 
-    def _learn(self, name: str) -> tuple[str, str]:
+    def _remember(self, name: str) -> tuple[str, str]:
         self._name_characters += len(name)
         if self._name_characters > _MAX_NAME_CHARACTERS:
             raise self._error("not a sitemap: it has too many different element and attribute names")
@@ -118,10 +121,10 @@ class XmlSitemap:
         return prefix, local
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        prefix, name = self._names.get(tag) or self._learn(tag)
+        prefix, name = self._names.get(tag) or self._remember(tag)
         for attribute in attributes:
             if attribute not in self._names:
-                self._learn(attribute)
+                self._remember(attribute)
         self._depth += 1
         self._elements_without_url += 1
         self._field = None
@@ -174,3 +177,16 @@ def _explained(cause: str | None, *, final: bool) -> str:
     if final and cause != errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT:
         return "the XML ends early: the file is truncated"
     return f"broken XML, {cause}"
+
+
+def _epoch_seconds(text: str) -> float | None:
+    """Reads a W3C or RFC 822 date, by default in UTC. Anything else, such as `01/02/2024`, gives None."""
+    if not text or len(text) > 64:
+        return None
+    if _YEAR_OR_MONTH.fullmatch(text):
+        text = f"{text}-01-01"[:10]
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError, IndexError):
+            moment = parse(text.upper().removesuffix(" UTC"))
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return None

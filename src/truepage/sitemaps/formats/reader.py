@@ -1,4 +1,4 @@
-"""From chunks of bytes to entries. The content tells the format, never the name or the media type."""
+"""Turns chunks of bytes into entries. The content decides the format, never the name or the media type."""
 
 import codecs
 import json
@@ -47,7 +47,7 @@ class SitemapReader:
             self._start = data = self._start + data
             if len(data) < _ENOUGH_TO_TELL and not final:
                 return
-            # The standard library's BOM reader. Without a BOM the bytes pass, and XML may declare their encoding.
+            # This reads the BOM. Without one the bytes pass unchanged, since XML may declare their encoding.
             self._encoding = json.detect_encoding(data)
             if self._encoding != "utf-8":
                 self._decoder = codecs.getincrementaldecoder(self._encoding)("replace")

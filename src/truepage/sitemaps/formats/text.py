@@ -1,4 +1,4 @@
-"""Plain-text sitemaps: a URL on each line."""
+"""Parses plain-text sitemaps, which have a URL on each line."""
 
 import re
 from collections.abc import Iterator

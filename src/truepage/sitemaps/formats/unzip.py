@@ -1,4 +1,4 @@
-"""Unzipping a stream in small pieces, if it is gzipped at all."""
+"""Unzips a stream in small pieces, if it is gzipped at all."""
 
 from collections.abc import Generator, Iterator
 

@@ -1,4 +1,4 @@
-"""Asking as a crawler would: with none of the secrets, marks or short cuts of truepage's own requests."""
+"""Makes requests as a crawler would, without the secrets, headers and host overrides of truepage's own requests."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class Reply(NamedTuple):
 
     @property
     def detail(self) -> str | None:
-        """How truepage answered, if it did. A CDN may have added a `Cache-Status` of its own."""
+        """Returns how truepage answered, if it did. A CDN may have added a `Cache-Status` of its own."""
         caches = ",".join(self.headers.getall("cache-status", ())).split(",")
         return next((cache.partition("detail=")[2] for cache in caches if cache.strip().startswith("truepage;")), None)
 
@@ -38,8 +38,8 @@ class Reply(NamedTuple):
         return self.headers.get("x-prerender-reject-reason")
 
 
-async def ask(url: str, agent: str = "Googlebot", headers: dict[str, str] | None = None) -> Reply | str:
-    """The reply, or why there was none. Follows no redirect."""
+async def fetch(url: str, agent: str = "Googlebot", headers: dict[str, str] | None = None) -> Reply | str:
+    """Returns the reply, or why there was none. It follows no redirect."""
     sent = {"User-Agent": AGENTS[agent], "Accept-Encoding": "gzip"} | (headers or {})
     timeout = aiohttp.ClientTimeout(total=_SECONDS, connect=10)
     try:

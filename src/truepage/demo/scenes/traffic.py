@@ -1,4 +1,4 @@
-"""After the story: crawlers keep coming and the shop keeps changing, so that there is something to watch."""
+"""Keeps crawlers coming and the shop changing after the story, so that there is something to watch."""
 
 import asyncio
 import contextlib
@@ -8,10 +8,9 @@ from decimal import Decimal
 
 import aiohttp
 
-from truepage.demo.catalogue import MISSING_PRODUCT, opening_stock
-from truepage.demo.crawler import GPTBOT
-from truepage.demo.settings import quicken
-from truepage.demo.stage import Stage
+from truepage.demo.catalogue import MISSING_PRODUCT, initial_products
+from truepage.demo.settings import speed_up_checks
+from truepage.demo.stage import GPTBOT, Stage
 from truepage.errors import UserError
 
 _PHONE = "Mozilla/5.0 (Linux; Android 6.0.1; Nexus 5X) AppleWebKit/537.36 Mobile Safari/537.36"
@@ -29,31 +28,31 @@ _INVENTED_SLUGS = ("sale", "reviews", "best-price", "gift-idea")
 _EDITIONS = ("", "Classic ", "Studio ", "Heritage ")
 _REQUEST_PAUSE = (0.15, 0.6)
 _CHANGE_PAUSE = 4
-_CHANGES_A_RENAME = 20
+_CHANGES_PER_RENAME = 20
 _SITEMAP_PAUSE = 120
-_OPENING = opening_stock()
+_INITIAL = initial_products()
 
 
-async def keep_trading(stage: Stage) -> None:
-    quicken(stage.settings_file)
+async def simulate_traffic(stage: Stage) -> None:
+    speed_up_checks(stage.settings_file)
     async with asyncio.TaskGroup() as group:
         for work in (_crawl, _change_the_shop, _reread_the_sitemap):
             group.create_task(work(stage))
 
 
 async def _crawl(stage: Stage) -> None:
-    """One request at a time, so that a slow service is never pressed."""
+    """Makes one request at a time, so that a slow service is never overloaded."""
     while True:
         [agent] = random.choices(list(_BOT_SHARES), list(_BOT_SHARES.values()))
         with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-            await stage.crawl_truepage(_any_path(stage), agent)
+            await stage.crawl(_any_path(stage), agent)
         await asyncio.sleep(random.uniform(*_REQUEST_PAUSE))
 
 
 def _any_path(stage: Stage) -> str:
     products, listed = list(stage.shop.products.values()), stage.shop.paths
     old = [path for product in products for path in product.former_paths]
-    invented = [product.spelled(slug) for product in products for slug in _INVENTED_SLUGS]
+    invented = [product.path_with(slug) for product in products for slug in _INVENTED_SLUGS]
     [kind] = random.choices([listed, old or listed, invented, [MISSING_PRODUCT]], [80, 8, 9, 3])
     return random.choice(kind)
 
@@ -62,17 +61,17 @@ async def _change_the_shop(stage: Stage) -> None:
     # The featured product is left to the visitor, and the names that the docs and the story use stay as they are.
     products = [product for product in stage.shop.products.values() if product is not stage.featured]
     renamable = products[len(products) // 2 :]
-    for number in itertools.count(_CHANGES_A_RENAME // 2):
+    for number in itertools.count(_CHANGES_PER_RENAME // 2):
         await asyncio.sleep(_CHANGE_PAUSE)
-        product, luck = random.choice(products), random.random()
-        if number % _CHANGES_A_RENAME == 0:
+        product, chance = random.choice(products), random.random()
+        if number % _CHANGES_PER_RENAME == 0:
             product = random.choice(renamable)
-            titles = {edition + _OPENING[product.id].title for edition in _EDITIONS} - {product.title}
+            titles = {edition + _INITIAL[product.id].title for edition in _EDITIONS} - {product.title}
             product.rename(random.choice(list(titles)))
-        elif luck < 0.25:
-            product.reprice(_OPENING[product.id].price + Decimal(random.randint(-6, 6)))
-        elif luck < 0.35:
-            product.turn_availability(random.choice(product.variants))
+        elif chance < 0.25:
+            product.reprice(_INITIAL[product.id].price + Decimal(random.randint(-6, 6)))
+        elif chance < 0.35:
+            product.toggle_availability(random.choice(product.variants))
         else:
             product.sell_one()
 

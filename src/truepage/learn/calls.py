@@ -1,4 +1,4 @@
-"""Calling the origin through the probe's own code, so that what works here works there."""
+"""Calls the origin through the same code as a check does, so that a call which works here works there."""
 
 import time
 from dataclasses import replace
@@ -16,28 +16,25 @@ from truepage.model.rules import Rule, compile_rule
 from truepage.origin.client import OriginClient
 
 WHOLE = Path("whole", ())
-"""An extract path with no steps, which no configuration can spell."""
+"""This extract path has no steps, so it gives the whole reply. No settings file can express it."""
 
 
-class Malformed(Exception):
-    pass
-
-
-class Asker:
+class Caller:
     def __init__(self, client: OriginClient, router: Router, secrets: Secrets) -> None:
         self._prober = HttpProber(client, time.time)
         self._router = router
         self._secrets = secrets
 
-    def ready(self, written: dict[str, Any]) -> Rule:
-        try:
-            return compile_rule(declared.Rule.model_validate({"label": "learned"} | self._secrets.revealed(written)))
-        except ValidationError as error:
-            raise Malformed(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    def compiled(self, written: dict[str, Any]) -> Rule:
+        return compile_rule(declared.Rule.model_validate({"label": "learned"} | self._secrets.revealed(written)))
 
     def for_whole_replies(self, written: dict[str, Any]) -> Rule:
-        rule = self.ready(written | {"extract": [WHOLE.text]})
+        rule = self.compiled(written | {"extract": [WHOLE.text]})
         return replace(rule, written=rule.written.model_copy(update={"extract": {"0": WHOLE}}))
 
     async def ask(self, rule: Rule, address: Address) -> Observation:
         return await self._prober.ask(self._router, address, rule, call_for(rule, address))
+
+
+def first_problem(error: ValidationError) -> str:
+    return error.errors()[0]["msg"].removeprefix("Value error, ")

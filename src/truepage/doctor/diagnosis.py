@@ -1,11 +1,11 @@
-"""What a check has to say."""
+"""Defines the result of one of the doctor's checks."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 
-class Finding(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     check: str
     level: Literal["ok", "warning", "fault"]
     found: str

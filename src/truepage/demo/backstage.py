@@ -1,21 +1,25 @@
-"""The shop's page for changing a product. Its server makes the admin calls, so no token reaches a browser."""
+"""Serves the page on which a visitor changes a product. The admin calls are made here, so no browser gets a token."""
 
 import re
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 import msgspec
 from aiohttp import web
 
-from truepage.demo.backstage.view import view_of
-from truepage.demo.catalogue import Product, slug_of
+from truepage.demo.catalogue import ShopProduct, slug_of
+from truepage.demo.settings import CHECK_SECONDS, SWEEP_SECONDS
 from truepage.demo.stage import Stage
 from truepage.errors import UserError
 
+_FORMER_PATHS = 3
+_EVENTS = 14
+_ASKERS = {"sweep": "A sweep", "check": "A crawler's check", "canary": "The canary", "render-check": "A render's check"}
 PATH = "/backstage"
-
-_PAGE = Path(__file__).parent.with_name("storefront") / "backstage.html"
+_PAGE = Path(__file__).with_name("storefront") / "backstage.html"
 _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 _LONGEST_TITLE = 60
 
@@ -29,7 +33,7 @@ class _Change(msgspec.Struct, forbid_unknown_fields=True):
 class Backstage:
     def __init__(self) -> None:
         self.stage: Stage | None = None
-        """Set once the service runs, which is after the shop opens."""
+        """This is set once the service runs, which is after the shop opens."""
         self.routes = [
             web.get(PATH, self._page),
             web.get(f"{PATH}/products/{{id}}", self._view),
@@ -42,7 +46,7 @@ class Backstage:
     async def _view(self, request: web.Request) -> web.Response:
         stage, product = self._subject(request)
         try:
-            return web.json_response(await view_of(stage, product))
+            return web.json_response(await _view_of(stage, product))
         except (aiohttp.ClientError, UserError):
             raise web.HTTPServiceUnavailable(text="truepage is not answering.") from None
 
@@ -61,7 +65,7 @@ class Backstage:
             product.sell_one()
         return web.Response(status=204)
 
-    def _subject(self, request: web.Request) -> tuple[Stage, Product]:
+    def _subject(self, request: web.Request) -> tuple[Stage, ShopProduct]:
         if not self.stage:
             raise web.HTTPServiceUnavailable(text="truepage is still starting.")
         # Another site can point a name of its own at this address.
@@ -83,3 +87,44 @@ def _title(text: str) -> str:
     if not (slug_of(title) and title.isprintable() and len(title) <= _LONGEST_TITLE):
         raise web.HTTPBadRequest(text=f"A name has up to {_LONGEST_TITLE} characters, and one from A to Z for its URL.")
     return title
+
+
+async def _view_of(stage: Stage, product: ShopProduct) -> dict[str, Any]:
+    """Returns what the shop says, what a crawler gets and what has happened. Its request may set off a check."""
+    seen = await stage.crawl(product.path)
+    events: list[dict[str, Any]] = [{"at": at, "who": "shop", "words": words} for at, words in product.changes]
+    for path in dict.fromkeys([product.path, *list(product.former_paths)[-_FORMER_PATHS:]]):
+        for event in (await stage.explain(path))["events"]:
+            if words := _in_words(event):
+                at = datetime.fromisoformat(event["at"]).timestamp()
+                events.append({"at": at, "who": event["kind"], "words": words, "path": path})
+    return {
+        "shop": {"name": product.title, "price": f"${product.price:.2f}", "canonical": product.path},
+        "stockCount": product.stock_count,
+        "crawler": {"name": seen.record.h1, "price": seen.price, "canonical": seen.canonical_path},
+        "detail": seen.detail,
+        "checkSeconds": CHECK_SECONDS,
+        "sweepSeconds": SWEEP_SECONDS,
+        "events": sorted(events, key=lambda event: event["at"], reverse=True)[:_EVENTS],
+    }
+
+
+def _in_words(event: dict[str, Any]) -> str | None:
+    by = event.get("by", "")
+    asker = _ASKERS.get(by, by.capitalize())
+    match event["kind"], event.get("outcome"):
+        case "trigger", _:
+            return f"{asker} found the page wrong, and it was withheld"
+        case "render", "stored" | "doubtful":
+            return f"Rendered for {event['device']}"
+        case "render", "canonical-mismatch":
+            return f"The {event['device']} render names another URL, whose copy now answers for this one"
+        case "render", outcome:
+            return f"The {event['device']} render was not kept ({outcome})"
+        case "moved", _:
+            return "The product was seen at a new URL"
+        case "adopted", _:
+            return "The new URL was queued, ahead of any sitemap"
+        case "caught-up", _:
+            return f"{asker} saw a change that the page already shows"
+    return None
