@@ -23,7 +23,7 @@ def report_fault(name: str, error: BaseException, **context: object) -> None:
     log.error("a background job failed and will run again", job=name, error=str(error), exc_info=trace, **context)
 
 
-async def keep_running(name: str, job: Job, every: float | None = None) -> None:
+async def keep_running(name: str, job: Job, every: float | None = None, **context: object) -> None:
     """Runs a job again after each fault until it returns. With `every`, it is then run again after that pause."""
     while True:
         try:
@@ -32,7 +32,7 @@ async def keep_running(name: str, job: Job, every: float | None = None) -> None:
             # Awaiting something that was cancelled raises this too, although nobody has ended the job.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            report_fault(name, error)
+            report_fault(name, error, **context)
             await asyncio.sleep(_AFTER_A_FAULT)
             continue
         if every is None:
@@ -50,17 +50,17 @@ class BackgroundTasks:
         self.running: dict[Hashable, asyncio.Task[None]] = {}
         self.get = self.running.get
 
-    def start(self, key: Hashable, job: Job) -> asyncio.Task[None] | None:
+    def start(self, key: Hashable, job: Job, **context: object) -> asyncio.Task[None] | None:
         """Returns None if that key's work is already running, or too much is."""
         if key in self.running or len(self.running) >= self._most:
             return None
-        task = self.running[key] = asyncio.create_task(self._run(job))
+        task = self.running[key] = asyncio.create_task(self._run(job, context))
         task.add_done_callback(lambda _: self.running.pop(key))
         return task
 
-    async def _run(self, job: Job) -> None:
+    async def _run(self, job: Job, context: dict[str, object]) -> None:
         try:
             with contextlib.suppress(StoreUnavailable):
                 await job()
         except Exception as error:
-            report_fault(self._name, error)
+            report_fault(self._name, error, **context)

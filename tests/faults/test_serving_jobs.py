@@ -32,7 +32,7 @@ def test_a_job_that_fails_is_logged_and_runs_again(host, serve):
         store.set_busy_timeout(20_000)
         store.execute("INSERT INTO meta (name, value) VALUES ('cache clear', 'not JSON')")
         store.execute("CREATE TRIGGER refuse BEFORE UPDATE OF crawls ON targets BEGIN SELECT raise(ABORT, 'no'); END")
-        until(lambda: crawl() == "fresh" and failed("Tally.run") and failed("Clears.run"), 20)
+        until(lambda: crawl() == "fresh" and failed("AccessCounter.run") and failed("ClearRunner.run"), 20)
         until(lambda: "the background work of serving fails" in service.cli("status").stdout, 20)
 
         store.execute("DROP TRIGGER refuse")
@@ -47,14 +47,14 @@ def test_a_job_that_fails_is_logged_and_runs_again(host, serve):
     (service.folder / "log").write_text("")
 
 
-async def test_an_errand_that_fails_is_logged_and_can_run_again():
+async def test_a_task_that_fails_is_logged_and_can_run_again():
     async def fail():
         raise ValueError
 
-    errands = BackgroundTasks(1)
+    tasks = BackgroundTasks(1)
     with capture_logs() as logged:
         for _ in range(2):
-            await errands.start("name", fail)
+            await tasks.start("name", fail)
     assert [entry["log_level"] for entry in logged] == ["error", "error"]
     assert failing_jobs.drain()["the background work of serving"] == "ValueError; see the log"
 

@@ -12,7 +12,7 @@ from support.storefronts import KEY, GraphQl, MembersOnly, Query, Rest, Scarce, 
 
 from truepage.checking.rules.probe import values_in_reply
 from truepage.config.reading import Source
-from truepage.config.rules import Rule
+from truepage.config.rules import RuleSettings
 from truepage.model.rules import compile_rule
 
 
@@ -105,7 +105,7 @@ def test_low_stock_is_noticed_though_no_sample_was_low(opened):
     def probed(quantity):
         shop.on_hand[1] = quantity
         with urlopen(f"{shop.url}/api/goods/1") as reply:
-            return json.dumps(values_in_reply(compile_rule(Rule.model_validate(written)), reply.read()))
+            return json.dumps(values_in_reply(compile_rule(RuleSettings.model_validate(written)), reply.read()))
 
     assert probed(201) == probed(21)
     assert len({probed(quantity) for quantity in (201, 3, 2, 0)}) == 4

@@ -26,7 +26,9 @@ class Caller:
         self._secrets = secrets
 
     def compiled(self, written: dict[str, Any]) -> Rule:
-        return compile_rule(declared.Rule.model_validate({"label": "learned"} | self._secrets.revealed(written)))
+        return compile_rule(
+            declared.RuleSettings.model_validate({"label": "learned"} | self._secrets.revealed(written))
+        )
 
     def for_whole_replies(self, written: dict[str, Any]) -> Rule:
         rule = self.compiled(written | {"extract": [WHOLE.text]})
