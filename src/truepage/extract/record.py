@@ -1,4 +1,4 @@
-"""What a page claims, and the form in which that is stored."""
+"""A `Record` holds the facts that a page states. It is stored with the page's copy, in a packed form."""
 
 from typing import NamedTuple
 
@@ -39,6 +39,18 @@ class Record(msgspec.Struct, frozen=True, rename="camel"):
     product: Product | None = None
 
 
+class _PackedOffer(Offer, frozen=True, array_like=True):
+    """An offer as it is stored. Records outlive releases, so a new field needs a default, and here it goes last."""
+
+
+class _PackedProduct(Product, frozen=True):
+    offers: tuple[_PackedOffer, ...] | None = None
+
+
+class _PackedRecord(Record, frozen=True):
+    product: _PackedProduct | None = None
+
+
 class Outline(NamedTuple):
     """A page's text in passages, as its tags divide it, without what is marked as navigation or footer."""
 
@@ -56,28 +68,19 @@ class Reading(NamedTuple):
 
 
 def whole(text: str | None) -> str | None:
-    """Null rather than cut short, because a cut value would disagree with the origin for ever."""
+    """Returns None for a text that is too long, because a shortened one would disagree with the origin for ever."""
     return text if text and len(text) <= MAX_STRING else None
 
 
 def pack(record: Record) -> str | None:
-    """The record's JSON with each offer as an array, or None if that is too large to keep.
-
-    Stored records outlive releases: a new field needs a default, and in `Offer` it goes last.
-    """
-    stored = msgspec.to_builtins(record)
-    if record.product and record.product.offers:
-        stored["product"]["offers"] = [msgspec.structs.astuple(offer) for offer in record.product.offers]
-    encoded = msgspec.json.encode(stored)
+    """Returns the record's JSON with each offer as an array, or None if that is too large to keep."""
+    encoded = msgspec.json.encode(msgspec.convert(record, _PackedRecord, from_attributes=True))
     return encoded.decode() if len(encoded) <= MAX_STORED_BYTES else None
 
 
 def unpack(text: str) -> Record:
-    """Fields that a later release added are ignored."""
-    stored = msgspec.json.decode(text)
-    if (product := stored.get("product")) and product.get("offers"):
-        product["offers"] = [dict(zip(Offer.__struct_fields__, row, strict=False)) for row in product["offers"]]
-    return msgspec.convert(stored, Record)
+    """Ignores the fields that a later release has added."""
+    return msgspec.convert(msgspec.json.decode(text, type=_PackedRecord), Record, from_attributes=True)
 
 
 def in_brief(record: Record) -> str | None:
