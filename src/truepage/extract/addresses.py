@@ -1,4 +1,4 @@
-"""The URLs that a document states, resolved as a browser would."""
+"""Resolves the URLs that a document states, as a browser would."""
 
 import ada_url
 from selectolax.lexbor import LexborHTMLParser
@@ -13,7 +13,7 @@ def base_of(tree: LexborHTMLParser, url: str | None) -> str | None:
 
 
 def canonical_of(tree: LexborHTMLParser, base: str | None) -> str | None:
-    """One in the body counts only if the head has none: a stray tag in the head pushes the rest into the body."""
+    """A link in the body counts if the head has none, since a stray tag in the head pushes the rest into the body."""
     for part in (tree.head, tree.body):
         links = part.css("link[rel~=canonical i][href]") if part else []
         if written := [href for link in links if (href := (link.attrs.get("href") or "").strip())]:
@@ -23,7 +23,7 @@ def canonical_of(tree: LexborHTMLParser, base: str | None) -> str | None:
 
 
 def absolute(reference: str, base: str | None) -> str | None:
-    """None unless it is an http(s) URL of a length that could be a key."""
+    """Returns the resolved URL, if it is http(s) and short enough to be stored."""
     try:
         href = ada_url.URL(reference, base).href
     except ValueError:
@@ -32,6 +32,6 @@ def absolute(reference: str, base: str | None) -> str | None:
 
 
 def page_of(reference: str | None, base: str | None = None) -> str | None:
-    """Equal for URLs that name the same document."""
+    """Returns a value that is equal for all URLs that name the same document."""
     url = urls.parse(reference, base) if reference else None
     return urls.document(str(url)) if url else None

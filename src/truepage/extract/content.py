@@ -1,4 +1,4 @@
-"""A page's own content, which is what the site's other pages don't have too, and how much of it a render has lost."""
+"""Finds a page's own content, which the site's other pages don't have, and says how much of it a render has lost."""
 
 import re
 import zlib
@@ -22,7 +22,7 @@ _PASSAGES_KEPT = 5
 _HEADINGS_KEPT = 2
 
 _AN_ID = re.compile(r"\b(?=[\w:.-]{0,60}\d)[\w:.-]{6,}")
-# Only a hint, for pages that nothing else tells apart. No decision that is based on it is final.
+# These are only a hint, for pages that nothing else tells apart. No decision that is based on them is final.
 ERROR_WORDS = re.compile(
     r"\b(?:loading|went wrong|error|oops|unavailable|try again|please wait|maintenance|just a moment|not found)\b",
     re.IGNORECASE,
@@ -34,7 +34,7 @@ def checksum(text: str) -> int:
 
 
 def without_address(text: str, address: Address) -> str:
-    """A screen may quote the address that was asked for."""
+    """Removes the page's own URL, which an error screen may quote."""
     rest = address.key.removeprefix(address.site)
     for quoted in (address.key, rest, address.path, unquote(address.path)):
         text = text.replace(quoted, "") if quoted != "/" else text
@@ -81,16 +81,16 @@ class Content:
 
     @property
     def drew_little(self) -> bool:
-        """A screen that says "not found" often suggests other pages, so links don't count."""
+        """Whether it has little text. Links don't count, since a "not found" screen often suggests other pages."""
         return not self.has_product and sum(map(len, self.own_prose)) < _LITTLE_PROSE
 
     @property
     def looks_real(self) -> bool:
-        """For a page that drew little: whether it is a list of links, or its heading is its slug."""
+        """Whether a page with little text is a list of links, or has its slug as its heading."""
         links = sum(text not in self._common for text in self.reading.outline.passages) - len(self.own_prose)
         slug = _letters(unquote(self.address.path.rstrip("/").rpartition("/")[2]))
-        knows_its_name = slug and any(_letters(heading).startswith(slug) for heading in self.reading.outline.headings)
-        return not self.reads_like_an_error and (links > _MOST_SUGGESTIONS or bool(knows_its_name))
+        heading_is_slug = slug and any(_letters(heading).startswith(slug) for heading in self.reading.outline.headings)
+        return not self.reads_like_an_error and (links > _MOST_SUGGESTIONS or bool(heading_is_slug))
 
     @property
     def may_be_a_screen(self) -> bool:
@@ -102,7 +102,7 @@ class Content:
 
     @cached_property
     def screen(self) -> int:
-        """Equal for pages that show the same screen, but for the address, a time or the id of a request."""
+        """A checksum that is equal for pages that differ only in their URL, a time or the id of a request."""
         return checksum(_AN_ID.sub("", without_address("\n".join(self.reading.outline.passages), self.address)))
 
     def summary(self) -> ContentSummary:
@@ -127,7 +127,7 @@ class Content:
         return 2 * sum(number in self.passages for number in passages) < len(passages)
 
     def loss(self, old: ContentSummary, *, had_errors: bool) -> str | None:
-        """What it has lost of the old page, in words. After trouble, less is enough."""
+        """Returns in words what it has lost of the old page. A smaller loss counts if the render had load errors."""
         record, old_length = self.reading.record, self._own_length_of(old)
         if (old.h1 and not record.h1) or (self.own(old.headings) and not self.own_headings):
             return "its heading"

@@ -1,4 +1,4 @@
-"""Which items describe one product: a group and its variants, or the same product marked up twice."""
+"""Groups the items that describe one product: a group and its variants, or the same product marked up twice."""
 
 import re
 import unicodedata
@@ -19,11 +19,14 @@ _WORD = re.compile(r"\w+|\+")
 @dataclass(eq=False)
 class Family:
     members: list[Item] = field(default_factory=list)
-    # Something on the page points to it as a recommendation or an entry in a list.
     aside: bool = False
+    """Something on the page points to it as a recommendation or an entry in a list."""
 
     def names(self) -> list[str]:
         return [name for member in self.members if (name := whole(member.text("name")))]
+
+    def states(self, *properties: str) -> bool:
+        return any(member.properties.get(name) for member in self.members for name in properties)
 
 
 def words(text: str | None) -> list[str]:
@@ -31,12 +34,12 @@ def words(text: str | None) -> list[str]:
 
 
 def folded(text: str | None) -> str:
-    """Equal for names that differ only in case, spacing and punctuation. `1.5` and `15` stay apart."""
+    """Returns a name without its case, spacing and punctuation. `1.5` and `15` stay apart."""
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words(text)))
 
 
 def walk(roots: list[Item]) -> Iterator[tuple[Item, bool]]:
-    """Every item once, in document order, and whether it could be what the page is about."""
+    """Yields every item once, in document order, and whether it could be what the page is about."""
     seen = set()
     waiting = [(root, not root.incidental) for root in reversed(roots)]
     while waiting:
@@ -44,7 +47,7 @@ def walk(roots: list[Item]) -> Iterator[tuple[Item, bool]]:
         if item in seen:
             continue
         seen.add(item)
-        subject = subject or item.holds_h1
+        subject = subject or item.contains_h1
         yield item, subject
         for name, values in reversed(item.properties.items()):
             leads = subject and name in _LEADS_TO_SUBJECT
@@ -52,7 +55,7 @@ def walk(roots: list[Item]) -> Iterator[tuple[Item, bool]]:
 
 
 def families(walked: list[tuple[Item, bool]]) -> list[Family]:
-    """The products that could be the page's main one."""
+    """Returns the products that could be the page's main one."""
     products = [item for item, subject in walked if subject and item.is_product and item.properties]
     _attach_outer_statements([item for item, subject in walked if subject])
     aside = {other for item, _ in walked for other in _set_aside_by(item)}
@@ -73,7 +76,7 @@ def families(walked: list[tuple[Item, bool]]) -> list[Family]:
         family.aside &= product in aside
     for family in found.values():
         family.members = _with_relatives(family.members, groups)
-    return [family for family in found.values() if any(map(_says_something, family.members))]
+    return [family for family in found.values() if family.states("name", "offers", "price")]
 
 
 def _set_aside_by(item: Item) -> Iterator[Item]:
@@ -85,12 +88,8 @@ def _set_aside_by(item: Item) -> Iterator[Item]:
             yield from entry.items("item")
 
 
-def _says_something(product: Item) -> bool:
-    return any(map(product.properties.get, ("name", "offers", "price")))
-
-
 def _attach_outer_statements(subjects: list[Item]) -> None:
-    """An offer or a rating may hold its product, rather than the other way round."""
+    """Gives a product the offer or rating that contains it, since markup may nest them either way round."""
     for item in subjects:
         for kind, link, name in (
             ("offer", "itemoffered", "offers"),
@@ -102,7 +101,7 @@ def _attach_outer_statements(subjects: list[Item]) -> None:
 
 
 def _groups(products: list[Item]) -> dict[Item, Item]:
-    """Each variant's group, whichever of the two names the other."""
+    """Returns each variant's group, whichever of the two names the other."""
     by_id = {group_id: product for product in products if (group_id := product.text("productgroupid"))}
     groups = {}
     for product in products:
@@ -113,7 +112,7 @@ def _groups(products: list[Item]) -> dict[Item, Item]:
 
 
 def _with_relatives(members: list[Item], groups: dict[Item, Item]) -> list[Item]:
-    """The group comes first, since its name is the product's, unless only a lone variant mentions it."""
+    """Adds groups and their variants. A group has the product's name, so it comes first unless one member is alone."""
     everyone = list(dict.fromkeys(members + [groups[member] for member in members if member in groups]))
     if len(members) > 1:
         everyone.sort(key=lambda member: "productgroup" not in member.types)

@@ -1,10 +1,10 @@
-"""The one shape into which JSON-LD, microdata and Open Graph are all read."""
+"""JSON-LD, microdata and Open Graph are all read into `Item`s, so that the rest of the package treats them alike."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 PRODUCT_TYPES = frozenset(
     {"product", "productgroup", "productmodel", "productcollection", "individualproduct", "someproducts"}
@@ -12,9 +12,10 @@ PRODUCT_TYPES = frozenset(
 )
 
 Value: TypeAlias = "Item | str | Decimal"
+T = TypeVar("T")
 
 
-class TooTangled(Exception):
+class BudgetExceeded(Exception):
     """The markup refers to itself so often that reading it would take more than linear time."""
 
 
@@ -29,7 +30,7 @@ class Budget:
     def spend(self, characters: int = 0) -> None:
         self._left -= self.STEP + characters
         if self._left < 0:
-            raise TooTangled
+            raise BudgetExceeded
 
 
 @dataclass(eq=False, slots=True)
@@ -40,18 +41,18 @@ class Item:
     types: frozenset[str] = frozenset()
     id: str | None = None
     properties: dict[str, list[Value]] = field(default_factory=dict)
-    # For a bare reference: the items that have its id.
     referents: "list[Item] | None" = None
-    holds_h1: bool = False
-    # Drawn inside a list or another product, though no property ties it there.
+    """The items that have its id, if it is a bare reference."""
+    contains_h1: bool = False
     incidental: bool = False
+    """It is drawn inside a list or another product, though no property ties it there."""
 
     @property
     def is_product(self) -> bool:
         return not PRODUCT_TYPES.isdisjoint(self.types)
 
     def values(self, *names: str) -> Iterator[Value]:
-        """With references followed and whitespace collapsed. Blank strings are left out."""
+        """Follows references and collapses whitespace. Blank strings are left out."""
         for name in names:
             for value in self.properties.get(name, ()):
                 if isinstance(value, Item):
@@ -75,7 +76,7 @@ class Item:
         return next(map(str, self.literals(*names)), None)
 
     def term(self, name: str) -> str | None:
-        """A member of an enumeration, without its vocabulary: `InStock`."""
+        """Returns a member of an enumeration without its vocabulary, such as `InStock`."""
         for value in self.values(name):
             if written := (value.id or value.text("name")) if isinstance(value, Item) else str(value):
                 self.budget.spend(len(written))
@@ -87,7 +88,7 @@ _VOCABULARY = re.compile(r"(?:(?:https?:)?//|(?:www\.)?schema\.org/)(?:.*[/#])?|
 
 
 def bare(term: str) -> str:
-    """`https://schema.org/Product` and `schema:Product` are `Product`."""
+    """Turns `https://schema.org/Product` or `schema:Product` into `Product`."""
     term = term.strip().rstrip("/")
     found = _VOCABULARY.match(term)
     return term[found.end() :] if found else term
@@ -99,3 +100,11 @@ def type_names(written: Iterable[object]) -> frozenset[str]:
 
 def collapse(text: str) -> str:
     return " ".join(text.split())
+
+
+def first(texts: Iterable[str | None]) -> str | None:
+    return next(filter(None, texts), None)
+
+
+def only(found: Collection[T]) -> T | None:
+    return next(iter(found)) if len(found) == 1 else None

@@ -1,4 +1,4 @@
-"""JSON-LD blocks as items."""
+"""Reads JSON-LD blocks into items."""
 
 import html
 import json
@@ -22,7 +22,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def read(blocks: Iterable[str], budget: Budget) -> list[Item]:
-    """The top-level items of all blocks. References reach from one block into another."""
+    """Returns the top-level items of all blocks. A reference may reach from one block into another."""
     roots: list[Item] = []
     identified: list[Item] = []
 
@@ -40,7 +40,7 @@ def read(blocks: Iterable[str], budget: Budget) -> list[Item]:
     )
     for block in blocks:
         known = len(identified)
-        for text in _spellings(block):
+        for text in _as_written_then_repaired(block):
             try:
                 roots += (value for value in _flat(decoder.decode(text)) if isinstance(value, Item))
                 break
@@ -50,7 +50,7 @@ def read(blocks: Iterable[str], budget: Budget) -> list[Item]:
     return roots
 
 
-def _spellings(block: str) -> Iterator[str]:
+def _as_written_then_repaired(block: str) -> Iterator[str]:
     yield block
     yield _NOT_JSON.sub(lambda found: found[1] or " ", block)
 
@@ -75,7 +75,7 @@ def _item(members: dict[str, Any], budget: Budget) -> Item:
 
 
 def _flat(value: object) -> list[Value]:
-    """Nested arrays as one list, without nulls and booleans."""
+    """Returns nested arrays as one list, without nulls and booleans."""
     if isinstance(value, str):
         return [_text(value)]
     flat: list[Value] = []
@@ -92,7 +92,7 @@ def _flat(value: object) -> list[Value]:
 
 
 def _text(written: str) -> str:
-    """Templates escape for HTML even inside a script. Only whole entities count: `?a=1&copy=2` has none."""
+    """Undoes the HTML escapes that templates make even in a script. Only whole entities count, not `?a=1&copy=2`."""
     if "&" in written:
         written = _ENTITY.sub(lambda e: html.unescape(e[0]) if e[1][0] == "#" else html5.get(e[1], e[0]), written)
     return written if written.isprintable() else _UNSTORABLE.sub("\ufffd", written)

@@ -1,4 +1,4 @@
-"""What a site's pages have in common, such as a menu and a footer, learned from a few of them."""
+"""Learns from a few pages what all of a site's pages have in common, such as a menu and a footer."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -17,7 +17,7 @@ Samples = dict[str, frozenset[int]]
 
 class Layout(Frozen, frozen=True):
     shared: frozenset[int] = frozenset()
-    """The checksums of the passages, headings and troubles that most pages have."""
+    """The checksums of the passages, headings and load errors that most pages have."""
     samples: int = 0
     sampled_at: float = 0
 
@@ -25,14 +25,14 @@ class Layout(Frozen, frozen=True):
         return self.samples < _SAMPLES or now - self.sampled_at >= _SAMPLE_EVERY
 
 
-def sample_of(content: Content, troubles: Iterable[int]) -> frozenset[int]:
-    """Menus and footers are at the two ends of a page."""
+def sample_of(content: Content, load_errors: Iterable[int]) -> frozenset[int]:
+    """Takes passages from the two ends of a page, where menus and footers are."""
     ends = (*islice(content.passages, _FROM_EACH_END), *islice(reversed(content.passages), _FROM_EACH_END))
-    return frozenset((*ends, *content.headings, *troubles))
+    return frozenset((*ends, *content.headings, *load_errors))
 
 
 def with_sample(samples: Samples, url_id: str, sample: frozenset[int]) -> Samples:
-    """One page under two addresses counts once, or all of it would seem to be shared."""
+    """Counts one page under two URLs once, or all of it would seem to be shared."""
     others = [(other, known) for other, known in samples.items() if other != url_id and known != sample]
     return dict([*others, (url_id, sample)][-_SAMPLES:])
 

@@ -1,4 +1,4 @@
-"""Microdata as items."""
+"""Reads microdata into items."""
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -17,7 +17,7 @@ _VALUE_ATTRIBUTE = {"data": "value", "meter": "value", "input": "value", "link":
 
 
 def read(tree: LexborHTMLParser, budget: Budget) -> list[Item]:
-    """The items that are no other item's property, in document order."""
+    """Returns the items that are no other item's property, in document order."""
     elements = tree.css("[itemscope]")
     if not elements:
         return []
@@ -36,17 +36,17 @@ def read(tree: LexborHTMLParser, budget: Budget) -> list[Item]:
                         owned.add(item)
     for h1 in tree.css("h1"):
         if product := scopes.innermost_product(h1):
-            product.holds_h1 = True
+            product.contains_h1 = True
     return [item for item in scopes.items.values() if item not in owned]
 
 
 class _Scopes:
-    """Which items an element's properties belong to. Each ancestor is looked at once."""
+    """Finds the items that an element's properties belong to. It looks at each ancestor only once."""
 
     def __init__(self, tree: LexborHTMLParser, elements: list[LexborNode], budget: Budget) -> None:
         self._budget = budget
         self.items: dict[int, Item] = {}
-        self._borrowers: dict[int, list[Item]] = {}
+        self._referrers: dict[int, list[Item]] = {}
         self._owners_within: dict[int, list[Item]] = {}
         self._products: dict[Item, Item | None] = {}
 
@@ -58,8 +58,8 @@ class _Scopes:
             for name in dict.fromkeys((attributes.get("itemref") or "").split()):
                 references.setdefault(name, []).append(item)
         for element in tree.css("[id]") if references else ():
-            if borrowers := references.pop(element.id or "", None):
-                self._borrowers[element.mem_id] = borrowers
+            if referrers := references.pop(element.id or "", None):
+                self._referrers[element.mem_id] = referrers
 
         for element in elements:
             item, outer = self.items[element.mem_id], next(iter(self._within(element.parent)), None)
@@ -68,19 +68,19 @@ class _Scopes:
                 item.incidental = outer.incidental or outer.is_product or "itemlist" in outer.types
 
     def owners(self, element: LexborNode) -> list[Item]:
-        return self._with_borrowers(self._within(element.parent), element.mem_id)
+        return self._with_referrers(self._within(element.parent), element.mem_id)
 
     def innermost_product(self, element: LexborNode) -> Item | None:
         return next((self._products[item] for item in self._within(element)), None)
 
-    def _with_borrowers(self, owners: list[Item], element: int) -> list[Item]:
-        if element not in self._borrowers:
+    def _with_referrers(self, owners: list[Item], element: int) -> list[Item]:
+        if element not in self._referrers:
             return owners
         self._budget.spend(Budget.STEP * len(owners))
-        return list(dict.fromkeys(owners + self._borrowers[element]))
+        return list(dict.fromkeys(owners + self._referrers[element]))
 
     def _within(self, element: LexborNode | None) -> list[Item]:
-        """The owners of the properties among this element's children."""
+        """Returns the owners of the properties among this element's children."""
         path = []
         owners: list[Item] = []
         while element is not None:
@@ -94,7 +94,7 @@ class _Scopes:
             path.append(key)
             element = element.parent
         for key in reversed(path):
-            owners = self._owners_within[key] = self._with_borrowers(owners, key)
+            owners = self._owners_within[key] = self._with_referrers(owners, key)
         return owners
 
 

@@ -1,4 +1,4 @@
-"""Tells markup that would take the parser minutes or gigabytes, since a parse can't be stopped once begun.
+"""Detects markup that would take the parser minutes or gigabytes, since a parse can't be stopped once begun.
 
 The HTML algorithm searches the open elements at most tags, copies unclosed formatting elements into each new block,
 and compares each attribute of a tag with the others. One pass over the tags estimates all three.
@@ -19,7 +19,7 @@ _TOKEN = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|\S*+))?""", re.ASCII)
 # These have no content, or end where the next of their kind begins.
-_NEVER_PILE_UP = frozenset(
+_NEVER_NESTED = frozenset(
     {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
     | {"a", "li", "option", "p", "caption", "colgroup", "tbody", "td", "tfoot", "th", "thead", "tr"}
 )
@@ -51,7 +51,7 @@ def is_too_costly(html: str) -> bool:
                     formats[name, opened_with] -= 1
                     if not formats[name, opened_with]:
                         del formats[name, opened_with]
-        elif name not in _NEVER_PILE_UP and not (attributes.endswith("/") and (unclosed["svg"] or unclosed["math"])):
+        elif name not in _NEVER_NESTED and not (attributes.endswith("/") and (unclosed["svg"] or unclosed["math"])):
             depth += 1
             unclosed[name].append(attributes)
             if name in _FORMATTING:

@@ -1,4 +1,4 @@
-"""A product's offers: what it sells for now."""
+"""Reads a product's offers, which say what it sells for now."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from truepage.extract import prices
-from truepage.extract.items import Item
+from truepage.extract.items import Item, first, only
 from truepage.extract.record import Offer, whole
 
 _CURRENCY = re.compile("[A-Za-z]{3}")
@@ -24,7 +24,7 @@ _CONDITIONS = ("validformembertier", "membershippointsearned", "pricecomponentty
 
 
 def of_family(members: Iterable[Item]) -> list[Offer]:
-    """The offers of one product that several items describe: a group, its variants, or copies of one."""
+    """Returns the offers of one product that several items describe: a group, its variants, or duplicates."""
     offered = [(member, _of_product(member)) for member in members]
     variants_are_priced = any(offer.price for member, offers in offered if not _is_group(member) for offer in offers)
     merged: list[Offer] = []
@@ -65,13 +65,13 @@ def _expanded(item: Item) -> Iterator[Offer]:
 def _range(item: Item, own: Offer) -> list[str]:
     if own.price and "aggregateoffer" not in item.types:
         return []
-    ends = (_only(_amounts(item, name, own.currency)) for name in ("lowprice", "highprice"))
+    ends = (only(_amounts(item, name, own.currency)) for name in ("lowprice", "highprice"))
     return list(dict.fromkeys(filter(None, ends)))
 
 
 def _offer(item: Item, outer_currency: str | None) -> Offer:
     specifications = _selling_specifications(item)
-    currency = _currency(item) or next(filter(None, map(_currency, specifications)), outer_currency)
+    currency = _currency(item) or first(map(_currency, specifications)) or outer_currency
     amounts = _amounts(item, "price", currency) or {
         amount
         for specification in specifications
@@ -79,11 +79,11 @@ def _offer(item: Item, outer_currency: str | None) -> Offer:
         for amount in _amounts(specification, "price", currency)
     }
     sku = item.text("sku") or next((offered.text("sku") for offered in item.items("itemoffered")), None)
-    return Offer(whole(sku), _only(amounts), currency, _availability(item))
+    return Offer(whole(sku), only(amounts), currency, _availability(item))
 
 
 def _selling_specifications(offer: Item) -> list[Item]:
-    """Those that anyone pays for the product: no list price, member price, instalment or delivery."""
+    """Returns the prices that anyone pays, leaving out list prices, member prices, instalments and delivery."""
     kinds = {
         specification: (specification.term("pricetype") or "").lower()
         for specification in offer.items("pricespecification")
@@ -104,16 +104,12 @@ def _amounts(item: Item, name: str, currency: str | None) -> set[str]:
     return {amount for written in item.literals(name) if (amount := prices.price(written, currency))}
 
 
-def _only(amounts: set[str]) -> str | None:
-    return next(iter(amounts)) if len(amounts) == 1 else None
-
-
 def _currency(item: Item) -> str | None:
     code = item.text("pricecurrency")
     return code.upper() if code and _CURRENCY.fullmatch(code) else None
 
 
 def _availability(offer: Item) -> str | None:
-    """A shop's own word stays as written, since a probe rule may say what it means."""
+    """A shop's own word stays as written, since a rule may say what it means."""
     word = whole(offer.term("availability"))
     return word and _AVAILABILITY.get(_WORD_GAPS.sub("", word).lower(), word)

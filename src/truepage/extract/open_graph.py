@@ -1,4 +1,4 @@
-"""Open Graph's product tags as an item."""
+"""Reads Open Graph's product tags into an item."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from truepage.extract.items import Budget, Item, Value
 
 
 def read(tags: Mapping[str, list[str]], budget: Budget) -> list[Item]:
-    """`og:type` alone makes no product: many shops send the same one on every page."""
+    """`og:type` alone is not taken for a product, since many shops send the same one on every page."""
 
     def first(*names: str) -> list[Value]:
         return next(([*tags[name]] for name in names if name in tags), [])

@@ -1,4 +1,4 @@
-"""Prices as exact decimals, or no claim where they could be read two ways."""
+"""Reads prices as exact decimals. A price that could be read in two ways is not read at all."""
 
 import re
 from decimal import Decimal
@@ -25,7 +25,7 @@ _WELL_GROUPED = {
 
 
 def price(written: str | Decimal, currency: str | None) -> str | None:
-    """With a point, no exponent and no trailing zeros, so that equal prices are equal strings."""
+    """Returns the price with a point and no exponent or trailing zeros, so that equal prices are equal strings."""
     amount = written if isinstance(written, Decimal) else _amount(written, currency)
     if amount is None or amount.is_signed() or abs(amount.adjusted()) > _MAX_DIGITS:
         return None

@@ -1,12 +1,12 @@
-"""The one extractor, for a snapshot and an origin's document alike."""
+"""Reads an HTML document, whether it is a render or the origin's own. Both must be read alike to be compared."""
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 from truepage.extract import addresses, breadcrumbs, json_ld, microdata, nesting, open_graph, product
 from truepage.extract.families import families, walk
-from truepage.extract.items import Budget, TooTangled, collapse
-from truepage.extract.main_product import Page
+from truepage.extract.items import Budget, BudgetExceeded, collapse
+from truepage.extract.main_product import PageHints
 from truepage.extract.record import Outline, Product, Reading, Record, whole
 from truepage.extract.robots import says_noindex as header_says_noindex
 
@@ -19,7 +19,7 @@ _AROUND_THE_CONTENT = ":is(nav, footer, [role=navigation], [role=banner], [role=
 
 
 def read_page(html: str | bytes, url: str | None, *, charset: str | None = None) -> Reading:
-    """Never raises. `charset` is the HTTP header's."""
+    """Returns a reading of any input, and never raises. `charset` is the one in the HTTP header."""
     text = (
         html.removeprefix("\ufeff")
         if isinstance(html, str)
@@ -40,7 +40,7 @@ def read_page(html: str | bytes, url: str | None, *, charset: str | None = None)
     base = addresses.base_of(tree, url)
     canonical = addresses.canonical_of(tree, base)
     headings = _headings(tree)
-    page = Page(headings, title, [canonical, url], base)
+    page = PageHints(headings, title, [canonical, url], base)
     trail, main_product = _structured_data(tree, blocks, tags, page, Budget(len(html)))
     record = Record(
         canonical=canonical,
@@ -77,7 +77,7 @@ def _meta_tags(tree: LexborHTMLParser) -> dict[str, list[str]]:
 
 
 def _title(tree: LexborHTMLParser) -> str | None:
-    """The first that isn't an SVG's tooltip. The selector `svg title` would be quadratic in a deep tree."""
+    """Returns the first title that isn't an SVG's tooltip. The selector `svg title` is quadratic in a deep tree."""
     in_svg = set()
     for title in tree.css("title"):
         ancestor = title.parent
@@ -90,7 +90,7 @@ def _title(tree: LexborHTMLParser) -> str | None:
 
 
 def _headings(tree: LexborHTMLParser) -> list[str]:
-    """The text of each h1 that has any. A logo's has none."""
+    """Returns the text of each h1 that has any, which leaves out a logo."""
     headings = []
     for h1 in tree.css("h1")[:_MAX_HEADINGS]:
         for line in h1.css(":is(br, div, p)"):
@@ -101,7 +101,7 @@ def _headings(tree: LexborHTMLParser) -> list[str]:
 
 
 def _structured_data(
-    tree: LexborHTMLParser, blocks: list[str], tags: dict[str, list[str]], page: Page, budget: Budget
+    tree: LexborHTMLParser, blocks: list[str], tags: dict[str, list[str]], page: PageHints, budget: Budget
 ) -> tuple[tuple[str, ...] | None, Product | None]:
     # A struck-through price isn't the price.
     _remove(tree, ":is(del, s, strike)")
@@ -111,5 +111,5 @@ def _structured_data(
         tagged = list(walk(open_graph.read(tags, budget)))
         trail = breadcrumbs.read([item for item, _ in linked]) or breadcrumbs.read([item for item, _ in marked])
         return trail, product.read(families(linked), families(marked), families(tagged), page)
-    except TooTangled:
+    except BudgetExceeded:
         return None, None
