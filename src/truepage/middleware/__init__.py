@@ -1,4 +1,4 @@
-"""ASGI and WSGI middleware that hands crawlers to truepage. It imports only the standard library."""
+"""Hands crawlers to truepage from an ASGI or WSGI application. This package imports only the standard library."""
 
 from truepage.middleware.asgi import AsgiMiddleware
 from truepage.middleware.wsgi import WsgiMiddleware

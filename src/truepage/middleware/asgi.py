@@ -1,4 +1,4 @@
-"""For Starlette, FastAPI, Django's ASGI handler and others that run on asyncio."""
+"""Provides the middleware for Starlette, FastAPI, Django's ASGI handler and others that run on asyncio."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import quote
 
-from truepage.middleware import routing, stranger
-from truepage.middleware.service import DEFAULT_ADDRESS, TIMEOUT, Page, Service
+from truepage.middleware import client_address, routing
+from truepage.middleware.service import DEFAULT_ADDRESS, TIMEOUT, Reply, Service
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -17,7 +17,7 @@ _MOST_WAITING = 64
 
 
 class AsgiMiddleware:
-    """`site` is the public origin, for when the request's own scheme and host are a proxy's."""
+    """Hands crawlers to truepage. Set `site` to the public origin if a request's scheme and host are a proxy's."""
 
     def __init__(
         self,
@@ -30,20 +30,20 @@ class AsgiMiddleware:
     ) -> None:
         self._app = app
         self._service = Service(service, token, site, timeout)
-        # Its own threads, so that crawlers who wait for renders never hold up the application's.
+        # It has threads of its own, so that crawlers who wait for renders never hold up the application's.
         self._threads = ThreadPoolExecutor(_MOST_WAITING, "truepage")
         self._waiting = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         sent = _joined(scope)
-        page = await self._page(scope, sent) if scope["type"] == "http" and self._waiting < _MOST_WAITING else None
-        if page is None:
-            return await self._app(_as_stranger(scope, sent), receive, send)
-        headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in page.headers]
-        await send({"type": "http.response.start", "status": page.status, "headers": headers})
-        return await send({"type": "http.response.body", "body": page.body})
+        reply = await self._fetch(scope, sent) if scope["type"] == "http" and self._waiting < _MOST_WAITING else None
+        if reply is None:
+            return await self._app(_with_public_address(scope, sent), receive, send)
+        headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in reply.headers]
+        await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+        return await send({"type": "http.response.body", "body": reply.body})
 
-    async def _page(self, scope: Message, headers: dict[str, str]) -> Page | None:
+    async def _fetch(self, scope: Message, headers: dict[str, str]) -> Reply | None:
         method, agent = scope["method"], headers.get("user-agent", "")
         if not routing.wanted(method, scope["path"], agent, from_truepage="x-prerender" in headers):
             return None
@@ -59,19 +59,19 @@ class AsgiMiddleware:
 
 
 def _joined(scope: Message) -> dict[str, str]:
-    """A header on several lines is one list, as a WSGI server gives it."""
+    """Joins the values of a repeated header with commas, as a WSGI server does."""
     lines: dict[str, list[str]] = {}
     for name, value in scope.get("headers", ()):
         lines.setdefault(name.decode("latin-1"), []).append(value.decode("latin-1"))
     return {name: ",".join(values) for name, values in lines.items()}
 
 
-def _as_stranger(scope: Message, headers: dict[str, str]) -> Message:
-    """Changes only truepage's own requests."""
+def _with_public_address(scope: Message, headers: dict[str, str]) -> Message:
+    """Gives truepage's own requests a public client address, and leaves all others as they are."""
     agent, forwarded_for = headers.get("user-agent", ""), headers.get("x-forwarded-for", "")
     peer, _ = scope.get("client") or ("", 0)
-    if not stranger.needed(agent, forwarded_for, peer, marked="x-prerender" in headers):
+    if not client_address.should_replace(agent, forwarded_for, peer, marked="x-prerender" in headers):
         return scope
-    ours = {name.lower().encode(): value.encode() for name, value in stranger.HEADERS.items()}
+    ours = {name.lower().encode(): value.encode() for name, value in client_address.HEADERS.items()}
     kept = [(name, value) for name, value in scope["headers"] if name not in ours]
-    return {**scope, "client": (stranger.ADDRESS, 0), "headers": [*kept, *ours.items()]}
+    return {**scope, "client": (client_address.ADDRESS, 0), "headers": [*kept, *ours.items()]}

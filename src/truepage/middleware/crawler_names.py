@@ -1,4 +1,4 @@
-"""The one list of crawlers. `make docs` writes the recipes in deploy/ and docs/reference/crawlers.md from it.
+"""Lists the crawlers. `make docs` writes the recipes in deploy/ and docs/reference/crawlers.md from this list.
 
 A name is plain lower-case text that may stand anywhere in a user agent. It must not occur in the user agent of an
 app's own browser, which is why some end in a slash or a version.

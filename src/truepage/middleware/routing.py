@@ -1,4 +1,4 @@
-"""Which requests go to truepage. `make docs` writes these patterns into the recipes in deploy/.
+"""Decides which requests go to truepage. `make docs` writes these patterns into the recipes in deploy/.
 
 They keep to what Python, PCRE, RE2 and JavaScript read alike, and hold no space or quote, so any edge can take them.
 """
@@ -17,21 +17,16 @@ NOT_PAGES = rf"^/\.well-known/|\.({'|'.join(_FILES.split())})$"
 AMBIGUOUS_TARGETS = r"^[^?]*(\x5c|/(\.|%2e)(\.|%2e)([/?#]|$))"
 """An edge may let `/admin//../users` in as `/users`, while truepage reads it as a browser does: `/admin/users`."""
 
-_AMBIGUOUS = re.compile(AMBIGUOUS_TARGETS, re.IGNORECASE)
+AMBIGUOUS_TARGET = re.compile(AMBIGUOUS_TARGETS, re.IGNORECASE)
 _CRAWLER = re.compile(CRAWLERS, re.IGNORECASE)
 _NOT_A_PAGE = re.compile(NOT_PAGES, re.IGNORECASE)
 
 
 def wanted(method: str, path: str, agent: str, *, from_truepage: bool) -> bool:
-    """`path` is decoded, and has no query."""
+    """Whether the request should go to truepage. `path` is decoded, and has no query."""
     return (
         method in ("GET", "HEAD")
         and not from_truepage
         and bool(_CRAWLER.search(agent))
         and not _NOT_A_PAGE.search(path)
     )
-
-
-def is_ambiguous(target: str) -> bool:
-    """`target` is the raw path and query."""
-    return bool(_AMBIGUOUS.search(target))

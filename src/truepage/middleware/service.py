@@ -1,4 +1,4 @@
-"""Asking truepage for a page, on behalf of either middleware."""
+"""Asks truepage for a page, on behalf of either middleware."""
 
 import contextlib
 import http.client
@@ -15,7 +15,7 @@ log = logging.getLogger("truepage.middleware")
 
 DEFAULT_ADDRESS = "http://127.0.0.1:3000"
 TIMEOUT = 15.0
-"""Longer than the default `ingress.renderWait`, after which truepage answers by itself."""
+"""This is longer than the default `ingress.renderWait`, after which truepage answers by itself."""
 FORWARDED = ("user-agent", "accept-encoding", "if-none-match")
 
 _CONNECT_TIMEOUT = 2.0
@@ -28,7 +28,7 @@ _HOST = re.compile(r"[A-Za-z0-9._:\[\]-]+")
 _NOT_RELAYED = frozenset({"connection", "keep-alive", "transfer-encoding", "date", "server"})
 
 
-class Page(NamedTuple):
+class Reply(NamedTuple):
     status: int
     reason: str
     headers: list[tuple[str, str]]
@@ -44,9 +44,9 @@ class Service:
         self._token = {"x-prerender-token": token} if token else {}
         self._timeout = timeout
 
-    def page(self, method: str, scheme: str, host: str, target: bytes, headers: Mapping[str, str]) -> Page | None:
-        """`target` is the raw path and query. None means that the site should answer."""
-        if not target.startswith(b"/") or routing.is_ambiguous(target.decode("latin-1")):
+    def page(self, method: str, scheme: str, host: str, target: bytes, headers: Mapping[str, str]) -> Reply | None:
+        """Returns truepage's reply, or None if the site should answer. `target` is the raw path and query."""
+        if not target.startswith(b"/") or routing.AMBIGUOUS_TARGET.search(target.decode("latin-1")):
             return None
         if not (self._site or _HOST.fullmatch(host)):
             return None
@@ -60,18 +60,19 @@ class Service:
             log.warning("truepage refused %s (%s), so the site answers", url.partition("?")[0][:200], refusal)
         return None if refusal or page.status in _FAILED or len(page.body) > _MOST_BYTES else page
 
-    def _fetch(self, method: str, url: str, headers: dict[str, str]) -> Page:
+    def _fetch(self, method: str, url: str, headers: dict[str, str]) -> Reply:
         kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
-        with contextlib.closing(kind(self._address.netloc, timeout=min(_CONNECT_TIMEOUT, self._timeout))) as link:
-            link.connect()
-            link.sock.settimeout(self._timeout)
-            link.request(method, f"/{url}", headers=headers | _NOT_ENCODED | self._token)
-            reply = link.getresponse()
+        connection = kind(self._address.netloc, timeout=min(_CONNECT_TIMEOUT, self._timeout))
+        with contextlib.closing(connection):
+            connection.connect()
+            connection.sock.settimeout(self._timeout)
+            connection.request(method, f"/{url}", headers=headers | _NOT_ENCODED | self._token)
+            reply = connection.getresponse()
             body = reply.read(_MOST_BYTES + 1)
             if reply.length and len(body) <= _MOST_BYTES:
                 raise http.client.IncompleteRead(body)
             named = [(name.lower(), value) for name, value in reply.getheaders()]
-            return Page(reply.status, reply.reason, [pair for pair in named if pair[0] not in _NOT_RELAYED], body)
+            return Reply(reply.status, reply.reason, [pair for pair in named if pair[0] not in _NOT_RELAYED], body)
 
 
 def _origin(name: str, text: str) -> str:

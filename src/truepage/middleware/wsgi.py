@@ -1,15 +1,15 @@
-"""For Flask, Django and other WSGI applications."""
+"""Provides the middleware for Flask, Django and other WSGI applications."""
 
 from collections.abc import Iterable
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from truepage.middleware import routing, stranger
-from truepage.middleware.service import DEFAULT_ADDRESS, FORWARDED, TIMEOUT, Page, Service
+from truepage.middleware import client_address, routing
+from truepage.middleware.service import DEFAULT_ADDRESS, FORWARDED, TIMEOUT, Reply, Service
 
 
 class WsgiMiddleware:
-    """`site` is the public origin, for when the request's own scheme and host are a proxy's."""
+    """Hands crawlers to truepage. Set `site` to the public origin if a request's scheme and host are a proxy's."""
 
     def __init__(
         self,
@@ -24,14 +24,14 @@ class WsgiMiddleware:
         self._service = Service(service, token, site, timeout)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        page = self._page(environ)
-        if page is None:
-            _make_stranger(environ)
+        reply = self._fetch(environ)
+        if reply is None:
+            _set_public_address(environ)
             return self._app(environ, start_response)
-        start_response(f"{page.status} {page.reason or 'Unknown'}", page.headers)
-        return [page.body]
+        start_response(f"{reply.status} {reply.reason or 'Unknown'}", reply.headers)
+        return [reply.body]
 
-    def _page(self, environ: WSGIEnvironment) -> Page | None:
+    def _fetch(self, environ: WSGIEnvironment) -> Reply | None:
         method, path = environ["REQUEST_METHOD"], environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
         agent = environ.get("HTTP_USER_AGENT", "")
         if not routing.wanted(method, path, agent, from_truepage="HTTP_X_PRERENDER" in environ):
@@ -41,11 +41,12 @@ class WsgiMiddleware:
         return self._service.page(method, scheme, host, _target(environ, path), headers)
 
 
-def _make_stranger(environ: WSGIEnvironment) -> None:
-    """Changes only truepage's own requests."""
+def _set_public_address(environ: WSGIEnvironment) -> None:
+    """Gives truepage's own requests a public client address, and leaves all others as they are."""
     agent, forwarded_for = environ.get("HTTP_USER_AGENT", ""), environ.get("HTTP_X_FORWARDED_FOR", "")
-    if stranger.needed(agent, forwarded_for, environ.get("REMOTE_ADDR", ""), marked="HTTP_X_PRERENDER" in environ):
-        environ.update(dict.fromkeys(("REMOTE_ADDR", "HTTP_X_FORWARDED_FOR", "HTTP_X_REAL_IP"), stranger.ADDRESS))
+    peer, marked = environ.get("REMOTE_ADDR", ""), "HTTP_X_PRERENDER" in environ
+    if client_address.should_replace(agent, forwarded_for, peer, marked=marked):
+        environ.update(dict.fromkeys(("REMOTE_ADDR", "HTTP_X_FORWARDED_FOR", "HTTP_X_REAL_IP"), client_address.ADDRESS))
         environ.pop("REMOTE_HOST", None)
 
 

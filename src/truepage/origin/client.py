@@ -1,4 +1,4 @@
-"""All HTTP to the site that isn't the browser's."""
+"""Sends HTTP requests to the site. The browser's requests get their user agent and our headers from here too."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ from yarl import URL
 
 from truepage.config.settings import Settings
 from truepage.config.values import Device
-from truepage.middleware import stranger
+from truepage.middleware import client_address
 from truepage.model import urls
 from truepage.model.routes import RouteSettings
 from truepage.model.structs import replace
@@ -23,9 +23,45 @@ from truepage.model.structs import replace
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 _HEADER_BYTES = 65536
 _MOST_HEADERS = 1000
+_ENGINE = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0"
+_PLATFORMS: dict[Device, str] = {
+    "desktop": f"Mozilla/5.0 (X11; Linux x86_64) {_ENGINE} Safari/537.36",
+    "mobile": f"Mozilla/5.0 (Linux; Android 10; K) {_ENGINE} Mobile Safari/537.36",
+}
+
+CHECK_HEADERS = {"Cache-Control": "no-cache", "X-Truepage-Check": "1"}
+"""These mark a request that asks whether something has changed, so that caches pass it on and logs can tell."""
 
 Unreachable = (aiohttp.ClientError, TimeoutError)
-"""What a request or the reading of its reply raises when the origin fails."""
+"""A request, or the reading of its reply, raises one of these when the origin fails."""
+
+
+def user_agent(device: Device, chrome_version: int = 156) -> str:
+    """Names no crawler, so that the site's edge never sends our own request back to us."""
+    return f"{_PLATFORMS[device].format(version=chrome_version)} Prerender (truepage)"
+
+
+def headers_for(settings: Settings, origin: str, *, secrets: bool = True) -> dict[str, str]:
+    """Returns the headers that are added to each request to this origin. One that no setting names gets none."""
+    headers = {}
+    if secrets and (host := settings.origin.hosts.get(origin)):
+        headers = {name: value.get_secret_value() for name, value in host.headers.items()}
+    if origin in settings.sites:
+        headers["X-Prerender"] = "1"
+        configured = {name.lower() for name in headers}
+        headers |= {name: value for name, value in client_address.HEADERS.items() if name.lower() not in configured}
+        bypass = settings.origin.bypass
+        if secrets and bypass.header and bypass.value:
+            headers[bypass.header] = bypass.value.get_secret_value()
+    return headers
+
+
+def page_headers(route: RouteSettings) -> dict[str, str]:
+    """Asks for a document as a render would, so that the two have the same language and currency."""
+    headers = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Language": route.locale}
+    if route.cookies:
+        headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in route.cookies.items())
+    return headers
 
 
 class OriginClient:
@@ -60,7 +96,7 @@ class OriginClient:
         unzip: bool = True,
         timeout: aiohttp.ClientTimeout = _TIMEOUT,
     ) -> aiohttp.ClientResponse:
-        """Returns at the reply's headers. Use the reply as a context manager."""
+        """Returns as soon as the reply's headers have arrived. Use the reply as a context manager."""
         sent = CIMultiDict(headers or {})
         sent.setdefault("User-Agent", user_agent("desktop"))
         if unzip:
@@ -78,14 +114,9 @@ class OriginClient:
             allow_redirects=False,
             auto_decompress=unzip,
             server_hostname=tls_name,
-            ssl=tls(settings),
+            ssl=_trusting(settings.origin.ca) if settings.origin.ca else True,
             timeout=timeout,
         )
-
-
-def tls(settings: Settings) -> ssl.SSLContext | bool:
-    """The `ssl` argument of an aiohttp request to the site."""
-    return _trusting(settings.origin.ca) if settings.origin.ca else True
 
 
 @lru_cache(maxsize=4)
@@ -98,12 +129,12 @@ def _trusting(ca: str) -> ssl.SSLContext:
 
 
 def asked_url(reply: aiohttp.ClientResponse) -> str:
-    """With `connectTo`, the reply's own URL names the address that was connected to."""
+    """Returns the URL that was asked for. With `connectTo`, the reply's own names the address that was connected to."""
     return f"{reply.url.scheme}://{reply.request_info.headers['Host']}{reply.url.raw_path_qs}"
 
 
 def in_words(error: BaseException) -> str:
-    """Why the origin failed. aiohttp's own text can quote request headers."""
+    """Says why the origin failed. aiohttp's own text is not used, since it can quote request headers."""
     match error:
         case TimeoutError():
             return "it did not answer in time"
@@ -125,7 +156,7 @@ def in_words(error: BaseException) -> str:
 
 
 def age(reply: aiohttp.ClientResponse) -> float:
-    """For how many seconds a cache has held the reply."""
+    """Returns the number of seconds that the reply has spent in a cache."""
     stated = re.match(r"[0-9]{1,9}", reply.headers.get("Age", ""))
     return float(stated[0]) if stated else 0
 
@@ -140,41 +171,3 @@ def retry_after(value: str | None) -> float | None:
     except (ValueError, OverflowError):
         return None
     return max(0.0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
-
-
-_ENGINE = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0"
-_PLATFORMS: dict[Device, str] = {
-    "desktop": f"Mozilla/5.0 (X11; Linux x86_64) {_ENGINE} Safari/537.36",
-    "mobile": f"Mozilla/5.0 (Linux; Android 10; K) {_ENGINE} Mobile Safari/537.36",
-}
-
-CHECK_HEADERS = {"Cache-Control": "no-cache", "X-Truepage-Check": "1"}
-"""Sent when truepage asks whether something has changed, so that caches step aside and logs can tell."""
-
-
-def user_agent(device: Device, chrome_version: int = 156) -> str:
-    """Names no crawler, so that the site's edge never sends our own request back to us."""
-    return f"{_PLATFORMS[device].format(version=chrome_version)} Prerender (truepage)"
-
-
-def headers_for(settings: Settings, origin: str, *, secrets: bool = True) -> dict[str, str]:
-    """What a request to this origin carries besides its own headers. For an origin that no setting names, nothing."""
-    headers = {}
-    if secrets and (host := settings.origin.hosts.get(origin)):
-        headers = {name: value.get_secret_value() for name, value in host.headers.items()}
-    if origin in settings.sites:
-        headers["X-Prerender"] = "1"
-        configured = {name.lower() for name in headers}
-        headers |= {name: value for name, value in stranger.HEADERS.items() if name.lower() not in configured}
-        bypass = settings.origin.bypass
-        if secrets and bypass.header and bypass.value:
-            headers[bypass.header] = bypass.value.get_secret_value()
-    return headers
-
-
-def page_headers(route: RouteSettings) -> dict[str, str]:
-    """Asks for a document as a render would, so that the two are of one language and currency."""
-    headers = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Language": route.locale}
-    if route.cookies:
-        headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in route.cookies.items())
-    return headers

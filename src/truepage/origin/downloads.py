@@ -1,4 +1,4 @@
-"""Fetching a file that the operator named, through its redirects."""
+"""Downloads a file that the operator named, following its redirects."""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
@@ -23,7 +23,7 @@ class DownloadError(UserError):
 async def download(
     client: OriginClient, settings: Settings, address: str, allowed: Callable[[str], bool] = lambda _: True
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """A 200 reply. `allowed` is asked about each origin before anything is sent to it."""
+    """Yields the 200 reply. `allowed` is asked about each origin before anything is sent to it."""
     url = urls.parse(address)
     try:
         for _ in range(_MOST_REDIRECTS + 1):

@@ -117,16 +117,16 @@ def _parts(name: str, value: str) -> Iterator[tuple[str, str]]:
 
 def _patterns(name: str, value: str, *, credential: bool) -> Iterator[str]:
     """A value that a page could hold anyway, such as `production`, is masked only where it is plainly an echo."""
-    spelled = f"({''.join(map(_spellings, value))})"
+    encoded = f"({''.join(map(_encodings, value))})"
     if not _WORD.fullmatch(value) and (credential or _looks_like_a_key(name, value)):
-        yield spelled
+        yield encoded
         return
     words = re.findall("[a-z0-9]+", name)
     # After a name such as `Store` or `Currency`, the value may well be the page's own text.
     if credential or len(words) > 1 or not (_WORD.fullmatch(value) or _PHRASE.fullmatch(value)):
-        yield rf"(?i:{'[-_]?'.join(words)}{_GAP}){spelled}(?![A-Za-z0-9])"
+        yield rf"(?i:{'[-_]?'.join(words)}{_GAP}){encoded}(?![A-Za-z0-9])"
     if credential and len(value) >= _SHORTEST_ALONE:
-        yield rf"""(?:\A|[>"'])\s{{0,80}}{spelled}(?=[<"'\\\r\n]|\Z)"""
+        yield rf"""(?:\A|[>"'])\s{{0,80}}{encoded}(?=[<"'\\\r\n]|\Z)"""
 
 
 def _looks_like_a_key(name: str, value: str) -> bool:
@@ -135,7 +135,7 @@ def _looks_like_a_key(name: str, value: str) -> bool:
     return bool(random) and not _IDENTIFIER_NAME.fullmatch(name)
 
 
-def _spellings(character: str) -> str:
+def _encodings(character: str) -> str:
     """Matches a character as it is, or escaped for HTML, JSON, JavaScript or a URL."""
     if character.isalnum():
         return character

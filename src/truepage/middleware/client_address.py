@@ -1,4 +1,4 @@
-"""The client address that an application sees on truepage's requests.
+"""Replaces the client address that an application sees on truepage's requests.
 
 Whatever truepage fetches goes to anyone who claims to be a crawler. So an application that trusts local addresses must
 not see the one that truepage connects from.
@@ -7,7 +7,7 @@ not see the one that truepage connects from.
 import re
 
 ADDRESS = "192.88.99.1"
-"""Of the retired 6to4 relay range, so no visitor has it. Python counts the ranges for documentation as private."""
+"""No visitor has this retired 6to4 relay address. Python would count a documentation address as private."""
 HEADERS = {"X-Forwarded-For": ADDRESS, "X-Real-IP": ADDRESS}
 
 _LOCAL_PREFIXES = (
@@ -20,7 +20,7 @@ LOCAL_HOPS = rf"([,\s]+(::ffff:)?({re.escape(ADDRESS)}|{_LOCAL_PREFIXES})[^,\s]*
 _ALL_LOCAL = re.compile(LOCAL_HOPS, re.IGNORECASE)
 
 
-def needed(agent: str, forwarded_for: str, peer: str, *, marked: bool) -> bool:
+def should_replace(agent: str, forwarded_for: str, peer: str, *, marked: bool) -> bool:
     """Whether a request is truepage's and looks local. An outsider who copies its marks keeps their own address."""
     # A WebSocket's handshake can't be given X-Prerender.
     return (marked or "(truepage)" in agent) and bool(_ALL_LOCAL.match(f",{forwarded_for},{peer}"))
