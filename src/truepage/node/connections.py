@@ -1,4 +1,4 @@
-"""Closing the connections whose clients have stalled, which granian would keep for as long as the client likes.
+"""Closes the connections whose clients have stalled, which granian would keep for as long as the client likes.
 
 granian shows us no sockets, so they are found among the process's open files, and Linux says how each is doing.
 """
@@ -30,13 +30,13 @@ _PROGRESS, _PATIENCE = 30_000, 30.0
 _MOST_UNREAD, _UNREAD_GRACE = 50, 2.0
 _CROWDED, _CROWDED_GRACE = 0.875, 0.5
 
-# From `struct tcp_info`: tcpi_bytes_acked, tcpi_bytes_received and tcpi_notsent_bytes.
+# These are tcpi_bytes_acked, tcpi_bytes_received and tcpi_notsent_bytes of `struct tcp_info`.
 _TCP_INFO = struct.Struct("=120xQQ8xI")
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 class _Wait(NamedTuple):
-    """What a connection's client has yet to do, since when, and the count of bytes at that time."""
+    """Records what a client has yet to do, since when, and the count of bytes at that time."""
 
     to: Literal["read", "send", "ask"]
     since: float
@@ -87,7 +87,7 @@ class Connections:
 
     async def close_stalled(self) -> None:
         while sys.platform == "linux":
-            count = await self._look()
+            count = await self._note_waits()
             crowded = count >= _CROWDED * self._most
             if stalled := self._stalled(count - self._most // 2 if crowded else 0):
                 log.warning("closed stalled connections", port=self._port, closed=len(stalled), open=count)
@@ -95,7 +95,7 @@ class Connections:
                 _close(connection, reset=self._waits.pop(connection).to == "read")
             await asyncio.sleep(_LOOK_EVERY_IN_A_CROWD if crowded else _LOOK_EVERY)
 
-    async def _look(self) -> int:
+    async def _note_waits(self) -> int:
         """Notes what each connection waits for, and returns how many there are."""
         counts = {}
         for number, descriptor in enumerate(int(file.name) for file in _OPEN_FILES.iterdir()):
@@ -122,7 +122,7 @@ class Connections:
         return len(counts)
 
     def _stalled(self, surplus: int) -> set[_Connection]:
-        """`surplus` is how many should go to make room. granian itself ends an idle connection after 30 s."""
+        """`surplus` is how many should be closed to make room. granian itself ends an idle connection after 30 s."""
         now = time.monotonic()
 
         def waited(seconds: float, *to: str) -> list[_Connection]:
@@ -142,7 +142,7 @@ def _clients(requests: dict[int, Message]) -> set[tuple[str, int]]:
 
 @contextlib.contextmanager
 def _borrowed(descriptor: int) -> Iterator[socket.SocketType]:
-    """Not a duplicate, since closing one that turned out to be SQLite's file would release its locks."""
+    """Wraps the descriptor itself. Closing a duplicate that turned out to be SQLite's file would release its locks."""
     found = socket.SocketType(fileno=descriptor)
     try:
         yield found

@@ -1,9 +1,9 @@
-"""Python's cycle collector, set for a long-running process."""
+"""Tunes Python's garbage collector for a long-running process."""
 
 import gc
 
 
 def collect_seldom() -> None:
-    """Call after the imports. Hits and probes leave few cycles, yet by default it runs after every few of them."""
+    """Call this after the imports. Hits and checks leave few cycles, yet by default it collects after every few."""
     gc.freeze()
     gc.set_threshold(20_000)

@@ -1,4 +1,4 @@
-"""The line between a node and each of its serving processes. Each side ends when the other is gone."""
+"""Carries messages between a node and each of its serving processes. A process ends when its node is gone."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ M = TypeVar("M")
 
 
 class NodeState(msgspec.Struct):
-    """From the node: the settings travel this way so that no secret is on a command line."""
+    """A message from the node. The settings travel this way so that no secret is on a command line."""
 
     document: dict[str, Any]
     ready: bool
@@ -22,7 +22,7 @@ class NodeState(msgspec.Struct):
 
 
 class ProcessReport(msgspec.Struct):
-    """To the node. The first says that the process is listening."""
+    """A message to the node. The first one says that the process is listening."""
 
     samples: list[Sample] = []
     failing_jobs: dict[str, str] = {}

@@ -11,14 +11,14 @@ from truepage.background import Job, keep_running
 from truepage.db.database import StoreFull, StoreUnavailable
 
 log = structlog.get_logger()
-_STORE_PATIENCE = 4.0
+_STORE_TIMEOUT = 4.0
 
 
 class NodeJobs:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._store_is_up = True
-        self._patience = _STORE_PATIENCE
+        self._store_timeout = _STORE_TIMEOUT
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
@@ -27,7 +27,7 @@ class NodeJobs:
         return task
 
     def repeat(self, name: str, pause: float, job: Job) -> None:
-        self.spawn(keep_running(name, partial(self._tolerating_outage, job), every=pause))
+        self.spawn(keep_running(name, partial(self._ignoring_outage, job), every=pause))
 
     async def end(self) -> None:
         for task in self._tasks:
@@ -37,17 +37,17 @@ class NodeJobs:
     async def run_at_exit(self, job: Job, grace: float = 0) -> None:
         """A store that hangs must not keep a node from stopping, so it is waited for only once."""
         try:
-            async with asyncio.timeout(grace + self._patience):
-                await self._tolerating_outage(job)
+            async with asyncio.timeout(grace + self._store_timeout):
+                await self._ignoring_outage(job)
         except TimeoutError:
-            self._patience = 0.5
+            self._store_timeout = 0.5
 
     def store_answered(self) -> None:
         if not self._store_is_up:
             self._store_is_up = True
             log.info("the store is back")
 
-    async def _tolerating_outage(self, job: Job) -> None:
+    async def _ignoring_outage(self, job: Job) -> None:
         try:
             await job()
         except StoreFull:

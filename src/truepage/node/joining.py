@@ -16,24 +16,24 @@ _POLL = 0.5
 
 
 async def join(store: Store, settings: Settings, heartbeat: Callable[[Session], Awaitable[None]]) -> None:
-    """Waits until each stranger has either beaten again, or proved to be a node that was killed a moment ago."""
+    """Waits until each node of another service has sent a new heartbeat, or turns out to have been killed."""
     ours, is_cluster = set(settings.sites), "://" in settings.store.get_secret_value()
 
     async def try_to_join(session: Session) -> list[nodes.Node]:
         await session.locked_meta("joining")
         # A cluster takes on a site one node at a time, so there the lists need only overlap.
-        strangers = [
+        others = [
             node
             for node in await nodes.live_nodes(session)
             if node.sites and (ours.isdisjoint(node.sites) if is_cluster else ours != set(node.sites))
         ]
-        if not strangers:
+        if not others:
             await heartbeat(session)
-        return strangers
+        return others
 
     first_seen: dict[str, float] = {}
-    while strangers := await store.write(try_to_join):
-        for node in strangers:
+    while others := await store.write(try_to_join):
+        for node in others:
             if node.seen_at > first_seen.setdefault(node.name, node.seen_at):
                 raise UserError(
                     f"the store is in use by another service, {node.name}, for {', '.join(node.sites)}; "

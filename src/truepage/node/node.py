@@ -1,4 +1,4 @@
-"""Wiring: builds a node's roles from the settings, starts them in order and stops them in reverse."""
+"""Builds a node's roles from the settings, starts them in order and stops them in reverse."""
 
 import asyncio
 import contextlib
@@ -57,7 +57,7 @@ class Node:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[Context]:
-        """Ready inside the block. SIGINT and SIGTERM set `stopping`."""
+        """Starts the node, which is ready inside the block. SIGINT and SIGTERM set `stopping`."""
         settings, loop = self.live.configuration.settings, asyncio.get_running_loop()
         raise_open_files()
         self.live.announce()
@@ -71,8 +71,8 @@ class Node:
         async with contextlib.AsyncExitStack() as stack:
             store = self._store = await stack.enter_async_context(Store.open(settings.store.get_secret_value()))
             stack.push_async_callback(self._leave)
-            await joining.join(store, settings, self._beat)
-            store.on_refusal = self._give_orders
+            await joining.join(store, settings, self._write_heartbeat)
+            store.on_refusal = self._send_state
             client = await stack.enter_async_context(OriginClient())
             self._prober = HttpProber(client, store.now)
             token = await store.write(nodes.generated_token)
@@ -82,14 +82,14 @@ class Node:
             self._recorder = Recorder(store)
             stack.push_async_callback(self._jobs.run_at_exit, self._recorder.record)
             if "serve" in self._roles:
-                self._serving = ServingProcesses(settings.workers, self._orders())
+                self._serving = ServingProcesses(settings.workers, self._state())
                 stack.push_async_callback(self._serving.stop)
             stack.push_async_callback(self._leave)
             worker = await self._start_renderer(stack) if "render" in self._roles else None
             stack.push_async_callback(self._jobs.end)
             if self._serving:
                 await self._serving.listening()
-            await store.write(self._beat)
+            await store.write(self._write_heartbeat)
             self._start_jobs(worker, sitemaps)
             self._set_ready(True)
             stack.callback(self._set_ready, False)
@@ -108,10 +108,10 @@ class Node:
 
     def _start_jobs(self, worker: Worker | None, sitemaps: Sitemaps) -> None:
         repeat = self._jobs.repeat
-        repeat("reloading the settings", 1, partial(self.live.follow, self._give_orders))
+        repeat("reloading the settings", 1, partial(self.live.follow, self._send_state))
         repeat("the heartbeat", nodes.HEARTBEAT_EVERY, self._heartbeat)
         repeat("recording figures", 2, self._recorder.record)
-        repeat("measuring the store", 2, self._measure_room)
+        repeat("measuring the store", 2, self._measure_disk_space)
         if worker:
             repeat("rendering", 1, worker.run)
         if "watch" in self._roles:
@@ -132,17 +132,17 @@ class Node:
         return self.live.configuration.settings.render.concurrency or self._default_slots
 
     async def _heartbeat(self) -> None:
-        """Insisted on, so that a store that can be read but not written vouches for no copy."""
-        await self._store.write_with_retry(self._beat)
+        """Retries the write, so that a store that can be read but not written vouches for no copy."""
+        await self._store.write_with_retry(self._write_heartbeat)
         self._jobs.store_answered()
 
-    async def _beat(self, session: Session) -> None:
+    async def _write_heartbeat(self, session: Session) -> None:
         slots, sites = self._slots(), self.live.configuration.settings.sites
         browser = "its browser will not start" if self._renderer and not slots else None
         problem = "; ".join(filter(None, [browser, self.live.problem, *failing_jobs.listed()]))
         await nodes.heartbeat(session, self._name, self._roles, slots, problem or None, sites)
 
-    async def _measure_room(self) -> None:
+    async def _measure_disk_space(self) -> None:
         full = await self._store.write(partial(disk_space.measure, settings=self.live.configuration.settings))
         if full and not self._store_was_full:
             log.error("the store is full: no page is rendered, so that wrong copies can still be marked")
@@ -155,11 +155,11 @@ class Node:
 
     def _set_ready(self, ready: bool) -> None:
         self._ready = ready
-        self._give_orders()
+        self._send_state()
 
-    def _orders(self) -> NodeState:
+    def _state(self) -> NodeState:
         return NodeState(self.live.configuration.document, self._ready, self._store.refused_writes > 0)
 
-    def _give_orders(self) -> None:
+    def _send_state(self) -> None:
         if self._serving:
-            self._serving.order(self._orders())
+            self._serving.send(self._state())

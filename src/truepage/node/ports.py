@@ -1,4 +1,4 @@
-"""Listening on a port with granian, inside a loop that does other work too."""
+"""Listens on a port with granian, inside an event loop that does other work too."""
 
 import asyncio
 import contextlib
@@ -27,17 +27,15 @@ _LOGGING = {"loggers": {"_granian": {"propagate": True}}, "handlers": {}}
 
 
 def check_free(endpoint: HostPort, setting: str) -> None:
-    """granian binds with SO_REUSEPORT, and would silently share the port with another truepage."""
+    """Fails if the port is taken. granian binds with SO_REUSEPORT, and would silently share it with another node."""
     try:
         family, address = _resolve(endpoint)
         socket.create_server((address, endpoint.port), family=family).close()
     except OSError as error:
-        cause = "the port is taken by another program" if error.errno == errno.EADDRINUSE else _reason(error)
+        cause = str(error.strerror).partition(" (while")[0].lower()
+        if error.errno == errno.EADDRINUSE:
+            cause = "the port is taken by another program"
         raise UserError(f"cannot listen on {endpoint}: {cause}; set `{setting}` to another address") from None
-
-
-def _reason(error: OSError) -> str:
-    return str(error.strerror).partition(" (while")[0].lower()
 
 
 def _resolve(endpoint: HostPort) -> tuple[socket.AddressFamily, str]:
@@ -47,7 +45,7 @@ def _resolve(endpoint: HostPort) -> tuple[socket.AddressFamily, str]:
 
 @contextlib.asynccontextmanager
 async def listening(app: Any, endpoint: HostPort, most: int | None = None) -> AsyncIterator[None]:
-    """On the way out it stops accepting, and lets the replies under way finish.
+    """Listens inside the block. On leaving, it stops accepting and lets the replies under way finish.
 
     It holds `most` connections at a time, by default as many as the admin port may.
     """

@@ -17,18 +17,18 @@ class Recorder:
         self._tidy_at = 0.0
 
     async def record(self) -> None:
-        """What the store refuses now is added later."""
+        """Adds what has been counted since the last call. Counts that the store refuses are added next time."""
         counted = {
             (name, labels): value
             for name, instrument in DECLARED.items()
             if not isinstance(instrument, Gauge)
             for labels, value in instrument.values.items()
         }
-        news = [(*series, more) for series, value in counted.items() if (more := value - self._recorded.get(series, 0))]
-        if news:
+        new = [(*series, more) for series, value in counted.items() if (more := value - self._recorded.get(series, 0))]
+        if new:
             earlier, self._recorded = self._recorded, counted
             try:
-                await self._store.write(partial(analytics.add, samples=news))
+                await self._store.write(partial(analytics.add, samples=new))
             except Exception:
                 self._recorded = earlier
                 raise

@@ -1,9 +1,10 @@
-"""The settings in force, and picking up a changed file."""
+"""Keeps the settings that are in force, and reloads them when their file changes."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 import structlog
@@ -11,7 +12,6 @@ from pydantic import SecretStr
 
 from truepage import logs
 from truepage.config.reading import Configuration, Document, Source, merged
-from truepage.config.settings import Settings
 from truepage.db.store import Signal
 from truepage.errors import UserError
 from truepage.metrics.declared import RELOAD_FAILED
@@ -19,16 +19,16 @@ from truepage.model.routes import Router
 
 log = structlog.get_logger()
 
-_LOOK_EVERY = 1.0
+_POLL_EVERY = 1.0
 _SETTLE, _SETTLE_IF_SHORTER = 0.1, 2.0
-_TOKENS = {"ingress.token": ("ingress", "token"), "admin.token": ("admin", "token")}
-_NEED_A_RESTART = (("store",), ("listen",), ("workers",), ("admin", "listen"), ("render", "chromium"))
+_TOKENS = ("ingress.token", "admin.token")
+_NEED_A_RESTART = ("store", "listen", "workers", "admin.listen", "render.chromium")
 
 
 class LiveSettings:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._stamp = self._look()
+        self._stamp = self._file_stamp()
         self.configuration = source.read()
         self._router = Router(self.configuration.settings)
         self.problem: str | None = None
@@ -53,8 +53,8 @@ class LiveSettings:
 
     async def follow(self, changed: Callable[[], None]) -> None:
         while True:
-            await self.hangup.sleep(_LOOK_EVERY)
-            stamp, forced, self._forced = self._look(), self._forced, False
+            await self.hangup.sleep(_POLL_EVERY)
+            stamp, forced, self._forced = self._file_stamp(), self._forced, False
             if stamp == self._stamp and not forced:
                 continue
             # Half a file can be valid, so wait until its writer has finished.
@@ -78,9 +78,9 @@ class LiveSettings:
 
     async def _stays(self, stamp: tuple[int, int, int] | None, seconds: float) -> bool:
         await asyncio.sleep(seconds)
-        return stamp == self._look()
+        return stamp == self._file_stamp()
 
-    def _look(self) -> tuple[int, int, int] | None:
+    def _file_stamp(self) -> tuple[int, int, int] | None:
         try:
             found = self._source.path.stat() if self._source.path else None
         except OSError:
@@ -95,25 +95,21 @@ class LiveSettings:
 
     def _keeping_fixed_parts(self, new: Configuration, *, on_request: bool) -> Configuration:
         # A file that was cut off for good must not open a port to everyone.
-        for name, token in () if on_request else _TOKENS.items():
-            running, written = (_at(settings, token) for settings in (self.configuration.settings, new.settings))
+        for name in () if on_request else _TOKENS:
+            running, written = map(attrgetter(name), (self.configuration.settings, new.settings))
             if running and running != written and _text(running).startswith(_text(written)):
                 raise UserError(f"{name} is missing or cut short; if that is meant, send SIGHUP or restart")
         kept: Document = {}
-        for place in _NEED_A_RESTART:
-            running = _at(self.configuration.settings, place)
-            if _at(new.settings, place) != running:
-                log.warning("this setting changes only at a restart", setting=".".join(place))
-                value: Any = running.get_secret_value() if place == ("store",) else running and str(running)
-                kept = merged(kept, reduce(lambda inner, name: {name: inner}, reversed(place), value))
+        for name in _NEED_A_RESTART:
+            running, written = map(attrgetter(name), (self.configuration.settings, new.settings))
+            if written != running:
+                log.warning("this setting changes only at a restart", setting=name)
+                value: Any = running.get_secret_value() if name == "store" else running and str(running)
+                kept = merged(kept, reduce(lambda inner, key: {key: inner}, reversed(name.split(".")), value))
         if not kept:
             return new
         fixed = Source(None, merged(new.document, kept)).read()
         return replace(new, document=fixed.document, settings=fixed.settings)
-
-
-def _at(settings: Settings, place: tuple[str, ...]) -> Any:
-    return reduce(getattr, place, settings)
 
 
 def _text(token: SecretStr | None) -> str:

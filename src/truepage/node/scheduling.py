@@ -1,4 +1,4 @@
-"""How Linux schedules a serving process's threads, which hand each request to one another.
+"""Chooses how Linux schedules a serving process's threads, which hand each request to one another.
 
 By default a thread that is woken takes the core at once. That is right for a lone crawler, who would otherwise wait
 behind a render. In a flood it costs a switch for every other request, so then each thread finishes its batch first.
@@ -14,7 +14,7 @@ import psutil
 
 _LOOK_EVERY = 0.25
 _BUSY_SHARE = 0.6
-# Read once, so that the job does not take its own choice for the operator's when it runs again after a fault.
+# It is read once, so that the job does not take its own choice for the operator's when it runs again after a fault.
 _POLICY_AT_START = os.sched_getscheduler(0) if sys.platform == "linux" else None
 
 

@@ -18,22 +18,22 @@ _EXIT_SECONDS = 20
 
 
 class ServingProcesses:
-    def __init__(self, count: int, orders: NodeState) -> None:
-        self._orders = orders
+    def __init__(self, count: int, state: NodeState) -> None:
+        self._state = state
         self._running: dict[asyncio.subprocess.Process, Channel] = {}
         self._stopping = False
         self._started = [asyncio.get_running_loop().create_future() for _ in range(count)]
-        self._keepers = [asyncio.create_task(self._keep(started)) for started in self._started]
+        self._supervisors = [asyncio.create_task(self._supervise(started)) for started in self._started]
 
     async def listening(self) -> None:
         for started in self._started:
             if error := await started:
                 raise UserError(error)
 
-    def order(self, orders: NodeState) -> None:
-        self._orders = orders
-        for link in self._running.values():
-            link.send(orders)
+    def send(self, state: NodeState) -> None:
+        self._state = state
+        for channel in self._running.values():
+            channel.send(state)
 
     async def stop(self) -> None:
         self._stopping = True
@@ -41,10 +41,10 @@ class ServingProcesses:
             for process in self._running:
                 with contextlib.suppress(ProcessLookupError):
                     end(process)
-            if self._keepers:
-                await asyncio.wait(self._keepers, timeout=_EXIT_SECONDS)
+            if self._supervisors:
+                await asyncio.wait(self._supervisors, timeout=_EXIT_SECONDS)
 
-    async def _keep(self, started: asyncio.Future[str | None]) -> None:
+    async def _supervise(self, started: asyncio.Future[str | None]) -> None:
         while not self._stopping:
             try:
                 ending = await self._run(started)
@@ -61,35 +61,30 @@ class ServingProcesses:
 
     async def _run(self, started: asyncio.Future[str | None]) -> str:
         ours, theirs = socket.socketpair()
-        # Closing the link ends the process, so a fault here leaves none behind.
+        # Closing the channel ends the process, so a fault here leaves none behind.
         async with contextlib.AsyncExitStack() as stack:
             with theirs:
-                link = await Channel.over(ours)
-                stack.push_async_callback(link.close)
+                channel = await Channel.over(ours)
+                stack.push_async_callback(channel.close)
                 process = await asyncio.create_subprocess_exec(
                     *(sys.executable, "-P", "-m", "truepage.node.serving_process", str(theirs.fileno())),
                     stdin=asyncio.subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
                 )
-            self._running[process] = link
+            self._running[process] = channel
             stack.callback(self._running.pop, process)
-            link.send(self._orders)
+            channel.send(self._state)
             if self._stopping:
                 process.terminate()
             error = None
-            async for report in link.messages(ProcessReport):
-                _absorb(report)
+            async for report in channel.messages(ProcessReport):
+                try:
+                    instruments.absorb(report.samples)
+                except Exception:  # The counts are not worth ending a serving process for.
+                    log.exception("a serving process's counts were lost")
                 failing_jobs.absorb(report.failing_jobs)
                 error = report.error
                 if not (error or started.done()):
                     started.set_result(None)
             status = await process.wait()
         return error or f"a serving process ended with status {status}"
-
-
-def _absorb(report: ProcessReport) -> None:
-    """Counts are not worth a serving process."""
-    try:
-        instruments.absorb(report.samples)
-    except Exception:
-        log.exception("a serving process's counts were lost")

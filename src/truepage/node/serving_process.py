@@ -1,4 +1,4 @@
-"""One serving process. Apart from the renderer, so that a heavy page never delays a hit."""
+"""Runs one serving process. It is separate from the renderer, so that a heavy page never delays a hit."""
 
 import asyncio
 import contextlib
@@ -26,58 +26,58 @@ from truepage.serving.limits import limits, raise_open_files
 from truepage.serving.port import CrawlerPort
 
 _REPORT_EVERY = 0.5
-_STORE_PATIENCE = 3.0
+_STORE_TIMEOUT = 3.0
 
 
-async def _serve(link: Channel) -> None:
+async def _serve(channel: Channel) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    if (first := await anext(link.messages(NodeState), None)) is None:
+    if (first := await anext(channel.messages(NodeState), None)) is None:
         return
     settings, document, reconfigured = _settings_in(first.document), first.document, asyncio.Event()
 
-    def follow(order: NodeState) -> None:
+    def apply(state: NodeState) -> None:
         nonlocal document
-        port.ready = order.ready
-        store.set_refused_elsewhere(order.writes_are_refused)
-        if order.document != document:
-            document = order.document
+        port.ready = state.ready
+        store.set_refused_elsewhere(state.writes_are_refused)
+        if state.document != document:
+            document = state.document
             reconfigured.set()
 
     async def reconfigure() -> None:
-        """A job of its own, so that orders are still read while new settings fail to apply."""
+        """This is a job of its own, so that the node's messages are still read while new settings fail to apply."""
         while await reconfigured.wait():
             port.router = Router(_settings_in(document))
             store.bodies.capacity = _body_cache_bytes(port.router.settings)
             reconfigured.clear()
 
-    async def obey() -> None:
-        async for order in link.messages(NodeState):
-            follow(order)
+    async def follow_node() -> None:
+        async for state in channel.messages(NodeState):
+            apply(state)
         # The node was killed. Whatever restarts it needs the port, so don't linger.
         os._exit(1)
 
     async def report() -> None:
         while True:
-            link.send(ProcessReport(list(instruments.drain()), failing_jobs.drain()))
+            channel.send(ProcessReport(list(instruments.drain()), failing_jobs.drain()))
             await asyncio.sleep(_REPORT_EVERY)
 
     async with Store.open(settings.store.get_secret_value(), migrate=False) as store, OriginClient() as client:
         port = CrawlerPort(store, client, Router(settings))
         store.bodies.capacity = _body_cache_bytes(settings)
-        follow(first)
+        apply(first)
         gc_tuning.collect_seldom()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen, limits().connections):
-                jobs = obey, reconfigure, report, port.access.run, port.clears.run, scheduling.follow_the_load
+                jobs = follow_node, reconfigure, report, port.access.run, port.clears.run, scheduling.follow_the_load
                 tasks = [group.create_task(keep_running(SERVING, job)) for job in jobs]
                 await stop.wait()
                 port.ready = False
             for task in tasks:
                 task.cancel()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(port.access.flush(), _STORE_PATIENCE)
-        link.send(ProcessReport(list(instruments.drain())))
+            await asyncio.wait_for(port.access.flush(), _STORE_TIMEOUT)
+        channel.send(ProcessReport(list(instruments.drain())))
 
 
 def _body_cache_bytes(settings: Settings) -> int:
@@ -93,12 +93,12 @@ def _settings_in(document: dict[str, Any]) -> Settings:
 
 
 async def _main(descriptor: int) -> None:
-    link = await Channel.over(socket.socket(fileno=descriptor))
+    channel = await Channel.over(socket.socket(fileno=descriptor))
     try:
-        await _serve(link)
+        await _serve(channel)
     except* UserError as errors:
-        link.send(ProcessReport(error=str(errors.exceptions[0])))
-    await link.close()
+        channel.send(ProcessReport(error=str(errors.exceptions[0])))
+    await channel.close()
 
 
 if __name__ == "__main__":
