@@ -255,7 +255,7 @@ async def test_cancelling_at_any_moment_leaks_no_tab(host, own_renderer):
         rendering.cancel()
         with pytest.raises(asyncio.CancelledError):
             await rendering
-    await until(lambda: not render.renderer._pool._chores)
+    await until(lambda: not render.renderer._pool._closing)
     assert await contexts(render) == []
     assert "all done" in (await render(site, "/fine")).html
 

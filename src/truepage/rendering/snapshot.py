@@ -1,4 +1,4 @@
-"""What a renderer is asked and what it answers, whether it is Chromium or a simulation."""
+"""Defines what a renderer is asked and what it answers, whether it is Chromium or a simulation."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ KEPT_HEADERS = ("location", "link", "x-robots-tag", "content-language")
 REDIRECTS = (301, 302, 303, 307, 308)
 
 MAX_PAGE_BYTES = 20_000_000
-"""Of a document, and of its snapshot."""
+"""This limits both a document and its snapshot."""
 
 Headers = tuple[tuple[str, str], ...]
 
@@ -38,7 +38,7 @@ class LoadError(NamedTuple):
     kind: LoadErrorKind
     text: str
     id: int = 0
-    """Equal for the same trouble in another render."""
+    """This is equal for the same error in another render."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ class Snapshot:
 
     status: int
     html: str | None
-    """The finished page. Empty for a redirect; None when the reply is not HTML, or its status is a failure."""
+    """The finished page. It is empty for a redirect, and None if the reply is not HTML or its status is a failure."""
     headers: Headers = ()
-    """Those in KEPT_HEADERS: lower-case names, printable ASCII values, and an absolute `location`."""
+    """Those in KEPT_HEADERS, with lower-case names, printable ASCII values, and an absolute `location`."""
     declared: bool = False
     """The page set the status itself, by a meta tag."""
     load_errors: tuple[LoadError, ...] = ()
@@ -58,7 +58,7 @@ class Snapshot:
     subject_found: bool = False
     """A data request that named the page got data."""
     subject_failed: bool = False
-    """One got an error."""
+    """A data request that named the page got an error."""
     strained: bool = False
     """One of the site's own requests answered 429 or 5xx."""
     throttled: bool = False
@@ -67,12 +67,12 @@ class Snapshot:
     """The seconds that such a reply asked us to wait."""
     missed: tuple[MissedRequest, ...] = ()
     timings: dict[str, float] = field(default_factory=dict)
-    """Seconds, by phase."""
+    """The seconds that each phase took."""
     screenshot: bytes | None = None
     document: tuple[bytes, str | None] | None = None
-    """The origin's own HTML and its header's character set, where the URL's probe rule has `source: document`."""
+    """The origin's own HTML and its header's character set, if the URL's rule has `source: document`."""
     settled: bool = True
-    """False when the page was read only because `render.timeout` was near. That is among its troubles too."""
+    """This is false if the page was read only because `render.timeout` was near, which is a load error too."""
 
 
 @dataclass(frozen=True)

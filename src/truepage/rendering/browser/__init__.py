@@ -1,1 +1,5 @@
-"""Drives Chromium: loads a page in a clean tab, waits until it has finished, and reads it. `renderer` is the way in."""
+"""Drives Chromium over the DevTools protocol. Other packages use `renderer`.
+
+The renderer takes a clean `tab` from the `pool`. `page_load` then navigates, waits until the page has finished
+(`settling`), and reads it (`capture`). The scripts in `page/` run inside the page.
+"""

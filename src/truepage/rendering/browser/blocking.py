@@ -1,4 +1,4 @@
-"""What a page is not given, because it can't change the HTML."""
+"""Lists the requests that are blocked because they can't change the page's HTML."""
 
 import re
 from collections.abc import Iterable
@@ -52,7 +52,7 @@ _ANALYTICS_HOSTS = (
     "snap.licdn.com",
     "stats.wp.com",
 )
-# Hosts that also serve what a page may need. Tag Manager's own script can add JSON-LD, so it is not here.
+# These hosts also serve what a page may need. Tag Manager's own script can add JSON-LD, so it is not listed.
 _ANALYTICS_PATHS = (
     r"googletagmanager\.com/gtag/",
     r"connect\.facebook\.net/(?:\w+/fbevents\.js|signals/)",
@@ -64,8 +64,8 @@ _ANALYTICS = re.compile(
     rf"https?://(?:[\w-]+\.)*(?:(?:{'|'.join(map(re.escape, _ANALYTICS_HOSTS))})[:/]|{'|'.join(_ANALYTICS_PATHS)})"
 )
 
-# What a page throws for want of something that we withheld. A request that truly failed is reported by itself.
-_OUR_DOING = re.compile(
+# A page throws these when it lacks something that we blocked. A request that truly failed is reported by itself.
+_CAUSED_BY_BLOCKING = re.compile(
     r"ReferenceError: (?:ga|gtag|_gaq|fbq|hj|clarity|ttq|uetq|ym|mixpanel|heap|newrelic|googletag) is not defined"
     r"|TypeError: Failed to fetch$|NotSupportedError: .*supported source|NotAllowedError: play\(\)"
 )
@@ -76,7 +76,7 @@ def is_analytics(url: str) -> bool:
 
 
 def matches(patterns: Iterable[str], url: str) -> bool:
-    """Whether a `render.block` pattern is found in the URL. No regular expression, so no backtracking."""
+    """Whether a `render.block` pattern is found in the URL. A regular expression could backtrack, so none is used."""
 
     def found(pattern: str) -> bool:
         position = 0
@@ -90,4 +90,4 @@ def matches(patterns: Iterable[str], url: str) -> bool:
 
 
 def follows_from_blocking(exception: str) -> bool:
-    return bool(_OUR_DOING.search(exception))
+    return bool(_CAUSED_BY_BLOCKING.search(exception))

@@ -1,4 +1,4 @@
-"""How many renders this machine can run at once."""
+"""Works out how many renders this machine can run at once."""
 
 import math
 import os
@@ -14,14 +14,14 @@ _MOST = 256
 
 
 def default_concurrency() -> int:
-    """Twice the CPUs available, since a render spends half its time waiting, as far as memory allows."""
+    """Returns twice the CPUs available, since a render spends half its time waiting, as far as memory allows."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return concurrency_within(cpus, psutil.virtual_memory().total, list(_cgroups()))
 
 
 def concurrency_within(cpus: float, memory: float, cgroups: list[Path]) -> int:
     for group in cgroups:
-        # Version 2's file, then version 1's. No limit is written as `max` or -1.
+        # cgroup v2's file is tried first, and then v1's. They write `max` or -1 when there is no limit.
         match _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
             case [quota, period] if quota > 0:
                 cpus = min(cpus, quota / period)
@@ -39,7 +39,7 @@ def _memory_within(memory: float, cgroups: list[Path]) -> float:
 
 
 def _cgroups() -> Iterator[Path]:
-    """Ours and those above them, whose limits apply too."""
+    """Yields this process's cgroups and their ancestors, whose limits apply too."""
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, name = line.split(":", 2)

@@ -2,13 +2,11 @@
 
 import asyncio
 import base64
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from truepage.rendering.browser import scripts
 from truepage.rendering.browser.devtools import Json, ProtocolError
-from truepage.rendering.browser.settling import ask
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.snapshot import MAX_PAGE_BYTES
 
@@ -25,12 +23,8 @@ class Capture:
 
 
 async def capture(tab: Tab, key: str) -> Capture | None:
-    """None if the page is too large."""
-    page = tab.session
-    world, cssom = await asyncio.gather(
-        page.call("Page.createIsolatedWorld", frameId=tab.frame, worldName="truepage"), ask(page, "cssom()")
-    )
-    context = world["executionContextId"]
+    """Returns None if the page is too large."""
+    context, cssom = await asyncio.gather(tab.isolated_world(tab.frame), tab.session.ask("cssom()"))
     options = {"key": key, "limit": MAX_PAGE_BYTES, "cssom": cssom, "sheets": None}
     found = await _serialise(tab, context, options, [])
     if found.get("tooLarge"):
@@ -54,44 +48,37 @@ async def screenshot(tab: Tab) -> bytes:
 
 
 async def _serialise(tab: Tab, context: int, options: Json, closed_roots: list[str]) -> Json:
-    reply = await tab.session.call(
+    found: Json = await tab.session.run_script(
         "Runtime.callFunctionOn",
         functionDeclaration=scripts.SERIALISER,
         executionContextId=context,
         arguments=[{"value": options}, *({"objectId": root} for root in closed_roots)],
-        returnByValue=True,
     )
-    if "exceptionDetails" in reply:
-        raise ProtocolError(reply["result"].get("description", "the page could not be read").partition("\n")[0])
-    found: Json = reply["result"]["value"]
     return found
 
 
 async def _closed_roots(tab: Tab, context: int) -> list[str]:
-    """No script can find a closed root that the parser made. The browser can, and its markup is a cheap first look."""
+    """Finds closed shadow roots, which no script can if the parser made them. The markup is a cheap first look."""
     page = tab.session
     document = (await page.call("Runtime.evaluate", expression="document", contextId=context))["result"]["objectId"]
     markup = await page.call("DOM.getOuterHTML", objectId=document, includeShadowDOM=True)
     if 'shadowrootmode="closed"' not in markup["outerHTML"]:
         return []
-    # Flat, since the protocol refuses to send a deep tree.
+    # The nodes are fetched flat, since the protocol refuses to send a deep tree.
     await page.call("DOM.enable")
     nodes = (await page.call("DOM.getFlattenedDocument", depth=-1, pierce=True))["nodes"]
+    roots = [root for node in nodes for root in node.get("shadowRoots", ())]
+    closed = [root["backendNodeId"] for root in roots if root["shadowRootType"] == "closed"]
     found = await asyncio.gather(
-        *(page.call("DOM.resolveNode", backendNodeId=root, executionContextId=context) for root in _closed(nodes)),
+        *(page.call("DOM.resolveNode", backendNodeId=root, executionContextId=context) for root in closed),
         return_exceptions=True,
     )
     page.tell("DOM.disable")
     return [root["object"]["objectId"] for root in found if isinstance(root, dict) and "objectId" in root["object"]]
 
 
-def _closed(nodes: list[Json]) -> Iterator[int]:
-    for node in nodes:
-        yield from (root["backendNodeId"] for root in node.get("shadowRoots", ()) if root["shadowRootType"] == "closed")
-
-
 async def _sheet(tab: Tab, url: str) -> str | None:
-    """A linked sheet as it was written, which the page itself may not be allowed to read."""
+    """Returns a linked sheet as it was written, which the page itself may not be allowed to read."""
     with suppress(ProtocolError):
         reply = await tab.session.call("Page.getResourceContent", frameId=tab.frame, url=url)
         text: str = reply["content"]

@@ -1,4 +1,4 @@
-"""One running browser."""
+"""Launches a browser, and checks that it still answers."""
 
 import asyncio
 import re
@@ -7,7 +7,7 @@ import structlog
 
 from truepage.errors import UserError
 from truepage.rendering.browser import command
-from truepage.rendering.browser.devtools import Json, Listener, ProtocolError, Session
+from truepage.rendering.browser.devtools import DevToolsSession, Json, Listener, ProtocolError
 from truepage.rendering.browser.process import Process
 
 LAUNCH_LIMIT = 30
@@ -26,9 +26,9 @@ class Browser:
         self.version = version
         self.ca = ca
         self.session = process.connection.root
-        self.session.listener = self._hear
+        self.session.listener = self._on_event
         self.contexts: dict[str, Listener] = {}
-        """Who is told of each browser context's shared and service workers, which belong to no page."""
+        """The listener for each browser context's shared and service workers, which belong to no page."""
         self._service_workers: dict[str, str] = {}
 
     @classmethod
@@ -91,7 +91,7 @@ class Browser:
         """Only the browser's own session sees the request for such a worker's script. It slows others a little."""
         await self.session.call("Fetch.enable", patterns=[{"resourceType": "Other"}])
 
-    def _hear(self, session: Session, method: str, event: Json) -> None:
+    def _on_event(self, session: DevToolsSession, method: str, event: Json) -> None:
         if method == "Target.attachedToTarget" and (target := event["targetInfo"])["type"] != "page":
             if target["type"] == "service_worker":
                 self._service_workers[target["targetId"]] = target["browserContextId"]

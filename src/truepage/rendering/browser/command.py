@@ -1,4 +1,4 @@
-"""Which browser to run, and with what flags and environment."""
+"""Chooses which browser to run, with its flags and environment."""
 
 import os
 import re
@@ -93,7 +93,7 @@ def find(configured: str | None) -> str:
 
 
 def candidates(configured: str | None) -> list[str]:
-    """The programs to try, best first. A snap comes last, because it can't see our profile or run as a service."""
+    """Returns the programs to try, best first. A snap is last, since it can't see our profile or run as a service."""
     paths = filter(None, map(shutil.which, [configured] if configured else _NAMES))
     if found := sorted(paths, key=lambda path: Path(path).resolve().name == "snap"):
         return found
@@ -107,7 +107,7 @@ def arguments(profile: str) -> list[str]:
 
 
 def environment(profile: str) -> dict[str, str]:
-    """Without the rest of ours, which holds the secrets that the configuration names."""
+    """Leaves out most of our own environment, which holds the secrets that the configuration names."""
     return {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)} | {"TMPDIR": profile}
 
 

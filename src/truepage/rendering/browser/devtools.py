@@ -1,4 +1,4 @@
-"""The DevTools protocol: NUL-terminated JSON messages, with one session for each attached target."""
+"""Speaks the DevTools protocol, which has NUL-terminated JSON messages and a session for each attached target."""
 
 import asyncio
 import itertools
@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 Json = dict[str, Any]
-Listener = Callable[["Session", str, Json], None]
+Listener = Callable[["DevToolsSession", str, Json], None]
 
 
 class ProtocolError(Exception):
@@ -20,7 +20,7 @@ class Gone(ProtocolError):
     """The target or the whole browser ended before it answered."""
 
 
-class Session:
+class DevToolsSession:
     def __init__(self, connection: "Connection", name: str | None, listener: Listener | None) -> None:
         self.connection = connection
         self.name = name
@@ -41,6 +41,17 @@ class Session:
         else:
             self._waiting[self.connection.send(self.name, method, params)] = reply
         return reply
+
+    async def run_script(self, method: str, /, **params: object) -> Any:
+        """Sends a command that runs JavaScript, and returns the script's value or raises what it threw."""
+        reply = await self.call(method, returnByValue=True, **params)
+        if "exceptionDetails" in reply:
+            raise ProtocolError(reply["result"].get("description", "the page could not be read").partition("\n")[0])
+        return reply["result"].get("value")
+
+    async def ask(self, call: str) -> Any:
+        """Calls page/watcher.js in this page or worker."""
+        return await self.run_script("Runtime.evaluate", expression=f"__truepage.{call}", awaitPromise=True)
 
     def receive(self, message: Json) -> None:
         if "id" not in message:
@@ -69,11 +80,11 @@ class Connection:
         self._write = write
         self._ids = itertools.count(1)
         self._partial: list[bytes] = []
-        self.sessions: dict[str | None, Session] = {}
+        self.sessions: dict[str | None, DevToolsSession] = {}
         self.root = self.attach(None, None)
 
-    def attach(self, name: str | None, listener: Listener | None) -> Session:
-        session = self.sessions[name] = Session(self, name, listener)
+    def attach(self, name: str | None, listener: Listener | None) -> DevToolsSession:
+        session = self.sessions[name] = DevToolsSession(self, name, listener)
         if name and self.root.ended:
             session.end()
         return session

@@ -1,4 +1,4 @@
-"""How each device presents itself to a page and its servers."""
+"""Describes how each device presents itself to a page and its servers."""
 
 from truepage.config.values import Device
 from truepage.origin.client import user_agent
@@ -14,7 +14,7 @@ def viewport(device: Device) -> Json:
 
 
 def identity(device: Device, locale: str, version: str) -> Json:
-    """The user agent, with client hints that agree with it."""
+    """Returns the user agent, with client hints that agree with it."""
     major = version.partition(".")[0]
     mobile = device == "mobile"
     return {

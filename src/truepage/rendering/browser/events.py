@@ -4,55 +4,55 @@ import asyncio
 from contextlib import suppress
 
 from truepage.rendering.browser import guard
-from truepage.rendering.browser.devtools import Json, Session
+from truepage.rendering.browser.data_replies import DataReplies
+from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.interception import ANALYTICS, Interceptor, refuse
 from truepage.rendering.browser.load_errors import LoadErrors
 from truepage.rendering.browser.navigation import Navigation
 from truepage.rendering.browser.proxy import Failure
 from truepage.rendering.browser.render_request import RenderRequest
-from truepage.rendering.browser.replies import Replies
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traffic
 
 
 class Events:
-    def __init__(self, tab: Tab, job: RenderRequest) -> None:
+    def __init__(self, tab: Tab, render_request: RenderRequest) -> None:
         self._tab = tab
         self._now = asyncio.get_running_loop().time
-        self._interceptor = Interceptor(job, tab.identity["userAgent"])
+        self._interceptor = Interceptor(render_request, tab.identity["userAgent"])
         self._top_context: int | None = None
-        self._heard = asyncio.Event()
-        self._concluded: set[str] = set()
-        self.navigation = Navigation(job, self._interceptor)
+        self._event_arrived = asyncio.Event()
+        self._answered_or_failed: set[str] = set()
+        self.navigation = Navigation(render_request, self._interceptor)
         self.traffic = Traffic()
-        self.load_errors = LoadErrors(job)
-        self.replies = Replies(job, self.load_errors)
+        self.load_errors = LoadErrors(render_request)
+        self.replies = DataReplies(render_request.address.key, self.load_errors)
         self.interrupted = asyncio.Event()
-        """Set when the page has tried to leave or its tab has gone, so that waiting for it is pointless."""
+        """This is set when the page has tried to leave or its tab has gone, so that waiting for it is pointless."""
 
     async def next(self, until: float | None = None) -> None:
-        self._heard.clear()
+        self._event_arrived.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout_at(until):
-                await self._heard.wait()
+                await self._event_arrived.wait()
 
     def may_still_get_cookies(self) -> bool:
         """A keepalive request looks like any other, and goes on after its page has left or given it up."""
-        return not self._interceptor.sent <= self._concluded
+        return not self._interceptor.sent <= self._answered_or_failed
 
-    def hear(self, session: Session, method: str, event: Json) -> None:
+    def on_event(self, session: DevToolsSession, method: str, event: Json) -> None:
         match method:
             case "Fetch.requestPaused":
                 self._paused(session, event)
             case "Network.requestWillBeSent":
                 self._started(session, event)
             case "Network.responseReceived":
-                self._concluded.add(event["requestId"])
+                self._answered_or_failed.add(event["requestId"])
                 if request := self.traffic.open.get(event["requestId"]):
                     self.load_errors.answered(request, event["response"])
                     self.replies.answered(event["requestId"], request, event["response"])
                     self.traffic.answered(event["requestId"], event["response"]["mimeType"])
-            case "Network.dataReceived" if self.navigation.is_current(event["requestId"]):
+            case "Network.dataReceived" if event["requestId"] == self.navigation.request_id:
                 self.navigation.received(event["dataLength"])
             case "Network.loadingFinished":
                 if request := self.traffic.ended(event["requestId"]):
@@ -86,16 +86,16 @@ class Events:
                 self.traffic.arrived(session.name or "")  # The worker now has its watcher, or never will.
             case _:
                 return
-        self._heard.set()
+        self._event_arrived.set()
 
-    def _is_the_pages(self, session: Session, context: int | None) -> bool:
+    def _is_the_pages(self, session: DevToolsSession, context: int | None) -> bool:
         """Whether a script is the top document's or a worker's, and not an embedded frame's."""
         return (session is self._tab.session and context == self._top_context) or session in self._tab.workers
 
-    def _paused(self, session: Session, paused: Json) -> None:
+    def _paused(self, session: DevToolsSession, paused: Json) -> None:
         is_document = paused["resourceType"] == "Document"
         is_top = is_document and paused["frameId"] == self._tab.frame
-        if is_top and "networkId" not in paused:  # A link's download, which leaves the page where it is.
+        if is_top and "networkId" not in paused:  # This is a link's download, which leaves the page where it is.
             refuse(session, paused)
             return
         if "responseStatusCode" in paused or "responseErrorReason" in paused:
@@ -108,7 +108,7 @@ class Events:
         if self.navigation.left_for:
             self.interrupted.set()
 
-    def _started(self, session: Session, event: Json) -> None:
+    def _started(self, session: DevToolsSession, event: Json) -> None:
         in_top = event.get("frameId") == self._tab.frame
         if not (in_top and event.get("type") == "Document"):
             self.traffic.started(event, self._now(), essential=in_top or session in self._tab.workers)
@@ -121,13 +121,13 @@ class Events:
         self.navigation.committed(frame)
 
     def _failed(self, event: Json) -> None:
-        if self.navigation.is_current(event["requestId"]):
+        if event["requestId"] == self.navigation.request_id:
             self.document_failed(event["errorText"])
             return
         if event.get("canceled"):
             self.traffic.cancelled(event["requestId"], self._now())
             return
-        self._concluded.add(event["requestId"])
+        self._answered_or_failed.add(event["requestId"])
         request = self.traffic.ended(event["requestId"])
         if not request or request.kind == "Preflight":
             return

@@ -1,4 +1,4 @@
-"""Where a page may connect. Pure decisions; proxy.py acts on them."""
+"""Decides where a page may connect. The tab's proxy acts on these decisions."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -16,18 +16,18 @@ _NOT_PUBLIC = (ip_network("192.0.0.0/24"), ip_network("192.88.99.0/24"), ip_netw
 @dataclass(frozen=True)
 class Guard:
     trusted: frozenset[HostPort]
-    """May be at any address."""
-    detours: frozenset[tuple[HostPort, HostPort]]
+    """These may be at any address, even a private one."""
+    connect_to: frozenset[tuple[HostPort, HostPort]]
 
     @classmethod
     def of(cls, settings: Settings) -> "Guard":
         hosts = settings.origin.hosts
-        detours = frozenset((endpoint(origin), host.connect_to) for origin, host in hosts.items() if host.connect_to)
+        connect_to = frozenset((endpoint(origin), host.connect_to) for origin, host in hosts.items() if host.connect_to)
         named = map(endpoint, (*settings.sites, *settings.render.allow_private))
-        return cls(frozenset(named) | {asked for asked, _ in detours}, detours)
+        return cls(frozenset(named) | {asked for asked, _ in connect_to}, connect_to)
 
     def destination(self, asked: HostPort) -> HostPort:
-        return dict(self.detours).get(asked, asked)
+        return dict(self.connect_to).get(asked, asked)
 
     def admits(self, asked: HostPort, address: str) -> bool:
         return asked in self.trusted or is_public(address)

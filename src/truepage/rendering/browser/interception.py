@@ -1,9 +1,9 @@
-"""What happens to each request that the page makes: refused, answered by us, or sent on with our headers."""
+"""Handles each request that the page makes: refuses it, answers it, or sends it on with our headers."""
 
 from truepage.model import urls
 from truepage.origin.client import headers_for
 from truepage.rendering.browser import blocking
-from truepage.rendering.browser.devtools import Json, Session
+from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.render_request import RenderRequest
 
 ANALYTICS = "analytics"
@@ -15,20 +15,21 @@ _TRANSPARENT_GIF = "R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
 
 class Interceptor:
-    def __init__(self, job: RenderRequest, user_agent: str) -> None:
-        self._job = job
+    def __init__(self, render_request: RenderRequest, user_agent: str) -> None:
+        self._settings = render_request.settings
+        self._wants_images = render_request.screenshot
         self._user_agent = user_agent
         self.sent: set[str] = set()
         """The network ids of the requests that went out."""
         self.blocked: dict[str, str] = {}
-        """Why, by URL, for those that an operator might want to know of."""
+        """Why each URL was blocked, for those that an operator might want to know of."""
 
-    def request(self, session: Session, paused: Json) -> None:
+    def request(self, session: DevToolsSession, paused: Json) -> None:
         url, kind = paused["request"]["url"], paused["resourceType"]
         headers = lower_case(paused["request"]["headers"])
         # A favicon has no kind of its own.
         decorative = kind in ("Image", "Font") or (kind == "Other" and headers.get("accept", "").startswith("image/"))
-        withheld = decorative and not self._job.screenshot
+        withheld = decorative and not self._wants_images
         if withheld and kind == "Image":
             # An image that failed would have its page swap in a placeholder, or never show what waits for it.
             stand_in = {"content-type": "image/gif", "cache-control": "max-age=86400"} | _cors_grant(headers)
@@ -44,7 +45,7 @@ class Interceptor:
             self.sent.add(paused.get("networkId", ""))
             self.send_on(session, paused)
 
-    def send_on(self, session: Session, paused: Json, *, pause_at_response: bool = False) -> None:
+    def send_on(self, session: DevToolsSession, paused: Json, *, pause_at_response: bool = False) -> None:
         """Headers set here don't follow a redirect, which pauses again; so a secret can't be led away."""
         request = paused["request"]
         theirs, ours = lower_case(request["headers"]), self._credentials(request["url"])
@@ -54,7 +55,7 @@ class Interceptor:
             ours["cache-control"] = "no-cache"  # The browser then ignores what an earlier render left in its cache.
         _proceed(session, paused, theirs | ours if ours else None, pause_at_response)
 
-    def preflight_response(self, session: Session, paused: Json) -> None:
+    def preflight_response(self, session: DevToolsSession, paused: Json) -> None:
         if "responseStatusCode" not in paused:
             session.tell("Fetch.continueRequest", requestId=paused["requestId"])
             return
@@ -63,8 +64,8 @@ class Interceptor:
         headers["access-control-allow-headers"] = ",".join(filter(None, allowed))
         _answer(session, paused, paused["responseStatusCode"], headers)
 
-    def _preflight(self, session: Session, paused: Json, headers: dict[str, str]) -> None:
-        """The browser asks a server's leave for our headers as if they were the page's. The server never hears so."""
+    def _preflight(self, session: DevToolsSession, paused: Json, headers: dict[str, str]) -> None:
+        """Hides our headers from a CORS preflight, in which the browser asks about them as if they were the page's."""
         url = paused["request"]["url"]
         asked = headers.pop("access-control-request-headers", "")
         theirs = [name for name in asked.split(",") if name and name not in self._our_names(url)]
@@ -77,23 +78,22 @@ class Interceptor:
 
     def _credentials(self, url: str) -> dict[str, str]:
         parsed = urls.parse(url)
-        return lower_case(headers_for(self._job.settings, parsed.origin)) if parsed else {}
+        return lower_case(headers_for(self._settings, parsed.origin)) if parsed else {}
 
     def _our_names(self, url: str) -> list[str]:
         return ["cache-control", *self._credentials(url)]
 
     def _why_blocked(self, url: str) -> str | None:
-        settings = self._job.settings
         if not url.startswith(("http://", "https://")):
             return "not an http(s) URL"
-        if blocking.matches(settings.render.block, url):
+        if blocking.matches(self._settings.render.block, url):
             return "matches render.block"
-        if blocking.is_analytics(url) and not url.startswith(tuple(f"{site}/" for site in settings.sites)):
+        if blocking.is_analytics(url) and not url.startswith(tuple(f"{site}/" for site in self._settings.sites)):
             return ANALYTICS
         return None
 
 
-def refuse(session: Session, paused: Json, reason: str = "BlockedByClient") -> None:
+def refuse(session: DevToolsSession, paused: Json, reason: str = "BlockedByClient") -> None:
     session.tell("Fetch.failRequest", requestId=paused["requestId"], errorReason=reason)
 
 
@@ -102,7 +102,7 @@ def lower_case(headers: dict[str, str]) -> dict[str, str]:
 
 
 def response_headers(paused: Json) -> dict[str, str]:
-    """With the values of a repeated name joined."""
+    """Returns the reply's headers, with the values of a repeated name joined."""
     headers: dict[str, str] = {}
     for header in paused.get("responseHeaders", ()):
         name = header["name"].lower()
@@ -119,12 +119,12 @@ def _entries(headers: dict[str, str]) -> list[Json]:
     return [{"name": name, "value": value} for name, value in headers.items()]
 
 
-def _proceed(session: Session, paused: Json, headers: dict[str, str] | None, pause_at_response: bool) -> None:
+def _proceed(session: DevToolsSession, paused: Json, headers: dict[str, str] | None, pause_at_response: bool) -> None:
     changes = {"headers": _entries(headers)} if headers else {}
     session.tell("Fetch.continueRequest", requestId=paused["requestId"], interceptResponse=pause_at_response, **changes)
 
 
-def _answer(session: Session, paused: Json, status: int, headers: dict[str, str], body: str = "") -> None:
+def _answer(session: DevToolsSession, paused: Json, status: int, headers: dict[str, str], body: str = "") -> None:
     session.tell(
         "Fetch.fulfillRequest",
         requestId=paused["requestId"],

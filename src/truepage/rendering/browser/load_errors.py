@@ -1,4 +1,4 @@
-"""What went wrong while a page loaded, as evidence for whoever decides whether to accept it."""
+"""Collects what went wrong while a page loaded, as evidence for the decision whether to keep the render."""
 
 import re
 from dataclasses import replace
@@ -21,9 +21,10 @@ _MOST_LISTED = 50
 
 
 class LoadErrors:
-    def __init__(self, job: RenderRequest) -> None:
-        self._job = job
-        self._troubles: dict[object, LoadError] = {}
+    def __init__(self, render_request: RenderRequest) -> None:
+        self._settings = render_request.settings
+        self._redact = render_request.redact
+        self._errors: dict[object, LoadError] = {}
         self._missed: dict[str, MissedRequest] = {}
         self._subject_missing: set[int] = set()
         self.subject_found = False
@@ -41,7 +42,7 @@ class LoadErrors:
                 if (wait := retry_after(lower_case(response["headers"]).get("retry-after"))) is not None:
                     self._retry_after = max(wait, self._retry_after or 0)
         if code in GONE and request.kind in DATA:
-            # Whether that is a failure depends on what was asked for, which `Replies` knows.
+            # Whether that is a failure depends on what was asked for, which `DataReplies` knows.
             self.missed(request.url, f"answered {code}", blocked=False)
         elif code >= 400:
             self.failed(request, f"answered {code}", "outage" if code in (408, 429) or code >= 500 else "refusal")
@@ -63,7 +64,7 @@ class LoadErrors:
 
     def missed(self, url: str, why: str, *, blocked: bool) -> None:
         if len(self._missed) < _MOST_LISTED:
-            self._missed.setdefault(url, MissedRequest(self._job.redact(url), self._job.redact(why), blocked))
+            self._missed.setdefault(url, MissedRequest(self._redact(url), self._redact(why), blocked))
 
     def thrown(self, details: Json) -> None:
         thrown = details.get("exception", {})
@@ -79,18 +80,18 @@ class LoadErrors:
                 self.note("logged", f"logged {text}", text)
 
     def handled(self, exception: int) -> None:
-        """A rejected promise was given its handler late."""
-        self._troubles.pop(exception, None)
+        """Forgets a rejected promise that was given its handler late."""
+        self._errors.pop(exception, None)
 
     def note(self, kind: LoadErrorKind, text: str, about: object) -> None:
-        if len(self._troubles) < _MOST_LISTED:
-            text = self._job.redact(text)
-            self._troubles.setdefault(about, LoadError(kind, text, _id_of(text)))
+        if len(self._errors) < _MOST_LISTED:
+            text = self._redact(text)
+            self._errors.setdefault(about, LoadError(kind, text, _id_of(text)))
 
     def added_to(self, snapshot: Snapshot) -> Snapshot:
         return replace(
             snapshot,
-            load_errors=tuple(dict.fromkeys(self._troubles.values())),
+            load_errors=tuple(dict.fromkeys(self._errors.values())),
             subject_missing=tuple(sorted(self._subject_missing))[:_MOST_LISTED],
             subject_found=self.subject_found,
             subject_failed=self.subject_failed,
@@ -101,8 +102,8 @@ class LoadErrors:
         )
 
     def _is_own(self, url: str) -> bool:
-        """An API that is named in `origin.hosts` is the site's too."""
-        parsed, settings = urls.parse(url), self._job.settings
+        """Whether the URL is the site's, as is that of an API in `origin.hosts`."""
+        parsed, settings = urls.parse(url), self._settings
         return parsed is not None and (parsed.origin in settings.sites or parsed.origin in settings.origin.hosts)
 
 

@@ -1,4 +1,4 @@
-"""The top frame's documents: which are fetched, which are rendered, and which are the answer by themselves."""
+"""Follows the top frame's documents, and decides which are fetched, which are rendered, and which need no render."""
 
 import asyncio
 import base64
@@ -9,7 +9,7 @@ from truepage.model import urls
 from truepage.model.routes import Address
 from truepage.origin.client import retry_after
 from truepage.rendering.browser import status
-from truepage.rendering.browser.devtools import Json, Session
+from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.interception import Interceptor, refuse, response_headers
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.snapshot import MAX_PAGE_BYTES, REDIRECTS, NoSnapshot, Snapshot
@@ -19,14 +19,14 @@ _MOST_REQUESTS = 6
 
 
 class Navigation:
-    def __init__(self, job: RenderRequest, interceptor: Interceptor) -> None:
-        self._job = job
+    def __init__(self, render_request: RenderRequest, interceptor: Interceptor) -> None:
+        self._render_request = render_request
         self._interceptor = interceptor
         self._requests = 0
-        self._request: str | None = None
+        self.request_id: str | None = None
         self._received = 0
-        self.url = job.address.key
-        self.origin_said = status.Head(0, ())
+        self._key = self.url = render_request.address.key
+        self.origin_head = status.Head(0, ())
         self.headers: dict[str, str] = {}
         self.document: tuple[bytes, str | None] | None = None
         self.commits = 0
@@ -35,9 +35,9 @@ class Navigation:
         self.left_for: str | None = None
         """Where a script tried to go. It was stopped, so its page is still there to read."""
         self.answer: asyncio.Future[Snapshot | NoSnapshot] = asyncio.get_running_loop().create_future()
-        """Set when there is nothing to render."""
+        """This is set when there is nothing to render."""
 
-    def request(self, session: Session, paused: Json) -> None:
+    def request(self, session: DevToolsSession, paused: Json) -> None:
         url = paused["request"]["url"] + paused["request"].get("urlFragment", "")
         by_script = self._requests > 0 and "redirectedRequestId" not in paused
         if by_script and not self._stays(url):
@@ -48,27 +48,27 @@ class Navigation:
             refuse(session, paused, "Aborted")
         else:
             self._requests += 1
-            self._request, self._received = paused.get("networkId"), 0
+            self.request_id, self._received = paused.get("networkId"), 0
             self.url, self.loading = url, True
             self._interceptor.send_on(session, paused, pause_at_response=True)
 
-    def response(self, session: Session, paused: Json) -> None:
+    def response(self, session: DevToolsSession, paused: Json) -> None:
         if "responseStatusCode" in paused:
             self.headers = response_headers(paused)
             pairs = [(header["name"], header["value"]) for header in paused.get("responseHeaders", ())]
-            self.origin_said = status.Head(paused["responseStatusCode"], status.kept(pairs, self.url))
+            self.origin_head = status.Head(paused["responseStatusCode"], status.kept(pairs, self.url))
             if answer := self._answer_by_headers():
                 self.end(answer)
                 refuse(session, paused, "Aborted")
                 return
-            rule = self._job.router.rule_for(self._job.address)
-            if rule and rule.written.source == "document" and not self.origin_said.redirects:
+            rule = self._render_request.router.rule_for(self._render_request.address)
+            if rule and rule.written.source == "document" and not self.origin_head.redirects:
                 reading = session.call("Fetch.getResponseBody", requestId=paused["requestId"])
                 reading.add_done_callback(lambda read: self._keep_document(session, paused, read))
                 return
         session.tell("Fetch.continueRequest", requestId=paused["requestId"])
 
-    def _keep_document(self, session: Session, paused: Json, read: asyncio.Future[Json]) -> None:
+    def _keep_document(self, session: DevToolsSession, paused: Json, read: asyncio.Future[Json]) -> None:
         if not (read.cancelled() or read.exception()):
             body = read.result()["body"]
             content = base64.b64decode(body) if read.result()["base64Encoded"] else body.encode(errors="replace")
@@ -83,24 +83,21 @@ class Navigation:
         elif not urls.parse(frame["url"]) and "unreachableUrl" not in frame:
             self.end(NoSnapshot("crash", f"The page left for {frame['url'].partition(':')[0]}:, which is no web page."))
 
-    def is_current(self, request: str) -> bool:
-        return request == self._request
-
     def received(self, size: int) -> None:
         self._received += size
         if self._received > MAX_PAGE_BYTES:
             self.end(TOO_LARGE)
 
     def failed(self, error: str, why: str) -> None:
-        if error == "net::ERR_HTTP_RESPONSE_CODE_FAILURE":  # An error status with an empty body.
+        if error == "net::ERR_HTTP_RESPONSE_CODE_FAILURE":  # The reply has an error status and an empty body.
             self.end(self._unrendered(""))
         else:
-            self.end(NoSnapshot("unreachable", self._job.redact(f"The page could not be fetched: {why}.")))
+            self.end(NoSnapshot("unreachable", self._render_request.redact(f"The page could not be fetched: {why}.")))
 
     def aborted(self) -> None:
         """The browser would not show the reply, having sniffed it to be a download."""
         refused = NoSnapshot("unreachable", "The browser gave up on the page before its reply came.")
-        self.end(self._unrendered(None) if self.origin_said.status else refused)
+        self.end(self._unrendered(None) if self.origin_head.status else refused)
 
     def end(self, answer: Snapshot | NoSnapshot) -> None:
         if not self.answer.done():
@@ -113,24 +110,24 @@ class Navigation:
         return not any(words[:1] == ["sandbox"] and "allow-scripts" not in words for words in directives)
 
     def _has_same_key(self, url: str) -> bool:
-        found = self._job.router.locate(url)
-        return isinstance(found, Address) and urls.document(found.key) == urls.document(self._job.address.key)
+        found = self._render_request.router.locate(url)
+        return isinstance(found, Address) and urls.document(found.key) == urls.document(self._key)
 
     def _stays(self, url: str) -> bool:
-        return not self.left_for and (self._has_same_key(url) or status.is_tidying(self._job.address.key, url))
+        return not self.left_for and (self._has_same_key(url) or status.is_tidying(self._key, url))
 
     def _answer_by_headers(self) -> Snapshot | NoSnapshot | None:
-        said = self.origin_said
-        if said.redirects:
-            return None if self._has_same_key(dict(said.headers)["location"]) else self._unrendered("")
-        if said.status in REDIRECTS:
-            return NoSnapshot("unreachable", f"The origin answered {said.status} with no usable Location.")
-        if not status.is_renderable(said.status, self.headers):
+        head = self.origin_head
+        if head.redirects:
+            return None if self._has_same_key(dict(head.headers)["location"]) else self._unrendered("")
+        if head.status in REDIRECTS:
+            return NoSnapshot("unreachable", f"The origin answered {head.status} with no usable Location.")
+        if not status.is_renderable(head.status, self.headers):
             return self._unrendered(None)
         length = self.headers.get("content-length", "")
         return TOO_LARGE if length.isdecimal() and float(length) > MAX_PAGE_BYTES else None
 
     def _unrendered(self, html: str | None) -> Snapshot:
-        throttled = self.origin_said.status in (429, 503)
+        throttled = self.origin_head.status in (429, 503)
         wait = retry_after(self.headers.get("retry-after")) if throttled else None
-        return Snapshot(self.origin_said.status, html, self.origin_said.headers, throttled=throttled, retry_after=wait)
+        return Snapshot(self.origin_head.status, html, self.origin_head.headers, throttled=throttled, retry_after=wait)

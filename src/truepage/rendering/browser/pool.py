@@ -1,4 +1,4 @@
-"""The warm tabs of one browser."""
+"""Keeps one browser's tabs open between renders, so that a render need not wait for a new one."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -16,7 +16,7 @@ _SPARE_TABS = 2
 
 
 @dataclass(eq=False)
-class _Resting:
+class _IdleTab:
     tab: Tab
     wiped: asyncio.Task[bool]
     since: float
@@ -28,21 +28,21 @@ class Pool:
         self.pages = 0
         self.busy = 0
         self._most_busy = 0
-        self._resting: list[_Resting] = []
-        self._chores: set[asyncio.Task[object]] = set()
+        self._idle: list[_IdleTab] = []
+        self._closing: set[asyncio.Task[object]] = set()
 
     @property
     def runs_pages(self) -> bool:
         """A page may still be running while its tab is wiped or closed."""
-        return bool(self.busy or self._chores) or not all(resting.wiped.done() for resting in self._resting)
+        return bool(self.busy or self._closing) or not all(idle.wiped.done() for idle in self._idle)
 
     async def warm(self, setup: Setup, tabs: int) -> None:
         self._most_busy = max(self._most_busy, tabs)
-        for _ in range(tabs - self.busy - len(self._resting)):
-            self._rest(await self._open(setup))
+        for _ in range(tabs - self.busy - len(self._idle)):
+            self._keep_idle(await self._open(setup))
 
     async def take(self, setup: Setup, device: Device, cached_since: float) -> Tab:
-        """A clean tab, which must be given back. Nothing in its cache is from before `cached_since`."""
+        """Returns a clean tab, which must be given back. Nothing in its cache is from before `cached_since`."""
         self.pages += 1
         self.busy += 1
         self._most_busy = max(self._most_busy, self.busy)
@@ -57,43 +57,41 @@ class Pool:
         self.busy -= 1
         tab.listener = None
         if reusable and tab.wipeable and tab.pages < PAGES_PER_TAB:
-            self._rest(tab)
+            self._keep_idle(tab)
         else:
-            self._chore(tab.close())
+            self._close_in_background(tab.close())
 
-    def shed(self) -> None:
-        """Closes the tabs that have long been idle, but for the latest."""
+    def close_idle_tabs(self) -> None:
+        """Closes the tabs that have long been idle, except the latest."""
         now = asyncio.get_running_loop().time()
-        for resting in self._resting[:-1]:
-            if now - resting.since > IDLE_LIMIT:
-                self._drop(resting)
+        for idle in self._idle[:-1]:
+            if now - idle.since > IDLE_LIMIT:
+                self._drop(idle)
 
     async def close(self) -> None:
         self.browser.process.kill()
-        while self._resting:
-            self._drop(self._resting[0])
-        while self._chores:
-            await asyncio.wait(self._chores)
+        while self._idle:
+            self._drop(self._idle[0])
+        while self._closing:
+            await asyncio.wait(self._closing)
         await self.browser.process.close()
 
     async def _reuse(self, setup: Setup, device: Device, cached_since: float) -> Tab | None:
         # Waiting for a tab that is being wiped is far quicker than opening one.
         while fitting := [
-            resting
-            for resting in self._resting
-            if resting.tab.setup == setup and resting.tab.cached_since >= cached_since
+            idle for idle in self._idle if idle.tab.setup == setup and idle.tab.cached_since >= cached_since
         ]:
             best = max(fitting, key=lambda each: (each.wiped.done(), each.tab.device == device, each.since))
-            self._resting.remove(best)
+            self._idle.remove(best)
             try:
                 if await best.wiped and not best.tab.session.ended:
                     return best.tab
             except BaseException:
-                self._chore(best.tab.close())
+                self._close_in_background(best.tab.close())
                 raise
-            self._chore(best.tab.close())
+            self._close_in_background(best.tab.close())
         # The tab that is opened next takes the place of one whose cache is too old.
-        if outdated := next((resting for resting in self._resting if resting.tab.setup == setup), None):
+        if outdated := next((idle for idle in self._idle if idle.tab.setup == setup), None):
             self._drop(outdated)
         return None
 
@@ -103,38 +101,38 @@ class Pool:
         try:
             await asyncio.shield(opening)
         except BaseException:
-            self._chore(self._abandon(tab, opening))
+            self._close_in_background(self._abandon(tab, opening))
             raise
         return tab
 
     async def _abandon(self, tab: Tab, opening: asyncio.Task[None]) -> None:
-        """Lets the browser name the context that it is making, or that could never be disposed of."""
+        """Closes a tab that was still opening, once the browser has named the context that must be disposed of."""
         await self.browser.check()
         await asyncio.wait([opening], timeout=WIPE_LIMIT)
         opening.cancel()
         await asyncio.gather(opening, return_exceptions=True)
         await tab.close()
 
-    def _rest(self, tab: Tab) -> None:
-        resting = _Resting(tab, asyncio.create_task(_wipe(tab)), asyncio.get_running_loop().time())
-        resting.wiped.add_done_callback(lambda _: self._drop_if_spoilt(resting))
-        self._resting.append(resting)
-        if len(self._resting) + self.busy > self._most_busy + _SPARE_TABS:
-            self._drop(self._resting[0])
+    def _keep_idle(self, tab: Tab) -> None:
+        idle = _IdleTab(tab, asyncio.create_task(_wipe(tab)), asyncio.get_running_loop().time())
+        idle.wiped.add_done_callback(lambda _: self._drop_if_unclean(idle))
+        self._idle.append(idle)
+        if len(self._idle) + self.busy > self._most_busy + _SPARE_TABS:
+            self._drop(self._idle[0])
 
-    def _drop_if_spoilt(self, resting: _Resting) -> None:
-        if resting in self._resting and (resting.wiped.cancelled() or not resting.wiped.result()):
-            self._drop(resting)
+    def _drop_if_unclean(self, idle: _IdleTab) -> None:
+        if idle in self._idle and (idle.wiped.cancelled() or not idle.wiped.result()):
+            self._drop(idle)
 
-    def _drop(self, resting: _Resting) -> None:
-        self._resting.remove(resting)
-        resting.wiped.cancel()
-        self._chore(resting.tab.close())
+    def _drop(self, idle: _IdleTab) -> None:
+        self._idle.remove(idle)
+        idle.wiped.cancel()
+        self._close_in_background(idle.tab.close())
 
-    def _chore(self, work: Coroutine[None, None, None]) -> None:
+    def _close_in_background(self, work: Coroutine[None, None, None]) -> None:
         task: asyncio.Task[object] = asyncio.create_task(work)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
 
 
 async def _wipe(tab: Tab) -> bool:

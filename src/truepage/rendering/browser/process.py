@@ -1,4 +1,4 @@
-"""The browser's processes and its profile, neither of which outlives us."""
+"""Runs the browser's processes with a temporary profile. Neither outlives truepage."""
 
 import asyncio
 import os
@@ -59,23 +59,23 @@ class Process(asyncio.SubprocessProtocol):
         return self._transport.get_pid()
 
     def memory(self) -> int:
-        """The resident bytes of the largest process. Blocks for some milliseconds."""
+        """Returns the resident bytes of the largest process. It blocks for some milliseconds."""
         sizes = [0]
-        for child in self._family():
+        for child in self._descendants():
             with suppress(psutil.Error):
                 if child not in self.oversized:
                     sizes.append(child.memory_info().rss)
         return max(sizes)
 
     def end_pages_above(self, limit: int) -> None:
-        """Kills each page process with more resident bytes than that. No two tabs share one. Blocks."""
-        for child in self._family():
+        """Kills each page process with more resident bytes than that. No two tabs share one. It blocks."""
+        for child in self._descendants():
             with suppress(psutil.Error):
                 if child.memory_info().rss > limit and "--type=renderer" in " ".join(child.cmdline()):
                     self.oversized.add(child)
                     child.kill()
 
-    def _family(self) -> list[psutil.Process]:
+    def _descendants(self) -> list[psutil.Process]:
         # Listing reads every process of the machine, which costs far more than measuring ours.
         if time.monotonic() >= self._relist_at:
             self._relist_at = time.monotonic() + _RELIST_AFTER

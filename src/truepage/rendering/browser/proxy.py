@@ -1,4 +1,4 @@
-"""A tab's only way out: a SOCKS5 proxy that resolves a name itself and connects to the address it checked.
+"""Runs a tab's only way out: a SOCKS5 proxy that resolves each name itself and connects to the address it checked.
 
 It relays bytes unread, so the browser still does TLS and checks certificates.
 """
@@ -82,7 +82,7 @@ class Proxy:
 
     async def _connect(self, asked: HostPort) -> socket.socket | Failure:
         host, port = self._guard.destination(asked)
-        if host.endswith(".localhost"):  # As browsers do, whatever the resolver thinks.
+        if host.endswith(".localhost"):  # Browsers do the same, whatever the resolver says.
             host = "localhost"
         try:
             async with asyncio.timeout(_CONNECT_LIMIT):

@@ -3,7 +3,7 @@
 import base64
 from dataclasses import dataclass
 
-from truepage.rendering.browser.devtools import Json, Listener, Session
+from truepage.rendering.browser.devtools import DevToolsSession, Json, Listener
 from truepage.rendering.browser.interception import lower_case
 
 _MOST_REQUESTS = 300
@@ -12,7 +12,7 @@ _DATA_TYPES = ("json", "text/plain", "javascript")
 
 @dataclass(frozen=True)
 class DataRequest:
-    """As the page wrote it, so it may hold secrets."""
+    """A request as the page wrote it, so it may hold secrets."""
 
     method: str
     url: str
@@ -27,11 +27,11 @@ class Recording:
 
     @property
     def requests(self) -> list[DataRequest]:
-        """Those that got a 2xx of a type that may be JSON. One that was redirected is its last hop."""
+        """The requests that got a 2xx of a type that may be JSON. Of one that was redirected, only the last hop."""
         return [request for name, request in self._asked.items() if name in self._answered]
 
     def before(self, listener: Listener) -> Listener:
-        def hear(session: Session, method: str, event: Json) -> None:
+        def on_event(session: DevToolsSession, method: str, event: Json) -> None:
             listener(session, method, event)
             if method == "Fetch.requestPaused":
                 self._paused(event)
@@ -40,7 +40,7 @@ class Recording:
                 if 200 <= reply["status"] < 300 and any(kind in reply["mimeType"] for kind in _DATA_TYPES):
                     self._answered.add(event["requestId"])
 
-        return hear
+        return on_event
 
     def _paused(self, paused: Json) -> None:
         request = paused["request"]

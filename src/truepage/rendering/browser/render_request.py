@@ -1,4 +1,4 @@
-"""What one render is asked to do."""
+"""A `RenderRequest` holds what one render is asked to do."""
 
 import re
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ class RenderRequest:
     screenshot: bool
     started: float
     deadline: float
-    """On the event loop's clock, as `started` is."""
+    """This and `started` are on the event loop's clock."""
 
     @property
     def settings(self) -> Settings:
@@ -30,7 +30,7 @@ class RenderRequest:
 
     @property
     def selectors(self) -> list[str]:
-        """Those of `render.waitFor` that apply."""
+        """The selectors of `render.waitFor` that apply to this page and device."""
         return [
             wanted.selector
             for wanted in self.settings.render.wait_for

@@ -1,4 +1,4 @@
-"""The renderer: keeps a browser running, and gives each render a clean tab and a deadline."""
+"""Keeps a browser running, and gives each render a clean tab and a deadline."""
 
 import asyncio
 import math
@@ -34,35 +34,32 @@ class ChromiumRenderer:
         self._pool: Pool | None = None
         self._retired: list[Pool] = []
         self._launch: asyncio.Task[Pool | UserError] | None = None
-        self._upkeep: asyncio.Task[None] | None = None
-        self._memory_watch: asyncio.Task[None] | None = None
+        self._background: list[asyncio.Task[None]] = []
         self._ca: str | None = None
-        self._healthy = False
-
-    @property
-    def healthy(self) -> bool:
-        """False while no browser can be launched. Launching is tried again every few seconds."""
-        return self._healthy
+        self.healthy = False
+        """This is false while no browser can be launched. Launching is tried again every few seconds."""
 
     async def start(self) -> None:
         await self._running()
-        self._upkeep = asyncio.create_task(keep_running("looking after the browser", self._keep_up, UPKEEP_INTERVAL))
-        self._memory_watch = asyncio.create_task(keep_running("measuring memory", self._watch_memory, MEMORY_INTERVAL))
+        self._background = [
+            asyncio.create_task(keep_running("looking after the browser", self._maintain, UPKEEP_INTERVAL)),
+            asyncio.create_task(keep_running("measuring memory", self._watch_memory, MEMORY_INTERVAL)),
+        ]
 
     async def warm(self, router: Router, tabs: int) -> None:
-        """Opens tabs ahead of the first render. Failing to is left for a render to report."""
+        """Opens tabs ahead of the first render. A failure is left for a render to report."""
         self._ca = router.settings.origin.ca
         with suppress(UserError, ProtocolError, OSError):
             async with asyncio.timeout(LAUNCH_LIMIT):
                 await (await self._running()).warm(Setup.of(router.settings, router.routes[DEFAULT_ROUTE]), tabs)
 
     async def close(self) -> None:
-        tasks = [task for task in (self._upkeep, self._memory_watch, self._launch) if task]
-        self._upkeep = None
+        tasks = [task for task in (*self._background, self._launch) if task]
+        self._background = []
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        self._healthy = False
+        self.healthy = False
         self._retire()
         while self._retired:
             await self._retired.pop().close()
@@ -78,30 +75,30 @@ class ChromiumRenderer:
         recording: Recording | None = None,
     ) -> Snapshot | NoSnapshot:
         now = asyncio.get_running_loop().time()
-        job = RenderRequest(router, address, device, screenshot, now, now + router.settings.render.timeout)
+        request = RenderRequest(router, address, device, screenshot, now, now + router.settings.render.timeout)
         self._ca = router.settings.origin.ca
         for _ in range(2):  # The browser may die through no fault of this page.
-            if not self._upkeep:
+            if not self._background:
                 return NoSnapshot("crash", "The renderer is not running.")
-            if result := await self._attempt(job, now - max_cache_age, recording):
+            if result := await self._attempt(request, now - max_cache_age, recording):
                 return result
         return NoSnapshot("crash", "The browser died twice during this render.")
 
     async def _attempt(
-        self, job: RenderRequest, cached_since: float, recording: Recording | None
+        self, request: RenderRequest, cached_since: float, recording: Recording | None
     ) -> Snapshot | NoSnapshot | None:
-        """None if the browser died."""
+        """Returns None if the browser died."""
         pool = load = None
         oversized, reused = 0, False
         try:
-            async with asyncio.timeout_at(job.deadline):
+            async with asyncio.timeout_at(request.deadline):
                 pool = await self._running()
-                setup = Setup.of(job.settings, job.address.route, images=job.screenshot)
-                tab = await pool.take(setup, job.device, cached_since)
+                setup = Setup.of(request.settings, request.address.route, images=request.screenshot)
+                tab = await pool.take(setup, request.device, cached_since)
                 oversized, reused = len(pool.browser.process.oversized), tab.pages > 0
                 reusable = False
                 try:
-                    load = PageLoad(tab, job)
+                    load = PageLoad(tab, request)
                     result = await load.run(recording)
                     reusable = isinstance(result, Snapshot)
                     return result
@@ -109,20 +106,20 @@ class ChromiumRenderer:
                     pool.give_back(tab, reusable=reusable)
         except TimeoutError:
             why = load.waiting_for() if load else "the browser had no tab ready"
-            return NoSnapshot("timeout", f"After {spell_duration(job.settings.render.timeout)}, {why}.")
+            return NoSnapshot("timeout", f"After {spell_duration(request.settings.render.timeout)}, {why}.")
         except UserError as error:
             return NoSnapshot("crash", str(error))
         except (ProtocolError, OSError) as error:
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(job.deadline):
+                async with asyncio.timeout_at(request.deadline):
                     if pool and not await pool.browser.check():
                         return None
             if pool and load and len(pool.browser.process.oversized) > oversized:
                 if reused:  # Earlier pages may have left most of that memory, so this one gets an unused tab.
-                    return await self._attempt(job, math.inf, recording)
+                    return await self._attempt(request, math.inf, recording)
                 limit = f"{BYTES_PER_PROCESS / 1e9:g} GB"
                 return NoSnapshot("too-large", f"The page used more memory than the limit of {limit}.")
-            return NoSnapshot("crash", job.redact(f"The tab failed: {str(error).rstrip('.')}."))
+            return NoSnapshot("crash", request.redact(f"The tab failed: {str(error).rstrip('.')}."))
 
     async def _running(self) -> Pool:
         # A browser reads its authorities once, so a change of `origin.ca` takes a new one.
@@ -130,7 +127,7 @@ class ChromiumRenderer:
             return self._pool
         if not self._launch or self._launch.done():
             self._launch = asyncio.create_task(self._replace_browser())
-        # Shared by all who need a browser, so no one's deadline may cancel it.
+        # All who need a browser share the launch, so no one's deadline may cancel it.
         launch = self._launch
         await asyncio.wait([launch])
         launched = UserError("The renderer is not running.") if launch.cancelled() else launch.result()
@@ -145,26 +142,26 @@ class ChromiumRenderer:
         try:
             self._pool = Pool(await Browser.launch(self._configured, self._ca))
         except UserError as error:
-            if self._healthy:
+            if self.healthy:
                 log.error("no browser", why=str(error))
-            self._healthy = False
+            self.healthy = False
             return error
-        self._healthy = True
+        self.healthy = True
         return self._pool
 
     def _retire(self) -> None:
-        """Its renders may finish, but it gets no more."""
+        """Lets the browser finish its renders, but gives it no more."""
         if self._pool:
             self._retired.append(self._pool)
             self._pool = None
 
-    async def _keep_up(self) -> None:
+    async def _maintain(self) -> None:
         for idle in [pool for pool in self._retired if not pool.busy]:
             await idle.close()
             self._retired.remove(idle)
         if pool := self._pool:
-            pool.shed()
-            if await pool.browser.check() and await _is_worn(pool) and pool is self._pool:
+            pool.close_idle_tabs()
+            if await pool.browser.check() and await _is_due_for_restart(pool) and pool is self._pool:
                 self._retire()
         with suppress(UserError):
             await self._running()
@@ -175,5 +172,5 @@ class ChromiumRenderer:
                 await asyncio.to_thread(pool.browser.process.end_pages_above, BYTES_PER_PROCESS)
 
 
-async def _is_worn(pool: Pool) -> bool:
+async def _is_due_for_restart(pool: Pool) -> bool:
     return pool.pages >= PAGES_PER_BROWSER or await asyncio.to_thread(pool.browser.process.memory) > BYTES_PER_PROCESS

@@ -1,4 +1,4 @@
-"""The in-page scripts of page/, joined into the two programs that run in a tab."""
+"""Joins the scripts in page/ into the two programs that run in a tab."""
 
 from importlib.resources import files
 

@@ -1,11 +1,11 @@
-"""Waits until nothing more is coming. Requests are watched from here, and all else by page/watcher.js."""
+"""Waits until a page has finished. Its requests are watched from here, and everything else by page/watcher.js."""
 
 import asyncio
 import json
 from contextlib import suppress
 from typing import Any
 
-from truepage.rendering.browser.devtools import Gone, ProtocolError, Session
+from truepage.rendering.browser.devtools import DevToolsSession, Gone, ProtocolError
 from truepage.rendering.browser.events import Events
 from truepage.rendering.browser.guard import endpoint
 from truepage.rendering.browser.render_request import RenderRequest
@@ -22,23 +22,13 @@ _TIME_TO_FAIL = 0.5
 
 
 class BadSelector(Exception):
-    pass
-
-
-async def ask(target: Session, call: str) -> Any:
-    """Calls the watcher in a page or a worker."""
-    reply = await target.call(
-        "Runtime.evaluate", expression=f"__truepage.{call}", awaitPromise=True, returnByValue=True
-    )
-    if "exceptionDetails" in reply:
-        raise ProtocolError(reply["result"].get("description", "the page's watcher failed").partition("\n")[0])
-    return reply["result"].get("value")
+    """A `render.waitFor` selector is not valid CSS."""
 
 
 class Settling:
-    def __init__(self, tab: Tab, job: RenderRequest, events: Events) -> None:
+    def __init__(self, tab: Tab, render_request: RenderRequest, events: Events) -> None:
         self._tab = tab
-        self._job = job
+        self._render_request = render_request
         self._events = events
         self._now = asyncio.get_running_loop().time
         self._workers_awaited = 0
@@ -63,14 +53,14 @@ class Settling:
                 return
 
     async def unmet(self) -> str | None:
-        """What the page must do before it may be read, in words."""
+        """Returns in words what the page must still do before it may be read."""
         # Another status stands whatever the page does. Failing instead would keep the copy of a page that is gone.
-        found = self._events.navigation.origin_said.status == 200
-        selectors = self._job.selectors if found else []
-        match await ask(self._tab.session, f"unmet({json.dumps(selectors)})"):
+        found = self._events.navigation.origin_head.status == 200
+        selectors = self._render_request.selectors if found else []
+        match await self._tab.session.ask(f"unmet({json.dumps(selectors)})"):
             case ["parsing"]:
-                held = [request.url for request in self._events.traffic.unanswered() if request.kind in _STOP_PARSER]
-                return f"the document was still waiting for {held[0]}" if held else "the document was still arriving"
+                scripts = [request.url for request in self._events.traffic.unanswered() if request.kind in _STOP_PARSER]
+                return "the document was still " + (f"waiting for {scripts[0]}" if scripts else "arriving")
             case ["flag"] if found:
                 return "window.prerenderReady was still not true"
             case ["selector", selector]:
@@ -82,20 +72,20 @@ class Settling:
     async def _settle(self) -> None:
         self.url = None
         state = await self._quiet()
-        if not state["mayBeHeld"] and await self._stop_hung_frames():
+        if not state["mayBeUnready"] and await self._stop_hung_frames():
             state = await self._quiet()
         if state["wantsServiceWorker"]:
             await self._tab.browser.intercept_service_workers()
-            await ask(self._tab.session, "startServiceWorkers()")
+            await self._tab.session.ask("startServiceWorkers()")
             state = await self._quiet()
         # What `render.waitFor` wants may itself load on scroll, so a page is revealed before that is insisted on.
         await self._reveal(state)
-        if self._job.selectors or state["mayBeHeld"]:
-            held = False
+        if self._render_request.selectors or state["mayBeUnready"]:
+            waited = False
             while await self.unmet():
-                held, self.url = True, None
+                waited, self.url = True, None
                 await asyncio.sleep(_POLL)
-            if held:
+            if waited:
                 await self._reveal(await self._quiet())
 
     async def _reveal(self, state: dict[str, Any]) -> None:
@@ -104,10 +94,10 @@ class Settling:
             return
         limit = self._now() + REVEAL_LIMIT
         for _ in range(REVEAL_ROUNDS):
-            if self._now() > limit or not await ask(self._tab.session, "reveal()"):
+            if self._now() > limit or not await self._tab.session.ask("reveal()"):
                 break
             await self._quiet()
-        if await ask(self._tab.session, "scrollBack()"):
+        if await self._tab.session.ask("scrollBack()"):
             await self._quiet()
 
     async def _quiet(self) -> dict[str, Any]:
@@ -117,7 +107,7 @@ class Settling:
             await self._requests_end()
             news, self._changes_seen = traffic.changes != self._changes_seen, traffic.changes
             await asyncio.gather(*(_worker_quiet(worker) for worker in self._tab.workers if not worker.ended))
-            state: dict[str, Any] = await ask(self._tab.session, f"quiet({json.dumps(news)})")
+            state: dict[str, Any] = await self._tab.session.ask(f"quiet({json.dumps(news)})")
             await self._workers_start(state["workers"])
             if traffic.changes == self._changes_seen and not state["wroteToWorker"]:
                 for url in state["unfinishedBodies"].split():
@@ -128,12 +118,12 @@ class Settling:
         while True:
             while (until := self._events.traffic.busy_until()) > self._now():
                 await self._events.next(until)
-            if not await self._cut_off_strangers():
+            if not await self._cut_off_third_parties():
                 return
 
-    async def _cut_off_strangers(self) -> bool:
+    async def _cut_off_third_parties(self) -> bool:
         """Fails a third party's overdue script, sheet or frame, which holds up the parser or the load event."""
-        own = set(map(endpoint, self._job.settings.sites))
+        own = set(map(endpoint, self._render_request.settings.sites))
         overdue = [
             request
             for request in self._events.traffic.unanswered()
@@ -142,29 +132,29 @@ class Settling:
         for request in overdue:
             request.times_cut += 1
             request.awaited_until = self._now() + _TIME_TO_FAIL
-        for stranger in {endpoint(request.url) for request in overdue}:
-            await self._tab.proxy.cut(stranger)
+        for third_party in {endpoint(request.url) for request in overdue}:
+            await self._tab.proxy.cut(third_party)
         return bool(overdue)
 
     async def _stop_hung_frames(self) -> bool:
-        """They hold up the load event. Cutting the site's connections instead would fail the page's other requests."""
-        page, overdue = self._tab.session, self._events.traffic.unanswered()
+        """Stops frames that delay the load event. Cutting the site's connections would fail other requests too."""
+        overdue = self._events.traffic.unanswered()
         hung = {request.frame for request in overdue if request.kind in _BLOCKING and not request.essential}
         for frame in hung:
             with suppress(ProtocolError):
-                world = await page.call("Page.createIsolatedWorld", frameId=frame, worldName="truepage")
-                await page.call("Runtime.evaluate", expression="stop()", contextId=world["executionContextId"])
+                context = await self._tab.isolated_world(frame)
+                await self._tab.session.call("Runtime.evaluate", expression="stop()", contextId=context)
         return bool(hung)
 
     async def _workers_start(self, made: int) -> None:
-        """A worker is attached some time after the page has made it."""
+        """Waits for the workers that the page has made, since each is attached some time later."""
         until = self._now() + REPEAT_LIMIT
         while made > max(self._workers_awaited, len(self._tab.workers)) and self._now() < until:
             await self._events.next(until)
         self._workers_awaited = made
 
 
-async def _worker_quiet(worker: Session) -> None:
+async def _worker_quiet(worker: DevToolsSession) -> None:
     with suppress(ProtocolError, TimeoutError):
         async with asyncio.timeout(REQUEST_LIMIT):
-            await ask(worker, "quiet(true)")
+            await worker.ask("quiet(true)")

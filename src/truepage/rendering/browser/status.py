@@ -1,4 +1,4 @@
-"""The status and headers that a reply and its page add up to. Pure decisions."""
+"""Decides a copy's status and headers from the origin's reply and the page's own tags."""
 
 import re
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ _PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
 
 @dataclass(frozen=True)
 class Head:
-    """What comes before a reply's body."""
+    """A reply's status and headers."""
 
     status: int
     headers: Headers
@@ -34,15 +34,11 @@ class Head:
         return self.status in REDIRECTS and "location" in dict(self.headers)
 
 
-def is_failure(status: int) -> bool:
-    return status in _FAILURES or status >= 500
-
-
 def is_renderable(status: int, headers: dict[str, str]) -> bool:
-    """A reply with no type is, until the browser has sniffed it."""
+    """Whether the reply is a page to render. One with no type counts as such until the browser has sniffed it."""
     kind = re.split("[;,]", headers.get("content-type", ""))[0].strip().lower()
     download = headers.get("content-disposition", "").lower().startswith("attachment")
-    return kind in (*HTML_TYPES, "") and not download and status not in _BODILESS and not is_failure(status)
+    return kind in (*HTML_TYPES, "") and not download and status < 500 and status not in (*_BODILESS, *_FAILURES)
 
 
 def absolute(reference: str, base: str) -> str | None:
@@ -53,7 +49,7 @@ def absolute(reference: str, base: str) -> str | None:
 
 
 def kept(headers: Iterable[tuple[str, str]], base: str) -> Headers:
-    """Those that a copy keeps, made safe to send."""
+    """Returns the headers that a copy keeps, made safe to send."""
     found: dict[tuple[str, str], None] = {}
     for written, value in headers:
         name, text = written.strip().lower(), " ".join(value.split())
@@ -66,7 +62,7 @@ def kept(headers: Iterable[tuple[str, str]], base: str) -> Headers:
 
 
 def same_path(one: str, other: str) -> bool:
-    """But for a trailing slash and the spelling of escapes."""
+    """Whether two URLs have the same origin and path, apart from a trailing slash and how escapes are written."""
     first, second = urls.parse(one), urls.parse(other)
     if not first or not second or first.origin != second.origin:
         return False
@@ -74,7 +70,7 @@ def same_path(one: str, other: str) -> bool:
 
 
 def is_tidying(key: str, destination: str) -> bool:
-    """Adding, dropping or reordering parameters is. Giving one another value is a move."""
+    """Whether only parameters were added, dropped or reordered. Giving one another value is a redirect."""
     if not same_path(key, destination):
         return False
     before, after = (set(ada_url.URLSearchParams(ada_url.URL(url).search).items()) for url in (key, destination))
@@ -82,14 +78,14 @@ def is_tidying(key: str, destination: str) -> bool:
 
 
 def refresh_destination(content: str, base: str, key: str) -> str | None:
-    """Where a `Refresh` header or tag leads, if it does so too soon for the page to be read."""
+    """Returns where a `Refresh` header or tag leads, if it does so too soon for the page to be read."""
     found = _REFRESH.match(content)
     destination = absolute(found[2], base) if found and int(found[1]) <= _LONGEST_REFRESH else None
     return destination if destination and urls.parse(destination) and not is_tidying(key, destination) else None
 
 
 def decide(origin: Head, tags: list[tuple[str, str]], left_for: str | None, base: str) -> Head:
-    """`tags` are the page's meta tags, as name and content. Only a 200 leaves the page any say."""
+    """Lets the page's meta `tags`, each a name and its content, override the origin's reply if that is a 200."""
     if origin.status != 200:
         return origin
     codes = [int(text) for name, text in tags if name in _STATUS_TAGS and re.fullmatch(r"\s*[2-5][0-9][0-9]\s*", text)]

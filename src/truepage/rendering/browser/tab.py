@@ -1,4 +1,4 @@
-"""A tab with a browser context and a proxy of its own, which is wiped between pages."""
+"""A `Tab` has a browser context and a proxy of its own, and is wiped between pages."""
 
 import asyncio
 import math
@@ -10,7 +10,7 @@ from truepage.config.values import Device
 from truepage.model.routes import RouteSettings
 from truepage.rendering.browser import emulation, scripts
 from truepage.rendering.browser.chromium import ANSWER_LIMIT, Browser
-from truepage.rendering.browser.devtools import Json, Listener, ProtocolError, Session
+from truepage.rendering.browser.devtools import DevToolsSession, Json, Listener, ProtocolError
 from truepage.rendering.browser.guard import Guard
 from truepage.rendering.browser.proxy import Proxy
 
@@ -22,7 +22,7 @@ _WORKERS = ("worker", "shared_worker", "service_worker")
 
 @dataclass(frozen=True)
 class Setup:
-    """What a tab's connections and caches depend on. A render with another setup needs another tab."""
+    """The settings that a tab's connections and caches depend on. A render with another setup needs another tab."""
 
     guard: Guard
     block: tuple[str, ...]
@@ -36,7 +36,7 @@ class Setup:
 
 
 class Tab:
-    session: Session
+    session: DevToolsSession
     frame: str
 
     def __init__(self, browser: Browser, setup: Setup) -> None:
@@ -44,18 +44,18 @@ class Tab:
         self.setup = setup
         self.proxy = Proxy(setup.guard)
         self.listener: Listener | None = None
-        """The render in progress."""
+        """The listener of the render in progress."""
         self.device: Device = "desktop"
-        self.workers: list[Session] = []
-        """Those that the page has started, running or not."""
+        self.workers: list[DevToolsSession] = []
+        """The workers that the page has started, running or not."""
         self.pages = 0
         self.cached_since = math.inf
         """When its first page began, on the event loop's clock."""
         self.wipeable = True
-        """False once the page may have left state where `wipe` doesn't reach. The whole context then goes."""
+        """This is false once the page may have left state that `wipe` misses. The whole context is then closed."""
         self._context: str | None = None
         self._origin: str | None = None
-        self._sessions: list[Session] = []
+        self._sessions: list[DevToolsSession] = []
         self._committed = asyncio.Event()
 
     async def open(self) -> None:
@@ -64,11 +64,11 @@ class Tab:
             "Target.createBrowserContext", proxyServer=await self.proxy.start(), proxyBypassList="<-loopback>"
         )
         self._context = name = context["browserContextId"]
-        self.browser.contexts[name] = self._hear
+        self.browser.contexts[name] = self._on_event
         root.tell("Browser.setDownloadBehavior", behavior="deny", browserContextId=name)
         self.frame = (await root.call("Target.createTarget", url="about:blank", browserContextId=name))["targetId"]
         attached = await root.call("Target.attachToTarget", targetId=self.frame, flatten=True)
-        page = self.session = root.connection.attach(attached["sessionId"], self._hear)
+        page = self.session = root.connection.attach(attached["sessionId"], self._on_event)
         self._sessions.append(page)
         await asyncio.gather(
             *self._watch(page),
@@ -95,9 +95,9 @@ class Tab:
     async def wipe(self) -> None:
         """Leaves the page first, so that nothing of it is running when its state is cleared."""
         page = self.session
-        if self._committed.is_set():  # Not after a redirect or a download, which can leave only cookies.
+        if self._committed.is_set():  # A redirect or a download commits nothing, and can leave only cookies.
             self._committed.clear()
-            page.tell("Emulation.setScriptExecutionDisabled", value=True)  # So no `unload` handler runs.
+            page.tell("Emulation.setScriptExecutionDisabled", value=True)  # No `unload` handler may run.
             left = await page.call("Runtime.evaluate", expression="__truepage.leave()")
             if not left["result"].get("value"):
                 self.wipeable = False
@@ -129,6 +129,11 @@ class Tab:
             for session in self._sessions:
                 session.end()
 
+    async def isolated_world(self, frame: str | None) -> int:
+        """Returns the id of a new context that shares the frame's DOM but not its JavaScript."""
+        world = await self.session.call("Page.createIsolatedWorld", frameId=frame, worldName="truepage")
+        return int(world["executionContextId"])
+
     @property
     def identity(self) -> Json:
         return emulation.identity(self.device, self.setup.locale, self.browser.version)
@@ -140,7 +145,7 @@ class Tab:
             self.session.call("Emulation.setTouchEmulationEnabled", enabled=self.device == "mobile"),
         ]
 
-    def _watch(self, target: Session) -> list[asyncio.Future[Json]]:
+    def _watch(self, target: DevToolsSession) -> list[asyncio.Future[Json]]:
         return [
             target.call("Fetch.enable", patterns=_EVERY_REQUEST),
             target.call("Network.enable", **_KEPT_REPLIES, maxPostDataSize=4096),
@@ -157,7 +162,7 @@ class Tab:
     def _adopt(self, event: Json) -> None:
         """Watches a new worker or out-of-process frame before its first line runs."""
         kind = event["targetInfo"]["type"]
-        child = self.session.connection.attach(event["sessionId"], self._hear)
+        child = self.session.connection.attach(event["sessionId"], self._on_event)
         self._sessions.append(child)
         self.wipeable = False  # A worker is stopped some time after its page has gone.
         self._watch(child)
@@ -176,7 +181,7 @@ class Tab:
         if frame["url"].startswith("http") and not frame["url"].startswith(f"{self._origin}/"):
             self.wipeable = False
 
-    def _hear(self, session: Session, method: str, event: Json) -> None:
+    def _on_event(self, session: DevToolsSession, method: str, event: Json) -> None:
         match method:
             case "Target.attachedToTarget":
                 self._adopt(event)

@@ -1,4 +1,4 @@
-"""The page's requests: which of them are worth waiting for, and until when. Takes events and the time."""
+"""Tracks a page's requests, and decides from events and the time which are worth waiting for, and until when."""
 
 import re
 from collections import Counter
@@ -23,10 +23,10 @@ class Request:
     """The protocol's resource type."""
     frame: str | None
     essential: bool
-    """Made by the top document or a worker, not by an embedded frame."""
+    """The top document or a worker made it, not an embedded frame."""
     exact: str
     alike: str
-    """Equal for the rounds of a poll, whose cursor or cache-buster differs."""
+    """This is equal for the rounds of a poll, whose cursor or cache-buster differs."""
     began: float
     awaited_until: float | None
     answered: bool = False
@@ -39,7 +39,7 @@ class Traffic:
         self.changes = 0
         """Counts what may give the page more to do."""
         self.cut_short: dict[str, Request] = {}
-        """The first of each series of like requests that was not waited for. It may have been no poll."""
+        """The first of each series of similar requests that was not waited for. It may not have been a poll."""
         self._cancelled: dict[str, Request] = {}
         self._replied: set[str] = set()
         self._expected: dict[str, float] = {}
@@ -105,7 +105,7 @@ class Traffic:
             requests.clear()
 
     def given_up(self) -> list[Request]:
-        """Data requests that met a time-out of the page's own, unless a like one was answered."""
+        """Returns the data requests that the page itself timed out, unless a similar one was answered."""
         return [request for alike, request in self._cancelled.items() if alike not in self._replied]
 
     def unanswered(self) -> list[Request]:

@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 def install(ca: str | None, home: Path) -> bool:
-    """Writes a database of `ca` and the machine's own authorities under `home`. Returns whether it did. Blocks."""
+    """Writes a database of `ca` and the machine's own authorities under `home`, and says whether it did. It blocks."""
     if sys.platform != "linux":
         return False
     if not (certutil := shutil.which("certutil")):
@@ -62,10 +62,8 @@ def _trust_flag(certificate: str) -> str:
 def _added_to_machine() -> set[str]:
     """Leaves out the public roots, for which the browser has a stricter list of its own."""
     paths = ssl.get_default_verify_paths()
-    files = [
-        *([Path(paths.cafile)] if paths.cafile else []),
-        *(Path(paths.capath).glob("*.[0-9]") if paths.capath else []),
-    ]
+    files = [Path(paths.cafile)] if paths.cafile else []
+    files += Path(paths.capath).glob("*.[0-9]") if paths.capath else []
     return _certificates(files) - _certificates(list(_PUBLIC_ROOTS.glob("*.crt")))
 
 

@@ -30,15 +30,15 @@ class NotFoundScreens:
         self._learning: dict[tuple[str, Device], asyncio.Task[None]] = {}
 
     async def ready_for(self, router: Router, job: LeasedJob, reading: Reading) -> bool:
-        """Learns the screen if that is due. False if that takes too long for this page to wait; it goes on."""
+        """Learns the screen if that is due. Returns False if this page can't wait that long; learning goes on."""
         name = job.address.site, job.lease.device
         if name not in self._learning:
             if (known := await self._store.read(partial(_due, job=job, reading=reading))) is None:
                 return True
             if name not in self._learning:
                 self._learning[name] = asyncio.create_task(self._learn(router, job, known))
-        patience = min(_PATIENCE, (job.lease.until - self._store.now()) / 2)
-        done, _ = await asyncio.wait([self._learning[name]], timeout=patience)
+        timeout = min(_PATIENCE, (job.lease.until - self._store.now()) / 2)
+        done, _ = await asyncio.wait([self._learning[name]], timeout=timeout)
         return bool(done)
 
     async def stop(self) -> None:
@@ -49,21 +49,21 @@ class NotFoundScreens:
     async def _learn(self, router: Router, job: LeasedJob, before: LearnedScreen) -> None:
         site, device, now = job.address.site, job.lease.device, self._store.now()
         try:
-            invented = await self._look(router, job, INVENTED_PATH)
-            home = invented and await self._look(router, job, "/")
+            invented = await self._render(router, job, INVENTED_PATH)
+            home = invented and await self._render(router, job, "/")
             learned = None
-            # After a trouble that the home page doesn't have, the screen may be an error's.
-            if invented and home and not _troubles(invented[0]) - _troubles(home[0]):
+            # After a load error that the home page doesn't have, the screen may be an error's.
+            if invented and home and _error_ids(invented[0]) <= _error_ids(home[0]):
                 learned = screen.learn(invented[1], home[1], before, now)
-            # The last screen stays when nothing is learned: a page that still shows it is no page.
+            # The last screen is kept when nothing is learned, since a page that still shows it does not exist.
             with suppress(StoreUnavailable):
                 name, stored = SCREEN.format(site=site, device=device), as_json(learned or replace(before, at=now))
                 await self._store.write(lambda session: session.set_meta(name, stored))
         finally:
             del self._learning[site, device]
 
-    async def _look(self, router: Router, job: LeasedJob, path: str) -> tuple[Snapshot, Content] | None:
-        """None unless it is a page with a 200. A redirect is followed if it only adds a prefix, such as a language."""
+    async def _render(self, router: Router, job: LeasedJob, path: str) -> tuple[Snapshot, Content] | None:
+        """Returns the page if it has a 200. A redirect is followed if it only adds a prefix, such as a language."""
         url = job.address.site + path
         for _ in range(_MOST_REDIRECTS + 1):
             address = router.locate(url)
@@ -80,7 +80,7 @@ class NotFoundScreens:
 
 
 async def _due(session: Session, job: LeasedJob, reading: Reading) -> LearnedScreen | None:
-    """What was last learned, if it should be learned again before this page is judged."""
+    """Returns what was last learned, if it should be learned again before this page is compared with it."""
     site, page = await site_knowledge(session, job), await session.page(job.address)
     previous = page.job(job.lease.device).summary if page.target else None
     content = Content(reading, job.address, site.shared)
@@ -88,5 +88,5 @@ async def _due(session: Session, job: LeasedJob, reading: Reading) -> LearnedScr
     return site.not_found if too_old and not site.health.incident else None
 
 
-def _troubles(page: Snapshot) -> set[int]:
-    return {trouble.id for trouble in page.load_errors}
+def _error_ids(page: Snapshot) -> set[int]:
+    return {error.id for error in page.load_errors}

@@ -1,4 +1,4 @@
-"""The screen that a site shows, with a 200, for a page that doesn't exist."""
+"""Recognises the screen that a site shows, with a 200, for a page that doesn't exist."""
 
 import re
 from collections.abc import Iterable
@@ -24,9 +24,9 @@ class NotFoundScreen(Frozen, frozen=True):
     title: int
     headings: frozenset[int]
     message: frozenset[int]
-    """What it says and the home page doesn't."""
+    """The texts that it has and the home page doesn't."""
     known: frozenset[int]
-    """All that it and the home page say."""
+    """All the texts that it or the home page has."""
     links: int
     named: bool
     """It has a heading that the home page doesn't."""
@@ -38,7 +38,7 @@ class NotFoundScreen(Frozen, frozen=True):
             return False
         if not self.message <= _checksums(page.reading.outline.prose, page):
             return False
-        # What most pages have too is an inner page's sidebar around an empty middle, and no message.
+        # Text that most pages have too is not a message, but an inner page's sidebar around an empty middle.
         if self.message.isdisjoint(_checksums(page.own_prose, page)):
             return False
         # A banner may have changed since the screen was learned.
@@ -47,7 +47,7 @@ class NotFoundScreen(Frozen, frozen=True):
 
 
 class LearnedScreen(Frozen, frozen=True):
-    """What an invented URL of a site showed."""
+    """Records what an invented URL of a site showed."""
 
     at: float = 0
     screen: NotFoundScreen | None = None
@@ -68,7 +68,7 @@ class LearnedScreen(Frozen, frozen=True):
 
 
 def learn(invented: Content, home: Content, before: LearnedScreen, now: float) -> LearnedScreen | None:
-    """None if the invented URL shows the home page, is empty, or shows what an error or a page on its way would."""
+    """Returns None if the invented URL shows the home page, nothing, an error, or a page that is still loading."""
     on_screen, at_home = (_checksums(page.reading.outline.prose, page) for page in (invented, home))
     message = on_screen - _checksums(home.reading.outline.passages, home)
     said = " ".join(text for text in invented.reading.outline.prose if _checksums([text], invented) & message)
@@ -83,13 +83,10 @@ def learn(invented: Content, home: Content, before: LearnedScreen, now: float) -
 
 
 def _checksums(texts: Iterable[str], page: Content) -> frozenset[int]:
-    """Of the words alone, since numbers and ids differ from one visit to the next."""
-    words = ("".join(filter(_has_no_digit, _WORD.findall(without_address(text, page.address)))) for text in texts)
-    return frozenset(map(checksum, filter(None, words)))
-
-
-def _has_no_digit(word: str) -> bool:
-    return not any(map(str.isdigit, word))
+    """Leaves out words with digits, since numbers and ids differ from one visit to the next."""
+    found = (_WORD.findall(without_address(text, page.address)) for text in texts)
+    joined = ("".join(word for word in words if not any(map(str.isdigit, word))) for words in found)
+    return frozenset(map(checksum, filter(None, joined)))
 
 
 def _title(page: Content) -> int:

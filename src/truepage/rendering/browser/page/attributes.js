@@ -1,4 +1,4 @@
-// An element's attributes as the snapshot should have them.
+// Writes an element's attributes as the snapshot should have them.
 
 const URL_ATTRIBUTES = words('action cite data formaction href poster src xlink:href');
 const HANDLER = /^on(?!(e|ce|ly|line)?$|[-_:])/i;
@@ -27,7 +27,7 @@ function resolvingAsBefore(element, name, url) {
   return loaded || (URL.parse(url, document.baseURI)?.href ?? url);
 }
 
-// What a script set as a property, which markup states as an attribute. Null removes it.
+// Returns what a script set as a property, and markup must state as an attribute. A null removes the attribute.
 function liveState(element, name) {
   if (name === 'option') return element.closest('select') ? { selected: isChosen(element) ? '' : null } : null;
   if (name !== 'input') return null;

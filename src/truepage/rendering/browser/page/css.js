@@ -1,4 +1,4 @@
-// Style sheets as text that means the same in the snapshot as they did in the page.
+// Writes style sheets as text that means the same in the snapshot as they did in the page.
 
 const STRING = String.raw`"(?:[^"\\\n]|\\[^])*"|'(?:[^'\\\n]|\\[^])*'`;
 const CSS_URL = new RegExp(
@@ -30,7 +30,7 @@ function readableRules(sheet) {
   }
 }
 
-// The texts that sheets were made from, and the declarations in them by what the CSSOM makes of each.
+// These hold the texts that sheets were made from, and their declarations, keyed by what the CSSOM makes of each.
 const sources = new Set([options.cssom.sources]);
 const authored = new Map();
 
@@ -71,7 +71,7 @@ const touchedSheets = new Map(
   Object.entries(options.cssom.touched).map(([index, added]) => [document.styleSheets[index], added]),
 );
 
-// The text of a <style>, or null if what was written in it still holds.
+// Returns the text of a <style>, or null if what was written in it is still right.
 function changedText(element) {
   const { sheet, textContent: written } = element;
   const isUnwatched = element.ownerDocument !== document && !written.trim();
@@ -81,7 +81,7 @@ function changedText(element) {
   return text === sheetText(parsed(written)) ? null : text;
 }
 
-// Linked sheets as they were written. The renderer supplies them on a second pass.
+// These linked sheets are needed as they were written. The renderer supplies them on a second pass.
 const sheetsWanted = new Set();
 
 function linkedText(sheet) {

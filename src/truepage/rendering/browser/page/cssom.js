@@ -1,4 +1,4 @@
-// Notes which style sheets the page has had its hands on, so that only those are written out from the CSSOM.
+// Notes which style sheets the page's scripts have touched, so that only those are written out from the CSSOM.
 
 const touchedSheets = new SafeMap();
 // The CSSOM can't give back a shorthand that holds var() once one of its parts is overridden.
@@ -22,7 +22,7 @@ function watchStyleSheets() {
   each(['cssRules', 'rules'], name => beforeGet(prototype, name, touch));
 }
 
-// `touched` is by position in document.styleSheets. For a linked sheet, it holds the rules that were added.
+// `touched` is keyed by position in document.styleSheets. For a linked sheet, it holds the rules that were added.
 function cssom() {
   const touched = { __proto__: null };
   if (touchedSheets.size) {

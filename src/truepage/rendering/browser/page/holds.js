@@ -1,4 +1,4 @@
-// What the page is waiting for, each with the time at which we stop waiting too.
+// Tracks what the page is waiting for. Each of these "holds" has a time at which we stop waiting for it.
 
 const TIMER_LIMIT = 2000;
 const REPEAT_LIMIT = 2000;
@@ -34,7 +34,7 @@ function release(key) {
   wake?.();
 }
 
-function heldUntil() {
+function busyUntil() {
   const time = now();
   let latest = 0;
   holds.forEach((until, key) => (until > time ? (latest = max(latest, until)) : holds.delete(key)));
@@ -66,14 +66,14 @@ const queuesEmpty = () =>
   });
 
 async function holdsEnd() {
-  for (let until; (until = heldUntil());) {
+  for (let until; (until = busyUntil());) {
     let timer;
     await new Promise(done => (timer = later((wake = done), until - now() + 1)));
     cancelLater(timer);
   }
 }
 
-// `hasNews`: the network has brought something since the last call.
+// Resolves once the page is idle. `hasNews` says that the network has brought something since the last call.
 async function idle(hasNews, beforeLull) {
   if (hasNews) allowChurnFrom(now());
   for (;;) {
@@ -85,7 +85,7 @@ async function idle(hasNews, beforeLull) {
     if (usesFrames && document) await nextFrame();
     await lull;
     await queuesEmpty();
-    if (wantsFrame || heldUntil()) continue;
+    if (wantsFrame || busyUntil()) continue;
     if (activity === seen) return;
     if (now() > churnEnds) return void (churnsForEver = true);
   }

@@ -5,7 +5,7 @@ const { apply, construct, defineProperty, getOwnPropertyDescriptor, getPrototype
 const { max, min } = Math;
 const { Promise, Proxy, Error, document } = globalThis;
 
-// A frame of the same origin can work on the top document, so the top document's watcher takes it on.
+// A frame of the same origin can change the top document, so the top document's watcher watches it too.
 if (document && window !== top) {
   try {
     top.__truepage.watchFrame(window);

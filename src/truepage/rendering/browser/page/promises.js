@@ -1,4 +1,4 @@
-// Work that the browser does for the page on another thread: reading a body, storage, cryptography, workers.
+// Watches the work that the browser does for the page on other threads: bodies, storage, cryptography and workers.
 
 const BODY_READERS = ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text'];
 const SLOW_METHODS = {
@@ -127,7 +127,7 @@ function watchBodies(prototype) {
   });
 }
 
-// Not if it is an event stream, or one more round of a poll.
+// A body is waited for unless it is an event stream, or one more round of a poll.
 function isBodyAwaited(response) {
   if (includes(header(headersOf(response), 'content-type') ?? '', 'event-stream')) return false;
   const url = urlOf(response);

@@ -15,7 +15,7 @@ const ALLOWED_IN_TABLES = words('script style');
 
 const TOP = { parent: '', inParagraph: false, inLink: false, inButton: false, inForm: false, item: '' };
 
-// What the parser will have open inside this element.
+// Returns what the parser will have open inside this element.
 function inside(open, name) {
   if (SCOPE_BOUNDARIES.has(name)) return { ...TOP, parent: name, inForm: open.inForm };
   const endsItemSearch = (ENDS_PARAGRAPH.has(name) && !LOOKED_THROUGH_BY_ITEMS.has(name)) || name === 'button';
@@ -31,7 +31,7 @@ function inside(open, name) {
 
 const itemKind = name => (name === 'li' ? 'li' : name === 'dd' || name === 'dt' ? 'dd' : '');
 
-// How deep in a table an element is at home, and how deep its children are.
+// Returns how deep in a table an element belongs. `depthWithin` says the same of an element's children.
 function tableDepth(name) {
   if (ROW_GROUPS.has(name) || name === 'caption' || name === 'colgroup' || name === 'col') return 1;
   return name === 'tr' ? 2 : name === 'td' || name === 'th' ? 3 : 0;
@@ -41,7 +41,7 @@ const TABLE_CHAIN = ['table', 'tbody', 'tr', 'td'];
 
 const isTableFrame = open => depthWithin(open.parent) > 0;
 
-// The elements to put around `name`, outermost first. Text has the name ''.
+// Returns the elements to put around `name`, outermost first. Text has the name ''.
 function wrappersFor(open, name) {
   const wanted = tableDepth(name);
   const depth = depthWithin(open.parent);

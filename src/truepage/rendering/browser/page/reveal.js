@@ -1,4 +1,4 @@
-// Brings out what loads on scroll or on intersection.
+// Makes the page load what it loads on scroll or on intersection.
 //
 // Observers are told that their targets are in view, and never that they left, so what they show stays. That needs
 // no scrolling, which costs a frame for each screen and is done only where something listens for it.
@@ -111,7 +111,7 @@ function tell(unseen, isIntersecting) {
     entries[entries.length] = { target, isIntersecting, intersectionRatio: +isIntersecting, time: now(), ...geometry };
     batches.set(observer, entries);
   });
-  // From a timer, so that what a callback throws is the page's own error.
+  // The callback runs from a timer, so that what it throws is the page's own error.
   batches.forEach((entries, observer) =>
     later(() => apply(observations.get(observer).callback, observer, [entries, observer])),
   );
@@ -141,7 +141,7 @@ async function scrollDown(element, target) {
   return true;
 }
 
-// One round. Says whether there was anything new to show the page.
+// Runs one round, and returns whether there was anything new to show the page.
 async function reveal() {
   revealing = true;
   const scrolls = [];

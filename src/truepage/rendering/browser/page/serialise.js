@@ -4,7 +4,7 @@ const HTML = 'http://www.w3.org/1999/xhtml';
 const VOID = words(
   'area base basefont bgsound br col embed frame hr img input keygen link meta param source track wbr',
 );
-// What a person with scripts on never sees.
+// A person with scripts on never sees these.
 const UNSEEN = words('noembed noframes noscript template');
 const HEAD_CONTENT = words('base link meta script style title');
 const HOLDS_HTML = words('annotation-xml desc foreignObject mi mn mo ms mtext title');
@@ -199,7 +199,7 @@ class Writer {
   }
 
   style(style, open) {
-    // With no sheet it is not CSS, or the page's own policy refused it.
+    // A <style> with no sheet is not CSS, or the page's own policy refused it.
     if (marks.get(style)?.has(IN_SHADOW) || style.sheet?.disabled || (!style.sheet && this.page.defaultView)) return '';
     const changed = changedText(style);
     this.wroteRules ||= changed !== null;

@@ -46,7 +46,7 @@ function select(root, selector) {
   }
 }
 
-// `name(argument)rest`, as its argument and the rest.
+// Splits `name(argument)rest` into its argument and the rest.
 function argumentAndRest(text) {
   let depth = 0;
   for (let index = text.indexOf('('); index < text.length; index++) {
@@ -56,7 +56,7 @@ function argumentAndRest(text) {
   return ['', ''];
 }
 
-// Null unless the selector is made of nothing but :host, :host() and :host-context().
+// Returns null unless the selector is made of nothing but :host, :host() and :host-context().
 function hostTest(selector) {
   const tests = [];
   for (let rest = selector; rest;) {
@@ -85,7 +85,7 @@ function partsOf(host, names) {
   return [...own, ...forwarded];
 }
 
-// What a selector finds in a tree, and what must be kept of it to give the same weight and pseudo-element.
+// Returns what a selector finds in a tree, and what must be kept of it to give the same weight and pseudo-element.
 function analyse(selector) {
   const [written, pseudo = '', ...others] = splitOutside(selector, '::');
   const subject = /(^|[\s>+~])$/.test(written) ? `${written}*` : written;
@@ -106,7 +106,7 @@ function analyse(selector) {
   return { tier: isHost ? 'host' : 'own', find, weight: subject, tail: pseudo ? `::${pseudo}${tail}` : '' };
 }
 
-// A sheet's rules, un-nested: one entry for each selector, or for each rule that has none, such as @keyframes.
+// Yields a sheet's rules un-nested: one entry for each selector, or for each rule that has none, such as @keyframes.
 function* flatRules(rules, base, wrap = text => text, parents = null) {
   const resolved = text => (base ? withAbsoluteUrls(text, base) : text);
   for (const rule of rules) {

@@ -1,4 +1,4 @@
-// Timers, animation frames and idle callbacks. A one-shot is waited for, and what repeats only for a while.
+// Watches timers, animation frames and idle callbacks. One that repeats is waited for only for a while.
 //
 // Work repeats when it is asked for again from the same stack or with the same callback. Unlike the nesting of
 // timers, that also tells a poll which goes through promises from a chain of different steps.

@@ -1,4 +1,4 @@
-// Sets the watches, and answers the renderer's questions as `__truepage`.
+// Starts watching the page, and answers the renderer's questions as `__truepage`.
 
 const ENOUGH_TEXT = 200;
 const STATUS_TAG = 'meta:is([name="prerender-status-code" i], [name="render:status_code" i]):not([content="200"])';
@@ -45,10 +45,10 @@ listen(document, 'readystatechange', () => {
   wasParsed = true;
   if (readyState(document) === 'complete') release('load');
 });
-// It would be sent after the page has gone, and its reply could set a cookie for the next.
+// Such a request would be sent after the page has gone, and its reply could set a cookie for the next page.
 delete window.fetchLater;
 
-// What waits for the end of a short animation needn't wait for its duration.
+// Finishes short animations at once, since the page may be waiting for their end.
 function skipAnimations() {
   if (readyState(document) === 'complete') release('load'); // document.open() removes listeners.
   const skip = animation => {
@@ -101,14 +101,14 @@ const looksEmpty = () => !hasMatch('h1') && (!bodyOf(document) || textOf(bodyOf(
 async function quiet(hasNews) {
   wroteToWorker = false;
   await idle(hasNews, skipAnimations);
-  const mayBeHeld = isParsing() || isFlagDown();
+  const mayBeUnready = isParsing() || isFlagDown();
   return {
     __proto__: null,
     url: location.href,
     workers: workersMade,
     wroteToWorker,
-    wantsServiceWorker: postponedRegistrations.size > 0 && (mayBeHeld || looksEmpty()),
-    mayBeHeld,
+    wantsServiceWorker: postponedRegistrations.size > 0 && (mayBeUnready || looksEmpty()),
+    mayBeUnready,
     mayLoadOnScroll: mayLoadOnScroll(),
     unfinishedBodies: unfinishedBodies(),
   };
@@ -119,7 +119,7 @@ function watchFrame(frame) {
   watch(frame);
 }
 
-// Refuses if a write may still be on its way to storage, where it could land after the clearing.
+// Refuses if a write may still be on its way to storage, where it could arrive after the clearing.
 function leave() {
   // A blank page that the page itself goes to keeps its origin, and so can reach its session storage.
   if (!usedBackgroundStorage) location.replace('about:blank');
