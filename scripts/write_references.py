@@ -10,7 +10,7 @@ from truepage.config.section import Section
 from truepage.config.settings import Settings
 from truepage.metrics.instruments import DECLARED
 from truepage.metrics.prometheus import PREFIX
-from truepage.middleware import routing, stranger
+from truepage.middleware import client_address, routing
 from truepage.middleware.crawler_names import CRAWLER_NAMES
 
 ROOT = Path(__file__).parents[1]
@@ -50,8 +50,8 @@ RECIPE_VALUES = {
     "crawlers": routing.CRAWLERS,
     "not-pages": routing.NOT_PAGES,
     "ambiguous-targets": routing.AMBIGUOUS_TARGETS,
-    "local-hops": stranger.LOCAL_HOPS,
-    "stranger": stranger.ADDRESS,
+    "local-hops": client_address.LOCAL_HOPS,
+    "stranger": client_address.ADDRESS,
 }
 
 

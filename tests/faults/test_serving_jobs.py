@@ -72,9 +72,9 @@ async def test_a_serving_process_outlives_bad_orders_and_is_restarted_after_a_fa
         try:
             await processes.listening()
             [process] = processes._running
-            processes.order(NodeState({"sites": 1}, ready=True, writes_are_refused=False))
+            processes.send(NodeState({"sites": 1}, ready=True, writes_are_refused=False))
             await asyncio.to_thread(until, lambda: answers("/readyz", 200), 20)
-            processes.order(NodeState(document | {"sites": [other.url]}, ready=True, writes_are_refused=False))
+            processes.send(NodeState(document | {"sites": [other.url]}, ready=True, writes_are_refused=False))
             await asyncio.to_thread(until, lambda: answers(f"/{other.url}/item", 404), 20)
             assert process.returncode is None
 

@@ -39,7 +39,7 @@ class Sitemaps:
                 await self._follow_the_settings()
                 while len(walks.running) < _AT_ONCE and (url := await self._store.write(sitemap_storage.take_due)):
                     # The lease, not the key, prevents a second walk. A walk that fails is taken again when it runs out.
-                    walks.start(object(), partial(self.walk, url))
+                    walks.start(object(), partial(self.walk, url), sitemap=url)
                 if not walks.running:
                     return
                 await asyncio.wait(walks.running.values(), timeout=_POLL, return_when=asyncio.FIRST_COMPLETED)
