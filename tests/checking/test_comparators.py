@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from truepage.checking.rules.comparators import compare, shows_change
 from truepage.extract.record import Offer, Product, Rating, Record
-from truepage.model.rules import Field
+from truepage.model.routes import Field
 
 AGREE, DISAGREE, NO_CLAIM = True, False, None
 KEY = "https://shop.test/p/1/kettle"

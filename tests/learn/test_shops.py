@@ -13,7 +13,7 @@ from support.storefronts import KEY, GraphQl, MembersOnly, Query, Rest, Scarce, 
 from truepage.checking.rules.probe import values_in_reply
 from truepage.config.reading import Source
 from truepage.config.rules import RuleSettings
-from truepage.model.rules import compile_rule
+from truepage.model.routes import compile_rule
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,7 @@ from truepage.config.values import Device
 from truepage.db.session import Session
 from truepage.extract.record import Record, unpack
 from truepage.model.page import Page
-from truepage.model.routes import Address, Router
-from truepage.model.rules import Field
+from truepage.model.routes import Address, Field, Router
 
 
 async def comparison(session: Session, router: Router, address: Address, page: Page) -> Json | None:

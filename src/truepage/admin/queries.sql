@@ -39,9 +39,6 @@ SELECT (SELECT min(rank) FROM targets WHERE rank > 0),
 -- name: passes_since
 SELECT state FROM passes WHERE ended_at IS NULL OR ended_at >= :since ORDER BY id DESC;
 
--- name: body
-SELECT data FROM bodies WHERE hash = :hash;
-
 -- name: latest_detections
 SELECT url_id, at FROM detections WHERE at >= :since ORDER BY at DESC LIMIT :limit;
 

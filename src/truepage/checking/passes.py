@@ -26,8 +26,7 @@ from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session, as_json, id_list
 from truepage.db.store import Store
-from truepage.model.routes import Address, CurrentRouter, Router
-from truepage.model.rules import Rule
+from truepage.model.routes import Address, CurrentRouter, Router, Rule
 from truepage.model.structs import replace
 
 log = structlog.get_logger()

@@ -17,8 +17,7 @@ from truepage.metrics.declared import PROBES, RENDERS_SAVED
 from truepage.model.events import ServedWrong
 from truepage.model.freshness import invalidation_times
 from truepage.model.page import Page
-from truepage.model.routes import Router
-from truepage.model.rules import Rule
+from truepage.model.routes import Router, Rule
 
 Asker = Literal["sweep", "canary", "check", "render-check"]
 Decided = list[tuple[ProbeResult, Decision]]

@@ -20,8 +20,7 @@ from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session, as_json
 from truepage.db.store import Store
 from truepage.model.page import Page
-from truepage.model.routes import Address, Router
-from truepage.model.rules import Rule
+from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import Frozen, replace
 
 MOST_PENDING = 1000

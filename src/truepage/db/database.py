@@ -21,7 +21,7 @@ class StoreFull(StoreUnavailable):
 
 
 class DiskFull(StoreUnavailable):
-    pass
+    """The database has refused a write for want of room."""
 
 
 class Space(NamedTuple):

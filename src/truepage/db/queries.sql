@@ -6,9 +6,6 @@ SELECT value FROM meta WHERE name = :name;
 -- name: metas
 SELECT name, value FROM meta WHERE name IN (SELECT names.value ->> 0 FROM json_each(:names) AS names);
 
--- name: clock
-SELECT name, value FROM meta WHERE name IN (:seen, :step);
-
 -- name: set_meta
 INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = excluded.value;
 
@@ -202,3 +199,6 @@ FROM json_each(:asked) AS asked
 CROSS JOIN bodies b -- sqlite
 CROSS JOIN LATERAL (SELECT * FROM bodies WHERE hash = asked.key OFFSET 0) b -- postgres
 WHERE b.hash = asked.key;
+
+-- name: leased_ids
+SELECT id FROM targets WHERE leased_until IS NOT NULL;

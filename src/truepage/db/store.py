@@ -14,13 +14,14 @@ from truepage.db import disk_space
 from truepage.db.database import Clock, Connection, Database, DiskFull, StoreUnavailable, T
 from truepage.db.lookups import Lookups
 from truepage.db.queries import migrate as run_migrations
-from truepage.db.session import BATCH, Session, as_json
+from truepage.db.session import BATCH, Session, as_json, id_list
 from truepage.model.page import Page
 
 log = structlog.get_logger()
 CLOCK_SEEN = "clock seen"
 """Each heartbeat leaves the time under this name, so that a step back is also noticed across a restart."""
 _CLOCK_STEP = "clock step"
+_CLOCK_NAMES = id_list([CLOCK_SEEN, _CLOCK_STEP])
 _CATCHING_UP = 0.9
 _JITTER = 0.5
 """Two readings of PostgreSQL's clock can be this far out of order with no step between them."""
@@ -211,7 +212,7 @@ class _SteadyClock:
 
     async def correct(self, sql: Connection, *, writing: bool) -> None:
         """Sets a transaction's time."""
-        stored = {row[0]: row[1] for row in await sql.rows("clock", seen=CLOCK_SEEN, step=_CLOCK_STEP)}
+        stored = {row[0]: row[1] for row in await sql.rows("metas", names=_CLOCK_NAMES)}
         step = msgspec.json.decode(stored[_CLOCK_STEP], type=_Step) if _CLOCK_STEP in stored else _Step()
         floor = max(self._latest, float(stored.get(CLOCK_SEEN, 0)))
         # The transaction's own reading may be old by now, so only a new one can show a step.

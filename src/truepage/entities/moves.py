@@ -6,7 +6,7 @@ from truepage.config.entities import Adopt
 from truepage.config.values import Device
 from truepage.entities.canonicals import Entity
 from truepage.model import schedule, urls
-from truepage.model.page import CANONICAL_SKIPS, Page, Target
+from truepage.model.page import CANONICAL_SKIPS, Page
 from truepage.model.routes import Address
 from truepage.model.structs import replace
 
@@ -35,17 +35,14 @@ def action_for(page: Page) -> Literal["render", "withhold"]:
     return "withhold" if page.target and page.target.suppressed and not page.target.lease else "render"
 
 
-def _only_named_another(target: Target) -> bool:
-    """To have named another canonical says nothing against a URL once it is the canonical itself."""
-    return all(job.skip and job.skip.reason in CANONICAL_SKIPS for job in target.jobs.values())
-
-
 def why_not_adopted(
     page: Page, canonical: Address, entity_id: str, entity: Entity, now: float, adopt: Adopt, *, dry_run: bool
 ) -> Literal["exists", "suppressed", "recent", "refused"] | None:
     if page.target and page.target.is_active:
         return "exists"
-    if page.target and page.target.suppressed and not _only_named_another(page.target):
+    # To have named another canonical says nothing against a URL once it is the canonical itself.
+    skips = [job.skip.reason for job in page.target.jobs.values() if job.skip] if page.target else []
+    if page.target and page.target.suppressed and not set(skips) <= set(CANONICAL_SKIPS):
         return "suppressed"
     # Without the dry run, the first adoption would have made every later report say `exists`.
     rehearsed = entity.rehearsed_at >= entity.first_read_at or now - entity.rehearsed_at < adopt.retry_after

@@ -8,9 +8,7 @@ from truepage.extract.families import families, walk
 from truepage.extract.items import Budget, BudgetExceeded, collapse
 from truepage.extract.main_product import PageHints
 from truepage.extract.record import Outline, Product, Reading, Record, whole
-from truepage.extract.robots import says_noindex as header_says_noindex
-
-__all__ = ["Reading", "header_says_noindex", "read_page"]
+from truepage.extract.robots import says_noindex
 
 _MAX_HEADINGS = 20
 _UNSEEN = ":is(script, style, template, noscript, noembed, noframes, iframe, title)"
@@ -52,7 +50,7 @@ def read_page(html: str | bytes, url: str | None, *, charset: str | None = None)
     )
     passages = _passages_without(tree, _AROUND_THE_CONTENT)
     outline = Outline(tuple(headings), passages, () if main_product else _passages_without(tree, "a"))
-    return Reading(record, header_says_noindex(tags.get("robots", ())), text_length, outline)
+    return Reading(record, says_noindex(tags.get("robots", ())), text_length, outline)
 
 
 def _passages_without(tree: LexborHTMLParser, selector: str) -> tuple[str, ...]:

@@ -85,8 +85,8 @@ async def begin(session: Session, query: str) -> Clear | None:
     if await session.locked_meta(_NAME):
         return None
     # A render under way could be stored behind the walk.
-    pattern, leased = UrlPattern(query), await session.fetch(tuple[str, str], "leased_keys")
-    await clear_pages(session, [url_id for url_id, key in leased if pattern.matches(key)])
+    pattern = UrlPattern(query)
+    await clear_pages(session, [page.id for page in await session.selected("leased_ids") if pattern.matches(page.key)])
     clear = Clear(query, session.now, until=session.now + _LEASE)
     await session.set_meta(_NAME, as_json(clear))
     return clear

@@ -11,8 +11,7 @@ from truepage.checking.rules.probe import HttpProber, call_for
 from truepage.config import rules as declared
 from truepage.config.paths import Path
 from truepage.learn.secrets import Secrets
-from truepage.model.routes import Address, Router
-from truepage.model.rules import Rule, compile_rule
+from truepage.model.routes import Address, Router, Rule, compile_rule
 from truepage.origin.client import OriginClient
 
 WHOLE = Path("whole", ())

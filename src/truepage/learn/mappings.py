@@ -8,7 +8,7 @@ from truepage.learn import names, stock
 from truepage.learn.offers import offer_slots
 from truepage.learn.replies import Replies, Slot, distinct
 from truepage.learn.shown import shown_slots
-from truepage.model.rules import Field
+from truepage.model.routes import Field
 
 _MAY_BE_SHARED = ("breadcrumbs", "product.brand", "product.rating.value", "product.rating.count")
 """Any other fact that is the same on every page describes the site, not a product."""

@@ -11,7 +11,7 @@ from truepage.config.rules import Column, PriceUnit
 from truepage.extract.record import Offer
 from truepage.learn import names
 from truepage.learn.replies import Replies, Slot, distinct, last_name, leaves
-from truepage.model.rules import Field, stock_word
+from truepage.model.routes import Field, stock_word
 
 FACT = "product.offers"
 _BEYOND_CHANCE = 3

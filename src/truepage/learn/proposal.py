@@ -15,7 +15,7 @@ from truepage.learn.samples import SamplePage
 from truepage.learn.sitemap import Listing, coverage_remarks
 from truepage.learn.trials import MADE_UP, Trial, call_settings
 from truepage.learn.writing import Commented
-from truepage.model.rules import Field
+from truepage.model.routes import Field
 
 _SLOT_NAMES = {
     "metaDescription": "description",

@@ -12,7 +12,7 @@ from truepage.checking.rules.probe import value_at
 from truepage.config.paths import parse_path
 from truepage.learn import names
 from truepage.learn.samples import SamplePage
-from truepage.model.rules import Field
+from truepage.model.routes import Field
 
 _USABLE_KEY = re.compile(r"[^.\[\]{},\s](?:[^.\[\]{},]{0,80}[^.\[\]{},\s])?")
 _DEEPEST = 12

@@ -88,7 +88,7 @@ def apply(page: Page, finding: Finding, now: float) -> Applied:
             return _confirm(page, finding, devices)
         case Suspect():
             page = schedule.enqueue(page, now, finding.urgency, devices) if page.target else page
-            return page, [event_for(finding.reason, finding)] if finding.reason else []
+            return page, [_event(finding.reason, finding)] if finding.reason else []
         case Wrong():
             return _withdraw(page, finding, devices, now)
         case Retracted():
@@ -100,7 +100,7 @@ def apply(page: Page, finding: Finding, now: float) -> Applied:
     assert_never(finding)
 
 
-def event_for(kind: Literal["gone", "revalidate", "trigger", "unproven", "verified"], finding: Finding) -> Checked:
+def _event(kind: Literal["gone", "revalidate", "trigger", "unproven", "verified"], finding: Finding) -> Checked:
     devices = finding.devices if kind == "trigger" else None
     return Checked(kind, finding.source, devices, finding.difference.changed, finding.difference.differing)
 
@@ -115,7 +115,7 @@ def _confirm(page: Page, finding: Confirmed, devices: list[Device]) -> Applied:
             lifted |= max(copy.read_at, verified_at) <= finding.invalidated_at < at
         trust = Trust(confirmed_at=at, verified_at=at if finding.verifies else verified_at)
         page = page.with_copy(device, replace(copy, trust=trust))
-    return page, [event_for("verified", finding)] if lifted else []
+    return page, [_event("verified", finding)] if lifted else []
 
 
 def _withdraw(page: Page, finding: Wrong, devices: list[Device], now: float) -> Applied:
@@ -141,7 +141,7 @@ def _withdraw(page: Page, finding: Wrong, devices: list[Device], now: float) -> 
                 # An earlier request for a render is dated after this one, so that it stands if this one is retracted.
                 page = page.with_job(device, enqueued_at=math.nextafter(page.job(device).enqueued_at, math.inf))
         withdrawn |= page is not before
-    return page, [*events, event_for("trigger", finding)] if withdrawn else events
+    return page, [*events, _event("trigger", finding)] if withdrawn else events
 
 
 def _retract(page: Page, finding: Retracted, devices: list[Device]) -> Applied:

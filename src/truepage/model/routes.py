@@ -7,8 +7,12 @@ from typing import Literal
 
 import msgspec
 
+from truepage.config import rules as declared
 from truepage.config.settings import DEFAULT_ROUTE, Route, Settings
-from truepage.model import rules, urls
+from truepage.model import urls
+
+CLAIM = "claim"
+_NO_PART_OF_A_WORD = re.compile(r"^(?:https?://(?:www\.)?schema\.org/|schema:)|[\s_-]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,34 @@ class RouteSettings:
             return None
         parts = [self.label, *found.groups("")] if found.re.groups else [found[0]]
         return urls.digest(urls.document("\n".join([site, *parts])))
+
+
+class Field(msgspec.Struct, frozen=True):
+    """A slot, and the fact that it is compared with."""
+
+    label: str
+    slot: str
+    path: str
+    fact: str
+    compare: declared.Comparator | Literal["inStock", "same"]
+    tolerance: float = 0
+    name_key: str = "name"
+    columns: tuple[declared.Column | None, ...] = ()
+    stock_words: dict[str, bool] = {}
+    price_unit: declared.PriceUnit = "major"
+    id: str = ""
+    """This changes when the mapping is edited, and not when slots are only reordered."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    written: declared.RuleSettings
+    label: str
+    slots: dict[str, str]
+    ignored: frozenset[str]
+    fields: tuple[Field, ...]
+    headers: dict[str, str]
+    fingerprint: str
 
 
 class Address(msgspec.Struct, frozen=True, gc=False):
@@ -74,7 +106,7 @@ class Router:
             for site in settings.sites
         }
         self.rules = (
-            [rules.compile_rule(rule) for rule in settings.change_probe.rules] if settings.change_probe.enabled else []
+            [compile_rule(rule) for rule in settings.change_probe.rules] if settings.change_probe.enabled else []
         )
         self.endpoints = {
             self.endpoint_of(rule, site): rule
@@ -97,13 +129,13 @@ class Router:
                 return Address(key, urls.digest(key), url.origin, url.path, route)
         return "ignored-domain"
 
-    def rule_for(self, address: Address) -> rules.Rule | None:
+    def rule_for(self, address: Address) -> Rule | None:
         for rule in self.rules:
             if rule.written.site in (None, address.site) and rule.written.path_pattern.search(address.path):
                 return rule
         return None
 
-    def endpoint_of(self, rule: rules.Rule, site: str) -> str:
+    def endpoint_of(self, rule: Rule, site: str) -> str:
         """Names what a rule calls for the site's pages. Each endpoint has its own back-off and its own batches."""
         return rule.label if rule.written.request else f"{rule.label} {site}"
 
@@ -118,6 +150,10 @@ class Router:
         return (
             address if isinstance(address, Address) and address.key == key and not address.route.passthrough else None
         )
+
+
+CurrentRouter = Callable[[], Router]
+"""Returns the router now in force, which a reload replaces."""
 
 
 def _route_settings(route: Route, settings: Settings) -> RouteSettings:
@@ -138,5 +174,61 @@ def _route_settings(route: Route, settings: Settings) -> RouteSettings:
     )
 
 
-CurrentRouter = Callable[[], Router]
-"""Returns the router now in force, which a reload replaces."""
+def stock_word(word: str) -> str:
+    """`https://schema.org/InStock` and `in_stock` are one word."""
+    return _NO_PART_OF_A_WORD.sub("", word.strip().lower())
+
+
+def compile_rule(rule: declared.RuleSettings) -> Rule:
+    headers = {name: value.get_secret_value() for name, value in (rule.request.headers if rule.request else {}).items()}
+    signals = [(signal.status, signal.contains, signal.signal) for signal in rule.status_signals]
+    checked = rule.page_check.enabled
+    return Rule(
+        rule,
+        rule.label,
+        rule.slots,
+        frozenset(rule.page_check.ignore_changes if checked else ()),
+        tuple({field.id: field for field in map(_identified, _fields(rule))}.values()) if checked else (),
+        headers,
+        repr((rule.source, sorted((name.lower(), value) for name, value in headers.items()), signals)),
+    )
+
+
+def _fields(rule: declared.RuleSettings) -> list[Field]:
+    if rule.source == "document":
+        # Compared, an ignored fact would disagree whenever it changed.
+        watched = [fact for fact in rule.slots if fact not in rule.page_check.ignore_changes]
+        return [Field(f"{fact}:{fact}", fact, fact, fact, "same") for fact in watched]
+    words = {stock_word(word): False for word in rule.unavailable_values}
+    words |= {stock_word(word): True for word in rule.available_values}
+    check, paths = rule.page_check, rule.slots
+    fields = [
+        Field(
+            f"{entry.slot}:{entry.fact}",
+            entry.slot,
+            paths[entry.slot],
+            entry.fact,
+            entry.compare,
+            entry.tolerance,
+            entry.name_key,
+            entry.columns,
+            words if entry.compare == "skus" else {},
+            check.price_unit if entry.compares_prices else "major",
+        )
+        for entry in check.fields
+        if rule.fault_of(entry) is None
+    ]
+    if (slot := check.price_from) is not None:
+        fields.append(Field(CLAIM, slot, paths[slot], "product.offers", "priceSet", price_unit=check.price_unit))
+    if (slot := check.available_from) is not None:
+        fields.append(Field(CLAIM, slot, paths[slot], "product.offers", "inStock", stock_words=words))
+    return fields
+
+
+def _identified(field: Field) -> Field:
+    """Stores hold these ids, so the list is fixed, and a newer option joins it only when it is set."""
+    options = (field.tolerance, field.name_key, field.columns, field.stock_words)
+    mapping = [field.label == CLAIM, field.path, field.fact, field.compare, *options, ""]
+    if field.price_unit != "major":
+        mapping.append(field.price_unit)
+    return msgspec.structs.replace(field, id=urls.digest(msgspec.json.encode(mapping, order="sorted"))[:8])

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from truepage.config.settings import Settings
 from truepage.config.values import Device, spell_duration
 from truepage.extract.content import Content, alike
-from truepage.extract.reader import header_says_noindex
 from truepage.extract.record import Reading
+from truepage.extract.robots import says_noindex
 from truepage.model import schedule, urls
 from truepage.model.page import ContentSummary, Copy, Page, PendingLoss, RenderJob, RenderLease, Skip, Urgency
 from truepage.model.routes import Address, Router
@@ -183,7 +183,7 @@ def _drew_nothing(snapshot: Snapshot, content: Content, known: Background, error
 
 def _reason_to_skip(snapshot: Snapshot, content: Content, router: Router, known: Background) -> Skip | None:
     robots = [value for name, value in snapshot.headers if name == "x-robots-tag"]
-    if content.reading.noindex or header_says_noindex(robots):
+    if content.reading.noindex or says_noindex(robots):
         return Skip("noindex")
     canonical, key = router.canonical_key(content.reading.record.canonical), content.address.key
     if canonical and canonical != key and not known.listed:

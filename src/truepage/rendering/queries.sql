@@ -26,6 +26,3 @@ SELECT name, bucket FROM totals WHERE name > 'lane ' AND name < 'lane!';
 
 -- name: next_rank
 SELECT min(rank) FROM targets WHERE rank > :now;
-
--- name: leased_ids
-SELECT id FROM targets WHERE leased_until IS NOT NULL;

@@ -23,21 +23,12 @@ from truepage.model.page import CANONICAL_SKIPS, ROW_BYTES, Claims, Copy, Page, 
 from truepage.model.routes import Address, Router
 from truepage.model.schedule import LeasedJob
 from truepage.model.structs import Frozen, replace
+from truepage.rendering import outcome as outcomes
 from truepage.rendering import queue
 from truepage.rendering.incidents import storage as incidents
 from truepage.rendering.incidents.detection import Ruling, SiteHealth, set_aside, symptom_of
 from truepage.rendering.not_found.screen import LearnedScreen
-from truepage.rendering.outcome import (
-    Assessment,
-    Failure,
-    Keep,
-    Outcome,
-    apply_render,
-    assess,
-    background_of,
-    confirm_loss,
-    outcome_name,
-)
+from truepage.rendering.outcome import Assessment, Failure, Keep, Outcome
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 from truepage.retention import discovery
 
@@ -117,12 +108,12 @@ async def store_render(
     page = await session.page(address)
     await _give_way(session, router, job, snapshot, site.throttled)
     canonical = await _canonical_page(session, router, page, prepared.reading)
-    known = background_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
+    known = outcomes.background_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
         canonical_is_active=bool(canonical and canonical.target and canonical.target.is_active),
         shared=site.shared,
         not_found=site.not_found,
     )
-    assessment = assess(snapshot, prepared.reading, address, router, known)
+    assessment = outcomes.assess(snapshot, prepared.reading, address, router, known)
     kept = isinstance(assessment.outcome, Keep)
     comparison = await render_check.against_baseline(session, router, address, page, copy) if kept else None
 
@@ -153,7 +144,7 @@ async def store_render(
 
     if (copy := _servable(copy, snapshot, outcome)) and copy.body:
         session.offer_body(copy.body, prepared.gzipped)
-    after = apply_render(page, lease, outcome, copy, session.now, router, address)
+    after = outcomes.apply_render(page, lease, outcome, copy, session.now, router, address)
     if isinstance(outcome, Keep):
         after = render_check.with_new_copy(after, job, comparison, router, session.now)
         if site.layout.wants_a_sample(session.now) and not assessment.content.reads_like_an_error:
@@ -212,7 +203,7 @@ def _believed(
         outcome = replace(outcome, doubtful=True) if isinstance(outcome, Keep) else outcome
         assessment = assessment._replace(outcome=outcome, loss="its text, for a screen that another page shows too")
     wait = min(router.settings.render.retry_after, job.address.route.interval)
-    outcome = confirm_loss(assessment, page.job(job.lease.device), job.lease, now, wait)
+    outcome = outcomes.confirm_loss(assessment, page.job(job.lease.device), job.lease, now, wait)
     if incident and assessment.loss and not isinstance(outcome, Failure):
         return replace(set_aside(incident, job.address.site), retry_at=None)
     return outcome
@@ -236,7 +227,7 @@ async def _add_layout_sample(session: Session, job: LeasedJob, sample: frozenset
 
 
 def _event(job: LeasedJob, prepared: Prepared, outcome: Outcome, before: Page, after: Page) -> Rendered:
-    name, (old, new) = outcome_name(outcome), (page.rendered(job.lease.device) for page in (before, after))
+    name, (old, new) = outcomes.outcome_name(outcome), (page.rendered(job.lease.device) for page in (before, after))
     return Rendered(
         "render",
         device=job.lease.device,

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from truepage.checking.rules.observation import Observation
 from truepage.checking.rules.probe import Call, Prober
-from truepage.model.routes import Address, Router
-from truepage.model.rules import Rule
+from truepage.model.routes import Address, Router, Rule
 
 _ENOUGH_FILES = 65536
 

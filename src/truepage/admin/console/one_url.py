@@ -48,7 +48,7 @@ async def _stored_html(node: ThisNode, url: str, device: Device) -> bytes | None
 
     async def read(session: Session) -> bytes | None:
         copy = None if isinstance(address, str) else (await session.page(address)).copies.get(device)
-        found = await session.column(bytes, "body", hash=copy.body) if copy and copy.body else ()
+        found = [body for _, body in await session.look_up("bodies", copy.body)] if copy and copy.body else ()
         return bytes(igzip.decompress(found[0])) if found else None
 
     return await node.store.read(read)

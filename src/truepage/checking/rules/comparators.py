@@ -20,7 +20,7 @@ from truepage.extract import prices
 from truepage.extract.record import Offer, Record, unpack
 from truepage.model import urls
 from truepage.model.page import Copy
-from truepage.model.rules import CLAIM, Field, Rule, stock_word
+from truepage.model.routes import CLAIM, Field, Rule, stock_word
 
 NULL = "null"
 encode_sorted = msgspec.json.Encoder(order="sorted").encode

@@ -22,7 +22,7 @@ from truepage.model import findings, schedule, urls
 from truepage.model.events import Checked, Difference, Event
 from truepage.model.findings import Applied, Confirmed, Finding, Suspect, Wrong
 from truepage.model.page import Baseline, CallFailure, CheckStatus, Copy, Dispute, Page, Urgency
-from truepage.model.rules import Field, Rule
+from truepage.model.routes import Field, Rule
 from truepage.model.structs import replace
 
 ProbeOutcome = Literal["seeded", "rebaselined", "unchanged", "changed", "failed"]

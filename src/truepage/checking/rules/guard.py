@@ -10,8 +10,7 @@ from msgspec import structs
 from truepage.config.probe import MappingGuard
 from truepage.db.session import Session
 from truepage.model.findings import Retracted
-from truepage.model.routes import Router
-from truepage.model.rules import CLAIM, Field
+from truepage.model.routes import CLAIM, Field, Router
 from truepage.model.structs import Frozen
 
 log = structlog.get_logger()

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from truepage.model.routes import Address
-from truepage.model.rules import Rule
+from truepage.model.routes import Address, Rule
 from truepage.model.structs import Frozen
 
 

@@ -36,6 +36,7 @@ class ChromiumRenderer:
         self._launch: asyncio.Task[Pool | UserError] | None = None
         self._background: list[asyncio.Task[None]] = []
         self._ca: str | None = None
+        self._launch_ca: str | None = None
         self.healthy = False
         """This is false while no browser can be launched. Launching is tried again every few seconds."""
 
@@ -126,21 +127,23 @@ class ChromiumRenderer:
         if self._pool and self._pool.browser.alive and self._pool.browser.ca == self._ca:
             return self._pool
         if not self._launch or self._launch.done():
-            self._launch = asyncio.create_task(self._replace_browser())
+            self._launch, self._launch_ca = asyncio.create_task(self._replace_browser(self._ca)), self._ca
         # All who need a browser share the launch, so no one's deadline may cancel it.
-        launch = self._launch
+        launch, ca = self._launch, self._launch_ca
         await asyncio.wait([launch])
+        if ca != self._ca and not launch.cancelled():
+            return await self._running()
         launched = UserError("The renderer is not running.") if launch.cancelled() else launch.result()
         if isinstance(launched, UserError):
             raise launched
-        return launched if launched.browser.ca == self._ca else await self._running()
+        return launched
 
-    async def _replace_browser(self) -> Pool | UserError:
+    async def _replace_browser(self, ca: str | None) -> Pool | UserError:
         if self._pool and not self._pool.browser.alive:
             log.warning("the browser died; starting another")
         self._retire()
         try:
-            self._pool = Pool(await Browser.launch(self._configured, self._ca))
+            self._pool = Pool(await Browser.launch(self._configured, ca))
         except UserError as error:
             if self.healthy:
                 log.error("no browser", why=str(error))
