@@ -2,6 +2,7 @@
 
 import pytest
 
+from truepage.model import urls
 from truepage.origin.client import retry_after
 from truepage.rendering.browser import blocking, status
 from truepage.rendering.browser.capacity import concurrency_within, default_concurrency
@@ -50,7 +51,7 @@ def test_analytics(url, expected):
     [("chat", True), ("a.example/*.js", True), ("*.js*chat", False), ("a?example", False), ("", False)],
 )
 def test_block_patterns(pattern, expected):
-    assert blocking.matches([pattern], "https://a.example/chat/widget.js?v=1") == expected
+    assert urls.matches_any([pattern], "https://a.example/chat/widget.js?v=1") == expected
 
 
 @pytest.mark.parametrize(

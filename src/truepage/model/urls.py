@@ -1,9 +1,11 @@
 """Normalises URLs, so that each page has one key however its URL was written."""
 
+import fnmatch
+import glob
 import hashlib
 import re
 import string
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from urllib.parse import quote_from_bytes, unquote_plus, unquote_to_bytes
 
@@ -121,3 +123,14 @@ def document_id(key: str) -> str:
 def digest(content: str | bytes) -> str:
     """Returns the id of a key or a body. Keys can be longer than PostgreSQL will index."""
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]
+
+
+@lru_cache(1024)
+def wildcard(*pieces: str) -> re.Pattern[str]:
+    """Matches these pieces with any text between them. What fnmatch writes doesn't backtrack, however many they are."""
+    return re.compile(fnmatch.translate("*".join(map(glob.escape, pieces))))
+
+
+def matches_any(patterns: Iterable[str], url: str) -> bool:
+    """Whether one of the patterns is found anywhere in the URL. In a pattern, `*` stands for any text."""
+    return any(wildcard("", *pattern.split("*"), "").match(url) for pattern in patterns if pattern)

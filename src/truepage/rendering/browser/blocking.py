@@ -1,7 +1,6 @@
 """Lists the requests that are blocked because they can't change the page's HTML."""
 
 import re
-from collections.abc import Iterable
 
 _ANALYTICS_HOSTS = (
     "2o7.net",
@@ -73,20 +72,6 @@ _CAUSED_BY_BLOCKING = re.compile(
 
 def is_analytics(url: str) -> bool:
     return bool(_ANALYTICS.match(url))
-
-
-def matches(patterns: Iterable[str], url: str) -> bool:
-    """Whether a `render.block` pattern is found in the URL. A regular expression could backtrack, so none is used."""
-
-    def found(pattern: str) -> bool:
-        position = 0
-        for piece in pattern.split("*"):
-            if (position := url.find(piece, position)) < 0:
-                return False
-            position += len(piece)
-        return True
-
-    return any(found(pattern) for pattern in patterns if pattern)
 
 
 def follows_from_blocking(exception: str) -> bool:

@@ -86,7 +86,7 @@ class Interceptor:
     def _why_blocked(self, url: str) -> str | None:
         if not url.startswith(("http://", "https://")):
             return "not an http(s) URL"
-        if blocking.matches(self._settings.render.block, url):
+        if urls.matches_any(self._settings.render.block, url):
             return "matches render.block"
         if blocking.is_analytics(url) and not url.startswith(tuple(f"{site}/" for site in self._settings.sites)):
             return ANALYTICS
