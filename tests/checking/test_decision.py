@@ -381,3 +381,17 @@ async def test_a_document_rule_can_ignore_a_fact(watched, ignored, triggered):
         values = values_in_record(owner, read_page(product.document(), address.key).record)
         decision = await rig.judge(ProbeResult(address, owner, Observation(rig.clock.now, rig.clock.now, "", values)))
     assert decision.triggered == triggered
+
+
+async def test_one_change_is_one_line_of_the_timeline_although_the_devices_differ(watched):
+    rig = await watched(devices=["desktop", "mobile"])
+    page = await rig.page(PATH)
+    await rig.write(lambda session: drop_mobile(session, page.id))
+    rig.products[1].price = 12
+    decision = await rig.check()
+    assert [event.devices for event in decision.events if event.kind == "trigger"] == [["desktop", "mobile"]]
+
+
+async def drop_mobile(session, url_id):
+    [page] = await session.existing([url_id])
+    session.put(page.with_copy("mobile", None))

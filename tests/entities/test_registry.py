@@ -4,12 +4,13 @@ import textwrap
 
 import pytest
 from support.rig import DAY, GONE, HOUR, NOINDEX, SITE, canonical, router_for
-from support.shop import FIELDS, WRONG_FIELD, armed, rule
+from support.shop import FIELDS, WRONG_FIELD, Product, armed, rule
 
 from truepage.entities import moves
 from truepage.entities import storage as entity_storage
 from truepage.metrics.declared import ENTITY_CANONICALS
 from truepage.retention.collector import Collector
+from truepage.serving.origin_cache import storage as origin_cache
 
 OLD, NEW = "/p/1/kettle", "/p/1/urn"
 
@@ -245,3 +246,19 @@ async def test_stored_targets_gain_their_entity_and_unused_entities_go(watched):
     await Collector(rig.store, lambda: rig.router).refit()
     ids = [rig.address(path).entity for path in (OLD, "/p/2/a")]
     assert list(await rig.write(entity_storage.entities, ids)) == ids[:1]
+
+
+@pytest.mark.parametrize("status", [200, 404])
+async def test_a_move_voids_the_render_under_way_although_a_later_reply_was_kept(watched, status):
+    rig = await watched(0, **armed({"rawCache": True, "negativeCache": True}))
+    product = rig.products[1] = Product(1)
+    await rig.revalidate(OLD)
+    await rig.report(OLD, OLD, "probe")
+    job, snapshot = await rig.begin_render()
+    rig.tick()
+    product.slug, asked_at = "urn", rig.clock.now
+    rig.tick()
+    kept = origin_cache.prepare(rig.router, job.address, status, "", product.document().encode(), None, rig.clock.now)
+    await rig.write(origin_cache.keep, rig.router, job.address, "desktop", *kept)
+    await rig.report(OLD, product.path, "origin", asked_at)
+    assert await rig.land(job, snapshot) == "superseded"

@@ -159,13 +159,13 @@ SELECT 'due', CAST(
 UNION ALL
 SELECT 'leased', count(*) FROM targets WHERE leased_until > :now;
 
--- name: pace
+-- name: rate_state
 SELECT next_at, slowdown, slowed_at, closed_until FROM paces WHERE name = :name;
 
--- name: add_pace
+-- name: add_rate_state
 INSERT INTO paces (name, next_at, slowdown, slowed_at, closed_until) VALUES (:name, 0, 1, 0, 0) ON CONFLICT DO NOTHING;
 
--- name: set_pace
+-- name: set_rate_state
 UPDATE paces SET next_at = :next_at, slowdown = :slowdown, slowed_at = :slowed_at, closed_until = :closed_until
 WHERE name = :name;
 
@@ -177,11 +177,10 @@ RETURNING spent;
 -- name: budget_spent
 SELECT spent FROM budgets WHERE name = :name AND hour = :hour;
 
--- name: brief_copies_of
-SELECT url_id, device
-FROM copies
-WHERE kind = 'brief' AND canonical IS NOT NULL AND wrong_at IS NULL AND status = 200 AND read_at < :now
-    AND NOT names_itself AND canonical IN (SELECT value ->> 0 FROM json_each(:documents));
+-- name: withdraw_brief_copies
+UPDATE copies SET wrong_at = :now
+WHERE kind = 'brief' AND canonical = :canonical AND wrong_at IS NULL AND status = 200 AND read_at < :now
+    AND NOT names_itself;
 
 -- The look-ups follow. OFFSET 0 keeps PostgreSQL from walking a table, by a plan that it made while that was small.
 -- name: hits

@@ -53,17 +53,17 @@ class RateState(Frozen, frozen=True, array_like=True):
 
 
 async def state(session: Session, name: str) -> RateState:
-    return next(iter(await session.fetch(RateState, "pace", name=name)), RateState())
+    return next(iter(await session.fetch(RateState, "rate_state", name=name)), RateState())
 
 
 async def locked_state(session: Session, name: str) -> RateState:
-    while not (found := await session.fetch(RateState, "pace", lock=True, name=name)):
-        await session.sql.rows("add_pace", name=name)
+    while not (found := await session.fetch(RateState, "rate_state", lock=True, name=name)):
+        await session.sql.rows("add_rate_state", name=name)
     return found[0]
 
 
 async def save(session: Session, name: str, changed: RateState) -> None:
-    await session.sql.rows("set_pace", name=name, **structs.asdict(changed))
+    await session.sql.rows("set_rate_state", name=name, **structs.asdict(changed))
 
 
 async def slow_down(session: Session, name: str, rate: Rate, asked_at: float, retry_after: float | None) -> None:

@@ -18,7 +18,7 @@ from truepage.db.rows import CopyRow, TargetRow, TargetState
 from truepage.metrics.declared import SERVED_WRONG_SECONDS, WRONG_SERVES
 from truepage.model import findings, schedule, urls
 from truepage.model.events import Event, ServedWrong
-from truepage.model.findings import Finding, Wrong
+from truepage.model.findings import Finding
 from truepage.model.freshness import Cover, Patterns
 from truepage.model.page import Baseline, CheckStatus, Claims, Condition, Copy, Page, Target, Trust
 from truepage.model.routes import Address
@@ -42,6 +42,7 @@ _WRITE_ORDER = (
     "insert_copy",
     "update_copy",
     "stamp_copy",
+    "withdraw_brief_copies",
     "save_baseline",
     "label_baseline",
     "delete_baseline",
@@ -71,7 +72,6 @@ class Session:
         self._staged: dict[str, Page] = {}
         self._bodies: dict[str, bytes] = {}
         self._events: list[tuple[str, Event]] = []
-        self._changed_documents: set[str] = set()
         self._writes: defaultdict[str, list[dict[str, object]]] = defaultdict(list)
         self._totals: Counter[tuple[str, int]] = Counter()
         self._topics: set[str] = set()
@@ -185,7 +185,7 @@ class Session:
                 raise
             await self.sql.script("ROLLBACK TO contained")
             self._stored, self._totals, self.on_commit = stored, totals, on_commit
-            for pending in (self._staged, self._writes, self._events, self._changed_documents):
+            for pending in (self._staged, self._writes, self._events):
                 pending.clear()
             return error
         return None
@@ -205,8 +205,6 @@ class Session:
         for query in _WRITE_ORDER:
             if rows := self._writes.pop(query, None):
                 await self.sql.each(query, rows)
-        if self._changed_documents:
-            await self._withdraw_brief_copies()
 
     async def finish(self) -> None:
         await self.flush()
@@ -266,7 +264,9 @@ class Session:
             changed = True
             same_page = old and new and (new.body, new.trust.wrong_at) == (old.body, old.trust.wrong_at)
             if old and old.kind == "render" and not same_page:
-                self._changed_documents.update(filter(None, (urls.document_id(after.key), old.claims.canonical)))
+                # Other URLs may have thousands of brief copies of this page, so one statement marks them all.
+                named = {urls.document_id(after.key), old.claims.canonical} - {None}
+                self._writes["withdraw_brief_copies"] += [{"canonical": one, "now": self.now} for one in named]
             if new is None:
                 self._writes["delete_copy"].append({"url_id": after.id, "device": device})
             else:
@@ -299,16 +299,6 @@ class Session:
                 self.after_commit(WRONG_SERVES.add, str(event.by), event.field, amount=event.serves)
             row = {"url_id": url_id, "at": self.now, "kind": event.kind, "detail": as_json(detail)}
             self._writes["insert_event"].append(row)
-
-    async def _withdraw_brief_copies(self) -> None:
-        """A page that proves to differ from its copy also differs from the brief copies that other URLs have of it."""
-        documents, self._changed_documents = id_list(self._changed_documents), set()
-        found = set(await self.fetch(tuple[str, Device], "brief_copies_of", documents=documents, now=self.now))
-        for page in await self.existing(url_id for url_id, _ in found):
-            devices = [one for one, copy in page.copies.items() if copy.kind == "brief" and (page.id, one) in found]
-            self.put(findings.apply(page, Wrong(devices=devices, action="withhold"), self.now)[0])
-        if found:
-            await self.flush()
 
     def _add_to_totals(self, stored: _StoredPage, sign: int) -> None:
         totals = self._totals

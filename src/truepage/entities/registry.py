@@ -102,8 +102,9 @@ class _Registrar:
         entity = replace(entity, marked_at=max(entity.marked_at, 0))
         for page in await storage.pages_of(session, entity_id):
             if devices := moves.outdated(page, old, entity):
-                source, action = f"a move seen by {by}", moves.action_for(page)
-                session.apply(page, Wrong(source=source, at=entity.first_read_at, devices=devices, action=action))
+                session.apply(
+                    page, Wrong(source=f"a move seen by {by}", devices=devices, action=moves.action_for(page))
+                )
                 entity = replace(entity, marked_at=session.now)
         return entity
 

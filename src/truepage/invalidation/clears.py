@@ -30,11 +30,12 @@ _REST = 0.01
 """A pause between batches gives other writers their turn."""
 
 
-class Clear(Lease, frozen=True):
+class Clear(Lease, frozen=True, kw_only=True):
     query: str
     at: float
     after: str = ""
     """The last id that the walk has passed."""
+    until: float = msgspec.field(default=0, name="moved_at")
 
 
 class ClearRunner:
@@ -87,7 +88,7 @@ async def begin(session: Session, query: str) -> Clear | None:
     # A render under way could be stored behind the walk.
     pattern = UrlPattern(query)
     await clear_pages(session, [page.id for page in await session.selected("leased_ids") if pattern.matches(page.key)])
-    clear = Clear(query, session.now, until=session.now + _LEASE)
+    clear = Clear(query=query, at=session.now, until=session.now + _LEASE)
     await session.set_meta(_NAME, as_json(clear))
     return clear
 

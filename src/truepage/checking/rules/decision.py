@@ -19,7 +19,7 @@ from truepage.checking.rules.comparators import NULL, Comparison
 from truepage.checking.rules.observation import Observation
 from truepage.config.values import Device
 from truepage.model import findings, schedule, urls
-from truepage.model.events import Checked, Difference, Event
+from truepage.model.events import Checked, Difference, Event, EventKind
 from truepage.model.findings import Applied, Confirmed, Finding, Suspect, Wrong
 from truepage.model.page import Baseline, CallFailure, CheckStatus, Copy, Dispute, Page, Urgency
 from truepage.model.routes import Field, Rule
@@ -111,10 +111,15 @@ def decide(page: Page, rule: Rule, seen: Observation, options: Options) -> Decis
         decision.page, decision.witnessed = replace(page, baseline=baseline), []
         decision.events = [event for event in decision.events if event.kind == "served-wrong"]
         return decision
-    newly_held = decision.held and not (page.target and page.target.held) and not decision.triggered
-    if difference and (decision.caught_up or newly_held):
-        kind: Literal["caught-up", "held"] = "caught-up" if decision.caught_up else "held"
-        decision.events.append(Checked(kind, options.source, None, difference.changed, difference.differing))
+    newly_held = decision.held and not (page.target and page.target.held)
+    if decision.triggered or decision.caught_up or newly_held:
+        # However many findings it led to, an observation is one line of the timeline.
+        kind: EventKind = "trigger" if decision.triggered else "caught-up" if decision.caught_up else "held"
+        shown = difference or Difference()
+        decision.events = [event for event in decision.events if event.kind == "served-wrong"]
+        decision.events.append(
+            Checked(kind, options.source, decision.triggered or None, shown.changed, shown.differing)
+        )
     if target := decision.page.target:
         decision.page = decision.page.with_target(checked_at=max(target.checked_at, seen.asked_at + seen.age))
     return decision
@@ -132,7 +137,7 @@ class _Judge:
         self._comparisons: dict[tuple[str | None, tuple[str, ...]], Comparison] = {}
 
     def findings(self) -> list[Finding]:
-        """Devices of which the same was found share one finding, and so one event."""
+        """Devices of which the same was found share one finding."""
         groups: list[tuple[Finding, list[Device]]] = []
         for device in self._decision.page.devices():
             for finding in self._about(device):

@@ -9,7 +9,7 @@ from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.interception import ANALYTICS, Interceptor, refuse
 from truepage.rendering.browser.load_errors import LoadErrors
 from truepage.rendering.browser.navigation import Navigation
-from truepage.rendering.browser.proxy import Failure
+from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traffic
@@ -146,6 +146,6 @@ class Events:
             self._tab.wipeable = False  # The browser's error page is on its way.
             self.navigation.failed(error, self._explain(self.navigation.url, error).why)
 
-    def _explain(self, url: str, error: str) -> Failure:
+    def _explain(self, url: str, error: str) -> ConnectFailure:
         known = self._tab.proxy.failures.get(guard.endpoint(url)) if "SOCKS" in error else None
-        return known or Failure(error, blocked=False)
+        return known or ConnectFailure(error, blocked=False)

@@ -14,13 +14,13 @@ _NOT_PUBLIC = (ip_network("192.0.0.0/24"), ip_network("192.88.99.0/24"), ip_netw
 
 
 @dataclass(frozen=True)
-class Guard:
+class NetworkGuard:
     trusted: frozenset[HostPort]
     """These may be at any address, even a private one."""
     connect_to: frozenset[tuple[HostPort, HostPort]]
 
     @classmethod
-    def of(cls, settings: Settings) -> "Guard":
+    def of(cls, settings: Settings) -> "NetworkGuard":
         hosts = settings.origin.hosts
         connect_to = frozenset((endpoint(origin), host.connect_to) for origin, host in hosts.items() if host.connect_to)
         named = map(endpoint, (*settings.sites, *settings.render.allow_private))

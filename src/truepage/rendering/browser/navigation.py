@@ -26,7 +26,7 @@ class Navigation:
         self.request_id: str | None = None
         self._received = 0
         self._key = self.url = render_request.address.key
-        self.origin_head = status.Head(0, ())
+        self.origin_head = status.ResponseHead(0, ())
         self.headers: dict[str, str] = {}
         self.document: tuple[bytes, str | None] | None = None
         self.commits = 0
@@ -56,7 +56,7 @@ class Navigation:
         if "responseStatusCode" in paused:
             self.headers = response_headers(paused)
             pairs = [(header["name"], header["value"]) for header in paused.get("responseHeaders", ())]
-            self.origin_head = status.Head(paused["responseStatusCode"], status.kept(pairs, self.url))
+            self.origin_head = status.ResponseHead(paused["responseStatusCode"], status.kept(pairs, self.url))
             if answer := self._answer_by_headers():
                 self.end(answer)
                 refuse(session, paused, "Aborted")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from aiohappyeyeballs import start_connection
 
 from truepage.config.values import HostPort
-from truepage.rendering.browser.guard import Guard
+from truepage.rendering.browser.guard import NetworkGuard
 
 _NO_AUTHENTICATION = b"\x05\x00"
 _CONNECT_BY_NAME = b"\x05\x01\x00\x03"
@@ -22,19 +22,19 @@ _CONNECT_LIMIT = 15
 _CHUNK = 256 * 1024
 
 
-class Failure(NamedTuple):
+class ConnectFailure(NamedTuple):
     why: str
     blocked: bool
 
 
-class Proxy:
+class SocksProxy:
     _server: asyncio.Server
 
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, guard: NetworkGuard) -> None:
         self._guard = guard
         self._tunnels: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
         self._asked: dict[asyncio.StreamWriter, HostPort] = {}
-        self.failures: dict[HostPort, Failure] = {}
+        self.failures: dict[HostPort, ConnectFailure] = {}
         """Why connections failed, since the browser reports them all alike."""
 
     async def start(self) -> str:
@@ -67,7 +67,7 @@ class Proxy:
         with suppress(OSError, EOFError, ValueError, RuntimeError):
             asked = self._asked[writer] = await _handshake(reader, writer)
             connected = await self._connect(asked)
-            if isinstance(connected, Failure):
+            if isinstance(connected, ConnectFailure):
                 self.failures[asked] = connected
                 writer.write(_DENIED)
                 return
@@ -80,7 +80,7 @@ class Proxy:
                 upload.cancel()
                 far_writer.close()
 
-    async def _connect(self, asked: HostPort) -> socket.socket | Failure:
+    async def _connect(self, asked: HostPort) -> socket.socket | ConnectFailure:
         host, port = self._guard.destination(asked)
         if host.endswith(".localhost"):  # Browsers do the same, whatever the resolver says.
             host = "localhost"
@@ -89,13 +89,13 @@ class Proxy:
                 found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
                 admitted = [info for info in found if self._guard.admits(asked, str(info[4][0]))]
                 if not admitted:
-                    return Failure("a private address, which is not in render.allowPrivate", blocked=True)
+                    return ConnectFailure("a private address, which is not in render.allowPrivate", blocked=True)
                 return await start_connection(admitted, happy_eyeballs_delay=0.25)
         except (socket.gaierror, UnicodeError):
-            return Failure(f"the name {host} did not resolve", blocked=False)
+            return ConnectFailure(f"the name {host} did not resolve", blocked=False)
         except OSError as error:
             why = os.strerror(error.errno).lower() if error.errno else "no answer"
-            return Failure(f"could not connect to {HostPort(host, port)} ({why})", blocked=False)
+            return ConnectFailure(f"could not connect to {HostPort(host, port)} ({why})", blocked=False)
 
 
 async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> HostPort:

@@ -22,7 +22,7 @@ _PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
 
 
 @dataclass(frozen=True)
-class Head:
+class ResponseHead:
     """A reply's status and headers."""
 
     status: int
@@ -84,7 +84,7 @@ def refresh_destination(content: str, base: str, key: str) -> str | None:
     return destination if destination and urls.parse(destination) and not is_tidying(key, destination) else None
 
 
-def decide(origin: Head, tags: list[tuple[str, str]], left_for: str | None, base: str) -> Head:
+def decide(origin: ResponseHead, tags: list[tuple[str, str]], left_for: str | None, base: str) -> ResponseHead:
     """Lets the page's meta `tags`, each a name and its content, override the origin's reply if that is a 200."""
     if origin.status != 200:
         return origin
@@ -92,11 +92,11 @@ def decide(origin: Head, tags: list[tuple[str, str]], left_for: str | None, base
     stated = [text.partition(":")[::2] for name, text in tags if name in _HEADER_TAGS]
     moved = [("location", left_for)] if left_for else []
     headers = kept([*(header for header in origin.headers if header[0] != "location"), *moved, *stated], base)
-    declared = Head(codes[-1], headers, declared=True) if codes and codes[-1] not in _BODILESS else None
+    declared = ResponseHead(codes[-1], headers, declared=True) if codes and codes[-1] not in _BODILESS else None
     if declared and declared.redirects:
         return declared
     unmoved = tuple(header for header in headers if header[0] != "location")
     # A 200 tag is usually the shell's default, and says nothing about a move.
     if declared and declared.status not in REDIRECTS and not (left_for and declared.status == 200):
-        return Head(declared.status, unmoved, declared=True)
-    return Head(302, headers) if left_for else Head(200, unmoved)
+        return ResponseHead(declared.status, unmoved, declared=True)
+    return ResponseHead(302, headers) if left_for else ResponseHead(200, unmoved)

@@ -11,8 +11,8 @@ from truepage.model.routes import RouteSettings
 from truepage.rendering.browser import emulation, scripts
 from truepage.rendering.browser.chromium import ANSWER_LIMIT, Browser
 from truepage.rendering.browser.devtools import DevToolsSession, Json, Listener, ProtocolError
-from truepage.rendering.browser.guard import Guard
-from truepage.rendering.browser.proxy import Proxy
+from truepage.rendering.browser.guard import NetworkGuard
+from truepage.rendering.browser.proxy import SocksProxy
 
 _EVERY_REQUEST = [{"urlPattern": "*"}]
 _KEPT_REPLIES = {"maxTotalBufferSize": 8_000_000, "maxResourceBufferSize": 1_000_000}
@@ -24,7 +24,7 @@ _WORKERS = ("worker", "shared_worker", "service_worker")
 class Setup:
     """The settings that a tab's connections and caches depend on. A render with another setup needs another tab."""
 
-    guard: Guard
+    guard: NetworkGuard
     block: tuple[str, ...]
     locale: str
     timezone: str
@@ -32,7 +32,7 @@ class Setup:
 
     @classmethod
     def of(cls, settings: Settings, route: RouteSettings, *, images: bool = False) -> "Setup":
-        return cls(Guard.of(settings), settings.render.block, route.locale, route.timezone, images)
+        return cls(NetworkGuard.of(settings), settings.render.block, route.locale, route.timezone, images)
 
 
 class Tab:
@@ -42,7 +42,7 @@ class Tab:
     def __init__(self, browser: Browser, setup: Setup) -> None:
         self.browser = browser
         self.setup = setup
-        self.proxy = Proxy(setup.guard)
+        self.proxy = SocksProxy(setup.guard)
         self.listener: Listener | None = None
         """The listener of the render in progress."""
         self.device: Device = "desktop"
