@@ -9,11 +9,11 @@ from support.articles import FAILED, THROWN, article
 from support.rig import SITE, redirect, router_for
 from support.troubled_shop import HOME, NOT_FOUND, framed
 
+from truepage.checking.inputs import replies
 from truepage.extract.content import Content
 from truepage.extract.reader import read_page
 from truepage.model.page import ContentSummary
 from truepage.model.structs import replace
-from truepage.rendering.browser import data_replies
 from truepage.rendering.not_found.screen import INVENTED_PATH, LearnedScreen, learn
 from truepage.rendering.outcome import Background, assess, outcome_name
 from truepage.rendering.worker import Worker
@@ -123,7 +123,7 @@ def test_so_is_one_whose_own_data_is_missing_and_that_drew_little(page, found, p
     ],
 )
 def test_which_requests_name_a_page(path, url, body, named):
-    assert data_replies.Subject(SITE + path).is_named_by(f"https://api.9.test{url}", body) is named
+    assert replies.Subject(SITE + path).is_named_by(f"https://api.9.test{url}", body) is named
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_which_requests_name_a_page(path, url, body, named):
     ],
 )
 def test_an_error_in_a_reply(body, error):
-    assert data_replies.error_in(body) == error
+    assert replies.error_in(body) == error
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_an_error_in_a_reply(body, error):
     ],
 )
 def test_a_reply_of_nulls(body, null):
-    assert data_replies.is_null(body) is null
+    assert replies.is_null(body) is null
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_a_reply_of_nulls(body, null):
 )
 def test_which_errors_say_that_the_page_is_missing(error, missing):
     reply = json.dumps({"errors": [error]})
-    assert data_replies.says_not_found(data_replies.error_in(reply), reply, "/graphql { post(id: 9) }") is missing
+    assert replies.says_not_found(replies.error_in(reply), reply, "/graphql { post(id: 9) }") is missing
 
 
 def test_a_page_behind_a_query_is_not_the_home_page():

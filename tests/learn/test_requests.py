@@ -4,15 +4,14 @@ import json
 
 import pytest
 
+from truepage.checking.inputs.parts import DataRequest, put_together, taken_apart
+from truepage.checking.inputs.reads import is_a_read
 from truepage.config.reading import Source
 from truepage.config.settings import Settings
 from truepage.learn.endpoints import Endpoint, endpoints
-from truepage.learn.parts import put_together, taken_apart
 from truepage.learn.patterns import shapes
-from truepage.learn.reads import is_a_read
 from truepage.learn.secrets import Secrets
 from truepage.learn.writing import Commented, as_yaml
-from truepage.rendering.browser.recording import DataRequest
 
 API = "https://api.test"
 

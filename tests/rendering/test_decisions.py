@@ -4,9 +4,9 @@ import pytest
 
 from truepage.model import urls
 from truepage.origin.client import retry_after
+from truepage.origin.guard import is_public
 from truepage.rendering.browser import blocking, status
 from truepage.rendering.browser.capacity import concurrency_within, default_concurrency
-from truepage.rendering.browser.guard import is_public
 
 GIB = 2**30
 

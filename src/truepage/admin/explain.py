@@ -26,7 +26,7 @@ api = APIRouter()
 _MOST_URLS = 20
 _INTERNAL_KEYS = (
     *("urlId", "key", "device", "namesItself", "entity", "canonical"),
-    *("counted", "vouched", "wrongBy", "checkAfter", "checkState"),
+    *("counted", "vouched", "wrongBy", "checkAfter", "checkState", "inputs", "changeGap"),
 )
 _FRESHNESS = {
     "fresh": "its copy is recent, and nothing is known against it",
@@ -34,6 +34,7 @@ _FRESHNESS = {
     "brief": "its last render was skipped, and that answer is kept for a short while",
     "raw": "the site's own HTML is stored",
     "negative": "the site's 404 is stored",
+    "outdated": "something that its copy may show has changed",
     "wrong": "its copy is known to be wrong",
     "invalidated": "its copy is refused by an invalidation",
     "verified": "its copy was invalidated, but a check has since found it right",

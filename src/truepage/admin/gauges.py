@@ -34,7 +34,7 @@ async def read(session: Session, router: Router) -> GaugeValues:
         declared.QUEUE_PAUSED: await queue.paused(session),
         declared.RENDERERS: sum(node.slots for node in await nodes.live_nodes(session)),
         declared.SWEEP_PROGRESS: running.visited / max(running.expected, running.visited, 1) if running else 1,
-        declared.SWEEP_OVERDUE: max(0, now - sweep_due) if sweep_due and router.rules else 0,
+        declared.SWEEP_OVERDUE: max(0, now - sweep_due) if sweep_due and router.checks else 0,
         declared.DISARMED_FIELDS: sum(not field["armed"] for field in fields),
         declared.INCIDENTS: len(await under_way(session, router)),
         declared.STORE_FULL: await disk_space.is_full(session),

@@ -36,7 +36,7 @@ async def invalidate(node: ThisNode, body: Invalidate) -> Json:
 
     async def write(session: Session) -> Invalidation:
         router = node.router()
-        if body.verifiable and router.rules:
+        if body.verifiable and router.checks:
             await passes.start(session, router, "sweep", "invalidation", dry_run=router.settings.change_probe.dry_run)
         return await add(session, router, scope, body.reason, verifiable=body.verifiable)
 

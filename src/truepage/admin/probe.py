@@ -30,8 +30,8 @@ class NewPass(Body):
 async def run_pass(node: ThisNode, body: NewPass) -> Json:
     """Starts a sweep or a canary. If one is already running, it is extended instead."""
     router = node.router()
-    if not router.rules:
-        raise HTTPException(409, "no probe rule is enabled; add one under `changeProbe.rules` in the service's -c file")
+    if not router.checks:
+        raise HTTPException(409, "checks are turned off; see `changeProbe.enabled` and `changeProbe.inputs.enabled`")
     if not any("watch" in alive.roles for alive in await node.store.read(nodes.live_nodes)):
         raise HTTPException(409, "no node with the role `watch` is running")
     dry_run = body.dry_run or router.settings.change_probe.dry_run
@@ -56,7 +56,7 @@ async def state(node: ThisNode) -> Json:
         held = await session.selected("held_ids", limit=_HELD_SHOWN)
         return {
             "passes": [described(run) for run in await passes.recent(session, _PASSES_SHOWN)],
-            "nextSweepAt": instant(await scheduler.next_due(session, router, "sweep")) if router.rules else None,
+            "nextSweepAt": instant(await scheduler.next_due(session, router, "sweep")) if router.checks else None,
             "fieldGuard": await guard.report(session, router),
             "heldCount": (await totals.counts(session)).held,
             "held": [{"url": page.key, "fields": page.target.held} for page in held if page.target],

@@ -10,28 +10,38 @@ _ROWS_FOR_EACH_WANTED = 10
 
 
 def still_wanted(router: Router, run: Pass, rule: str) -> int:
-    return router.settings.change_probe.canary.size - run.samples.setdefault(rule, Sample()).taken
+    settings = router.settings.change_probe.canary
+    # A check by inputs takes several calls, so its sample is a hundredth of the pages, or the least that can tell.
+    size = (
+        min(settings.size, max(settings.min_sample, run.expected // 100))
+        if rule in router.input_endpoints
+        else settings.size
+    )
+    return size - run.samples.setdefault(rule, Sample()).taken
 
 
-def next_query(router: Router, progress: Progress) -> str:
+def next_query(router: Router, progress: Progress, endpoint: str) -> str | None:
     is_rare = progress.rows_read >= _ROWS_FOR_EACH_WANTED * router.settings.change_probe.canary.size
-    return "of_rule_in_id_order" if is_rare else "in_id_order"
+    if not is_rare:
+        return "in_id_order"
+    return None if endpoint in router.input_endpoints else "of_rule_in_id_order"
 
 
 async def trip(session: Session, router: Router, run: Pass) -> None:
     """Notes the rules of which enough pages have changed, and invalidates their scopes. The caller starts a sweep."""
     settings = router.settings.change_probe.canary
-    for rule in router.rules:
-        sample = run.samples.get(rule.label, Sample())
+    scope_of = {rule.label: rule.written.invalidate_scope for rule in router.rules}
+    for label, scope in (scope_of | dict.fromkeys(router.input_endpoints)).items():
+        sample = run.samples.get(label, Sample())
         if sample.compared < max(1, settings.min_sample) or sample.changed / sample.compared < settings.threshold:
             continue
-        last_trip = f"canary tripped {rule.label}"
+        last_trip = f"canary tripped {label}"
         if session.now - float(await session.meta(last_trip) or "-inf") < settings.holdoff:
-            run.held_off.append(rule.label)
+            run.held_off.append(label)
             continue
-        run.tripped.append(rule.label)
+        run.tripped.append(label)
         if not run.dry_run:
             await session.set_meta(last_trip, str(session.now))
-            if scope := rule.written.invalidate_scope:
-                reason = f"{sample.changed} of {sample.compared} sampled pages of `{rule.label}` changed"
+            if scope:
+                reason = f"{sample.changed} of {sample.compared} sampled pages of `{label}` changed"
                 await scopes.add(session, router, scope, reason, verifiable=True, source="canary")

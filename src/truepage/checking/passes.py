@@ -16,6 +16,8 @@ import structlog
 
 from truepage import background
 from truepage.checking import canary
+from truepage.checking.inputs import checker as inputs
+from truepage.checking.inputs.checker import InputChecker, PageCheck
 from truepage.checking.pass_state import Absences, Batch, Pass, PassKind, PassRecord, Progress
 from truepage.checking.results import Allowance, render_gone, store_results
 from truepage.checking.rules import guard
@@ -26,6 +28,7 @@ from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session, as_json, id_list
 from truepage.db.store import Store
+from truepage.model.page import Page
 from truepage.model.routes import Address, CurrentRouter, Router, Rule
 from truepage.model.structs import replace
 
@@ -34,6 +37,7 @@ PASSES = "passes"
 """This topic is notified when a pass starts or ends."""
 SWEEP_BEGAN_AT = "sweep began at"
 _LARGEST_BATCH = 250
+_LARGEST_INPUT_BATCH, _PAGES_AT_ONCE = 24, 8
 _LEASE = 120
 _POLL = 1.0
 _ERRORS_KEPT = 10
@@ -43,6 +47,10 @@ _MOST_UNDECIDED = 500
 _decode = msgspec.json.Decoder(Pass).decode
 
 
+Ask = tuple[Address, Rule | None]
+"""A page with no rule is checked by its inputs."""
+
+
 class LeasedBatch(NamedTuple):
     """Its calls have already been taken from the rate."""
 
@@ -50,8 +58,9 @@ class LeasedBatch(NamedTuple):
     token: str
     horizon: float
     spacing: float
-    asks: list[tuple[Address, Rule]]
+    asks: list[Ask]
     endpoint: str = ""
+    kind: PassKind = "sweep"
 
 
 class Later(NamedTuple):
@@ -66,11 +75,23 @@ class _TargetRow(NamedTuple):
     id: str
     key: str
     checked_at: float = 0
+    by_inputs: bool = False
+
+
+class _Counted(NamedTuple):
+    address: Address
+    rule: str
+    decision: Decision | None
+    error: str | None
+    struggling: bool
 
 
 class PassRunner:
-    def __init__(self, store: Store, router: CurrentRouter, prober: Prober, node: str) -> None:
+    def __init__(
+        self, store: Store, router: CurrentRouter, prober: Prober, node: str, checker: InputChecker | None = None
+    ) -> None:
         self._store = store
+        self._checker = checker
         self._router = router
         self._node = node
         self._probers: defaultdict[str, BatchProber] = defaultdict(lambda: BatchProber(prober))
@@ -82,7 +103,7 @@ class PassRunner:
                 while True:
                     router, busy = self._router(), self._busy_endpoints()
                     take = partial(lease_batch, router=router, node=self._node, busy=busy)
-                    all_busy = busy and busy >= router.endpoints.keys()
+                    all_busy = busy and busy >= set(_endpoints(router))
                     taken = None if all_busy else await self._store.write_with_retry(take)
                     if isinstance(taken, LeasedBatch):
                         task = asyncio.create_task(self._check(router, taken))
@@ -100,14 +121,48 @@ class PassRunner:
         sizes: defaultdict[str, list[int]] = defaultdict(list)
         for batch in self._batches.values():
             sizes[batch.endpoint].append(len(batch.asks))
-        return {endpoint for endpoint, asks in sizes.items() if len(asks) > 1 and sum(asks) >= CALLS_AT_ONCE}
+        by_inputs = self._router().input_endpoints
+        return {
+            name for name, asks in sizes.items() if len(asks) > 1 and (name in by_inputs or sum(asks) >= CALLS_AT_ONCE)
+        }
 
     async def _check(self, router: Router, batch: LeasedBatch) -> None:
         try:
-            results = await self._probers[batch.endpoint].probe(router, batch.asks, batch.spacing, batch.horizon)
-            await self._store.write_with_retry(partial(store_batch, router=router, batch=batch, results=results))
+            if self._checker and batch.endpoint in router.input_endpoints:
+                checks = await check_inputs(self._store, self._checker, router, batch)
+                await self._store.write_with_retry(
+                    partial(store_input_batch, router=router, batch=batch, checks=checks)
+                )
+            else:
+                asks = [(address, rule) for address, rule in batch.asks if rule]
+                results = await self._probers[batch.endpoint].probe(router, asks, batch.spacing, batch.horizon)
+                await self._store.write_with_retry(partial(store_batch, router=router, batch=batch, results=results))
         except Exception as error:
             background.report_fault("checking pages", error)
+
+
+async def check_inputs(store: Store, checker: InputChecker, router: Router, batch: LeasedBatch) -> list[PageCheck]:
+    addresses, slots = [address for address, _ in batch.asks], asyncio.Semaphore(_PAGES_AT_ONCE)
+    pages = await store.read(lambda session: session.pages(addresses))
+
+    async def check(page: Page, address: Address) -> PageCheck:
+        async with slots:
+            return await checker.check(router, page, address, batch.horizon, batch.kind)
+
+    return await asyncio.gather(*map(check, pages, addresses))
+
+
+def _endpoints(router: Router) -> list[str]:
+    return [*router.endpoints, *router.input_endpoints]
+
+
+def _endpoint_of(router: Router, ask: Ask) -> str:
+    address, rule = ask
+    return router.endpoint_of(rule, address.site) if rule else f"inputs of {address.site}"
+
+
+def _label(router: Router, endpoint: str) -> str:
+    return router.endpoints[endpoint].label if endpoint in router.endpoints else endpoint
 
 
 async def get(session: Session, pass_id: int, *, lock: bool = False) -> Pass | None:
@@ -134,7 +189,7 @@ async def start(session: Session, router: Router, kind: PassKind, by: str, *, dr
     run, now = await latest(session, kind, dry_run=dry_run, lock=True), session.now
     expected = await session.total("targets") - await session.total("suppressed") - await session.total("orphaned")
     if kind == "canary":
-        expected = min(expected, router.settings.change_probe.canary.size * len(router.rules))
+        expected = min(expected, router.settings.change_probe.canary.size * len(_endpoints(router)))
     session.notify(PASSES)
     if run is None or run.ended_at is not None:
         if kind == "sweep" and not dry_run:
@@ -164,7 +219,7 @@ async def lease_batch(
         run = await get(session, pass_id, lock=True)
         if run is None or run.ended_at is not None:
             continue
-        taken = await _lease_from(session, router, run, node, busy) if router.rules else None
+        taken = await _lease_from(session, router, run, node, busy) if router.checks else None
         if taken is None:
             return await _end(session, router, run)
         await _save(session, run)
@@ -181,13 +236,13 @@ async def _lease_from(
     live = {node}
     if any(batch.node != node for batch in run.batches.values()):
         live |= {other.name for other in await nodes.live_nodes(session)}
-    endpoints = [endpoint for endpoint in router.endpoints if endpoint not in _given_up(run)]
+    endpoints = [endpoint for endpoint in _endpoints(router) if endpoint not in _given_up(run)]
     for token, batch in list(run.batches.items()):
         if batch.has_lapsed(session.now, live) and batch.endpoint not in endpoints:
             # Its endpoint has been given up or renamed, so its URLs go to whichever has them now.
             asks = await _asks_for(session, router, run.batches.pop(token).ids)
             for endpoint in endpoints:
-                own = [address.id for address, rule in asks if router.endpoint_of(rule, address.site) == endpoint]
+                own = [ask[0].id for ask in asks if _endpoint_of(router, ask) == endpoint]
                 _hand_back(run, endpoint, own)
     waits = [session.now + 1] if run.batches else []
     first = endpoints.index(run.last_endpoint) + 1 if run.last_endpoint in endpoints else 0
@@ -206,7 +261,11 @@ async def _lease_for_endpoint(
     session: Session, router: Router, run: Pass, node: str, live: Collection[str], endpoint: str
 ) -> LeasedBatch | Later | None:
     rate, progress = CallRate(session, router, endpoint), _progress(run, endpoint)
-    allowed, spacing = await rate.allowed_for_pass(_LARGEST_BATCH)
+    if by_inputs := endpoint in router.input_endpoints:
+        # How many calls such a page needs is known only when it is checked, so it takes them from the rate then.
+        allowed, spacing = min(_LARGEST_INPUT_BATCH, int(router.settings.change_probe.rate_per_second) + 1), 0.0
+    else:
+        allowed, spacing = await rate.allowed_for_pass(_LARGEST_BATCH)
     lapsed = (
         t for t, batch in run.batches.items() if batch.endpoint == endpoint and batch.has_lapsed(session.now, live)
     )
@@ -225,33 +284,42 @@ async def _lease_for_endpoint(
         return None
     token = secrets.token_hex(6)
     run.batches[token] = Batch([address.id for address, _ in asks], endpoint, node=node, until=session.now + _LEASE)
-    await rate.take_for_pass(len(asks))
-    return LeasedBatch(run.id, token, run.horizon, spacing, asks, endpoint)
+    if not by_inputs:
+        await rate.take_for_pass(len(asks))
+    return LeasedBatch(run.id, token, run.horizon, spacing, asks, endpoint, run.kind)
 
 
 async def _next_rows(session: Session, router: Router, run: Pass, endpoint: str) -> list[_TargetRow]:
-    progress, label = _progress(run, endpoint), router.endpoints[endpoint].label
+    progress, label = _progress(run, endpoint), _label(router, endpoint)
     if run.kind == "canary" and canary.still_wanted(router, run, label) <= 0:
         return []
-    query = "least_recently_checked" if run.kind == "sweep" else canary.next_query(router, progress)
+    site = router.input_endpoints.get(endpoint)
+    sweeping = "by_inputs_least_recently_checked" if site else "least_recently_checked"
+    if not (query := sweeping if run.kind == "sweep" else canary.next_query(router, progress, endpoint)):
+        return []
     checked_at, url_id = progress.cursor
     return await session.fetch(
-        _TargetRow, query, checked_at=checked_at, id=url_id, horizon=run.horizon, rule=label, limit=_LARGEST_BATCH
+        _TargetRow,
+        query,
+        checked_at=checked_at,
+        id=url_id,
+        horizon=run.horizon,
+        rule=label,
+        site=site,
+        limit=_LARGEST_BATCH,
     )
 
 
-def _advance(
-    router: Router, run: Pass, endpoint: str, rows: Sequence[_TargetRow], allowed: int
-) -> list[tuple[Address, Rule]]:
+def _advance(router: Router, run: Pass, endpoint: str, rows: Sequence[_TargetRow], allowed: int) -> list[Ask]:
     """Moves the endpoint's cursor over as many rows as the rate allows, and returns the endpoint's own among them."""
-    progress, label, asks = _progress(run, endpoint), router.endpoints[endpoint].label, list[tuple[Address, Rule]]()
+    progress, label, asks = _progress(run, endpoint), _label(router, endpoint), list[Ask]()
     # Every endpoint passes over the rows that no rule owns, and the first one counts them.
-    counts_the_rest = run.kind == "sweep" and endpoint == next(iter(router.endpoints))
+    counts_the_rest = run.kind == "sweep" and endpoint == next(iter(router.endpoints), None)
     if run.kind == "canary":
         allowed = min(allowed, canary.still_wanted(router, run, label))
     for row in rows:
         ask = _ask_for(router, row)
-        if ask and router.endpoint_of(ask[1], ask[0].site) == endpoint:
+        if ask and _endpoint_of(router, ask) == endpoint:
             if len(asks) >= allowed:
                 break
             asks.append(ask)
@@ -262,12 +330,14 @@ def _advance(
     return asks
 
 
-def _ask_for(router: Router, row: _TargetRow) -> tuple[Address, Rule] | None:
-    address = router.stored_at(row.key)
-    return (address, rule) if address and (rule := router.rule_for(address)) else None
+def _ask_for(router: Router, row: _TargetRow) -> Ask | None:
+    if not (address := router.stored_at(row.key)):
+        return None
+    rule = router.rule_for(address)
+    return (address, rule) if rule or (row.by_inputs and router.checks_inputs) else None
 
 
-async def _asks_for(session: Session, router: Router, ids: Sequence[str]) -> list[tuple[Address, Rule]]:
+async def _asks_for(session: Session, router: Router, ids: Sequence[str]) -> list[Ask]:
     rows = await session.fetch(_TargetRow, "keys_of", ids=id_list(ids))
     return [ask for row in rows if (ask := _ask_for(router, row))]
 
@@ -297,28 +367,57 @@ async def store_batch(
         # A failed call goes to the back too, or a few products that always fail would lead every sweep and stop it.
         if seen.error and (page := session.current(address.id)).target:
             session.put(page.with_target(checked_at=seen.asked_at + seen.age))
+    counts = [
+        _Counted(one.address, one.rule.label, found, one.observation.error, one.observation.struggling)
+        for one, found in decided
+    ]
+    sent_at = min((seen.asked_at + seen.age for _, _, seen in results), default=None)
+    return await _finish_batch(session, router, run, batch, counts, sent_at)
+
+
+async def store_input_batch(
+    session: Session, router: Router, batch: LeasedBatch, checks: Sequence[PageCheck]
+) -> Ended | None:
+    run, counts = await get(session, batch.pass_id, lock=True), []
+    assert run
+    await session.pages([check.address for check in checks])
+    for check in checks:
+        decision = await inputs.store_check(session, router, check, run.kind, dry_run=run.dry_run)
+        counts.append(_Counted(check.address, batch.endpoint, decision, inputs.error_of(check), check.struggling))
+        if not decision and (page := session.current(check.address.id)).target and not run.dry_run:
+            session.put(page.with_target(checked_at=session.now))
+    return await _finish_batch(session, router, run, batch, counts, batch.horizon)
+
+
+async def _finish_batch(
+    session: Session, router: Router, run: Pass, batch: LeasedBatch, counts: list[_Counted], sent_at: float | None
+) -> Ended | None:
     # A batch that has gone to another node, or whose pass has stopped, is stored but not counted.
     if run.ended_at is not None or not (leased := run.batches.pop(batch.token, None)):
         return None
     progress = _progress(run, batch.endpoint)
-    for result, decision in decided:
-        _count(run, result, decision)
+    for one in counts:
+        run.visited += 1
+        if one.decision:
+            _count(run, one.rule, one.decision, one.error)
         if progress.struggles < MOST_STRUGGLES:
-            progress.struggles = progress.struggles + 1 if result.observation.struggling else 0
+            progress.struggles = progress.struggles + 1 if one.struggling else 0
     await _render_the_gone(session, run, at_the_end=False)
-    _hand_back(run, batch.endpoint, set(leased.ids) - {result.address.id for result in results})
-    if run.kind == "sweep" and run.horizon > batch.horizon and results:
+    _hand_back(run, batch.endpoint, set(leased.ids) - {one.address.id for one in counts})
+    if run.kind == "sweep" and run.horizon > batch.horizon and sent_at is not None:
         # The sweep was asked for again meanwhile, so it must come back to these URLs.
-        progress.cursor = min(progress.cursor, (min(seen.asked_at + seen.age for _, _, seen in results), ""))
-    if set(_given_up(run)) >= router.endpoints.keys():
+        if batch.endpoint in router.input_endpoints:
+            _hand_back(run, batch.endpoint, leased.ids)
+        else:
+            progress.cursor = min(progress.cursor, (sent_at, ""))
+    if set(_given_up(run)) >= set(_endpoints(router)):
         return await _end(session, router, run)
     await _save(session, run)
     return None
 
 
-def _count(run: Pass, result: ProbeResult, decision: Decision) -> None:
-    record, rule, error = run.record, result.rule.label, result.observation.error
-    run.visited += 1
+def _count(run: Pass, rule: str, decision: Decision, error: str | None) -> None:
+    record = run.record
     run.unexplained += decision.unexplained
     record.probed += 1
     setattr(record, decision.outcome, getattr(record, decision.outcome) + 1)
@@ -374,11 +473,15 @@ async def _end(session: Session, router: Router, run: Pass) -> Ended:
 
 
 def _why_stopped(router: Router, run: Pass) -> str | None:
-    if not router.rules:
-        return "no probe rule is enabled"
+    if not router.checks:
+        return "checks are turned off"
     if not (given_up := _given_up(run)):
         return None
-    who = "the origin" if len(router.endpoints) == 1 else f"the endpoint of {' and '.join(given_up)}"
+    who = (
+        "the origin"
+        if len(router.endpoints) <= 1 and len(given_up) == 1
+        else f"the endpoint of {' and '.join(given_up)}"
+    )
     return f"{who} failed {MOST_STRUGGLES} times in a row"
 
 

@@ -37,7 +37,7 @@ INSERT INTO passes (id, kind, dry_run, state) VALUES (:id, :kind, :dry_run, :sta
 UPDATE passes SET ended_at = :ended_at, state = :state WHERE id = :id;
 
 -- name: least_recently_checked
-SELECT id, key, checked_at
+SELECT id, key, checked_at, by_inputs
 FROM targets
 WHERE suppressed IS NULL AND orphaned_at IS NULL AND (checked_at, id) > (:checked_at, :id) AND checked_at < :horizon
 ORDER BY checked_at, id
@@ -45,7 +45,9 @@ LIMIT :limit;
 
 -- Ids are digests, so their order is a fixed shuffle.
 -- name: in_id_order
-SELECT id, key, 0 FROM targets WHERE id > :id AND suppressed IS NULL AND orphaned_at IS NULL ORDER BY id LIMIT :limit;
+SELECT id, key, 0, by_inputs
+FROM targets
+WHERE id > :id AND suppressed IS NULL AND orphaned_at IS NULL ORDER BY id LIMIT :limit;
 
 -- name: of_rule_in_id_order
 SELECT id, key, 0
@@ -57,4 +59,88 @@ ORDER BY url_id
 LIMIT :limit;
 
 -- name: keys_of
-SELECT id, key FROM targets WHERE id IN (SELECT value ->> 0 FROM json_each(:ids));
+SELECT id, key, 0, by_inputs FROM targets WHERE id IN (SELECT value ->> 0 FROM json_each(:ids));
+
+-- name: by_inputs_least_recently_checked
+SELECT id, key, checked_at, by_inputs
+FROM targets
+WHERE by_inputs AND suppressed IS NULL AND orphaned_at IS NULL AND site = :site
+    AND (checked_at, id) > (:checked_at, :id) AND checked_at < :horizon
+ORDER BY checked_at, id
+LIMIT :limit;
+
+-- name: inputs
+SELECT id, endpoint, request, state FROM inputs WHERE id IN (SELECT value ->> 0 FROM json_each(:ids)) ORDER BY id;
+
+-- name: add_input
+INSERT INTO inputs (id, endpoint, request, version, state, due_at)
+VALUES (:id, :endpoint, :request, :version, :state, :due_at)
+ON CONFLICT DO NOTHING;
+
+-- name: save_input
+UPDATE inputs SET version = :version, state = :state WHERE id = :id;
+
+-- name: set_input_due
+UPDATE inputs SET due_at = :due_at WHERE id = :id;
+
+-- name: bring_input_forward
+UPDATE inputs SET due_at = :due_at WHERE id = :id AND (due_at IS NULL OR due_at > :due_at);
+
+-- name: due_inputs
+SELECT id FROM inputs WHERE due_at <= :now ORDER BY due_at LIMIT :limit;
+
+-- name: spread_input
+UPDATE inputs SET spread_at = :at WHERE id = :id;
+
+-- name: spreading_input
+SELECT id FROM inputs WHERE spread_at <= :now ORDER BY spread_at LIMIT 1;
+
+-- name: inputs_of_endpoint
+SELECT id FROM inputs WHERE endpoint = :endpoint AND id > :after ORDER BY id LIMIT :limit;
+
+-- name: answer
+SELECT data FROM answers WHERE input_id = :input_id AND version = :version;
+
+-- name: has_answer
+SELECT 1 FROM answers WHERE input_id = :input_id AND version = :version;
+
+-- name: add_answer
+INSERT INTO answers (input_id, version, users, data) VALUES (:input_id, :version, 0, :data) ON CONFLICT DO NOTHING;
+
+-- name: delete_replaced_answers
+DELETE FROM answers WHERE input_id = :input_id AND version = :replaced AND users <= 0;
+
+-- name: count_input_users
+SELECT CAST(coalesce(sum(users), 0) AS BIGINT) FROM answers WHERE input_id = :input_id;
+
+-- name: another_user
+SELECT 1 FROM input_users WHERE input_id = :input_id AND url_id <> :url_id LIMIT 1;
+
+-- name: users_after
+SELECT url_id FROM input_users WHERE input_id = :input_id AND url_id > :after ORDER BY url_id LIMIT :limit;
+
+-- name: most_crawled_users
+SELECT url_id
+FROM input_users
+WHERE input_id = :input_id
+ORDER BY coalesce((SELECT crawls FROM targets WHERE id = url_id), 0) DESC
+LIMIT :limit;
+
+-- name: key_of_a_user
+SELECT key FROM targets
+WHERE id = (SELECT url_id FROM input_users WHERE input_id = :input_id AND url_id > :after ORDER BY url_id LIMIT 1);
+
+-- name: add_endpoint
+INSERT INTO endpoints (id, label, state) VALUES (:id, :label, '{}') ON CONFLICT DO NOTHING;
+
+-- name: endpoint_states
+SELECT id, state FROM endpoints WHERE id IN (SELECT value ->> 0 FROM json_each(:ids)) ORDER BY id;
+
+-- name: save_endpoint
+UPDATE endpoints SET state = :state WHERE id = :id;
+
+-- name: recheck_endpoint
+UPDATE endpoints SET recheck_after = :after WHERE id = :id;
+
+-- name: rechecking_endpoint
+SELECT id, recheck_after FROM endpoints WHERE recheck_after IS NOT NULL ORDER BY id LIMIT 1;

@@ -10,6 +10,8 @@ import msgspec
 
 from truepage.background import BackgroundTasks
 from truepage.checking import timetable
+from truepage.checking.inputs import checker as inputs
+from truepage.checking.inputs.checker import InputChecker, PageCheck
 from truepage.checking.passes import SWEEP_BEGAN_AT
 from truepage.checking.results import Allowance, render_gone, store_results
 from truepage.checking.rules.decision import Decision, endpoint_has_moved
@@ -42,7 +44,8 @@ class _History(Frozen, frozen=True):
 
 
 class ServeChecks:
-    def __init__(self, store: Store, prober: Prober) -> None:
+    def __init__(self, store: Store, prober: Prober, checker: InputChecker | None = None) -> None:
+        self._checker = checker
         self._store = store
         self._prober = prober
         self._pending = BackgroundTasks(MOST_PENDING)
@@ -53,10 +56,8 @@ class ServeChecks:
         self.pending = self._pending.running.keys()
 
     def start(self, router: Router, address: Address, device: Device, invalidated_at: float | None) -> Check | None:
-        """Starts a check that is due, or joins it. Returns None if the page has no rule, or too many are pending."""
-        if not (rule := router.rule_for(address)):
-            return None
-        check = partial(self._check, router, address, device, rule, invalidated_at)
+        """Starts a check that is due, or joins it. Returns None if too many are pending."""
+        check = partial(self._check, router, address, device, router.rule_for(address), invalidated_at)
         return self._pending.get(address.id) or self._pending.start(address.id, check)
 
     async def wait_for(self, router: Router, check: Check) -> None:
@@ -72,7 +73,7 @@ class ServeChecks:
                     await asyncio.wait([check])
 
     async def _check(
-        self, router: Router, address: Address, device: Device, rule: Rule, invalidated_at: float | None
+        self, router: Router, address: Address, device: Device, rule: Rule | None, invalidated_at: float | None
     ) -> None:
         # Only a check that this process makes has to stand in line.
         ours = not await self._under_way(address, device) and await self._claim(router, address, device, invalidated_at)
@@ -80,7 +81,13 @@ class ServeChecks:
         assert check
         self._calling.add(check)
         check.add_done_callback(self._calling.discard)
-        if ours:
+        if ours and not rule and self._checker:
+            # An input that another page's check has asked lately is not asked again.
+            since = max(self._store.now() - router.settings.change_probe.serve_check.max_age / 6, invalidated_at or 0)
+            page = await self._store.read(lambda session: session.page(address))
+            found = await self._checker.check(router, page, address, since, "check", prepaid=address.site)
+            return await self._store.write_with_retry(partial(store_input_check, router=router, check=found))
+        if ours and rule:
             result = await probe(self._prober, router, address, rule)
             return await self._store.write_with_retry(partial(store_check, router=router, result=result))
         # This lasts as long as the other process's check, so that our crawlers wait for its result too.
@@ -117,9 +124,14 @@ async def claim_check(
     """Returns whether this process is to make the check, or when to try again if the rate is spent."""
     page, rule, settings = await session.page(address), router.rule_for(address), router.settings.change_probe
     copy = page.checkable(device)
-    if not (rule and copy and not copy.is_wrong and timetable.check_due(copy, settings, session.now, invalidated_at)):
+    if not (
+        copy
+        and (rule or copy.inputs)
+        and not copy.is_wrong
+        and timetable.check_due(copy, settings, session.now, invalidated_at)
+    ):
         return False
-    rate = CallRate(session, router, router.endpoint_of(rule, address.site))
+    rate = CallRate(session, router, router.endpoint_of(rule, address.site) if rule else address.site)
     # To wait for an endpoint that has asked for a pause would hold up the checks of all others.
     if until := await rate.backs_off_until():
         session.put(postponed(page, until))
@@ -128,6 +140,14 @@ async def claim_check(
         return opens_at
     session.put(postponed(page, session.now + TIMEOUT + 5, "under-way"))
     return True
+
+
+async def store_input_check(session: Session, router: Router, check: PageCheck) -> None:
+    settings = router.settings
+    await inputs.store_check(session, router, check, "check")
+    pause = settings.change_probe.serve_check.max_age if settings.change_probe.dry_run else 0
+    pause = pause if check.is_complete else min(settings.render.retry_after, settings.change_probe.serve_check.max_age)
+    session.put(postponed(session.current(check.address.id), pause and session.now + pause))
 
 
 async def store_check(session: Session, router: Router, result: ProbeResult) -> None:

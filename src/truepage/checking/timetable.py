@@ -37,7 +37,10 @@ def check_due(copy: Copy, probe: ChangeProbe, now: float, invalidated_at: float 
     check = copy.check
     if check.state == "owed" or now < check.not_before:
         return check.state == "owed"
-    stands_after = max(now - probe.serve_check.max_age, invalidated_at or 0)
+    # A page that has changed often is checked more often, by up to six times.
+    max_age = probe.serve_check.max_age
+    max_age = min(max_age, max(max_age / 6, copy.change_gap / 4)) if copy.change_gap else max_age
+    stands_after = max(now - max_age, invalidated_at or 0)
     if probe.sweep.at:
         stands_after = max(stands_after, _last_daily(probe.sweep, int(now // 60)))
     return max(copy.read_at, check.checked_at) <= stands_after

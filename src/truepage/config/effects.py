@@ -12,6 +12,7 @@ from truepage.config.values import spell_duration
 Notes = Iterator[tuple[Place, str]]
 
 _EVERY_PATH = ("", "^", "/", "^/", ".*", "^.*", "/.*", "^/.*", "^.*$", "^/.*$")
+_FOR_RULES = ("max_triggers_per_sweep", "render_check", "mapping_guard")
 
 
 def without_effect(settings: Settings) -> Notes:
@@ -100,8 +101,13 @@ def _caches(settings: Settings) -> Notes:
 
 def _probe(probe: ChangeProbe) -> Notes:
     within = ("changeProbe",)
+    if not probe.inputs.enabled:
+        why = "changeProbe.inputs.enabled is false"
+        yield from _changed(probe.inputs, (*within, "inputs"), why, ("exclude",))
+        yield from _changed(probe, within, why, ("deploy_check",))
     if not probe.rules:
-        names = [name for name in ChangeProbe.model_fields if name not in ("enabled", "rules")]
+        others = [name for name in ChangeProbe.model_fields if name not in ("enabled", "rules", "inputs", "deploy_check")]
+        names = _FOR_RULES if probe.inputs.enabled else others
         yield from _changed(probe, within, "there are no changeProbe.rules", names)
     if not probe.sweep.at and "timezone" in probe.sweep.model_fields_set:
         yield (*within, "sweep", "timezone"), "has no effect without `at`, the time of a daily sweep"

@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from truepage.config.rules import RuleSettings
 from truepage.config.section import Conflict, Section, written
-from truepage.config.values import Duration, Timezone, Wait
+from truepage.config.values import Duration, Origin, Timezone, Wait
 
 
 def _time_of_day(value: object) -> datetime.time:
@@ -54,6 +54,19 @@ class Canary(Section):
     """After a rule's canary has started a sweep, it doesn't start another for this long."""
 
 
+class InputChecks(Section):
+    enabled: bool = True
+    """Set to false to check only the pages that have a rule. The others are then rendered again at each interval."""
+    exclude: tuple[str, ...] = ()
+    """Requests that are never repeated. A pattern matches anywhere in the URL, and `*` stands for any text. A page that
+    shows something which only such a request supplied is rendered again at each interval."""
+
+
+class DeployCheck(Section):
+    interval: Duration | None = written("1m")
+    """How often the site is asked whether its scripts and styles have changed. Set to `null` to stop that."""
+
+
 class MappingGuard(Section):
     threshold: float = Field(0.2, gt=0, le=1)
     """A field is turned off if it disagrees on this share of pages. It comes back on below half of this share."""
@@ -68,7 +81,9 @@ class ChangeProbe(Section):
     """Set to true to only count what checks find. They then change no copy, queue no render and turn no field off."""
     sweep: Sweep = Sweep()
     rate_per_second: float = Field(10, gt=0)
-    """The most calls a second to your site, for all checks on all nodes together."""
+    """The most calls a second to each host, for all checks on all nodes together."""
+    host_rates: dict[Origin, Annotated[float, Field(gt=0)]] = {}
+    """Another rate for some hosts, such as `{https://api.example.com: 2}`."""
     max_triggers_per_sweep: int = Field(5000, ge=0)
     """The most pages that are rendered again although your API's values have not changed. It applies to each sweep or
     canary, and to all the checks before serving between two sweeps."""
@@ -76,6 +91,8 @@ class ChangeProbe(Section):
     """Checks a page just before each render, and again if the render can't be shown to agree with your API."""
     serve_check: ServeCheck = ServeCheck()
     canary: Canary = Canary()
+    inputs: InputChecks = InputChecks()
+    deploy_check: DeployCheck = DeployCheck()
     mapping_guard: MappingGuard = MappingGuard()
     rules: tuple[RuleSettings, ...] = ()
 

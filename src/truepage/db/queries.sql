@@ -36,15 +36,15 @@ SELECT name, bucket, n FROM totals WHERE name >= :first AND name <= :last AND bu
 
 -- name: targets
 SELECT id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls,
-    checked_at, held, entity, condition, state
+    checked_at, held, entity, condition, state, by_inputs
 FROM targets
 WHERE id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY id;
 
 -- name: copies
 SELECT url_id, kind, status, headers, body, read_at, route, expires_at, wrong_at, confirmed_at, verified_at, checked_at,
-    check_after, check_state, device, key, canonical, canonical_at, names_itself, entity, size, asked_at, serves, wrong_by,
-    counted, vouched, doubtful, record
+    check_after, check_state, outdated_at, renewed_at, change_gap, device, key, canonical, canonical_at, names_itself,
+    entity, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record, inputs, unchecked
 FROM copies
 WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
 ORDER BY url_id, device;
@@ -65,17 +65,18 @@ DELETE FROM baselines WHERE url_id = :url_id;
 -- name: insert_target
 INSERT INTO targets (
     id, key, site, route, lane, rank, leased_until, listed, discovered, suppressed, orphaned_at, asked_at, crawls,
-    checked_at, held, entity, condition, state
+    checked_at, held, entity, condition, state, by_inputs
 ) VALUES (
     :id, :key, :site, :route, :lane, :rank, :leased_until, :listed, :discovered, :suppressed, :orphaned_at, :asked_at,
-    :crawls, :checked_at, :held, :entity, :condition, :state
+    :crawls, :checked_at, :held, :entity, :condition, :state, :by_inputs
 );
 
 -- name: update_target
 UPDATE targets
 SET route = :route, lane = :lane, rank = :rank, leased_until = :leased_until, listed = :listed,
     discovered = :discovered, suppressed = :suppressed, orphaned_at = :orphaned_at, asked_at = :asked_at,
-    crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, condition = :condition, state = :state
+    crawls = :crawls, checked_at = :checked_at, held = :held, entity = :entity, condition = :condition, state = :state,
+    by_inputs = :by_inputs
 WHERE id = :id;
 
 -- A change of a lease or a job is written without touching the indexes that it has no bearing on.
@@ -93,11 +94,12 @@ DELETE FROM targets WHERE id = :id;
 INSERT INTO copies (
     url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at,
     checked_at, check_after, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record,
-    check_state, canonical, canonical_at, names_itself, entity
+    check_state, canonical, canonical_at, names_itself, entity, outdated_at, renewed_at, change_gap, inputs, unchecked
 ) VALUES (
     :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :confirmed_at,
     :verified_at, :checked_at, :check_after, :route, :size, :asked_at, :serves, :wrong_by, :counted, :vouched,
-    :doubtful, :record, :check_state, :canonical, :canonical_at, :names_itself, :entity
+    :doubtful, :record, :check_state, :canonical, :canonical_at, :names_itself, :entity, :outdated_at, :renewed_at,
+    :change_gap, :inputs, :unchecked
 );
 
 -- name: update_copy
@@ -107,13 +109,15 @@ SET kind = :kind, status = :status, headers = :headers, body = :body, read_at = 
     check_after = :check_after, route = :route, size = :size, asked_at = :asked_at, serves = :serves,
     wrong_by = :wrong_by, counted = :counted, vouched = :vouched, doubtful = :doubtful, record = :record,
     canonical = :canonical, canonical_at = :canonical_at, names_itself = :names_itself, entity = :entity,
-    check_state = :check_state
+    check_state = :check_state, outdated_at = :outdated_at, renewed_at = :renewed_at, change_gap = :change_gap,
+    inputs = :inputs, unchecked = :unchecked
 WHERE url_id = :url_id AND device = :device;
 
 -- name: stamp_copy
 UPDATE copies
 SET confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at, check_after = :not_before,
-    check_state = :state, canonical_at = :canonical_at, serves = :serves, counted = :counted
+    check_state = :state, canonical_at = :canonical_at, serves = :serves, counted = :counted,
+    outdated_at = :outdated_at, renewed_at = :renewed_at
 WHERE url_id = :url_id AND device = :device;
 
 -- name: delete_copy
@@ -185,7 +189,7 @@ WHERE kind = 'brief' AND canonical = :canonical AND wrong_at IS NULL AND status 
 -- The look-ups follow. OFFSET 0 keeps PostgreSQL from walking a table, by a plan that it made while that was small.
 -- name: hits
 SELECT asked.key, c.kind, c.status, c.headers, c.body, c.read_at, c.route, c.expires_at, c.wrong_at,
-    c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state,
+    c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state, c.outdated_at, c.renewed_at, c.change_gap,
     CASE WHEN c.read_at <= (SELECT max(at) FROM invalidations) THEN (SELECT listed FROM invalidation_covers) END
 FROM json_each(:asked) AS asked
 CROSS JOIN copies c -- sqlite
@@ -201,3 +205,21 @@ WHERE b.hash = asked.key;
 
 -- name: leased_ids
 SELECT id FROM targets WHERE leased_until IS NOT NULL;
+
+-- name: add_input_user
+INSERT INTO input_users (input_id, url_id) VALUES (:input_id, :url_id) ON CONFLICT DO NOTHING;
+
+-- name: delete_input_user
+DELETE FROM input_users WHERE input_id = :input_id AND url_id = :url_id;
+
+-- name: count_answer_user
+UPDATE answers SET users = users + :change WHERE input_id = :input_id AND version = :version;
+
+-- An input's latest answer stays, whether or not a copy has it.
+-- name: delete_unused_answer
+DELETE FROM answers
+WHERE input_id = :input_id AND version = :version AND users <= 0
+    AND version <> (SELECT version FROM inputs WHERE id = :input_id);
+
+-- name: delete_unused_input
+DELETE FROM inputs WHERE id = :input_id AND NOT EXISTS (SELECT 1 FROM input_users WHERE input_id = :input_id);

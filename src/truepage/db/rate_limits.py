@@ -9,7 +9,6 @@ from truepage.model.routes import Router
 from truepage.model.structs import Frozen, replace
 
 _LONGEST_RETRY_AFTER = 900.0
-_ALL_CALLS, _CHECK_CALLS = "probe", "probe checks"
 _CHECKS_SHARE = 0.8
 _CLUMP, _CLUMP_SECONDS = 8, 5
 """Crawlers come in clumps. At a low rate, a second's worth of calls would leave many unchecked with rate to spare."""
@@ -86,14 +85,17 @@ async def budget_spent(session: Session, budget: str) -> int:
 
 
 class CallRate:
-    """One endpoint's use of `changeProbe.ratePerSecond`. Checks go first, but can't take all of it from a pass.
+    """One endpoint's use of its host's rate. Checks go first, but can't take all of it from a pass.
 
+    For inputs, the endpoint is the host itself.
     An endpoint that struggles is slowed by a second rate of its own, which counts only while it is the slower one.
     """
 
     def __init__(self, session: Session, router: Router, endpoint: str) -> None:
         self._session = session
-        self._per_second = router.settings.change_probe.rate_per_second
+        settings, host = router.settings.change_probe, router.hosts.get(endpoint, endpoint)
+        self._per_second = settings.host_rates.get(host, settings.rate_per_second)
+        self._all, self._checks = f"probe {host}", f"probe checks {host}"
         self._own = f"probe endpoint {endpoint}"
 
     async def backs_off_until(self) -> float | None:
@@ -101,23 +103,23 @@ class CallRate:
         opens_at = (await state(self._session, self._own)).opens_at(self._rate(ahead=True))
         return opens_at if opens_at > self._session.now else None
 
-    async def take_for_check(self) -> float | None:
-        """Takes one call, or returns when to try again. Checks may run a little ahead, which passes then repay."""
+    async def take_for_check(self, calls: int = 1) -> float | None:
+        """Takes the calls, or returns when to try again. Checks may run a little ahead, which passes then repay."""
         session = self._session
-        rates = {_ALL_CALLS: self._rate(ahead=True), _CHECK_CALLS: self._rate(share=_CHECKS_SHARE, ahead=True)}
+        rates = {self._all: self._rate(ahead=True), self._checks: self._rate(share=_CHECKS_SHARE, ahead=True)}
         states = {name: await locked_state(session, name) for name in rates}
         if own := await self._own_if_slowed():
-            rates[self._own], states[self._own] = rates[_ALL_CALLS], own
+            rates[self._own], states[self._own] = rates[self._all], own
         if (opens_at := max(states[name].opens_at(rate) for name, rate in rates.items())) > session.now:
             return opens_at
         for name, rate in rates.items():
-            await save(session, name, states[name].spent(session.now, rate))
+            await save(session, name, states[name].spent(session.now, rate, calls))
         return None
 
     async def take_spare(self) -> bool:
         """Takes a call that can be done without, if checks have used no more than half of their lead on the rate."""
         lead = self._rate(share=_CHECKS_SHARE, ahead=True).burst
-        if (await state(self._session, _CHECK_CALLS)).next_at - lead / 2 > self._session.now:
+        if (await state(self._session, self._checks)).next_at - lead / 2 > self._session.now:
             return False
         return await self.take_for_check() is None
 
@@ -142,8 +144,8 @@ class CallRate:
         return Rate(per_second, burst, slowest=max(1, _LEAST_SLOWDOWN / per_second))
 
     async def _pass_states(self) -> dict[str, RateState]:
-        shared, own = await locked_state(self._session, _ALL_CALLS), await self._own_if_slowed()
-        return {_ALL_CALLS: shared, self._own: own} if own else {_ALL_CALLS: shared}
+        shared, own = await locked_state(self._session, self._all), await self._own_if_slowed()
+        return {self._all: shared, self._own: own} if own else {self._all: shared}
 
     async def _own_if_slowed(self) -> RateState | None:
         own, rate, now = await state(self._session, self._own), self._rate(), self._session.now

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from truepage.config.values import Device
-from truepage.model.page import CallFailure, Condition, RenderJob, RenderLease, SkipReason
+from truepage.model.page import Agreement, CallFailure, Condition, RenderJob, RenderLease, SkipReason
 from truepage.model.structs import Frozen
 
 
@@ -32,6 +32,7 @@ class TargetRow(Row):
     entity: str | None
     condition: Condition | None
     state: str
+    by_inputs: bool
 
 
 class TargetState(Frozen, frozen=True, rename={"jobs": "turns"}):
@@ -45,6 +46,7 @@ class TargetState(Frozen, frozen=True, rename={"jobs": "turns"}):
     lastmod_was_ahead: bool = False
     call_failure: CallFailure | None = None
     wanted_at: float = 0
+    agreement: Agreement | None = None
 
 
 class ServedColumns(Row):
@@ -64,6 +66,9 @@ class ServedColumns(Row):
     checked_at: float
     check_after: float
     check_state: Literal["", "owed", "under-way"]
+    outdated_at: float | None
+    renewed_at: float
+    change_gap: float | None
 
 
 class HitRow(ServedColumns):
@@ -88,3 +93,5 @@ class CopyRow(ServedColumns):
     vouched: str
     doubtful: bool
     record: str | None
+    inputs: str | None
+    unchecked: str | None

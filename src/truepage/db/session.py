@@ -13,6 +13,7 @@ import msgspec
 from msgspec import structs
 
 from truepage.config.values import Device
+from truepage.db import input_users
 from truepage.db.database import Connection, Values
 from truepage.db.rows import CopyRow, TargetRow, TargetState
 from truepage.metrics.declared import SERVED_WRONG_SECONDS, WRONG_SERVES
@@ -20,7 +21,7 @@ from truepage.model import findings, schedule, urls
 from truepage.model.events import Event, ServedWrong
 from truepage.model.findings import Finding
 from truepage.model.freshness import Cover, Patterns
-from truepage.model.page import Baseline, CheckStatus, Claims, Condition, Copy, Page, Target, Trust
+from truepage.model.page import Baseline, CheckStatus, Claims, Condition, Copy, Inputs, Page, Target, Trust
 from truepage.model.routes import Address
 from truepage.model.schedule import Lane
 from truepage.model.structs import replace
@@ -48,8 +49,10 @@ _WRITE_ORDER = (
     "delete_baseline",
     "delete_unused_body",
     "insert_event",
+    *input_users.WRITE_ORDER,
 )
 _decode_state = msgspec.json.Decoder(TargetState).decode
+_decode_inputs = msgspec.json.Decoder(Inputs).decode
 _decode_baseline = msgspec.json.Decoder(Baseline).decode
 
 
@@ -275,6 +278,8 @@ class Session:
             was, now = ({copy.body for copy in page.copies.values() if copy.body} for page in (before, after))
             self._writes["insert_body"] += [{"hash": body, "data": self._bodies[body]} for body in now - was]
             self._writes["delete_unused_body"] += [{"hash": body} for body in was - now]
+            for query, row in input_users.writes(before, after):
+                self._writes[query].append(row)
         return changed
 
     def _write_baseline(self, before: Page, after: Page) -> None:
@@ -302,6 +307,8 @@ class Session:
 
     def _add_to_totals(self, stored: _StoredPage, sign: int) -> None:
         totals = self._totals
+        for name in input_users.totals(stored.page):
+            totals[name, 0] += sign
         if target := stored.page.target:
             totals["count targets", 0] += sign
             totals["count listed", 0] += sign * target.listed
@@ -352,6 +359,7 @@ def _target_in(row: TargetRow) -> Target:
         crawls=row.crawls,
         checked_at=row.checked_at,
         entity=row.entity,
+        by_inputs=row.by_inputs,
         **structs.asdict(_decode_state(row.state)),
     )
 
@@ -375,6 +383,7 @@ def _target_row(stored: _StoredPage, target: Target) -> TargetRow:
         held=bool(target.held),
         entity=target.entity,
         condition=stored.condition,
+        by_inputs=target.by_inputs,
         state=as_json(TargetState(*(getattr(target, name) for name in TargetState.__struct_fields__))),
     )
 
@@ -385,12 +394,13 @@ def _differs_only_in_jobs(old: Target, new: Target) -> bool:
 
 
 def _copy_in(row: CopyRow) -> Copy:
+    blamed, inputs = tuple((row.wrong_by or "").split()), _decode_inputs(row.inputs) if row.inputs else None
     return Copy(
         *(row.kind, row.status, row.headers, row.body, row.read_at, row.route, row.expires_at),
-        Trust(row.wrong_at, row.confirmed_at, row.verified_at, row.serves, tuple((row.wrong_by or "").split())),
+        Trust(row.wrong_at, row.confirmed_at, row.verified_at, row.serves, blamed, row.outdated_at, row.renewed_at),
         CheckStatus(row.checked_at, row.check_after, row.check_state, row.canonical_at, tuple(row.counted.split())),
         Claims(row.record, row.canonical, tuple(row.vouched.split())),
-        *(row.size, row.doubtful, row.asked_at, row.entity),
+        *(row.size, row.doubtful, row.asked_at, row.entity, inputs, row.change_gap),
     )
 
 
@@ -400,6 +410,9 @@ def copy_row(page: Page, device: Device) -> CopyRow:
     return CopyRow(
         *(page.id, copy.kind, copy.status, copy.headers, copy.body, copy.read_at, copy.route, copy.expires_at),
         *(trust.wrong_at, trust.confirmed_at, trust.verified_at, check.checked_at, check.not_before, check.state),
+        outdated_at=trust.outdated_at,
+        renewed_at=trust.renewed_at,
+        change_gap=copy.change_gap,
         device=device,
         key=page.key,
         canonical=claims.canonical,
@@ -414,6 +427,8 @@ def copy_row(page: Page, device: Device) -> CopyRow:
         vouched=" ".join(claims.vouched),
         doubtful=copy.doubtful,
         record=claims.record,
+        inputs=as_json(copy.inputs) if copy.inputs else None,
+        unchecked=copy.inputs.unchecked if copy.inputs else None,
     )
 
 

@@ -77,6 +77,9 @@ class Store:
         finally:
             await database.close()
 
+    async def sleep_until(self, instant: float) -> None:
+        await asyncio.sleep(instant - self.now())
+
     async def is_made(self) -> bool:
         return await self._database.read(lambda sql: sql.version()) > 0
 

@@ -15,6 +15,7 @@ class Counts(NamedTuple):
     copy_bytes: int = 0
     wrong: int = 0
     held: int = 0
+    unchecked: int = 0
     expiring: int = 0
     expiring_bytes: int = 0
     serves: int = 0

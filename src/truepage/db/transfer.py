@@ -16,7 +16,7 @@ from truepage.db.sqlite import FILE_NAME
 from truepage.db.store import Store
 from truepage.errors import UserError
 
-_FIRST = ("targets", "bodies")
+_FIRST = ("targets", "bodies", "inputs")
 """Other tables refer to these."""
 _LEFT_BEHIND = ("migrations", "nodes")
 _COLUMNS = """

@@ -30,6 +30,7 @@ EntityOutcome = Literal[
 _UNUSABLE: dict[str, EntityOutcome] = {
     "stale": "stale",
     "too-old": "stale",
+    "outdated": "stale",
     "invalidated": "invalidated",
     "unverified": "invalidated",
 }
@@ -101,5 +102,5 @@ def _state(sibling: Sibling, now: float, route: RouteSettings, settings: Setting
         return "missing"
     state = freshness(sibling.copy, now, route, settings, sibling.invalidated)
     if state == "verified":
-        return "stale" if now - sibling.copy.read_at > route.interval else "fresh"
+        return "stale" if now - sibling.copy.fresh_from > route.interval else "fresh"
     return state

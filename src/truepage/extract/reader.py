@@ -23,12 +23,7 @@ def read_page(html: str | bytes, url: str | None, *, charset: str | None = None)
         if isinstance(html, str)
         else html_to_unicode(f"text/html; charset={charset or ''}", html)[1]
     )
-    if nesting.is_too_costly(text):
-        # The head still says whether the page may be indexed, and under which URL.
-        head, _, body = text.partition("</head>")
-        text = head if body and not nesting.is_too_costly(head) else ""
-    # Mutation events make a long <select> quadratic. With scripting off, a <noscript> pixel would end the head.
-    tree = LexborHTMLParser(text, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
+    tree = parse(text)
     tags = _meta_tags(tree)
     blocks = [script.text() for script in tree.css('script[type*="application/ld+json" i]')]
     title = _title(tree)
@@ -51,6 +46,15 @@ def read_page(html: str | bytes, url: str | None, *, charset: str | None = None)
     passages = _passages_without(tree, _AROUND_THE_CONTENT)
     outline = Outline(tuple(headings), passages, () if main_product else _passages_without(tree, "a"))
     return Reading(record, says_noindex(tags.get("robots", ())), text_length, outline)
+
+
+def parse(text: str) -> LexborHTMLParser:
+    if nesting.is_too_costly(text):
+        # The head still says whether the page may be indexed, and under which URL.
+        head, _, body = text.partition("</head>")
+        text = head if body and not nesting.is_too_costly(head) else ""
+    # Mutation events make a long <select> quadratic. With scripting off, a <noscript> pixel would end the head.
+    return LexborHTMLParser(text, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def _passages_without(tree: LexborHTMLParser, selector: str) -> tuple[str, ...]:

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, unquote_plus
 
+from truepage.checking.inputs.parts import DataRequest, Parts, Place, origin_of, taken_apart
 from truepage.config.rules import CAPTURE
-from truepage.learn.parts import Parts, Place, origin_of, taken_apart
 from truepage.learn.patterns import Shape
-from truepage.rendering.browser.recording import DataRequest
 
 _UNEXPLAINED: Any = object()
 _WOULD_BE_FILLED_IN = re.compile(r"\$[1-9{]|\ue000")

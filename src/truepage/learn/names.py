@@ -1,16 +1,7 @@
 """Lists what the words in a name suggest. Names never make a mapping; they break ties and rule out coincidences."""
 
-import re
-
-
-def words(name: str) -> set[str]:
-    """`product.listPrice` has the words product, list and price."""
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
-
-
-def any_of(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from truepage.checking.inputs.reads import any_of
+from truepage.checking.inputs.reads import words as words
 
 OTHER_PRODUCTS = any_of(
     "related recommended recommendation recommendations recommend recs similar upsell upsells crosssell crosssells "

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from pydantic import ValidationError
 
+from truepage.checking.inputs.parts import Parts, Place
 from truepage.config.rules import CAPTURE, Request
 from truepage.errors import UserError
 from truepage.learn.calls import Caller, first_problem
-from truepage.learn.parts import Parts, Place
 from truepage.learn.proposal import Proposal
 from truepage.learn.samples import SamplePage, Sampler
 from truepage.learn.search import Search

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser
 
+from truepage.checking.inputs.parts import DataRequest
 from truepage.extract.reader import read_page
 from truepage.extract.record import Record
 from truepage.learn.secrets import Secrets
 from truepage.model.routes import Address, Router
-from truepage.rendering.browser.recording import DataRequest, Recording
+from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.renderer import ChromiumRenderer
 from truepage.rendering.outcome import Failure
 from truepage.rendering.preview import preview

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from truepage.checking.inputs.parts import DataRequest, Parts, origin_of, taken_apart
+from truepage.checking.inputs.reads import is_a_read
 from truepage.config.rules import CAPTURE
 from truepage.errors import UserError
 from truepage.learn import names, patterns
 from truepage.learn.calls import Caller
 from truepage.learn.endpoints import Endpoint, endpoints
-from truepage.learn.parts import Parts, origin_of, taken_apart
 from truepage.learn.patterns import Shape
 from truepage.learn.proposal import Proposal
-from truepage.learn.reads import is_a_read
 from truepage.learn.samples import SamplePage, Sampler
 from truepage.learn.trials import Trial, entity_shape, trimmed, try_document, try_endpoint
-from truepage.rendering.browser.recording import DataRequest
 
 _MOST_TRIALS = 12
 
@@ -87,7 +86,7 @@ class Search:
         for seen in (found := endpoints([sample.requests for sample in samples], shapes)):
             given = self.headers if self._may_have_keys(seen, samples[0]) else {}
             endpoint = seen._replace(parts=hidden(seen.parts) | given)
-            if not is_a_read(seen):
+            if not is_a_read(seen.method, seen.path, seen.parts):
                 self.sampler.notes.append(f"Not calling {endpoint.label}: it is not plainly a read.")
             elif names.words(seen.path) & (names.OTHER_PRODUCTS - {"next"}):
                 self.sampler.notes.append(f"Not calling {endpoint.label}: it is about other products.")

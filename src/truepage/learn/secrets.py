@@ -7,10 +7,9 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
+from truepage.checking.inputs.parts import DataRequest, Parts, Place, map_leaves, taken_apart
 from truepage.config.settings import Settings
 from truepage.errors import UserError
-from truepage.learn.parts import Parts, Place, map_leaves, taken_apart
-from truepage.rendering.browser.recording import DataRequest
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile(

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from truepage.checking.inputs.parts import put_together
 from truepage.checking.rules.comparators import compare, fact_of, value_of
 from truepage.learn.calls import WHOLE, Caller, first_problem
 from truepage.learn.endpoints import Endpoint
 from truepage.learn.mappings import find_slots
-from truepage.learn.parts import put_together
 from truepage.learn.patterns import Shape, with_slug
 from truepage.learn.replies import Replies, SampleReply, Slot, distinct
 from truepage.learn.samples import SamplePage, Sampler

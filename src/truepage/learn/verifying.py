@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from truepage.checking.inputs.parts import map_leaves
 from truepage.checking.rules.comparators import canonical_json, compare, fact_of, vouched_facts
 from truepage.extract.record import Record
 from truepage.learn.calls import Caller
-from truepage.learn.parts import map_leaves
 from truepage.learn.samples import SamplePage, Sampler
 
 

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScalarString
 
-from truepage.learn.parts import map_leaves
+from truepage.checking.inputs.parts import map_leaves
 
 
 class Commented(NamedTuple):

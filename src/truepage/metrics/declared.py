@@ -37,7 +37,7 @@ PROBES = Counter(
     "probes_total",
     ["rule", "outcome"],
     "Checks of one URL. The outcome is `seeded` (its first check), `rebaselined` (its first since the rule's request "
-    "changed), `unchanged`, `changed` or `failed`.",
+    "changed), `unchanged`, `changed` or `failed`. For a page that has no rule, `rule` is `inputs`.",
 )
 SERVED_WRONG_SECONDS = Histogram(
     "served_wrong_seconds",
@@ -85,7 +85,20 @@ RENDERS_SAVED = Counter(
     "renders_saved_total",
     ["reason"],
     "Renders that a check made unnecessary. The page already showed a change (`caught-up`), the change doesn't show "
-    "(`ignored`), or an invalidated copy was right (`verified`).",
+    "(`ignored`), an invalidated copy was right (`verified`), or a page came due with its inputs unchanged "
+    "(`confirmed`).",
+)
+INPUT_CALLS = Counter(
+    "input_calls_total",
+    ["kind", "outcome"],
+    "Requests that checks repeated. The kind is `document`, `data`, `asset` (a script or style sheet) or `build` (a "
+    "document, for the deploy check). The outcome is `answered`, `not-modified` or `failed`.",
+)
+AUDITS = Counter(
+    "audits_total",
+    ["of", "outcome"],
+    "Renders that tested a belief: that a page with `unchanged` inputs or an `ignored` change is the same, or that its "
+    "`devices` agree. The outcome is `right` or `mistaken`.",
 )
 TIMELINE_SKIPPED = Counter("timeline_skipped_total", [], "Serves that were left out of timelines under heavy traffic.")
 SITEMAP_FILES = Counter("sitemap_files_total", ["outcome"], "Fetches of sitemap files. Each was `read` or `failed`.")

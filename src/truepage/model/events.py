@@ -17,6 +17,7 @@ EventKind = Literal[
     "invalidated",
     "invalidation-undone",
     "moved",
+    "outdated",
     "pardon",
     "render",
     "revalidate",
@@ -65,6 +66,7 @@ class Rendered(Event, frozen=True, kw_only=True):
     says: str | None = None
     error: str | None = None
     destination: str | None = None
+    shared_from: Device | None = None
     despite200: bool = False
     changed: dict[str, tuple[object, object]] = {}
 

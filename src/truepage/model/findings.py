@@ -10,8 +10,8 @@ from typing import Literal, assert_never
 
 from truepage.config.values import Device
 from truepage.model import schedule
-from truepage.model.events import Checked, Difference, Event, ServedWrong
-from truepage.model.page import Copy, Page, Trust, Urgency
+from truepage.model.events import Checked, Difference, Event, EventKind, ServedWrong
+from truepage.model.page import Copy, Page, Urgency
 from truepage.model.structs import Frozen, replace
 
 
@@ -32,6 +32,19 @@ class Confirmed(_Evidence, frozen=True, kw_only=True):
     """Nothing has changed either, which is enough to serve the copy despite a verifiable invalidation."""
     invalidated_at: float | None = None
     """The time of the latest such invalidation."""
+    whole: bool = False
+    """All of the copy's inputs were compared, so it is not outdated either."""
+    renews: bool = False
+    """The check stands in for a render, so the copy is fresh for another interval."""
+
+
+class Outdated(_Evidence, frozen=True, kw_only=True):
+    """Something has changed that may show. The copy is served only if no new render can be had."""
+
+    since: float | None = None
+    """A time that has yet to come. By default, the copy is outdated now."""
+    is_wide: bool = False
+    """Most of the site has the same change, so its renders don't go ahead of other work."""
 
 
 class Suspect(_Evidence, frozen=True, kw_only=True):
@@ -72,7 +85,7 @@ class Cleared(_Evidence, frozen=True, kw_only=True):
     """The operator wants nothing served that was read by `at`."""
 
 
-Finding = Confirmed | Suspect | Wrong | Retracted | Alive | Cleared
+Finding = Confirmed | Outdated | Suspect | Wrong | Retracted | Alive | Cleared
 Applied = tuple[Page, list[Event]]
 
 
@@ -86,6 +99,8 @@ def apply(page: Page, finding: Finding, now: float) -> Applied:
     match finding:
         case Confirmed():
             return _confirm(page, finding, devices)
+        case Outdated():
+            return _outdate(page, finding, devices, now)
         case Suspect():
             page = schedule.enqueue(page, now, finding.urgency, devices) if page.target else page
             return page, [_event(finding.reason, finding)] if finding.reason else []
@@ -100,22 +115,40 @@ def apply(page: Page, finding: Finding, now: float) -> Applied:
     assert_never(finding)
 
 
-def _event(kind: Literal["gone", "revalidate", "trigger", "unproven", "verified"], finding: Finding) -> Checked:
-    devices = finding.devices if kind == "trigger" else None
+def _event(kind: EventKind, finding: Finding) -> Checked:
+    devices = finding.devices if kind in ("trigger", "outdated") else None
     return Checked(kind, finding.source, devices, finding.difference.changed, finding.difference.differing)
 
 
 def _confirm(page: Page, finding: Confirmed, devices: list[Device]) -> Applied:
     at, lifted = finding.at, False
     for device in devices:
-        if not (copy := page.copies.get(device)) or copy.is_wrong or copy.trust.confirmed_at > at:
+        if not (copy := page.copies.get(device)) or copy.is_wrong:
             continue
-        verified_at = copy.trust.verified_at
+        trust = copy.trust
         if finding.verifies and finding.invalidated_at is not None:
-            lifted |= max(copy.read_at, verified_at) <= finding.invalidated_at < at
-        trust = Trust(confirmed_at=at, verified_at=at if finding.verifies else verified_at)
+            lifted |= max(copy.read_at, trust.verified_at) <= finding.invalidated_at < at
+        if at >= trust.confirmed_at:
+            trust = replace(trust, confirmed_at=at, serves=0, verified_at=at if finding.verifies else trust.verified_at)
+        if finding.whole:
+            instant = copy.inputs.instant.at if copy.inputs and copy.inputs.instant else None
+            trust = replace(trust, outdated_at=instant, renewed_at=max(trust.renewed_at, at * finding.renews))
         page = page.with_copy(device, replace(copy, trust=trust))
     return page, [_event("verified", finding)] if lifted else []
+
+
+def _outdate(page: Page, finding: Outdated, devices: list[Device], now: float) -> Applied:
+    before, since = page, finding.since or now
+    for device in filter(page.has_job, devices):
+        if not (copy := page.rendered(device)) or copy.is_wrong or (copy.trust.outdated_at or math.inf) <= since:
+            continue
+        page = page.with_copy(device, replace(copy, trust=replace(copy.trust, outdated_at=since)))
+        if finding.since:
+            page = page.with_job(device, due_at=min(page.job(device).due_at, since))
+        else:
+            urgency = Urgency.ROUTINE if finding.is_wide else Urgency.ASKED
+            page = schedule.enqueue(page, now, urgency, [device], optional=True)
+    return page, [] if page is before or finding.since else [_event("outdated", finding)]
 
 
 def _withdraw(page: Page, finding: Wrong, devices: list[Device], now: float) -> Applied:
@@ -153,7 +186,7 @@ def _retract(page: Page, finding: Retracted, devices: list[Device]) -> Applied:
         page = page.with_copy(device, _marked(copy, None))
         # A render that something else has asked for since, such as a revalidation, is still made.
         if page.target and (job := page.job(device)).enqueued_at == job.triggered_at:
-            due_at = job.due_at if job.waiting else schedule.next_due(page.id, copy.read_at, finding.interval)
+            due_at = job.due_at if job.waiting else schedule.due_after(page.id, copy, finding.interval)
             page = page.with_job(device, urgency=Urgency.ROUTINE, due_at=due_at, disputes={})
     return page, [] if page is before else [Event("pardon")]
 

@@ -10,7 +10,7 @@ from truepage.model.routes import Address, RouteSettings
 from truepage.model.structs import Frozen
 
 Servable = Literal["fresh", "stale", "verified", "brief", "raw", "negative"]
-Withheld = Literal["wrong", "invalidated", "unverified", "expired", "too-old"]
+Withheld = Literal["wrong", "invalidated", "unverified", "expired", "too-old", "outdated"]
 Freshness = Servable | Withheld
 RENDERED = frozenset[str]({"fresh", "stale", "verified"})
 SERVABLE = RENDERED | {"brief", "raw", "negative"}
@@ -79,9 +79,11 @@ def freshness(
         return copy.kind if _lasts(copy, now, route, settings) else "expired"
     if now - max(copy.read_at, trust.confirmed_at) > settings.page.max_age:
         return "too-old"
+    if trust.outdated_at is not None and trust.outdated_at <= now:
+        return "outdated"
     if doubted:
         return "verified"
-    return "stale" if now - copy.read_at > route.interval else "fresh"
+    return "stale" if now - max(copy.read_at, trust.renewed_at) > route.interval else "fresh"
 
 
 def _lasts(copy: Copy, now: float, route: RouteSettings, settings: Settings) -> bool:

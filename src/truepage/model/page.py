@@ -12,6 +12,9 @@ SkipReason = Literal["noindex", "canonical-mismatch", "canonical-variant", "http
 CANONICAL_SKIPS = ("canonical-mismatch", "canonical-variant")
 Condition = Literal["orphaned", "suppressed", "wrong-failing", "wrong", "failing", "held", "pending", "good"]
 GONE = (404, 410)
+KEPT_HEADERS = ("location", "link", "x-robots-tag", "content-language")
+"""The only headers of the origin or the page that a copy keeps."""
+
 ROW_BYTES = 300
 """A copy costs this much besides its body, so that empty copies count against `discovery.maxBytes` too."""
 
@@ -102,6 +105,8 @@ class RenderJob(Frozen, frozen=True, rename=_JSON_NAMES):
 
     due_at: float
     urgency: Urgency = Urgency.ROUTINE
+    must_render: bool = False
+    """Something has asked for a render that a check of the page's inputs can't stand in for."""
     waiting: bool = False
     """A crawler is waiting for it."""
     enqueued_at: float = 0
@@ -125,6 +130,7 @@ class RenderJob(Frozen, frozen=True, rename=_JSON_NAMES):
 class JobChanges(TypedDict, total=False):
     due_at: float
     urgency: Urgency
+    must_render: bool
     waiting: bool
     enqueued_at: float
     triggered_at: float
@@ -156,6 +162,13 @@ class RenderLease(Lease, frozen=True):
     """The render counts as having read the origin at this time."""
 
 
+class Agreement(Frozen, frozen=True):
+    """Records that the page's last renders for both devices gave the same."""
+
+    build: str
+    """A digest of the scripts and styles that they used."""
+
+
 class Target(Frozen, frozen=True):
     """A URL that is kept rendered."""
 
@@ -180,6 +193,9 @@ class Target(Frozen, frozen=True):
     """Since when the settings have had no place for its URL."""
     checked_at: float = 0
     entity: str | None = None
+    by_inputs: bool = False
+    """It has no rule, and its copies have inputs, so a sweep asks those."""
+    agreement: Agreement | None = None
 
     @property
     def held(self) -> list[str]:
@@ -209,6 +225,45 @@ class TargetChanges(TypedDict, total=False):
     reopened_at: float
     orphaned_at: float | None
     checked_at: float
+    by_inputs: bool
+    agreement: Agreement | None
+
+
+class Use(Frozen, frozen=True, array_like=True, gc=False):
+    """One input of a copy, with the version of the answer that the copy's own render got."""
+
+    id: str
+    version: str
+    endpoint: str
+    own: bool = False
+    """The request names the page, by its id or slug."""
+    dispute: str = ""
+    """A digest of what a check found changed, although the render after it found no such change."""
+    disputes: int = 0
+
+
+class Instant(Frozen, frozen=True):
+    """A time in an answer that has yet to come, such as the end of a sale."""
+
+    at: float
+    endpoint: str
+    path: str
+    own: bool
+
+
+class Inputs(Frozen, frozen=True, gc=False):
+    """What a copy's render fetched."""
+
+    uses: tuple[Use, ...]
+    build: str = ""
+    """The id of the input that the deploy check asks on behalf of all pages with the same scripts."""
+    unchecked: str | None = None
+    """Why the inputs can't confirm the copy. They can still show it to be wrong."""
+    instant: Instant | None = None
+    borrowed: bool = False
+    """The render was made for the other device."""
+    sampled_build: str = ""
+    """It was borrowed because a sample of other pages had agreed with this build."""
 
 
 class Claims(Frozen, frozen=True, gc=False):
@@ -232,6 +287,10 @@ class Trust(Frozen, frozen=True, gc=False):
     """How often the copy has been served since it was last known to be right."""
     blamed: tuple[str, ...] = ()
     """The ids of the fields that alone made it wrong. The mark is lifted if all of them are disarmed."""
+    outdated_at: float | None = None
+    """From this time, which may be yet to come, the copy is served only if no new render can be had."""
+    renewed_at: float = 0
+    """When a check of its inputs last stood in for a render."""
 
 
 class CheckStatus(Frozen, frozen=True, gc=False):
@@ -269,10 +328,17 @@ class Copy(Frozen, frozen=True, gc=False):
     asked_at: float = 0
     entity: str | None = None
     """This is set on a raw or negative copy, which may have no target to be found by."""
+    inputs: Inputs | None = None
+    change_gap: float | None = None
+    """For how long the page had last stayed the same. It is None for a copy that has no inputs."""
 
     @property
     def is_wrong(self) -> bool:
         return self.trust.wrong_at is not None
+
+    @property
+    def fresh_from(self) -> float:
+        return max(self.read_at, self.trust.renewed_at)
 
     @property
     def right_at(self) -> float:

@@ -114,6 +114,17 @@ class Router:
             for site in settings.sites
             if rule.written.site in (None, site)
         }
+        self.checks_inputs = settings.change_probe.enabled and settings.change_probe.inputs.enabled
+        self.checks = bool(self.rules) or self.checks_inputs
+        self.input_endpoints = {f"inputs of {site}": site for site in settings.sites if self.checks_inputs}
+        """A pass treats the pages of a site that have no rule as it does those of one endpoint."""
+        self.hosts = {
+            self.endpoint_of(rule, site): url.origin
+            for rule in self.rules
+            for site in settings.sites
+            if (url := urls.parse(rule.written.request.url_template if rule.written.request else f"{site}/"))
+        }
+        """The origin that each endpoint is on."""
 
     def locate(self, text: str, base: str | None = None) -> Address | BadUrl:
         if len(text) > urls.MAX_URL_BYTES:

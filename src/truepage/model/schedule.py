@@ -13,7 +13,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from truepage.config.values import Device
-from truepage.model.page import Page, RenderJob, RenderLease, Target, Urgency
+from truepage.model.page import Copy, Page, RenderJob, RenderLease, Target, Urgency
 from truepage.model.routes import Address
 
 _JITTER = 0.1
@@ -136,14 +136,23 @@ def release(page: Page, own: RenderLease) -> Page:
     return page.with_target(lease=None) if page.target and page.target.lease == own else page
 
 
-def enqueue(page: Page, now: float, urgency: Urgency, devices: Iterable[Device] | None = None) -> Page:
-    """Makes the jobs due now, even in a back-off. A render that is already under way does not count for them."""
+def enqueue(
+    page: Page, now: float, urgency: Urgency, devices: Iterable[Device] | None = None, *, optional: bool = False
+) -> Page:
+    """Makes the jobs due now, even in a back-off. A render that is already under way does not count for them.
+
+    An `optional` render is dropped if the page's inputs confirm its copy by then.
+    """
     assert page.target
     instant = after_lease(page.target, now)
     for device in filter(page.has_job, page.target.jobs if devices is None else devices):
         job = page.job(device)
         page = page.with_job(
-            device, due_at=min(job.due_at, now), urgency=min(job.urgency, urgency), enqueued_at=instant
+            device,
+            due_at=min(job.due_at, now),
+            urgency=min(job.urgency, urgency),
+            enqueued_at=instant,
+            must_render=job.must_render or not optional,
         )
     return page
 
@@ -187,6 +196,10 @@ def back_off(first: float, repeats: int, longest: float) -> float:
 def next_due(url_id: str, read_at: float, interval: float) -> float:
     """Each page comes due a little early, so that pages which were rendered together don't come back together."""
     return read_at + interval * (1 - _JITTER * spread(url_id))
+
+
+def due_after(url_id: str, copy: Copy, interval: float) -> float:
+    return min(next_due(url_id, copy.fresh_from, interval), copy.trust.outdated_at or math.inf)
 
 
 def spread(url_id: str) -> float:

@@ -78,6 +78,12 @@ def _as_a_browser(text: str, base: str | None) -> Url | None:
     return Url(found[1] + found[2], found[3], found[4], found[5] or "") if found else None
 
 
+def as_sent(text: str) -> Url | None:
+    """Splits a URL that a browser has sent, and changes none of its escapes, since a signature may cover them."""
+    found = _PARTS.match(text)
+    return Url(found[1] + found[2], found[3], found[4], "") if found else None
+
+
 def from_bytes(raw: bytes) -> str:
     """Escapes what a URL can't hold as it is, whatever its encoding, and changes nothing else."""
     return quote_from_bytes(raw, string.punctuation) if raw.translate(None, _AS_THEY_ARE) else raw.decode()

@@ -14,6 +14,9 @@ import structlog
 from truepage.admin.app import admin_app
 from truepage.admin.context import Context
 from truepage.checking import scheduler
+from truepage.checking.inputs.asking import HttpAsker
+from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.inputs.watcher import InputWatcher
 from truepage.checking.passes import PassRunner
 from truepage.checking.rules.probe import HttpProber
 from truepage.config.reading import Source
@@ -75,6 +78,7 @@ class Node:
             store.on_refusal = self._send_state
             client = await stack.enter_async_context(OriginClient())
             self._prober = HttpProber(client, store.now)
+            self._checker = InputChecker(store, HttpAsker(client, store.now))
             token = await store.write(nodes.generated_token)
             sitemaps = Sitemaps(store, self.live.router, client)
             context = Context(store, self.live.router, sitemaps, token, lambda: self._ready, self._jobs.spawn)
@@ -102,7 +106,7 @@ class Node:
         stack.push_async_callback(renderer.close)
         await renderer.start()
         await renderer.warm(self.live.router(), 1)
-        worker = Worker(self._store, self.live.router, renderer, self._prober, self._name, self._slots)
+        worker = Worker(self._store, self.live.router, renderer, self._prober, self._name, self._slots, self._checker)
         stack.push_async_callback(self._jobs.run_at_exit, partial(worker.drain, _RENDER_GRACE), _RENDER_GRACE)
         return worker
 
@@ -118,12 +122,17 @@ class Node:
             collector = Collector(self._store, self.live.router)
             repeat("reading sitemaps", 1, sitemaps.tend)
             repeat("scheduling sweeps", 1, self._start_scheduled_passes)
-            repeat("sweeping", 1, PassRunner(self._store, self.live.router, self._prober, self._name).run)
+            repeat(
+                "sweeping", 1, PassRunner(self._store, self.live.router, self._prober, self._name, self._checker).run
+            )
+            inputs = InputWatcher(self._store, self.live.router, self._checker)
+            repeat("checking for a deploy", 0.5, inputs.ask_due)
+            repeat("following a changed input", 1, inputs.spread)
             repeat("fitting pages to the settings", 1, collector.refit)
             repeat("removing what has expired", 2, collector.collect)
 
     async def _start_scheduled_passes(self) -> None:
-        if (router := self.live.router()).rules:
+        if (router := self.live.router()).checks:
             await self._store.write_with_retry(partial(scheduler.start_scheduled, router=router))
 
     def _slots(self) -> int:

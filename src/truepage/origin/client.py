@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 from functools import lru_cache
 
 import aiohttp
+from aiohttp.helpers import is_ip_address
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -19,6 +20,7 @@ from truepage.middleware import client_address
 from truepage.model import urls
 from truepage.model.routes import RouteSettings
 from truepage.model.structs import replace
+from truepage.origin.guard import GuardedResolver, NetworkGuard, endpoint, is_public
 
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 _HEADER_BYTES = 65536
@@ -68,21 +70,16 @@ class OriginClient:
     """Keeps no cookies and follows no redirect, so that a secret goes only where it was sent."""
 
     def __init__(self) -> None:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, limit_per_host=512, keepalive_timeout=4),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=_TIMEOUT,
-            skip_auto_headers=("Accept-Encoding", "Content-Type"),
-            max_line_size=_HEADER_BYTES,
-            max_field_size=_HEADER_BYTES,
-            max_headers=_MOST_HEADERS,
-        )
+        self._session = _new_session()
+        self._public_session: aiohttp.ClientSession | None = None
 
     async def __aenter__(self) -> "OriginClient":
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
+        if self._public_session:
+            await self._public_session.close()
 
     async def request(
         self,
@@ -95,8 +92,18 @@ class OriginClient:
         secrets: bool = True,
         unzip: bool = True,
         timeout: aiohttp.ClientTimeout = _TIMEOUT,
+        guarded: bool = False,
     ) -> aiohttp.ClientResponse:
-        """Returns as soon as the reply's headers have arrived. Use the reply as a context manager."""
+        """Returns as soon as the reply's headers have arrived. Use the reply as a context manager.
+
+        A `guarded` request is to a URL that a page chose, so it may go only where the browser may.
+        """
+        session = self._session
+        if guarded and endpoint(url.origin) not in NetworkGuard.of(settings).trusted:
+            session = self._public_session = self._public_session or _new_session(GuardedResolver())
+            # aiohttp doesn't ask the resolver about a host that is an address already.
+            if is_ip_address(host_name := endpoint(url.origin).host) and not is_public(host_name):
+                raise aiohttp.ClientConnectionError
         sent = CIMultiDict(headers or {})
         sent.setdefault("User-Agent", user_agent("desktop"))
         if unzip:
@@ -106,7 +113,7 @@ class OriginClient:
         if (host := settings.origin.hosts.get(url.origin)) and host.connect_to:
             sent["Host"], tls_name = url.origin.partition("://")[2], target.host if target.scheme == "https" else None
             target = URL(str(replace(url, origin=f"{target.scheme}://{host.connect_to}", hashbang="")), encoded=True)
-        return await self._session.request(
+        return await session.request(
             method,
             target,
             headers=sent,
@@ -117,6 +124,29 @@ class OriginClient:
             ssl=_trusting(settings.origin.ca) if settings.origin.ca else True,
             timeout=timeout,
         )
+
+
+def _new_session(resolver: GuardedResolver | None = None) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, limit_per_host=512, keepalive_timeout=4, resolver=resolver),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=_TIMEOUT,
+        skip_auto_headers=("Accept-Encoding", "Content-Type"),
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
+        max_headers=_MOST_HEADERS,
+    )
+
+
+async def read_at_most(reply: aiohttp.ClientResponse, most: int) -> bytes | None:
+    """Returns None if the body is longer."""
+    chunks, size = [], 0
+    while chunk := await reply.content.readany():
+        chunks.append(chunk)
+        size += len(chunk)
+        if max(size, reply.content_length or 0) > most:
+            return None
+    return b"".join(chunks)
 
 
 @lru_cache(maxsize=4)

@@ -288,7 +288,7 @@ def apply_render(
                 page = page.with_copy(device, _brief(copy, now, min(wait, settings.page.brief_for)))
     if page.target and lease.at <= before.enqueued_at:
         return page.with_job(device, due_at=before.due_at, urgency=before.urgency)
-    return page
+    return page.with_job(device, must_render=False) if page.target else page
 
 
 def _kept(

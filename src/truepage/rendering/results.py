@@ -7,8 +7,13 @@ import msgspec
 from isal import igzip
 
 from truepage.checking import render_check
-from truepage.checking.rules.comparators import vouched_facts
+from truepage.checking.inputs import recording
+from truepage.checking.inputs.capture import Capture, capture
+from truepage.checking.inputs.recording import Review
+from truepage.checking.inputs.shown import Shown
+from truepage.checking.rules.comparators import Comparison, vouched_facts
 from truepage.checking.rules.observation import ProbeResult
+from truepage.config.values import Device
 from truepage.db import disk_space, rate_limits
 from truepage.db.session import Session, as_json
 from truepage.entities import registry
@@ -48,6 +53,8 @@ class Prepared(Frozen, frozen=True):
     length: int = 0
     may_not_exist: bool = False
     """The site's not-found screen could not be learned in time to compare the page with it."""
+    capture: Capture | None = None
+    review: Review | None = None
 
 
 class SiteKnowledge(NamedTuple):
@@ -79,7 +86,10 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: LeasedJob, router: Router) -> 
         stated = read_page(snapshot.document[0], address.key, charset=snapshot.document[1]).record
         claims = replace(claims, vouched=vouched_facts(rule, reading.record, stated))
     copy = replace(copy, body=urls.digest(body), size=copy.size + len(gzipped), claims=claims)
-    return Prepared(snapshot, reading, copy, gzipped, len(body))
+    if not (snapshot.fetched and snapshot.status == 200):
+        return Prepared(snapshot, reading, copy, gzipped, len(body))
+    captured = capture(snapshot.fetched, router, address, job.lease.device, Shown(snapshot.html, claims.record))
+    return Prepared(snapshot, reading, copy, gzipped, len(body), capture=captured)
 
 
 async def site_knowledge(session: Session, job: LeasedJob) -> SiteKnowledge:
@@ -144,7 +154,9 @@ async def store_render(
 
     if (copy := _servable(copy, snapshot, outcome)) and copy.body:
         session.offer_body(copy.body, prepared.gzipped)
-    after = outcomes.apply_render(page, lease, outcome, copy, session.now, router, address)
+    review = prepared.review if isinstance(outcome, Keep) else None
+    own = recording.copy_for(review, copy, borrowed=False) if review and copy else copy
+    after = outcomes.apply_render(page, lease, outcome, own, session.now, router, address)
     if isinstance(outcome, Keep):
         after = render_check.with_new_copy(after, job, comparison, router, session.now)
         if site.layout.wants_a_sample(session.now) and not assessment.content.reads_like_an_error:
@@ -154,6 +166,9 @@ async def store_render(
         not_before = session.now + min(snapshot.retry_after, address.route.interval)
         after = after.with_job(lease.device, due_at=max(after.job(lease.device).due_at, not_before))
     session.put(after, event := _event(job, prepared, outcome, page, after))
+    if review and copy and isinstance(outcome, Keep):
+        shared = _share(session, router, job, replace(prepared, copy=copy), outcome, comparison)
+        await recording.record(session, router, job, review, [lease.device, *shared], learns=not outcome.doubtful)
 
     await _follow_up(session, router, job, prepared, outcome)
     if isinstance(outcome, Keep) and check:
@@ -161,6 +176,24 @@ async def store_render(
     if ruling.health != health or health.incident or health.releasing:
         await incidents.follow_up(session, router, job, health, ruling)
     return event
+
+
+def _share(
+    session: Session, router: Router, job: LeasedJob, prepared: Prepared, keep: Keep, comparison: Comparison | None
+) -> list[Device]:
+    """Where a page's devices have agreed, one render serves both. Returns the other devices that it is stored for."""
+    review, shared = prepared.review, []
+    assert review and prepared.copy
+    for device in router.settings.devices if review.shares and not keep.doubtful else ():
+        page, other = session.current(job.address.id), job._replace(lease=replace(job.lease, device=device))
+        if device == job.lease.device or page.job(device).skip or page.job(device).triggered_at >= job.lease.at:
+            continue
+        copy = recording.copy_for(review, prepared.copy, borrowed=True)
+        after = outcomes.apply_render(page, other.lease, keep, copy, session.now, router, job.address)
+        after = render_check.with_new_copy(after, other, comparison, router, session.now)
+        session.put(after, replace(_event(other, prepared, keep, page, after), shared_from=job.lease.device))
+        shared.append(device)
+    return shared
 
 
 async def _give_way(

@@ -4,11 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from truepage.checking.inputs.requests import Fetched
 from truepage.config.values import Device
 from truepage.model.routes import Address, Router
-
-KEPT_HEADERS = ("location", "link", "x-robots-tag", "content-language")
-"""The only headers of the origin or the page that a copy keeps."""
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -71,6 +69,8 @@ class Snapshot:
     screenshot: bytes | None = None
     document: tuple[bytes, str | None] | None = None
     """The origin's own HTML and its header's character set, if the URL's rule has `source: document`."""
+    fetched: tuple[Fetched, ...] = field(default=(), repr=False)
+    """What the page fetched, if inputs are checked."""
     settled: bool = True
     """This is false if the page was read only because `render.timeout` was near, which is a load error too."""
 

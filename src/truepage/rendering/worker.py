@@ -9,6 +9,9 @@ from functools import partial
 import structlog
 
 from truepage.background import report_fault
+from truepage.checking.inputs import recording
+from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.inputs.due_check import unless_confirmed
 from truepage.checking.render_check import RenderCheck
 from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import Prober
@@ -39,7 +42,9 @@ class Worker:
         prober: Prober,
         node: str,
         slots: Callable[[], int],
+        checker: InputChecker | None = None,
     ) -> None:
+        self._checker = checker
         self._store = store
         self._router = router
         self._renderer = renderer
@@ -94,13 +99,16 @@ class Worker:
     async def render(self, router: Router, job: LeasedJob) -> None:
         address, began, check = job.address, time.monotonic(), None
         try:
-            job = await self._render_check.before(router, job)
+            if not (needed := await self._if_still_needed(router, job)):
+                return
+            job = await self._render_check.before(router, job := needed)
             began, max_cache_age = time.monotonic(), self._store.now() - job.scripts_outdated_at
             snapshot = await self._renderer.render(router, address, job.lease.device, max_cache_age=max_cache_age)
             seconds = time.monotonic() - began
             prepared = await asyncio.to_thread(prepare, snapshot, job, router)
             prepared = replace(prepared, may_not_exist=not await self._can_tell_if_missing(router, job, prepared))
             check = await self._render_check.after(router, job, prepared.copy)
+            prepared = await self._reviewed(router, job, prepared)
         except Exception as error:
             # Stored as a failure, the page backs off. Left to its lease, it would come straight back.
             report_fault("reading a render", error, url=address.key)
@@ -115,6 +123,19 @@ class Worker:
                 logger.warning("rendered, but Googlebot reads only the first 2 MB", bytes=prepared.length)
             else:
                 logger.info("rendered")
+
+    async def _if_still_needed(self, router: Router, job: LeasedJob) -> LeasedJob | None:
+        with contextlib.suppress(StoreUnavailable):
+            return await unless_confirmed(self._store, self._checker, router, job) if self._checker else job
+        return job
+
+    async def _reviewed(self, router: Router, job: LeasedJob, prepared: Prepared) -> Prepared:
+        """If the store can't be read just now, the copy gets no inputs, and stays on its timer."""
+        if prepared.capture:
+            with contextlib.suppress(StoreUnavailable):
+                review = partial(recording.review, router=router, job=job, capture=prepared.capture)
+                return replace(prepared, review=await self._store.read(review))
+        return prepared
 
     async def _can_tell_if_missing(self, router: Router, job: LeasedJob, prepared: Prepared) -> bool:
         """A page with a 200 and no product may be the site's not-found screen, so that must be known first."""

@@ -46,6 +46,7 @@ class Collector:
         if digest not in (fitted, self._fitted_to) or now - float(at) > _REFIT_EVERY:
             if changed := await self._store.rewrite_targets(lambda page, now: refitted(page, router, now)):
                 log.info("targets fitted to the settings", changed=changed)
+            await self._store.write(lambda session: session.sql.rows("delete_unused_endpoints"))
             after: str | None = ""
             while after is not None:
                 after = await self._store.write(partial(forget_unused, after=after))

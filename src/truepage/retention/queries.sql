@@ -37,3 +37,6 @@ DELETE FROM serves
 WHERE rowid IN (SELECT rowid FROM serves WHERE hour < :hour ORDER BY hour LIMIT :limit) -- sqlite
 WHERE ctid = ANY (ARRAY(SELECT ctid FROM serves WHERE hour < :hour ORDER BY hour LIMIT :limit)) -- postgres
 RETURNING hour;
+
+-- name: delete_unused_endpoints
+DELETE FROM endpoints WHERE NOT EXISTS (SELECT 1 FROM inputs WHERE endpoint = endpoints.id);

@@ -13,12 +13,23 @@ def refitted(page: Page, router: Router, now: float) -> Page:
     if address is None:
         return page.with_target(orphaned_at=target.orphaned_at or now)
     page = fitted_to_rule(page.targeted(address, devices, now), router.rule_for(address))
+    has_inputs = any(copy.inputs for copy in page.copies.values())
+    page = page.with_target(by_inputs=has_inputs and router.rule_for(address) is None)
     if target.orphaned_at is not None:
         page = schedule.enqueue(page, now, Urgency.ROUTINE)
     for device in devices:
         job, copy = page.job(device), page.rendered(device)
         if copy and not (job.failures or job.disputes) and job.due_at > now:
-            page = page.with_job(device, due_at=schedule.next_due(page.id, copy.read_at, address.route.interval))
+            page = page.with_job(
+                device,
+                due_at=min(
+                    schedule.due_after(page.id, copy, address.route.interval),
+                    max(
+                        copy.read_at + router.settings.page.max_age,
+                        schedule.next_due(page.id, copy.read_at, address.route.interval),
+                    ),
+                ),
+            )
     for device, copy in page.copies.items():
         if device not in devices and now - copy.read_at > router.settings.page.max_age:
             page = page.with_copy(device, None)

@@ -75,7 +75,7 @@ class AccessCounter:
         entries = iter(accesses.items())
         with contextlib.suppress(StoreUnavailable):
             while batch := dict(islice(entries, _PER_TRANSACTION)):
-                await self._store.write(partial(store_counts, accesses=batch, probing=bool(self._router().rules)))
+                await self._store.write(partial(store_counts, accesses=batch, probing=self._router().checks))
             if self._router().settings.timeline.max_events and (sample := _sample(accesses)):
                 await self._store.write(partial(store_in_timeline, accesses=sample))
 

@@ -55,7 +55,7 @@ class EntityServe:
         """Starts or joins a check of the canonical URL's copy, if one is due."""
         assert sibling and sibling.copy
         router, hit, is_pending = request.router, Hit(sibling.copy, NOT_INVALIDATED), sibling.id in self._checks.pending
-        if not (router.rules and (address := router.stored_at(sibling.key))):
+        if not (router.checks and (address := router.stored_at(sibling.key))):
             return None
         due = wants_check(router, address, hit, self._store.now(), is_pending=is_pending)
         return self._checks.start(router, address, request.device, None) if due else None

@@ -7,7 +7,7 @@ carries each step out, and `explain` only works out what it would give. The firs
 2. The URL's own render is sent, after a check with the origin if one is due.
 3. The render of the product's canonical URL is sent, or else a brief, raw or negative copy.
 4. The crawler waits for a render, unless its route says `onMiss: origin`.
-5. If no render can be had, it gets the fallback.
+5. If no render can be had, it gets an outdated copy if there is one, and otherwise the fallback.
 """
 
 from typing import Literal
@@ -23,7 +23,7 @@ from truepage.model.routes import Address, Router
 from truepage.rendering.waiting import NoRender
 
 Step = Literal["look-up", "clear", "check", "find-sibling", "wait-for-render"]
-_WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified", "raw"})
+_WORTH_CHECKING = frozenset({"fresh", "stale", "verified", "unverified", "raw", "outdated"})
 
 
 class Facts(msgspec.Struct, gc=False):
@@ -65,6 +65,8 @@ def next_step(facts: Facts) -> Step | Answer:
     if not done:
         return "look-up"
     if facts.no_render:
+        if facts.no_render != "store-unavailable" and facts.freshness() == "outdated":
+            return _send("stale", hit, address.id)
         return Answer("proxy" if facts.router.settings.ingress.fallback == "origin" else "refuse", facts.no_render)
     if "wait-for-render" in done:
         return _send("render", facts.rendered, address.id)
@@ -72,7 +74,7 @@ def next_step(facts: Facts) -> Step | Answer:
         return _without_a_render(facts, None)
     if facts.clear and "clear" not in done and _is_being_cleared(facts, hit.copy, address.key):
         return "clear"
-    may_check = facts.router.rules and "check" not in done and state in _WORTH_CHECKING
+    may_check = (facts.router.rules or hit.copy.change_gap) and "check" not in done and state in _WORTH_CHECKING
     if may_check and wants_check(facts.router, address, hit, facts.now, is_pending=facts.check_is_pending):
         return "check"
     return _send(state, hit, address.id) if state in RENDERED else _without_a_render(facts, state)
@@ -86,7 +88,9 @@ def _without_a_render(facts: Facts, state: Freshness | None) -> Step | Answer:
         return _send("entity", Hit(sibling.copy, sibling.invalidated, sibling.body), sibling.id)
     if state in SERVABLE and not (state == "negative" and facts.router.settings.negative_cache.dry_run):
         return _send(state, facts.hit, address.id)
-    return "wait-for-render" if address.route.renders_on_miss else Answer("proxy", "origin")
+    if address.route.renders_on_miss:
+        return "wait-for-render"
+    return _send("stale", facts.hit, address.id) if state == "outdated" else Answer("proxy", "origin")
 
 
 def _send(detail: str, hit: Hit | None, url_id: str) -> Answer:
@@ -108,4 +112,4 @@ def wants_check(router: Router, address: Address, hit: Hit, now: float, *, is_pe
         return False
     is_running = is_pending or timetable.check_under_way(copy, now)
     due = is_running or timetable.check_due(copy, settings, now, hit.invalidated.verifiable)
-    return due and router.rule_for(address) is not None
+    return due and (router.rule_for(address) is not None or (router.checks_inputs and copy.change_gap is not None))

@@ -5,6 +5,8 @@ from collections.abc import Awaitable
 import aiohttp
 import structlog
 
+from truepage.checking.inputs.asking import HttpAsker
+from truepage.checking.inputs.checker import InputChecker
 from truepage.checking.rules.probe import HttpProber
 from truepage.checking.serve_check import ServeChecks
 from truepage.db.database import StoreUnavailable
@@ -41,7 +43,9 @@ class Steps:
         self._proxy = Proxy(client)
         self._discovery = Discovery(store)
         self._misses = Misses(store, self._discovery)
-        self._checks = ServeChecks(store, LimitedProber(HttpProber(client, store.now), limits().checks))
+        prober = LimitedProber(HttpProber(client, store.now), limits().checks)
+        checker = InputChecker(store, HttpAsker(client, store.now, limits().checks))
+        self._checks = ServeChecks(store, prober, checker)
         self._entities = EntityServe(store, self._checks, access)
         self._captures = Captures(store)
         self._negatives = Negatives(store, client)
@@ -81,7 +85,7 @@ class Steps:
             facts.no_render = rendered
         else:
             facts.rendered = rendered
-        return step in ("clear", "check")
+        return step in ("clear", "check") or (facts.no_render is not None and facts.freshness() == "outdated")
 
     def _note_negative(self, request: CrawlerRequest, facts: Facts, answer: Answer) -> None:
         if answer.detail == "negative" and answer.hit:

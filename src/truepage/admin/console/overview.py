@@ -21,7 +21,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
     right, sampled = await page_search.right_since(session, session.now - 86400)
     return {
         "sites": router.settings.sites,
-        "probing": bool(router.rules),
+        "probing": router.checks,
         "requests": requests,
         "from_a_copy": share(figures.total(metric.SERVES, detail=FROM_A_COPY), requests),
         "confirmed": share(right, sampled),

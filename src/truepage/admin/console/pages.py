@@ -129,7 +129,7 @@ async def show(
         }
 
     asked = {"prefix": prefix, "state": state, "scope": scope, "reason": reason, "verifiable": verifiable}
-    choices = {"scopes": [EVERY_ROUTE, *router.routes], "probing": bool(router.rules)}
+    choices = {"scopes": [EVERY_ROUTE, *router.routes], "probing": router.checks}
     return page(request, "pages", done=DONE.get(done), **asked, **choices, **await node.store.read(read))
 
 

@@ -34,7 +34,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         for rule, fields in record.field_mismatch.items():
             mismatches.update({(rule, field): count for field, count in fields.items()})
     return {
-        "probing": bool(router.rules),
+        "probing": router.checks,
         "dry_run": router.settings.change_probe.dry_run,
         "chart": charts.over_time(figures, metric.PROBES, "outcome"),
         "progress": figures.gauge(metric.SWEEP_PROGRESS),

@@ -53,7 +53,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
     figures = await Figures.read(session, router, span, *_READS)
     return {
         "by": {label: charts.over_time(figures, metric.SERVES, label) for label in ("detail", "bot", "route")},
-        "probing": bool(router.rules),
+        "probing": router.checks,
         "wrong": _served_wrong(figures),
         "found_lately": await page_search.found_wrong(session, session.now - span.seconds, _FOUND_SHOWN),
         "entity_serve": _entity_serve(figures, router),

@@ -84,7 +84,9 @@ class HttpProber:
             async with await self._client.request(
                 router.settings, url, method=call.method, headers=headers, body=call.body, timeout=_IN_ALL
             ) as reply:
-                body = await _read(reply)
+                body = await origin.read_at_most(reply, MAX_REPLY_BYTES)
+            if body is None:
+                raise Unusable("the reply is past the limit of 5 MiB")
             age = origin.age(reply)
             seen = replace(seen, asked_at=seen.asked_at - age, answered_at=self._clock(), age=age)
             for signal in rule.written.status_signals:
@@ -204,16 +206,6 @@ def _headers(router: Router, address: Address, rule: Rule, call: Call) -> CIMult
     headers.update(origin.CHECK_HEADERS)
     headers.update(rule.headers)
     return headers
-
-
-async def _read(reply: aiohttp.ClientResponse) -> bytes:
-    chunks, size = [], 0
-    while chunk := await reply.content.readany():
-        chunks.append(chunk)
-        size += len(chunk)
-        if max(size, reply.content_length or 0) > MAX_REPLY_BYTES:
-            raise Unusable("the reply is past the limit of 5 MiB")
-    return b"".join(chunks)
 
 
 def values_in_reply(rule: Rule, body: bytes) -> dict[str, str]:

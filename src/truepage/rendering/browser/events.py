@@ -3,9 +3,10 @@
 import asyncio
 from contextlib import suppress
 
-from truepage.rendering.browser import guard
+from truepage.origin import guard
 from truepage.rendering.browser.data_replies import DataReplies
 from truepage.rendering.browser.devtools import DevToolsSession, Json
+from truepage.rendering.browser.fetch_log import FetchLog
 from truepage.rendering.browser.interception import ANALYTICS, Interceptor, refuse
 from truepage.rendering.browser.load_errors import LoadErrors
 from truepage.rendering.browser.navigation import Navigation
@@ -26,7 +27,8 @@ class Events:
         self.navigation = Navigation(render_request, self._interceptor)
         self.traffic = Traffic()
         self.load_errors = LoadErrors(render_request)
-        self.replies = DataReplies(render_request.address.key, self.load_errors)
+        self.log = FetchLog(render_request, tab.digests)
+        self.replies = DataReplies(render_request.address.key, self.load_errors, self.log)
         self.interrupted = asyncio.Event()
         """This is set when the page has tried to leave or its tab has gone, so that waiting for it is pointless."""
 
@@ -48,13 +50,24 @@ class Events:
                 self._started(session, event)
             case "Network.responseReceived":
                 self._answered_or_failed.add(event["requestId"])
+                self.log.answered(event["requestId"], event["response"])
                 if request := self.traffic.open.get(event["requestId"]):
                     self.load_errors.answered(request, event["response"])
                     self.replies.answered(event["requestId"], request, event["response"])
                     self.traffic.answered(event["requestId"], event["response"]["mimeType"])
             case "Network.dataReceived" if event["requestId"] == self.navigation.request_id:
                 self.navigation.received(event["dataLength"])
+            case "Network.webSocketCreated" if session is self._tab.session or session in self._tab.workers:
+                self.log.started(event["requestId"], "WebSocket", "GET", event["url"])
+            case "Network.webSocketFrameReceived":
+                frame = event["response"]
+                self.log.streamed(event["requestId"], frame["payloadData"] if frame["opcode"] == 1 else None)
+                return
+            case "Network.eventSourceMessageReceived":
+                self.log.streamed(event["requestId"], event["data"])
+                return
             case "Network.loadingFinished":
+                self.log.finished(session, event["requestId"])
                 if request := self.traffic.ended(event["requestId"]):
                     self.replies.finished(session, event["requestId"], request)
             case "Network.loadingFailed":
@@ -103,13 +116,17 @@ class Events:
             return
         if is_document:
             self.traffic.arrived(paused["frameId"])
-        self.replies.sent(paused)
+        self.log.sent(paused)
         (self.navigation.request if is_top else self._interceptor.request)(session, paused)
         if self.navigation.left_for:
             self.interrupted.set()
 
     def _started(self, session: DevToolsSession, event: Json) -> None:
         in_top = event.get("frameId") == self._tab.frame
+        if in_top or (session in self._tab.workers and event.get("type") != "Document"):
+            self.log.started(
+                event["requestId"], event.get("type", ""), event["request"]["method"], event["request"]["url"]
+            )
         if not (in_top and event.get("type") == "Document"):
             self.traffic.started(event, self._now(), essential=in_top or session in self._tab.workers)
 

@@ -88,6 +88,8 @@ class PageLoad:
             errors.note("outage", "the page was still busy at render.timeout", "busy")
         await self._events.replies.all_read()
         snapshot = errors.added_to(snapshot)
+        if self._render_request.router.checks_inputs:
+            snapshot = replace(snapshot, fetched=await self._events.log.fetched())
         if self._render_request.screenshot:
             snapshot = replace(snapshot, screenshot=await screenshot(self._tab))
             self._end_phase("screenshot")

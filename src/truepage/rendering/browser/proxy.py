@@ -12,7 +12,7 @@ from typing import NamedTuple
 from aiohappyeyeballs import start_connection
 
 from truepage.config.values import HostPort
-from truepage.rendering.browser.guard import NetworkGuard
+from truepage.origin.guard import NetworkGuard
 
 _NO_AUTHENTICATION = b"\x05\x00"
 _CONNECT_BY_NAME = b"\x05\x01\x00\x03"

@@ -1,23 +1,13 @@
 """Keeps the data requests that a page makes, for `truepage learn`. No other render has a recording."""
 
 import base64
-from dataclasses import dataclass
 
+from truepage.checking.inputs.parts import DataRequest
 from truepage.rendering.browser.devtools import DevToolsSession, Json, Listener
 from truepage.rendering.browser.interception import lower_case
 
 _MOST_REQUESTS = 300
 _DATA_TYPES = ("json", "text/plain", "javascript")
-
-
-@dataclass(frozen=True)
-class DataRequest:
-    """A request as the page wrote it, so it may hold secrets."""
-
-    method: str
-    url: str
-    headers: dict[str, str]
-    body: str | None = None
 
 
 class Recording:

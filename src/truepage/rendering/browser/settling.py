@@ -5,9 +5,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from truepage.origin.guard import endpoint
 from truepage.rendering.browser.devtools import DevToolsSession, Gone, ProtocolError
 from truepage.rendering.browser.events import Events
-from truepage.rendering.browser.guard import endpoint
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT

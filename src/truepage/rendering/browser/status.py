@@ -8,7 +8,8 @@ from urllib.parse import quote
 import ada_url
 
 from truepage.model import urls
-from truepage.rendering.snapshot import KEPT_HEADERS, REDIRECTS, Headers
+from truepage.model.page import KEPT_HEADERS
+from truepage.rendering.snapshot import REDIRECTS, Headers
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 _BODILESS = (204, 205, 304)

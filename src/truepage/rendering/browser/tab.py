@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from truepage.config.settings import Settings
 from truepage.config.values import Device
 from truepage.model.routes import RouteSettings
+from truepage.origin.guard import NetworkGuard
 from truepage.rendering.browser import emulation, scripts
 from truepage.rendering.browser.chromium import ANSWER_LIMIT, Browser
 from truepage.rendering.browser.devtools import DevToolsSession, Json, Listener, ProtocolError
-from truepage.rendering.browser.guard import NetworkGuard
 from truepage.rendering.browser.proxy import SocksProxy
 
 _EVERY_REQUEST = [{"urlPattern": "*"}]
@@ -49,6 +49,8 @@ class Tab:
         self.workers: list[DevToolsSession] = []
         """The workers that the page has started, running or not."""
         self.pages = 0
+        self.digests: dict[tuple[str, float], str] = {}
+        """These spare later pages the reading of scripts that come from the cache."""
         self.cached_since = math.inf
         """When its first page began, on the event loop's clock."""
         self.wipeable = True

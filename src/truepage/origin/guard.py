@@ -1,8 +1,12 @@
-"""Decides where a page may connect. The tab's proxy acts on these decisions."""
+"""Decides where a page may connect, and so where a check of its inputs may."""
 
+import socket
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
+
+from aiohttp import ThreadedResolver
+from aiohttp.abc import ResolveResult
 
 from truepage.config.settings import Settings
 from truepage.config.values import HostPort
@@ -31,6 +35,17 @@ class NetworkGuard:
 
     def admits(self, asked: HostPort, address: str) -> bool:
         return asked in self.trusted or is_public(address)
+
+
+class GuardedResolver(ThreadedResolver):
+    """Gives only public addresses, so that the address which was checked is the one that is connected to."""
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        if found := [one for one in await super().resolve(host, port, family) if is_public(one["host"])]:
+            return found
+        raise OSError(None, "it has no public address")
 
 
 def endpoint(url: str) -> HostPort:

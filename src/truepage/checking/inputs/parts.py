@@ -4,14 +4,23 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote_plus, urlsplit
-
-from truepage.rendering.browser.recording import DataRequest
 
 _THE_BROWSERS_OWN = re.compile(
     r"cookie|user-agent|host|connection|content-length|accept-encoding|cache-control|pragma|priority|range|(sec|if)-.*"
 )
+
+
+@dataclass(frozen=True)
+class DataRequest:
+    """A request as the page wrote it, so it may hold secrets."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str | None = None
 
 
 class Place(NamedTuple):

@@ -3,8 +3,17 @@
 import re
 from urllib.parse import unquote_plus
 
-from truepage.learn.endpoints import Endpoint
-from truepage.learn.names import any_of, words
+from truepage.checking.inputs.parts import Parts
+
+
+def words(name: str) -> set[str]:
+    """`product.listPrice` has the words product, list and price."""
+    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+
+
+def any_of(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 _ACTS = any_of(
     "cart basket checkout order orders wishlist favorite favourite add create update delete remove set save put "
@@ -19,21 +28,21 @@ _COMMENT = re.compile(r"#[^\n]*")
 _FIRST_FIELD = re.compile(r"(?:^\s*|\bquery\b\s*(\w*)[^{]*)\{\s*(\w+)(?:\s*:\s*(\w+))?")
 
 
-def is_a_read(endpoint: Endpoint) -> bool:
+def is_a_read(method: str, path: str, parts: Parts) -> bool:
     """A GET is a read unless it is named like an action. A POST must be a GraphQL query or be named like a read."""
     values = [
         (place, unquote_plus(str(value)) if place.within == "query" else str(value))
-        for place, value in endpoint.parts.items()
+        for place, value in parts.items()
         if place.within in ("query", "body")
     ]
     queries = [value for place, value in values if place.name == "query" and "{" in value]
     actions = [value for place, value in values if place.name.lower() in _NAMES_AN_ACTION]
     actions += [" ".join(names) for query in queries for names in _FIRST_FIELD.findall(query)]
-    named = words(" ".join([endpoint.path, *actions]))
+    named = words(" ".join([path, *actions]))
     keys = words(" ".join(place.name for place, _ in values if len(place.steps) == 1 or place.within == "query"))
     if named & _ACTS or keys & {"add", "event", "events"} or not all(map(_only_queries, queries)):
         return False
-    if endpoint.method == "GET":
+    if method == "GET":
         return True
     calls = {place.steps[0] if isinstance(place.steps[0], int) else 0 for place, _ in values if place.within == "body"}
     if queries or len(calls) != 1:  # In a batch, each call needs a query of its own.

@@ -1,0 +1,159 @@
+"""Checks pages by their inputs, and stores the findings."""
+
+import random
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from truepage.checking.inputs import storage
+from truepage.checking.inputs.asking import Asker
+from truepage.checking.inputs.decision import Verdict, judge
+from truepage.checking.inputs.refresh import Refresher
+from truepage.checking.inputs.shown import Shown
+from truepage.checking.rules.decision import Decision
+from truepage.config.values import Device
+from truepage.db.session import Session
+from truepage.db.store import Store
+from truepage.metrics.declared import PROBES, RENDERS_SAVED
+from truepage.model import findings
+from truepage.model.events import Difference, ServedWrong
+from truepage.model.findings import Confirmed, Finding, Outdated, Suspect, Wrong
+from truepage.model.freshness import invalidation_times
+from truepage.model.page import Copy, Page
+from truepage.model.routes import Address, Router
+from truepage.model.structs import replace
+
+LABEL = "inputs"
+"""This stands in for a rule's label in metrics and in a pass's record."""
+AUDITS_OF_IGNORED = 1 / 50
+_LATE = "its inputs could not be asked in time"
+
+
+class PageCheck(NamedTuple):
+    address: Address
+    verdicts: dict[Device, tuple[Copy, Verdict]]
+    struggling: bool = False
+    is_complete: bool = True
+    """Every input that was due was asked, and answered."""
+
+
+class InputChecker:
+    def __init__(self, store: Store, asker: Asker) -> None:
+        self._store = store
+        self.refresher = Refresher(store, asker)
+
+    async def check(
+        self, router: Router, page: Page, address: Address, since: float, source: str, *, prepaid: str | None = None
+    ) -> PageCheck:
+        """Asks the page's inputs that nobody has asked since then. The caller stores the result."""
+        copies = [copy for device in page.copies if (copy := checkable(page, device))]
+        ids = {use.id for copy in copies if copy.inputs for use in copy.inputs.uses if use.id != copy.inputs.build}
+        since = max([since, *(copy.read_at for copy in copies)])
+        replies = await self.refresher.refresh(router, sorted(ids), since, source, prepaid=prepaid)
+        [found] = await self._store.read(partial(judge_pages, addresses=[address], since=since))
+        is_late = any(verdict.error == _LATE for _, verdict in found.verdicts.values())
+        struggling = any(reply.struggling for reply in replies)
+        return found._replace(struggling=struggling, is_complete=not (struggling or is_late))
+
+
+def checkable(page: Page, device: Device) -> Copy | None:
+    copy = page.rendered(device)
+    return copy if copy and copy.inputs and copy.inputs.uses else None
+
+
+async def judge_pages(session: Session, addresses: Sequence[Address], since: float = 0) -> list[PageCheck]:
+    """This only reads, so that parsing a page holds no lock. Answers from before `since` confirm nothing."""
+    reader, found = storage.EvidenceReader(session), []
+    for address, page in zip(addresses, await session.pages(addresses), strict=True):
+        verdicts, shown = {}, dict[str | None, Shown]()
+        for device in page.copies:
+            if copy := checkable(page, device):
+                evidence = await reader.about(copy)
+                if copy.body not in shown and any(one.new for one in evidence.values()):
+                    shown[copy.body] = await storage.shown_by(session, copy)
+                verdict = judge(copy, evidence, shown.get(copy.body) or Shown("", None), session.now)
+                if verdict.kind == "confirmed" and verdict.at < since:
+                    verdict = Verdict("unknown", verdict.at, error=_LATE)
+                verdicts[device] = copy, verdict
+        found.append(PageCheck(address, verdicts))
+    return found
+
+
+async def store_check(
+    session: Session, router: Router, check: PageCheck, source: str | None, *, dry_run: bool = False
+) -> Decision | None:
+    """Returns what a pass counts, or None if the page has no copy with inputs. With no `source`, only changes count."""
+    page, dry_run = await session.page(check.address), dry_run or router.settings.change_probe.dry_run
+    by_verdict: list[tuple[Verdict, list[Device]]] = []
+    for device, (judged, verdict) in check.verdicts.items():
+        # Since the page was judged, it may have had a new render, or a later answer may have outdated it.
+        copy = page.rendered(device)
+        is_current = copy and (verdict.kind != "confirmed" or copy.trust.outdated_at == judged.trust.outdated_at)
+        if copy and is_current and copy.read_at == judged.read_at:
+            same = next((devices for other, devices in by_verdict if other == verdict), None)
+            same.append(device) if same else by_verdict.append((verdict, [device]))
+    if not by_verdict:
+        return None
+    kinds = {verdict.kind for verdict, _ in by_verdict}
+    has_changed = bool(kinds - {"confirmed", "unknown"})
+    decision = Decision(page, "changed" if has_changed else "failed" if "unknown" in kinds else "unchanged")
+    decision.ignored = not has_changed and any(verdict.ignored - {"volatile"} for verdict, _ in by_verdict)
+    invalidated_at = invalidation_times(await session.covers(), check.address).verifiable
+    for verdict, devices in by_verdict:
+        decision.triggered += devices * (verdict.kind in ("wrong", "outdated"))
+        decision.changed_slots += (
+            [verdict.field] if verdict.field and verdict.field not in decision.changed_slots else []
+        )
+        if finding := _finding(page, verdict, devices, source, invalidated_at):
+            page, events = findings.apply(
+                page,
+                replace(finding, action="count") if dry_run and isinstance(finding, Wrong) else finding,
+                session.now,
+            )
+            decision.events += events
+    decision.verified = any(event.kind == "verified" for event in decision.events)
+    if dry_run:
+        session.put(decision.page, *(event for event in decision.events if isinstance(event, ServedWrong)))
+    else:
+        if decision.ignored and source and random.random() < AUDITS_OF_IGNORED:
+            page, _ = findings.apply(page, Suspect(), session.now)
+        session.put(_stamped(page, check, session.now) if source else page, *decision.events)
+    if source:
+        session.after_commit(PROBES.add, LABEL, decision.outcome)
+        if decision.ignored or decision.verified:
+            session.after_commit(RENDERS_SAVED.add, "ignored" if decision.ignored else "verified")
+    return decision
+
+
+def error_of(check: PageCheck) -> str | None:
+    return next((verdict.error for _, verdict in check.verdicts.values() if verdict.kind == "unknown"), None)
+
+
+def _finding(
+    page: Page, verdict: Verdict, devices: list[Device], source: str | None, invalidated_at: float | None
+) -> Finding | None:
+    by, at, difference = verdict.source or source, verdict.at, Difference(verdict.changed or None)
+    in_service = [device for device in devices if not page.copies[device].is_wrong]
+    match verdict.kind:
+        case "confirmed" if source:
+            return Confirmed(
+                source=source, at=at, devices=devices, verifies=True, invalidated_at=invalidated_at, whole=True
+            )
+        # To mark a copy a second time would throw away the render that is replacing it.
+        case "wrong" if in_service:
+            return Wrong(source=by, at=at, devices=in_service, field=verdict.field, difference=difference)
+        case "outdated" if in_service:
+            return Outdated(source=by, at=at, devices=in_service, difference=difference, is_wide=verdict.is_wide)
+        case "suspect" if unqueued := [
+            one for one in in_service if page.job(one).enqueued_at < page.copies[one].read_at
+        ]:
+            return Suspect(source=by, at=at, devices=unqueued, reason="gone")
+    return None
+
+
+def _stamped(page: Page, check: PageCheck, now: float) -> Page:
+    if not (page.target and page.target.by_inputs):
+        return page
+    for device, copy in page.copies.items() if check.is_complete else ():
+        page = page.with_check(device, replace(copy.check, checked_at=now))
+    return page.with_target(checked_at=now)

@@ -1,0 +1,201 @@
+"""Decides what the latest answers to a copy's inputs say about the copy.
+
+- It is *wrong* if a value that it shows has changed or gone, or if the request that names its page now finds nothing.
+- It is *outdated* if anything else has changed that may show. So is a copy that shares a change with most of its site.
+- It is *confirmed* if every input has answered, and nothing has changed but noise.
+- Otherwise an input has failed or can't be asked, and nothing is known.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from truepage.checking.inputs import answers, noise
+from truepage.checking.inputs.answers import ABSENT, ASSETS, STATUS, Answer, Change, Value, general
+from truepage.checking.inputs.noise import Lessons, Noise
+from truepage.checking.inputs.requests import Request, described, is_secret
+from truepage.checking.inputs.shown import Shown
+from truepage.model.page import Copy, Use
+from truepage.model.structs import Frozen
+
+FLAPPING = 3
+"""Scripts that have gone back to an earlier version this often belong to an A/B test or a rolling deploy."""
+_MOST_LISTED = 8
+
+
+class InputState(Frozen, frozen=True):
+    """What asking an input has found so far."""
+
+    version: str
+    asked_at: float
+    """When it last answered. At first, this is the time of the render that brought it."""
+    failed_at: float = 0
+    error: str | None = None
+    validators: dict[str, str] = {}
+    """The headers that make the next request a conditional one."""
+    streaks: dict[str, int] = {}
+    source: str = ""
+    """Who found its last change."""
+    changed_at: float = 0
+    mass_gone: bool = False
+    """It finds nothing, but neither do the endpoint's other requests."""
+    earlier: tuple[str, ...] = ()
+    """The versions that its scripts have had in the last day."""
+    flips: int = 0
+    spread_after: str | None = None
+    """The last page that its change has been carried to. It is "" once the most crawled have been reached."""
+
+
+class Input(NamedTuple):
+    id: str
+    endpoint: str
+    request: Request
+    state: InputState
+
+
+class Evidence(NamedTuple):
+    """What is stored about one of a copy's inputs."""
+
+    input: Input
+    lessons: Lessons
+    old: Answer | None = None
+    new: Answer | None = None
+    """The two answers are read only if their versions differ."""
+    is_wide: bool = False
+    """Most of the site's pages use it."""
+
+
+class Verdict(NamedTuple):
+    kind: Literal["confirmed", "unknown", "suspect", "outdated", "wrong"]
+    at: float
+    """When the origin was asked for the answer that decides it."""
+    changed: dict[str, list[str]] = {}
+    """The old and the new value at each place that has changed, as the timeline shows them."""
+    field: str | None = None
+    ignored: frozenset[Noise] = frozenset()
+    error: str | None = None
+    source: str | None = None
+    """Who found the change, if there is one."""
+    is_wide: bool = False
+
+
+_WEIGHTS = {"confirmed": 0, "unknown": 1, "suspect": 2, "outdated": 3, "wrong": 4}
+
+
+def judge(copy: Copy, evidence: Mapping[str, Evidence], shown: Shown, now: float) -> Verdict:
+    assert copy.inputs
+    verdicts = [_about(use, copy, evidence.get(use.id), shown, now) for use in copy.inputs.uses]
+    # A page's own document says all that its build does, so the build need not have been asked to confirm it.
+    verdicts = [
+        verdict
+        for use, verdict in zip(copy.inputs.uses, verdicts, strict=True)
+        if use.id != copy.inputs.build or verdict.kind == "outdated"
+    ]
+    if copy.inputs.unchecked:
+        verdicts.append(Verdict("unknown", now, error=copy.inputs.unchecked))
+    kind = max((verdict.kind for verdict in verdicts), key=_WEIGHTS.__getitem__)
+    deciding = [verdict for verdict in verdicts if verdict.kind == kind]
+    changed = {place: values for verdict in deciding for place, values in verdict.changed.items()}
+    ignored = frozenset(one for verdict in verdicts for one in verdict.ignored)
+    at = (min if kind == "confirmed" else max)(verdict.at for verdict in deciding)
+    return deciding[0]._replace(at=at, changed=dict(list(changed.items())[:_MOST_LISTED]), ignored=ignored)
+
+
+def _about(use: Use, copy: Copy, evidence: Evidence | None, shown: Shown, now: float) -> Verdict:
+    if evidence is None:
+        return Verdict("unknown", now, error="an input is no longer stored")
+    (_, _, request, state), lessons, old, new, is_wide = evidence
+    name = described(request) if state.error or state.version != use.version else ""
+    assert copy.inputs
+    if copy.read_at <= lessons.void_before or lessons.proofs.get(copy.inputs.sampled_build, 0) < 0:
+        return Verdict("outdated", now, source="a lesson that was unlearned", is_wide=True)
+    unknown = (
+        Verdict("unknown", now, error=f"{name}: {state.error}")
+        if state.error and state.failed_at >= copy.read_at
+        else None
+    )
+    if state.asked_at < copy.read_at or state.version == use.version:
+        return unknown or Verdict("confirmed", max(state.asked_at, copy.read_at))
+    if not (old and new):
+        return Verdict("unknown", now, error=f"{name}: it has yet to be asked again")
+    if new.failed and (not old.failed or old.values[STATUS] != new.values[STATUS]):
+        said = f"answered {new.values[STATUS]}" if new.values[STATUS] != 200 else "reported an error"
+        return Verdict("unknown", now, error=f"{name}: it {said}")
+    changes, ignored = sort_out(old, new, lessons, shown, own=use.own, now=now)
+    kinds = frozenset(ignored.values())
+    if not changes:
+        return unknown or Verdict("confirmed", state.asked_at, ignored=kinds)
+    # After one dispute the value may simply have gone back, and a later change to the same value is a real one.
+    if use.dispute == dispute_of(changes) and (use.disputes > 1 or state.changed_at <= copy.read_at):
+        return Verdict("unknown", now, error=f"{name}: a check gets another answer than the browser does")
+    if state.flips >= FLAPPING and state.version in state.earlier:
+        return Verdict("unknown", now, error=f"{name}: it goes back and forth between versions")
+    verdict = Verdict("outdated", state.asked_at, ignored=kinds, source=state.source, is_wide=is_wide)
+    if new.gone and not old.gone and use.own:
+        listed = {f"`status` in `{name}`": [str(old.values[STATUS]), "not found"]}
+        return verdict._replace(kind="suspect" if state.mass_gone else "wrong", changed=listed, field="404")
+    wrong = [] if is_wide else _shown_changes(request, old, new, changes, shown)
+    listed = {
+        f"`{_last_step(one.path)}` in `{name}`": _in_words(one, shown) for one in (wrong or changes)[:_MOST_LISTED]
+    }
+    return (
+        verdict._replace(kind="wrong", changed=listed, field=_last_step(wrong[0].path))
+        if wrong
+        else verdict._replace(changed=listed)
+    )
+
+
+def sort_out(
+    old: Answer, new: Answer, lessons: Lessons, shown: Shown, *, own: bool, now: float
+) -> tuple[list[Change], dict[Change, Noise]]:
+    """Returns the changes that may show, and those that are noise."""
+    found = {change: noise.noise_in(change, lessons, shown, own=own, now=now) for change in answers.changes(old, new)}
+    return [one for one, kind in found.items() if not kind], {one: kind for one, kind in found.items() if kind}
+
+
+def dispute_of(changes: Sequence[Change]) -> str:
+    return answers.digest(repr(sorted((change.path, repr(change.new)) for change in changes)))
+
+
+def _shown_changes(request: Request, old: Answer, new: Answer, changes: list[Change], shown: Shown) -> list[Change]:
+    """Returns the changes that prove the copy wrong."""
+    lost = sum(change.new == ABSENT for change in changes)
+    # A maintenance page, a new deploy or an API in trouble says nothing about which of the old values still hold.
+    is_reshaped = 2 * lost > len(old.values) and not {general(p) for p in old.values} <= {
+        general(p) for p in new.values
+    }
+    if request.kind not in ("data", "document") or is_reshaped or any(c.path in (STATUS, ASSETS) for c in changes):
+        return []
+    remaining: dict[Value, set[str]] = {}
+    for path, value in new.values.items():
+        remaining.setdefault(value, set()).add(path)
+
+    def proves_wrong(change: Change) -> bool:
+        # In a document, or in a list with no ids, a value may only have moved.
+        may_move = request.kind == "document" or "=" not in change.path
+        places = remaining.get(change.old, ()) if may_move else ()
+        if any(request.kind == "document" or general(place) == general(change.path) for place in places):
+            return False
+        # A number that has grown may prove to be a counter.
+        return shown.matters(change.old) or (shown.shows(change.old) and not noise.has_grown(change))
+
+    return [
+        change
+        for change in changes[:2000]
+        if "#" not in change.path[-12:].rstrip("0123456789#") and proves_wrong(change)
+    ]
+
+
+def _last_step(path: str) -> str:
+    """Names a path briefly, and in a way that is the same for every page, since it labels a metric too."""
+    return general(path).replace("[]", "").rpartition(".")[2].rpartition(">")[2].strip("#-")[:40] or "value"
+
+
+def _in_words(change: Change, shown: Shown) -> list[str]:
+    """A text that the page doesn't show may be its token, so only numbers and shown texts are quoted."""
+    is_public = not is_secret(change.path) and (
+        shown.shows(change.old) or not any(isinstance(one, str) and one != ABSENT for one in change[1:])
+    )
+    return [
+        "nothing" if value == ABSENT else answers.as_text(value) if is_public else hidden
+        for value, hidden in ((change.old, "one value"), (change.new, "another"))
+    ]

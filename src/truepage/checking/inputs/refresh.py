@@ -1,0 +1,233 @@
+"""Brings the stored answers of inputs up to date, within each host's rate, and learns what is volatile or a ticker."""
+
+import asyncio
+import secrets
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from truepage.checking.inputs import answers, noise, storage
+from truepage.checking.inputs.answers import BYTES, VALIDATOR, Answer
+from truepage.checking.inputs.asking import Asker, Reply
+from truepage.checking.inputs.decision import Input, InputState
+from truepage.checking.inputs.noise import Lessons
+from truepage.checking.inputs.storage import INPUTS
+from truepage.db import nodes
+from truepage.db.rate_limits import CallRate
+from truepage.db.session import Session
+from truepage.db.store import Store
+from truepage.metrics.declared import INPUT_CALLS
+from truepage.model import urls
+from truepage.model.routes import Router
+from truepage.model.structs import replace
+
+_PASSES = ("sweep", "canary")
+_PATIENCE, _PATIENCE_OF_A_PASS = 10.0, 600.0
+_REMEMBERED = 5000
+_AT_ONCE = 6
+_SIBLINGS = 3
+_FLIPS_COUNT_FOR = 86400
+_VERSIONS_KEPT = 6
+
+
+class Asked(NamedTuple):
+    input: Input
+    reply: Reply
+    looks: Sequence[Answer] = ()
+    """If it was asked more than once, these are all its answers. The last is the reply's."""
+    mass_gone: bool = False
+
+
+class _Known(NamedTuple):
+    input: Input
+    lessons: Lessons
+    answer: Answer | None
+
+
+class Refresher:
+    def __init__(self, store: Store, asker: Asker) -> None:
+        self._store = store
+        self._asker = asker
+        self._under_way: dict[str, asyncio.Event] = {}
+        self._asked_at: OrderedDict[str, float] = OrderedDict()
+
+    async def refresh(
+        self, router: Router, ids: Sequence[str], since: float, source: str, *, prepaid: str | None = None
+    ) -> list[Reply]:
+        """Asks those inputs that nobody has asked since then. One call to the origin `prepaid` is already taken."""
+        while others := next(filter(None, map(self._under_way.get, ids)), None):
+            await others.wait()
+        wanted, done = [one for one in ids if self._asked_at.get(one, 0) < since], asyncio.Event()
+        self._under_way |= dict.fromkeys(wanted, done)
+        try:
+            known = await self._store.read(partial(_not_asked_since, ids=wanted, since=since)) if wanted else []
+            self._asked_at |= dict.fromkeys(set(wanted) - {one.input.id for one in known}, since)
+            if asked := await self._ask_all(router, known, source, prepaid):
+                await self._store.write_with_retry(partial(store_answers, router=router, asked=asked, source=source))
+            for one in asked:
+                self._asked_at[one.input.id] = one.reply.asked_at
+            while len(self._asked_at) > _REMEMBERED:
+                self._asked_at.popitem(last=False)
+            return [one.reply for one in asked]
+        finally:
+            for name in wanted:
+                del self._under_way[name]
+            done.set()
+
+    async def _ask_all(self, router: Router, known: list[_Known], source: str, prepaid: str | None) -> list[Asked]:
+        calls, slots = Counter(_host(one.input) for one in known), asyncio.Semaphore(_AT_ONCE)
+        calls.subtract([prepaid] if prepaid and prepaid in calls else [])
+        allowed = {host for host, count in calls.items() if not count or await self._take(router, host, count, source)}
+
+        async def ask(one: _Known) -> Asked:
+            async with slots:
+                return await self._ask(router, one, source)
+
+        return await asyncio.gather(*(ask(one) for one in known if _host(one.input) in allowed))
+
+    async def _take(self, router: Router, host: str, calls: int, source: str) -> bool:
+        """Waits for the host's rate. A host that has asked for a long pause is left unasked."""
+        gives_up = self._store.now() + (_PATIENCE_OF_A_PASS if source in _PASSES else _PATIENCE)
+
+        async def take(session: Session) -> float | None:
+            rate = CallRate(session, router, host)
+            if source not in _PASSES:
+                return await rate.take_for_check(calls)
+            allowed, opens_at = await rate.allowed_for_pass(calls)
+            await rate.take_for_pass(calls if allowed else 0)
+            return None if allowed else opens_at
+
+        while opens_at := await self._store.write_with_retry(take):
+            if opens_at > min(gives_up, self._store.now() + 6 * _PATIENCE):
+                return False
+            await self._store.sleep_until(opens_at)
+        return True
+
+    async def _ask(self, router: Router, known: _Known, source: str) -> Asked:
+        one, lessons, earlier = known
+        by_bytes = not (earlier and VALIDATOR in earlier.values)
+        reply = await self._call(router, one, one.state.validators if earlier else {}, by_bytes)
+        if not (earlier and reply.answer) or reply.answer.failed:
+            return Asked(one, reply)
+        if reply.answer.gone and not earlier.gone:
+            return Asked(one, reply, mass_gone=await self._siblings_are_gone(router, one, source))
+        changes, is_script = answers.changes(earlier, reply.answer), one.request.kind in ("asset", "build")
+        if not changes or not (is_script or noise.needs_a_second_look(changes, lessons)):
+            return Asked(one, reply)
+        looks = [reply.answer]
+        while len(looks) < noise.ENOUGH and await self._take(router, _host(one), 1, source):
+            again = await self._call(router, one, {}, by_bytes)
+            if not again.answer or again.answer.failed or again.answer.gone != looks[0].gone:
+                return Asked(one, replace(again, answer=None, error="its change did not hold") if is_script else reply)
+            looks.append(again.answer)
+            reply, moving = again, answers.changes(looks[-2], looks[-1])
+            if is_script and moving:
+                return Asked(one, replace(again, answer=None, error="it differs from one call to the next"))
+            if not noise.needs_a_second_look(moving, lessons):
+                break
+        if len({look.values.get(BYTES) for look in looks}) == noise.ENOUGH:
+            return Asked(one, replace(reply, answer=None, error="it differs at every call"))
+        return Asked(one, reply, looks if len(looks) > 1 else ())
+
+    async def _call(self, router: Router, one: Input, validators: dict[str, str], by_bytes: bool = True) -> Reply:
+        request = one.request
+        if request.kind == "build":
+            # Any page of the group will do, and a second look asks another.
+            keys = await self._store.read(partial(_a_user, input_id=one.id))
+            request, validators = replace(request, url=keys[0] if keys else request.url), {}
+        reply = await self._asker.ask(router, request, validators, by_bytes=by_bytes)
+        INPUT_CALLS.add(request.kind, "failed" if reply.error else "answered" if reply.answer else "not-modified")
+        return reply
+
+    async def _siblings_are_gone(self, router: Router, one: Input, source: str) -> bool:
+        """When most of an endpoint's requests find nothing, it is the endpoint that has gone and not the pages."""
+        siblings = await self._store.read(partial(_siblings, one=one))
+        if not (siblings and await self._take(router, _host(one), len(siblings), source)):
+            return False
+        replies = await asyncio.gather(*(self._call(router, sibling, {}) for sibling in siblings))
+        return 2 * sum(not reply.answer or reply.answer.gone for reply in replies) > len(replies)
+
+
+def _host(one: Input) -> str:
+    url = urls.parse(one.request.url)
+    return url.origin if url else one.request.site
+
+
+async def _not_asked_since(session: Session, ids: Sequence[str], since: float) -> list[_Known]:
+    stored = (await storage.inputs(session, ids)).values()
+    wanted = [one for one in stored if max(one.state.asked_at, one.state.failed_at) < since]
+    lessons = await storage.lessons(session, (one.endpoint for one in wanted))
+    return [
+        _Known(one, lessons.get(one.endpoint, Lessons()), await storage.answer_of(session, one.id, one.state.version))
+        for one in wanted
+    ]
+
+
+async def _a_user(session: Session, input_id: str) -> list[str]:
+    keys = await session.column(str, "key_of_a_user", input_id=input_id, after=secrets.token_hex(4))
+    return keys or await session.column(str, "key_of_a_user", input_id=input_id, after="")
+
+
+async def _siblings(session: Session, one: Input) -> list[Input]:
+    ids = await session.column(str, "inputs_of_endpoint", endpoint=one.endpoint, after=one.id, limit=_SIBLINGS)
+    ids += await session.column(str, "inputs_of_endpoint", endpoint=one.endpoint, after="", limit=2 * _SIBLINGS)
+    others = [other for other in dict.fromkeys(ids) if other[:-1] != one.id[:-1]][:_SIBLINGS]
+    return list((await storage.inputs(session, others)).values())
+
+
+async def store_answers(session: Session, router: Router, asked: Sequence[Asked], source: str) -> None:
+    learning = {one.input.endpoint for one in asked if one.reply.answer}
+    lessons = await storage.lessons(session, learning)
+    stored = await storage.inputs(session, (one.input.id for one in asked), lock=True)
+    for one in sorted(asked, key=lambda one: (one.input.endpoint, one.input.id)):
+        reply, current = one.reply, stored.get(one.input.id)
+        if reply.struggling:
+            await CallRate(session, router, _host(one.input)).slow_down(reply.asked_at, reply.retry_after)
+        if current and reply.error:
+            state = replace(current.state, error=reply.error, failed_at=session.now)
+            await storage.save_state(session, current, state)
+        elif current and reply.asked_at >= current.state.asked_at:
+            await _store_answer(session, current, one, lessons.get(current.endpoint, Lessons()), source)
+
+
+async def _store_answer(session: Session, current: Input, asked: Asked, lessons: Lessons, source: str) -> None:
+    reply, before = asked.reply, current.state
+    state = replace(before, asked_at=reply.asked_at, error=None, failed_at=0, validators=reply.validators)
+    earlier = await storage.answer_of(session, current.id, before.version) if reply.answer else None
+    changes = answers.changes(earlier, reply.answer) if earlier and reply.answer else []
+    if not reply.answer or (earlier and not changes):
+        _, streaks = noise.after_growth(lessons, before.streaks, [])
+        await storage.save_state(session, current, replace(state, streaks=streaks))
+        return
+
+    def learned(known: Lessons) -> tuple[Lessons, dict[str, int]]:
+        known = noise.after_looks(known, earlier, asked.looks) if earlier and asked.looks else known
+        return noise.after_growth(known, before.streaks, changes)
+
+    # Every check of a large site comes here, so the endpoint's row is locked only when there is something to learn.
+    if (after := learned(lessons))[0] != lessons:
+        lessons = (await storage.lessons(session, [current.endpoint], lock=True)).get(current.endpoint, lessons)
+        after = learned(lessons)
+        await storage.save_lessons(session, current.endpoint, lessons, after[0])
+    lessons, streaks = after
+    version = noise.version(reply.answer, lessons)
+    state = replace(state, version=version, streaks=streaks, mass_gone=asked.mass_gone)
+    if not earlier or noise.version(earlier, lessons) != version:
+        state = _after_a_change(state, before, current, source, session.now)
+        await session.sql.rows("spread_input", id=current.id, at=session.now)
+        session.notify(INPUTS)
+        if current.request.kind == "asset":
+            await nodes.outdate_scripts(session)
+    if version != before.version or not earlier:
+        await session.sql.rows("add_answer", input_id=current.id, version=version, data=answers.pack(reply.answer))
+    await storage.save_state(session, current, state)
+
+
+def _after_a_change(state: InputState, before: InputState, one: Input, source: str, now: float) -> InputState:
+    state = replace(state, source=source, changed_at=now, spread_after=None)
+    if one.request.kind not in ("asset", "build"):
+        return state
+    earlier, flips = (before.earlier, before.flips) if now - before.changed_at < _FLIPS_COUNT_FOR else ((), 0)
+    kept = tuple(dict.fromkeys([*earlier, before.version, state.version]))[-_VERSIONS_KEPT:]
+    return replace(state, earlier=kept, flips=flips + (state.version in earlier))

@@ -1,0 +1,120 @@
+"""Reads and writes inputs, their answers, and the lessons of their endpoints."""
+
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+from isal import igzip
+
+from truepage.checking.inputs import answers
+from truepage.checking.inputs.answers import Answer
+from truepage.checking.inputs.decision import Evidence, Input, InputState
+from truepage.checking.inputs.noise import Lessons
+from truepage.checking.inputs.requests import Request
+from truepage.checking.inputs.shown import Shown
+from truepage.db.session import Session, as_json, id_list
+from truepage.model.page import Copy
+
+INPUTS = "inputs"
+"""This topic is notified when an input is due to be asked, or has a change to spread."""
+_FEWEST_FOR_WIDE = 5
+
+
+class _InputRow(NamedTuple):
+    id: str
+    endpoint: str
+    request: str
+    state: str
+
+
+async def inputs(session: Session, ids: Iterable[str], *, lock: bool = False) -> dict[str, Input]:
+    return {
+        row.id: Input(
+            row.id,
+            row.endpoint,
+            msgspec.json.decode(row.request, type=Request),
+            msgspec.json.decode(row.state, type=InputState),
+        )
+        for row in await session.fetch(_InputRow, "inputs", lock=lock, ids=id_list(ids))
+    }
+
+
+async def lessons(session: Session, endpoints: Iterable[str], *, lock: bool = False) -> dict[str, Lessons]:
+    rows = await session.fetch(tuple[str, str], "endpoint_states", lock=lock, ids=id_list(set(endpoints)))
+    return {endpoint: decode_lessons(state) for endpoint, state in rows}
+
+
+@lru_cache(256)
+def decode_lessons(state: str) -> Lessons:
+    return msgspec.json.decode(state, type=Lessons)
+
+
+async def save_lessons(
+    session: Session, endpoint: str, before: Lessons, after: Lessons, *, recheck: bool = False
+) -> None:
+    """With `recheck`, every page that may have relied on a lesson is judged again."""
+    if after != before:
+        await session.sql.rows("save_endpoint", id=endpoint, state=as_json(after))
+    if recheck:
+        await session.sql.rows("recheck_endpoint", id=endpoint, after="")
+        session.notify(INPUTS)
+
+
+async def answer_of(session: Session, input_id: str, version: str) -> Answer | None:
+    return next(map(answers.unpack, await session.column(bytes, "answer", input_id=input_id, version=version)), None)
+
+
+async def save_state(session: Session, one: Input, state: InputState) -> None:
+    await session.sql.rows("save_input", id=one.id, version=state.version, state=as_json(state))
+    if state.version != one.state.version:
+        await session.sql.rows("delete_replaced_answers", input_id=one.id, replaced=one.state.version)
+
+
+async def users(session: Session, input_id: str) -> int:
+    return sum(await session.column(int, "count_input_users", input_id=input_id))
+
+
+async def shown_by(session: Session, copy: Copy) -> Shown:
+    bodies = await session.look_up("bodies", str(copy.body))
+    return Shown(igzip.decompress(bodies[0][1]).decode(errors="replace") if bodies else "", copy.claims.record)
+
+
+class EvidenceReader:
+    """Reads what is stored about the inputs of copies, and each shared input only once."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._inputs: dict[str, Input] = {}
+        self._lessons: dict[str, Lessons] = {}
+        self._evidence: dict[tuple[str, str], Evidence] = {}
+
+    async def load(self, ids: Collection[str]) -> None:
+        if unknown := [one for one in ids if one not in self._inputs]:
+            self._inputs |= await inputs(self._session, unknown)
+            self._lessons |= await lessons(
+                self._session, {self._inputs[one].endpoint for one in unknown if one in self._inputs}
+            )
+
+    async def about(self, copy: Copy) -> dict[str, Evidence]:
+        assert copy.inputs
+        await self.load([use.id for use in copy.inputs.uses])
+        found = {}
+        for use in (use for use in copy.inputs.uses if use.id in self._inputs):
+            one = self._inputs[use.id]
+            found[use.id] = Evidence(one, self._lessons.get(one.endpoint, Lessons()))
+            if one.state.version != use.version and one.state.asked_at >= copy.read_at:
+                if (use.id, use.version) not in self._evidence:
+                    self._evidence[use.id, use.version] = await self._with_answers(found[use.id], use.version)
+                found[use.id] = self._evidence[use.id, use.version]
+        return found
+
+    async def _with_answers(self, evidence: Evidence, version: str) -> Evidence:
+        session, one = self._session, evidence.input
+        old, new, count = (
+            await answer_of(session, one.id, version),
+            await answer_of(session, one.id, one.state.version),
+            await users(session, one.id),
+        )
+        pages = sum(await session.column(int, "total", name=f"pages of {one.request.site}"))
+        return evidence._replace(old=old, new=new, is_wide=count >= _FEWEST_FOR_WIDE and 2 * count > pages)

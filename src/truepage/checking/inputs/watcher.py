@@ -1,0 +1,134 @@
+"""Does the work on inputs that no page's check does.
+
+It asks the inputs that are due by themselves, which is how a deploy is noticed. It also carries an input's change to
+every page that uses it: the most crawled first, and a batch in each transaction.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from truepage.checking.inputs import storage
+from truepage.checking.inputs.checker import InputChecker, PageCheck, judge_pages, store_check
+from truepage.checking.inputs.decision import Input
+from truepage.checking.inputs.storage import INPUTS
+from truepage.db.session import BATCH, Session, id_list
+from truepage.db.store import Store
+from truepage.model.routes import CurrentRouter, Router
+from truepage.model.structs import replace
+
+_POLL = 1.0
+_LEASE = 120
+_PAGES_AT_ONCE = 100
+_MOST_CRAWLED = 5000
+_DEPLOY_CALLS = 30
+"""In one interval, at most this many scripts and documents are asked about. The longest unasked go first."""
+
+
+class InputWatcher:
+    def __init__(self, store: Store, router: CurrentRouter, checker: InputChecker) -> None:
+        self._store = store
+        self._router = router
+        self._checker = checker
+
+    async def ask_due(self) -> None:
+        """Runs until it has asked an interval's worth of inputs, or none is due."""
+        router, began = self._router(), self._store.now()
+        if not router.checks_inputs or not (due := await self._store.write(partial(_take_due, router=router))):
+            return
+        for one in due:
+            source = "deploy-check" if one.request.kind in ("asset", "build") else "check"
+            await self._checker.refresher.refresh(router, [one.id], began, source)
+        if len(due) == _DEPLOY_CALLS:
+            await self._store.sleep_until(began + (router.settings.change_probe.deploy_check.interval or 60))
+
+    async def spread(self) -> None:
+        with self._store.subscribe(INPUTS) as signal:
+            while True:
+                if not await self.spread_one():
+                    await signal.sleep(_POLL)
+
+    async def spread_one(self) -> bool:
+        """Returns whether there was anything to do."""
+        router = self._router()
+        if not router.checks_inputs or not await self._store.read(_has_work):
+            return False
+        if not (one := await self._store.write(_take_spreading)):
+            return True
+        after = one.state.spread_after
+        if after is None:
+            ids = await self._store.read(
+                lambda session: session.column(str, "most_crawled_users", input_id=one.id, limit=_MOST_CRAWLED)
+            )
+            after = "" if len(ids) == _MOST_CRAWLED else None
+        else:
+            ids = await self._store.read(
+                lambda session: session.column(str, "users_after", input_id=one.id, after=after, limit=_MOST_CRAWLED)
+            )
+            after = ids[-1] if len(ids) == _MOST_CRAWLED else None
+        for start in range(0, len(ids), _PAGES_AT_ONCE):
+            checks = await self._store.read(partial(_judge, router=router, ids=ids[start : start + _PAGES_AT_ONCE]))
+            if checks:
+                await self._store.write_with_retry(partial(_store, router=router, checks=checks))
+            await asyncio.sleep(0)
+        await self._store.write(partial(_move_on, one=one, after=after))
+        return True
+
+
+async def _take_due(session: Session, router: Router) -> list[Input]:
+    ids = await session.column(str, "due_inputs", now=session.now, limit=_DEPLOY_CALLS)
+    due, interval = (
+        list((await storage.inputs(session, ids, lock=True)).values()),
+        router.settings.change_probe.deploy_check.interval,
+    )
+    # With the deploy check off, its inputs are only looked at now and then, to see whether it is on again.
+    rows = [
+        {"id": one.id, "due_at": session.now + (interval or 3600) if one.request.kind in ("asset", "build") else None}
+        for one in due
+    ]
+    await session.sql.each("set_input_due", rows)
+    return [one for one in due if interval or one.request.kind not in ("asset", "build")]
+
+
+async def _has_work(session: Session) -> bool:
+    return bool(
+        await session.sql.rows("spreading_input", now=session.now) or await session.sql.rows("rechecking_endpoint")
+    )
+
+
+async def _take_spreading(session: Session) -> Input | None:
+    """A forgotten lesson becomes a change in each of its endpoint's inputs, once the real changes have been spread."""
+    ids = await session.column(str, "spreading_input", lock=True, now=session.now)
+    if one := next(iter((await storage.inputs(session, ids)).values()), None):
+        await session.sql.rows("spread_input", id=one.id, at=session.now + _LEASE)
+        return one
+    for endpoint, after in await session.fetch(tuple[str, str], "rechecking_endpoint", lock=True):
+        ids = await session.column(str, "inputs_of_endpoint", endpoint=endpoint, after=after, limit=BATCH)
+        for other in (await storage.inputs(session, ids, lock=True)).values():
+            state = replace(other.state, spread_after=None, changed_at=session.now)
+            await storage.save_state(session, other, state)
+            await session.sql.rows("spread_input", id=other.id, at=session.now)
+        await session.sql.rows("recheck_endpoint", id=endpoint, after=ids[-1] if len(ids) == BATCH else None)
+    return None
+
+
+async def _judge(session: Session, router: Router, ids: Sequence[str]) -> list[PageCheck]:
+    rows = await session.sql.rows("keys_of", ids=id_list(ids))
+    checks = await judge_pages(session, [address for _, key, *_ in rows if (address := router.stored_at(key))])
+    return [
+        one for one in checks if any(found.kind not in ("confirmed", "unknown") for _, found in one.verdicts.values())
+    ]
+
+
+async def _store(session: Session, router: Router, checks: Sequence[PageCheck]) -> None:
+    await session.pages([check.address for check in checks])
+    for check in checks:
+        await store_check(session, router, check, None)
+
+
+async def _move_on(session: Session, one: Input, after: str | None) -> None:
+    """If the input has changed again meanwhile, its new change is spread from the start."""
+    current = (await storage.inputs(session, [one.id], lock=True)).get(one.id)
+    if current and current.state.changed_at == one.state.changed_at:
+        await storage.save_state(session, current, replace(current.state, spread_after=after))
+        await session.sql.rows("spread_input", id=one.id, at=None if after is None else session.now)

@@ -1,0 +1,140 @@
+"""Keeps what a page fetched and what it got, so that a check can ask for the same again."""
+
+import asyncio
+import base64
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+from urllib.parse import urlsplit
+
+from truepage.checking.inputs.answers import digest
+from truepage.checking.inputs.parts import DataRequest
+from truepage.checking.inputs.requests import Fetched, is_hashed, may_repeat
+from truepage.rendering.browser.devtools import DevToolsSession, Json
+from truepage.rendering.browser.interception import lower_case
+from truepage.rendering.browser.render_request import RenderRequest
+from truepage.rendering.browser.traffic import DATA
+
+_MOST_REQUESTS = 400
+_LONGEST_STREAM = 200_000
+_READ_TIMEOUT = 1.0
+_MOST_DIGESTS = 500
+_STREAMS = ("text/event-stream", "multipart/x-mixed-replace", "application/x-ndjson")
+Digests = dict[tuple[str, float], str]
+"""The digest of each script and style sheet in a tab's cache, by its URL and the time at which it arrived."""
+
+
+@dataclass
+class _Entry:
+    kind: Literal["document", "data", "asset", "stream"]
+    request: DataRequest
+    status: int = 0
+    headers: tuple[tuple[str, str], ...] = ()
+    reply: str | None = None
+    arrived_at: float = 0
+    is_finished: bool = False
+
+
+class FetchLog:
+    def __init__(self, render_request: RenderRequest, digests: Digests) -> None:
+        self._request = render_request
+        self._digests = digests
+        self._entries: dict[str, _Entry] = {}
+        self._sent: dict[str, DataRequest] = {}
+        self._reads: dict[str, asyncio.Future[Json]] = {}
+        self._is_full = False
+
+    def sent(self, paused: Json) -> None:
+        """Only here does the browser show a long body. Of a request that is redirected, the first hop is kept."""
+        request, name = paused["request"], paused.get("networkId", "")
+        if paused["resourceType"] in DATA and name not in self._sent and len(self._sent) < _MOST_REQUESTS:
+            parts = b"".join(base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
+            body = (
+                parts.decode(errors="replace")
+                or request.get("postData")
+                or ("\0" if request.get("hasPostData") else None)
+            )
+            self._sent[name] = DataRequest(request["method"], request["url"], lower_case(request["headers"]), body)
+
+    def body_of(self, name: str) -> str:
+        return (self._sent[name].body or "") if name in self._sent else ""
+
+    def started(self, name: str, kind: str, method: str, url: str) -> None:
+        """Takes the requests of the top document and its workers."""
+        if kind == "Document":
+            self._entries = {name: _Entry("document", DataRequest("GET", self._request.address.key, {}))}
+        elif len(self._entries) >= _MOST_REQUESTS:
+            self._is_full |= kind in DATA
+        elif kind in ("WebSocket", "EventSource"):
+            self._entries[name] = _Entry("stream", DataRequest(method, url, {}), 200, reply="")
+        elif url.startswith("http") and (
+            kind in DATA or (kind in ("Script", "Stylesheet") and self._is_the_sites(url))
+        ):
+            self._entries.setdefault(name, _Entry("data" if kind in DATA else "asset", DataRequest(method, url, {})))
+
+    def answered(self, name: str, response: Json) -> None:
+        if (entry := self._entries.get(name)) and entry.kind != "stream":
+            lines = (
+                (header.lower(), line) for header, value in response["headers"].items() for line in value.split("\n")
+            )
+            entry.status, entry.headers, entry.arrived_at = (
+                response["status"],
+                tuple(lines),
+                response.get("responseTime", 0),
+            )
+            entry.status = 200 if entry.status == 304 else entry.status
+            entry.kind = "stream" if response["mimeType"] in _STREAMS else entry.kind
+
+    def streamed(self, name: str, text: str | None) -> None:
+        """`text` is None for a message that is not text."""
+        if (entry := self._entries.get(name)) and entry.reply is not None:
+            entry.reply = None if text is None or len(entry.reply) > _LONGEST_STREAM else f"{entry.reply}\n{text}"
+
+    def finished(self, session: DevToolsSession, name: str) -> None:
+        if not (entry := self._entries.get(name)) or entry.reply is not None:
+            return
+        entry.is_finished = True
+        if entry.kind == "asset":
+            entry.reply = self._digests.get((entry.request.url, entry.arrived_at))
+            if entry.reply or is_hashed(entry.request.url, dict(entry.headers)):
+                return
+        if entry.status == 204 or not 200 <= entry.status < 300:
+            entry.reply = ""
+        elif self._request.router.checks_inputs:
+            self.read(session, name).add_done_callback(partial(self._keep, entry))
+
+    def read(self, session: DevToolsSession, name: str) -> asyncio.Future[Json]:
+        if name not in self._reads:
+            self._reads[name] = session.call("Network.getResponseBody", requestId=name)
+        return self._reads[name]
+
+    def _keep(self, entry: _Entry, read: asyncio.Future[Json]) -> None:
+        """The browser keeps no reply that is larger than its buffer."""
+        if read.cancelled() or read.exception():
+            return
+        body = read.result()["body"]
+        entry.reply = base64.b64decode(body).decode(errors="replace") if read.result()["base64Encoded"] else body
+        if entry.kind == "asset":
+            entry.reply = digest(entry.reply.removeprefix("\ufeff"))
+            if entry.arrived_at and len(self._digests) < _MOST_DIGESTS:
+                self._digests[entry.request.url, entry.arrived_at] = entry.reply
+
+    async def fetched(self) -> tuple[Fetched, ...]:
+        if self._reads:
+            await asyncio.wait(self._reads.values(), timeout=_READ_TIMEOUT)
+        await asyncio.sleep(0)
+        found = [Fetched("stream", DataRequest("GET", self._request.address.key, {}))] if self._is_full else []
+        for name, entry in self._entries.items():
+            request = self._sent.get(name, entry.request) if entry.kind == "data" else entry.request
+            # A write whose reply never finished is one that the page didn't read.
+            if entry.status and (entry.is_finished or entry.kind != "data" or may_repeat(request)):
+                found.append(Fetched(entry.kind, request, entry.status, entry.reply, entry.headers))
+        return tuple(found)
+
+    def _is_the_sites(self, url: str) -> bool:
+        """Other people's scripts change all the time, and are not ours to ask for every minute."""
+        asked, site = urlsplit(url), urlsplit(self._request.address.site)
+        domain = (site.hostname or "").removeprefix("www.")
+        origin = f"{asked.scheme}://{asked.netloc}"
+        is_named = origin == self._request.address.site or origin in self._request.settings.origin.hosts
+        return is_named or (asked.port == site.port and f".{asked.hostname}".endswith(f".{domain}"))
