@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, HTTPException, Query
 
-from truepage.admin import timeline
+from truepage.admin import copy_inputs, timeline
 from truepage.admin.comparison import comparison
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json, instant, to_json
@@ -34,7 +34,7 @@ _FRESHNESS = {
     "brief": "its last render was skipped, and that answer is kept for a short while",
     "raw": "the site's own HTML is stored",
     "negative": "the site's 404 is stored",
-    "outdated": "something that its copy may show has changed",
+    "outdated": "its copy is outdated, as something that it may show has changed",
     "wrong": "its copy is known to be wrong",
     "invalidated": "its copy is refused by an invalidation",
     "verified": "its copy was invalidated, but a check has since found it right",
@@ -58,7 +58,7 @@ _NO_RENDER: dict[NoRender, str] = {
 
 @api.get("/explain")
 async def explain(node: ThisNode, url: str, before: Annotated[float | None, Query(gt=0, lt=1e11)] = None) -> Json:
-    """Returns a URL's route, tracking state, copies and timeline, and what a crawler would get now and why."""
+    """Returns a URL's route, state, copies, inputs and timeline, and what a crawler would get now and why."""
     router = node.router()
     address = router.locate(url)
     if isinstance(address, str):
@@ -73,6 +73,7 @@ async def _explain(session: Session, router: Router, address: Address, before: f
         for device, copy in page.copies.items()
     }
     history = await timeline.of(session, address, before or session.now + 1)
+    inputs = await copy_inputs.of(session, router, address, page)
     return {
         "key": address.key,
         "site": address.site,
@@ -87,7 +88,9 @@ async def _explain(session: Session, router: Router, address: Address, before: f
             for device in router.settings.devices
         },
         "target": _target(page, session.now),
-        "copies": {device: _copy(page, device) | {"standing": states[device]} for device in page.copies},
+        "copies": {
+            device: _copy(page, device) | {"standing": states[device]} | inputs[device] for device in page.copies
+        },
         "baseline": await comparison(session, router, address, page),
         "entity": await _entity(session, address),
         "events": [entry for entry in history.entries if entry["kind"] != "served"],
@@ -139,6 +142,8 @@ def _answer(prediction: Prediction) -> Json:
         return {"detail": "entity", "status": 200, "why": f"it is another URL of {facts.sibling.key}"}
     if entity_outcome:
         why += f" (entityServe gives {entity_outcome})"
+    if state == "outdated" and answer.hit and answer.detail == "stale":
+        why += f", but {_NO_RENDER[facts.no_render] if facts.no_render else 'its route has onMiss: origin'}"
     if answer.hit:
         return {"detail": answer.detail, "status": answer.hit.copy.status, "why": why}
     if state == "negative":

@@ -1,11 +1,12 @@
 """Puts stored codes and numbers into plain words, for a reader who has never seen the settings."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 ANSWERS = {
     "fresh": "a stored copy",
-    "stale": "a stored copy that was due for a new render",
+    "stale": "a stored copy that was outdated or due for a new render",
     "verified": "a stored copy that a check had found right",
     "entity": "the stored copy of the product's current URL",
     "render": "a render made on the spot",
@@ -52,6 +53,9 @@ SOURCES = {
     "sweep": "a sweep",
     "canary": "the canary",
     "check": "a check before serving",
+    "deploy-check": "the deploy check",
+    "due-check": "a check before a render",
+    "a lesson that was unlearned": "a lesson that was unlearned",
     "check-raw": "a check of the site's stored HTML",
     "render-check": "a check of a render",
     "negative-recheck": "a re-check of a stored 404",
@@ -77,7 +81,18 @@ FACTS = {
     "h1": "heading",
     "404": "a 404 for a page that exists",
 }
+FINDINGS = {
+    "confirmed": "unchanged",
+    "unknown": "can't tell",
+    "suspect": "not found",
+    "outdated": "changed",
+    "wrong": "changed a shown value",
+}
+"""What a check found of one input."""
+NOISE = {"volatile": "values that differ at every call", "quiet": "changes that don't show", "ticker": "a counter"}
 
+_IN_AN_INPUT = re.compile(r"`(.*?)` in `(.*)`", re.DOTALL)
+_UNQUOTED = ("one value", "another")
 _VALUE_SHOWN = 240
 _UNITS = ((86400, "day"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"))
 
@@ -86,6 +101,25 @@ def fact(label: str) -> str:
     """Returns the plain name of a fact, or of a field whose label is `slot:fact`."""
     name = label.rpartition(":")[2]
     return FACTS.get(name, name)
+
+
+def is_in_an_input(place: str) -> bool:
+    """Tells a place such as "`cents` in `GET /api/items/3`" from a path of a rule."""
+    return bool(_IN_AN_INPUT.fullmatch(place))
+
+
+def input_change(place: str, old: str, new: str) -> str:
+    """Writes a change as "`cents` went from 1999 to 1399 in `GET /api/items/3`"."""
+    found = _IN_AN_INPUT.fullmatch(place)
+    assert found
+    name, request = found.groups()
+    if (old, new) != _UNQUOTED:
+        return f"`{name}` went from {value(old)} to {value(new)} in `{request}`"
+    if name == "assets":
+        return "The document names other scripts or styles"
+    if name in ("bytes", "validator"):
+        return f"The content of `{request}` changed"
+    return f"`{name}` changed in `{request}`"
 
 
 def value(stated: object) -> str:

@@ -18,9 +18,11 @@ from truepage.model.routes import Address
 _SHOWN = 100
 _EVENTS_READ = 500
 _SAME_INSTANT = 1e-3
+_UNLEARNED = "a lesson that was unlearned"
 # Each kind of event has a tone and a sentence, which can name `by` and the event's own fields.
 _EVENTS = {
     "caught-up": ("good", "{by} saw a change that the page already showed."),
+    "outdated": ("warn", "{by} found a change that may show, so the copy is outdated and a render was queued."),
     "held": ("warn", "A new render still differs from the site's data. It is served, and will be rendered again."),
     "pardon": ("good", "The copy is served again, because the comparison that withdrew it proved faulty."),
     "verified": ("good", "{by} found the copy right, so it is served again."),
@@ -74,7 +76,13 @@ def _describe(event: Json) -> Json:
         case "trigger":
             differing = ", ".join(dict.fromkeys(map(labels.fact, event.get("differing", ()))))
             why = f"found that the page's {differing} differed from the site's" if differing else "reported a change"
+            if _is_of_inputs(event):
+                why = "found that something which the page shows had changed or gone"
             return _entry("bad", f"{by} {why}. The copy was withdrawn, to be rendered again.", changes)
+        case "outdated" if event.get("by") == _UNLEARNED:
+            return _entry(
+                "warn", "The copy relied on a lesson that was unlearned, so it is outdated. A render was queued."
+            )
         case "served-wrong":
             span, right_at = labels.duration(event["at"] - event["rightAt"]), labels.moment(event["rightAt"])
             what = f"The {event['device']} copy was wrong in its {labels.fact(event['field'])}"
@@ -84,9 +92,13 @@ def _describe(event: Json) -> Json:
         case "invalidated" if "reason" in event:
             lines = [f"The reason was “{event['reason']}”"]
         case _:
-            lines = changes if kind == "caught-up" else []
+            lines = changes if kind in ("caught-up", "outdated", "gone") else []
     tone, sentence = _EVENTS.get(kind, ("info", f"{_capital(kind.replace('-', ' '))}."))
     return _entry(tone, sentence.format_map(event | {"by": by}), lines)
+
+
+def _is_of_inputs(event: Json) -> bool:
+    return any(map(labels.is_in_an_input, event.get("changed", ())))
 
 
 def _source(event: Json) -> str:
@@ -101,11 +113,16 @@ def _render(event: Json, changes: list[str]) -> Json:
         lines = ["The site answered 200, but showed its not-found screen or had no data for the page."]
     details = {"error": "The error was:", "destination": "It points to"}
     lines += [f"{opening} {event[name]}" for name, opening in details.items() if name in event]
+    if other := event.get("sharedFrom"):
+        text = f"The {other} render was stored for {event['device']} too, as both had been getting the same page."
+        return _entry(tone, text, lines)
     verb = "" if outcome.startswith("failed") else "was "
     return _entry(tone, f"The {event['device']} render {verb}{outcome}.", lines)
 
 
 def _change(name: str, old: object, new: object, *, encoded: bool) -> str:
+    if labels.is_in_an_input(name):
+        return labels.input_change(name, str(old), str(new))
     label = f"At the site, {name}" if encoded else f"The {labels.fact(name)}"
     before, after = (labels.value(_decoded(side) if encoded else side) for side in (old, new))
     return f"{label} changed from {before} to {after}"
@@ -153,7 +170,7 @@ def _unexplained_withdrawal(served: Served, events: Sequence[Json]) -> Json | No
     later = (event for event in events if served.read_at and event["at"] >= served.first_at)
     for event in sorted(later, key=itemgetter("at")):
         if event["kind"] == "trigger" and served.device in event.get("devices", [served.device]):
-            return None if event.get("differing") else event
+            return None if event.get("differing") or _is_of_inputs(event) else event
         if event.get("device") == served.device and event.get("readAt", 0) > served.read_at + _SAME_INSTANT:
             break
     return None

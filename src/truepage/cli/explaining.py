@@ -38,15 +38,27 @@ def _explanation(page: dict[str, Any]) -> Pairs:
         if copy := page["copies"].get(device):
             yield "  copy", f"status {copy['status']}, {decimal(copy['size'])} stored, read {copy['readAt']}"
             yield "  title", (copy["record"] or {}).get("title")
+            yield from (("  note", note) for note in copy["notes"])
         if job := target and target["turns"].get(device):
             yield "  next render", job["dueAt"] if target["lane"] else "after a crawler next asks for it"
             yield "  last error", job["error"]
+        yield from _inputs(copy["inputs"] if copy else [])
     if entity := page["entity"]:
         source = f"canonical {entity['canonical']}, by {entity['observer']} at {entity['firstReadAt']}"
         yield "entity", source if entity["canonical"] else "its canonical URL is not known"
     yield from _comparison(page["baseline"])
     for entry in page["timeline"][:_TIMELINE_SHOWN]:
         yield entry["at"][:19].replace("T", " "), _as_sentences([entry["text"], *entry["lines"]])
+
+
+def _inputs(inputs: list[dict[str, Any]]) -> Pairs:
+    for one in inputs:
+        state = f"checked {one['checkedAt']}" if one["checkedAt"] else "not checked since the render"
+        if one["checkedAt"] and one["finding"] == "confirmed":
+            state += f", unchanged but for noise ({', '.join(one['ignored'])})" if one["ignored"] else ", unchanged"
+        yield "  input", f"{one['request']}: {state}"
+        yield "    error", one["error"]
+        yield from (("    changed", change) for change in one["changes"])
 
 
 def _as_sentences(lines: list[str]) -> str:

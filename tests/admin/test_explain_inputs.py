@@ -1,0 +1,42 @@
+"""`explain`, against a real site whose page has no rule."""
+
+import json
+
+from support.site import data, page
+
+KEY, SIGNATURE = "k3y-0f-the-page", "a1b2c3d4e5f6a7b8c9d0"
+SCRIPT = (
+    f"fetch('/api/items/3?sig={SIGNATURE}', {{headers: {{'x-api-key': '{KEY}'}}}}).then(r => r.json())"
+    ".then(item => app.innerHTML = `<h1>Kettle</h1><p>$${item.cents / 100}</p>`)"
+)
+REQUEST = "GET /api/items/3?sig=***"
+CHANGE = f"`cents` went from 1999 to 1399 in `{REQUEST}`"
+
+
+def test_explain_lists_the_inputs_and_what_changed_without_the_pages_keys(host, serve):
+    site = host({"/items/3": page(SCRIPT), "/api/items/3": data({"cents": 1999})})
+    service = serve(site, changeProbe={"ratePerSecond": 500})
+    service.render("/items/3")
+    service.pause()
+
+    def item():
+        [found] = [one for one in service.explain("/items/3")["copies"]["desktop"]["inputs"] if one["kind"] == "data"]
+        return found
+
+    assert (item()["request"], item()["checkedAt"]) == (REQUEST, None)
+    service.sweep()
+    assert (item()["finding"], bool(item()["checkedAt"]), item()["error"]) == ("confirmed", True, None)
+    site.files["/api/items/3"] = data({}, status=403)
+    service.sweep()
+    assert (item()["finding"], item()["error"]) == ("unknown", "it answered 403")
+    site.files["/api/items/3"] = data({"cents": 1399})
+    service.sweep()
+    assert (item()["finding"], item()["changes"]) == ("wrong", [CHANGE])
+
+    explained, printed = service.explain("/items/3"), service.cli("explain", service.url("/items/3")).stdout
+    assert [entry["lines"] for entry in explained["timeline"] if entry["kind"] == "trigger"] == [[f"{CHANGE}."]]
+    assert f"{REQUEST}: checked 2" in printed and printed.count(CHANGE) == 2
+    views = [service.call(path).text for path in ("change-probe", "/probe", f"/url?url={service.url('/items/3')}")]
+    assert not [text for text in (json.dumps(explained), printed, *views) if KEY in text]
+    # The URL's page also shows the stored HTML, which is what any crawler gets.
+    assert not [text for text in (json.dumps(explained), printed, *views[:2]) if SIGNATURE in text]
