@@ -39,6 +39,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, metavar="N", help=f"interleaved rounds (default: {_ROUNDS})")
     parser.add_argument("--quick", action="store_true", help="small and short, to see that the benchmarks work")
     options = parser.parse_args()
+    options.names = [name.replace("-", "_") for name in options.names]
     if unknown := [name for name in options.names if name not in known]:
         parser.error(f"no benchmark is named {unknown[0]}; the names are {', '.join(known)}")
     if options.rounds is None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -16,7 +15,6 @@ from benchmarks.tools import bare_loop, nginx, service
 from benchmarks.tools.service import Service
 from benchmarks.workloads import stores
 from benchmarks.workloads.catalogue import ENTITIES, MODEL, Catalogue, api_reply, probe_rule
-from truepage.admin.app import PREFIX
 from truepage.checking.rules.probe import CALLS_AT_ONCE
 
 NEEDS = ("nginx", "taskset")
@@ -38,7 +36,7 @@ class Sweep:
     async def leg(self) -> float:
         """Products a second."""
         end = next(self._ends)
-        self._id = self._id or (await self._call("POST", "change-probe", {}))["id"]
+        self._id = self._id or (await self._service.call("POST", "change-probe", {}))["id"]
         began, start = time.perf_counter(), (await self._record())["visited"]
         self._service.reconfigure({"changeProbe": {"ratePerSecond": _UNLIMITED}})
         while (visited := (await self._record())["visited"]) < end:
@@ -55,16 +53,13 @@ class Sweep:
         quiet = record["probed"] == record["unchanged"] == count and not (record["triggered"] or record["pageMismatch"])
         check(quiet, f"a sweep of {count} unchanged products gave {record}")
         for url in self._catalogue.urls(self._catalogue.sample(_CHECKED)):
-            copy = (await self._call("GET", f"explain?url={url}"))["copies"]["desktop"]
+            copy = (await self._service.call("GET", f"explain?url={url}"))["copies"]["desktop"]
             check((copy["confirmedAt"] or "") >= record["beganAt"], f"the sweep did not confirm {url}")
 
     async def _record(self) -> dict[str, Any]:
-        record = await self._call("GET", f"change-probe/{self._id}")
+        record = await self._service.call("GET", f"change-probe/{self._id}")
         check(not record["stopped"], f"the sweep stopped: {record}")
         return record
-
-    async def _call(self, method: str, call: str, body: object = None) -> dict[str, Any]:
-        return json.loads(await self._service.admin(method, f"{PREFIX}/{call}", body))
 
 
 @contextlib.asynccontextmanager

@@ -34,6 +34,7 @@ _PRODUCT_ROUTE = {
     "entityServe": True,
 }
 _ARMED = {"dryRun": False}
+_NO_INPUTS = {"inputs": {"enabled": False}}
 
 
 class Policy(NamedTuple):
@@ -46,10 +47,10 @@ class Policy(NamedTuple):
         return Router(Settings.model_validate(merged(shared, self.settings)))
 
 
-TIMER = Policy("a timer", {})
+TIMER = Policy("a timer", {"changeProbe": _NO_INPUTS})
 PLAIN_PROBE = Policy(
     "an origin-only probe",
-    {"changeProbe": {"rules": [_PLAIN_RULE], "serveCheck": {"enabled": False}, "renderCheck": False}},
+    {"changeProbe": {"rules": [_PLAIN_RULE], "serveCheck": {"enabled": False}, "renderCheck": False} | _NO_INPUTS},
     sweeps_without_pause=True,
 )
 DEFAULTS = Policy("truepage's defaults", {"changeProbe": {"rules": [_FIRST_RULE]}})

@@ -40,7 +40,10 @@ def _locate(name: str) -> str | None:
     return None
 
 
-async def output(*command: object, cwd: Path | None = None, user: str | None = None) -> str:
+async def output(
+    *command: object, cwd: Path | None = None, user: str | None = None, until: asyncio.Future[None] | None = None
+) -> str:
+    """Once `until` is done, the program is interrupted as by Ctrl-C."""
     process = await asyncio.create_subprocess_exec(
         *map(str, command),
         cwd=cwd,
@@ -50,6 +53,13 @@ async def output(*command: object, cwd: Path | None = None, user: str | None = N
         stderr=asyncio.subprocess.STDOUT,
         start_new_session=True,
     )
+
+    def interrupt(_: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            process.send_signal(signal.SIGINT)
+
+    if until:
+        until.add_done_callback(interrupt)
     try:
         printed = (await process.communicate())[0].decode(errors="replace")
     finally:

@@ -1,4 +1,4 @@
-"""`truepage serve`, with every role or with one."""
+"""`truepage serve`, with every role or with some."""
 
 import contextlib
 import json
@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.harness.run import Run
 from benchmarks.harness.server import Server, free_ports
+from truepage.admin.app import PREFIX
 from truepage.config.reading import merged
 
 
@@ -31,6 +32,10 @@ class Service:
         url, headers = f"http://127.0.0.1:{self.admin_port}{path}", {"Authorization": f"Bearer {self.token}"}
         async with self.run.http.request(method, url, json=body, headers=headers, raise_for_status=True) as reply:
             return await reply.text()
+
+    async def call(self, method: str, name: str, body: object = None) -> dict[str, Any]:
+        """Makes a call of the admin API."""
+        return json.loads(await self.admin(method, f"{PREFIX}/{name}", body))
 
     def reconfigure(self, changes: dict[str, Any]) -> None:
         draft = self.file.with_suffix(".new")

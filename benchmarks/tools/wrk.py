@@ -1,5 +1,6 @@
 """A crawl at full speed, by wrk."""
 
+import asyncio
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,7 +24,10 @@ class Load(NamedTuple):
     socket_errors: int
 
 
-async def load(run: Run, port: int, urls: Iterable[str], seconds: int, core: int) -> Load:
+async def load(
+    run: Run, port: int, urls: Iterable[str], seconds: int, core: int, until: asyncio.Future[None] | None = None
+) -> Load:
+    """It ends early once `until` is done."""
     paths = run.folder("wrk") / "paths"
     paths.write_text("".join(f"/{url}\n" for url in urls))
     printed = await programs.output(
@@ -31,6 +35,7 @@ async def load(run: Run, port: int, urls: Iterable[str], seconds: int, core: int
         *("--threads=1", f"--connections={_CONNECTIONS}", f"--duration={seconds}s", f"--script={_SCRIPT}"),
         *(f"--header={name}: {value}" for name, value in crawler.HEADERS.items()),
         *(f"http://127.0.0.1:{port}", "--", paths),
+        until=until,
     )
     done = Load(**json.loads(printed.splitlines()[-1]))
     check(done.requests and not (done.bad_statuses or done.socket_errors), f"wrk met errors:\n{printed}")

@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from benchmarks.workloads import products
+from truepage.checking.inputs.parts import DataRequest
+from truepage.checking.inputs.requests import Fetched
 
 MODEL = 314_000_000
 """The first product's number: long enough to be found in a stored row without being mistaken for anything else."""
@@ -38,6 +40,14 @@ PAGE_CHECK = {
     "ignoreChanges": ["stock"],
 }
 
+SHELL = (
+    '<!doctype html><html lang="en"><head><meta charset="utf-8"><script defer src="/app.3f9a1c7e.js"></script></head>'
+    '<body><div id="root"></div></body></html>'
+)
+"""The document that the site sends for every product."""
+MENU_PATH = "/api/menu"
+MENU = ("Kettles", "Toasters")
+
 _SLUG, _OTHER_SLUG = "kettle", "an-older-name"
 _PRICE = "24.50"
 
@@ -65,6 +75,13 @@ class Catalogue:
     def page(self, number: int) -> str:
         return str(number).join(self._page_around_its_number)
 
+    def fetched(self, number: int) -> tuple[Fetched, ...]:
+        """What the page's render fetched: its own document, and the menu that every page shares."""
+        return (
+            Fetched("document", DataRequest("GET", self.url(number), {}), reply=SHELL),
+            Fetched("data", DataRequest("GET", self.site + MENU_PATH, {}), reply=menu_reply(MENU)),
+        )
+
     @cached_property
     def _page_around_its_number(self) -> list[str]:
         name = f"Kettle {MODEL}"
@@ -74,8 +91,12 @@ class Catalogue:
         return (
             f'<!doctype html><html><head><title>{name}</title><link rel="canonical" href="{self.url(MODEL)}">'
             f'<script type="application/ld+json">{json.dumps(data)}</script></head>'
-            f"<body><h1>{name}</h1>{_prose() if self.full_pages else ''}</body></html>"
+            f"<body><nav>{' '.join(MENU)}</nav><h1>{name}</h1>{_prose() if self.full_pages else ''}</body></html>"
         ).split(str(MODEL))
+
+
+def menu_reply(titles: Iterable[str]) -> str:
+    return json.dumps({"items": [{"id": number, "title": title} for number, title in enumerate(titles)]})
 
 
 def api_reply(number: object) -> str:

@@ -1,7 +1,7 @@
 """Turning a SQLite store of one page into a store of many, in bulk.
 
 Columns and indexes are read from the store. A clone's row is the model's, with each value that is the model's own
-replaced by the clone's.
+replaced by the clone's. A row of an input that names nothing of the model's own is shared by all the clones.
 """
 
 import asyncio
@@ -15,10 +15,12 @@ import apsw
 
 from benchmarks.harness.failure import check
 
-TABLES = ("targets", "bodies", "copies", "baselines", "entities")
+_INPUT_TABLES = ("inputs", "answers", "input_users")
+TABLES = ("targets", "bodies", "copies", "baselines", "entities", *_INPUT_TABLES)
 """Those with rows for each page, parents first. History is not cloned."""
 
 _BATCH = 2000
+_COUNT_SHARED_ANSWERS = "UPDATE answers SET users = users + (SELECT count(*) FROM input_clones) WHERE input_id <> ?"
 _SETUP = """
     PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; PRAGMA threads = 2;
     PRAGMA mmap_size = 1099511627776;
@@ -30,6 +32,8 @@ class Clone(NamedTuple):
 
     number: str
     url_id: str
+    document: str
+    """The id of the input that is its document."""
     entity: str | None
     signature: str | None
     body: str
@@ -50,6 +54,8 @@ async def multiply(file: Path, pages: Iterator[Clone]) -> None:
             database.executemany(f"INSERT INTO clones VALUES ({', '.join('?' * len(model))})", batch)
             # So that Ctrl-C is heard.
             await asyncio.sleep(0)
+        database.execute("CREATE TABLE spare.input_clones AS SELECT number, url_id, document FROM clones ORDER BY 3")
+        database.execute(_COUNT_SHARED_ANSWERS, [model.document])
         for table in TABLES:
             _clone_rows(database, table, model)
             await asyncio.sleep(0)
@@ -67,16 +73,21 @@ def _clone_rows(database: apsw.Connection, table: str, model: Clone) -> None:
     for name, _ in indexes:
         database.execute(f"DROP INDEX {name}")
     for row in rows:
-        values = [_expression(name, place, row[place - 1], model) for place, name in enumerate(names, 1)]
-        check(any(value in Clone._fields for value in values), f"a row of `{table}` has no key that can be cloned")
+        values = [_expression(table, name, place, row[place - 1], model) for place, name in enumerate(names, 1)]
+        keys = [value for value in values if value in Clone._fields]
+        if not keys and table in _INPUT_TABLES:
+            continue
+        check(keys, f"a row of `{table}` has no key that can be cloned")
+        # These tables are kept in the order of their keys, and fill several times faster in that order.
+        source = "clones" if table not in _INPUT_TABLES else "input_clones" + " ORDER BY url_id" * (keys == ["url_id"])
         bound = {f"value{place}": value for place, value in enumerate(row, 1)}
-        database.execute(f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(values)} FROM clones", bound)
+        database.execute(f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(values)} FROM {source}", bound)
     for _, sql in indexes:
         database.execute(sql)
 
 
-def _expression(column: str, place: int, value: object, model: Clone) -> str:
-    if column in ("data", "size"):
+def _expression(table: str, column: str, place: int, value: object, model: Clone) -> str:
+    if (table, column) in (("bodies", "data"), ("copies", "size")):
         return column
     own = {name: mine for name, mine in model._asdict().items() if mine and name not in ("data", "size")}
     if same := [name for name, mine in own.items() if mine == value]:

@@ -21,7 +21,7 @@ async def copy(file: Path, url: str) -> None:
     postgres = await asyncpg.connect(url)
     try:
         with contextlib.closing(apsw.Connection(str(file))) as sqlite:
-            for table in (*clones.TABLES, "totals"):
+            for table in (*clones.TABLES, "endpoints", "totals"):
                 boolean = dict(await postgres.fetch(_COLUMNS, table))
                 names = [name for (name,) in sqlite.execute("SELECT name FROM pragma_table_info(?)", [table])]
                 names = [name for name in names if name in boolean]

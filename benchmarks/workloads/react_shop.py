@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from aiohttp import web
@@ -34,7 +34,8 @@ def _product(number: int) -> dict[str, Any]:
 
 
 @contextlib.asynccontextmanager
-async def serving(run: Run) -> AsyncIterator[App]:
+async def serving(run: Run, edits: Mapping[int, dict[str, Any]] | None = None) -> AsyncIterator[App]:
+    """`edits` replace fields of products, by their numbers, from the moment that the caller adds them."""
     bundle = await _bundle(run)
 
     async def page(_: web.Request) -> web.Response:
@@ -46,7 +47,8 @@ async def serving(run: Run) -> AsyncIterator[App]:
 
     async def api(request: web.Request) -> web.Response:
         await asyncio.sleep(_API_SECONDS)
-        return web.json_response(_product(int(request.match_info["number"])))
+        number = int(request.match_info["number"])
+        return web.json_response(_product(number) | (edits or {}).get(number, {}))
 
     routes = [web.get("/product/{number}", page), web.get("/app.js", script), web.get("/api/products/{number}", api)]
     async with origin.serving(routes) as site:

@@ -13,6 +13,8 @@ from benchmarks.harness.run import Run
 from benchmarks.workloads import clones
 from benchmarks.workloads.catalogue import MODEL, Catalogue, api_reply
 from truepage.admin import analytics
+from truepage.checking.inputs import recording, requests
+from truepage.checking.inputs.checker import judge_pages
 from truepage.checking.results import store_results
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import call_for, values_in_reply
@@ -25,15 +27,22 @@ from truepage.metrics.declared import SERVES
 from truepage.model import schedule, urls
 from truepage.model.page import ROW_BYTES
 from truepage.model.routes import Address, Router
+from truepage.model.structs import replace
 from truepage.rendering import queue, results
 from truepage.rendering.snapshot import Snapshot
 from truepage.retention.collector import Collector
+
+_DEVICE = "desktop"
+_CHECKED = 20
+_NO_DEPLOY_CHECK = {"deployCheck": {"interval": None}}
+"""It would ask the site for a document once a minute, and the benchmarks check that nothing asks the site."""
 
 
 async def filled(run: Run, catalogue: Catalogue, settings: dict[str, Any]) -> dict[str, Any]:
     """Returns `settings` with the site, one device, and a store in which every product has a fresh copy."""
     folder, began = run.folder("store"), time.monotonic()
-    settings = settings | {"sites": [catalogue.site], "store": str(folder), "devices": ["desktop"]}
+    settings = settings | {"sites": [catalogue.site], "store": str(folder), "devices": [_DEVICE]}
+    settings["changeProbe"] = settings.get("changeProbe", {}) | _NO_DEPLOY_CHECK
     router = Router(Settings.model_validate(settings))
     async with Store.open(str(folder)) as store:
         read_at = await _store_the_model(store, router, catalogue)
@@ -42,6 +51,10 @@ async def filled(run: Run, catalogue: Catalogue, settings: dict[str, Any]) -> di
     await clones.multiply(folder / FILE_NAME, map(_Describer(router, catalogue, read_at), catalogue.numbers))
     async with Store.open(str(folder)) as store:
         counts = await store.read(totals.counts)
+        addresses = [router.locate(url) for url in catalogue.urls(catalogue.sample(_CHECKED))]
+        for found in await store.read(partial(judge_pages, addresses=addresses)):
+            kinds = [verdict.kind for _, verdict in found.verdicts.values()]
+            check(kinds == ["confirmed"], f"the stored inputs of {found.address.key} don't confirm it: {kinds}")
     check(counts.targets == counts.copies == catalogue.count, f"filling {catalogue.count} products gave {counts}")
     run.say(f"stored {catalogue.count:,} products in {time.monotonic() - began:.0f} s")
     return settings
@@ -67,7 +80,9 @@ async def _store_the_model(store: Store, router: Router, catalogue: Catalogue) -
     address = router.locate(catalogue.url(MODEL))
     await store.write(partial(commands.revalidate, router=router, addresses=[address]))
     job = await store.write(partial(queue.claim, router=router, node="filler"))
-    prepared = results.prepare(Snapshot(200, catalogue.page(MODEL)), job, router)
+    prepared = results.prepare(Snapshot(200, catalogue.page(MODEL), fetched=catalogue.fetched(MODEL)), job, router)
+    review = await store.read(partial(recording.review, router=router, job=job, capture=prepared.capture))
+    prepared = replace(prepared, review=review)
     await store.write(partial(results.store_render, router=router, job=job, prepared=prepared))
     if rule := router.rule_for(address):
         values, now = values_in_reply(rule, api_reply(MODEL).encode()), store.now()
@@ -84,6 +99,7 @@ class _Describer:
         model = router.locate(catalogue.url(MODEL))
         self._catalogue, self._read_at = catalogue, read_at
         self._route, self._rule = model.route, router.rule_for(model)
+        self._document = requests.request_for("document", catalogue.fetched(MODEL)[0].request, model, _DEVICE)
 
     def __call__(self, number: int) -> clones.Clone:
         site, key = self._catalogue.site, self._catalogue.url(number)
@@ -93,6 +109,7 @@ class _Describer:
         return clones.Clone(
             number=str(number),
             url_id=url_id,
+            document=requests.id_of(replace(self._document, url=key)),
             entity=self._route.entity_of(site, path),
             signature=self._rule and call_for(self._rule, Address(key, url_id, site, path, self._route)).signature,
             body=urls.digest(body),
