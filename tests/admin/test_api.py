@@ -36,6 +36,8 @@ def test_bad_calls_say_what_is_wrong(host, serve):
         ("sitemaps", {"url": "file:///etc/passwd"}, 400, "not an http(s) URL"),
         ("sitemaps", {"url": f"{site.url}/{'é' * 1000}"}, 400, "4096 bytes"),
         ("changed", [f"{site.url}/a"], 400, "the body must be a JSON object"),
+        ("endpoints?limit=0", None, 400, "limit"),
+        ("endpoints/%00", None, 404, "no endpoint has that id"),
         ("explain?url=nonsense", None, 400, "not an http(s) URL"),
     ]:
         answer = service.call(path, body)

@@ -1,5 +1,6 @@
 """The console, driven in a real browser."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from playwright.async_api import async_playwright, expect
 from support.ports import until
 from support.service import TOKEN, ask
 from support.shop import armed, rule
-from support.site import Reply
+from support.site import Reply, data, page
 
 from truepage.rendering.browser.command import find
 
@@ -29,12 +30,12 @@ async def browser():
 async def tab(browser):
     """It fails the test on a script error, a refused resource, or a request to another host."""
     context, faults = await browser.new_context(), []
-    page = await context.new_page()
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-    page.on("request", lambda request: "127.0.0.1" in request.url or faults.append(request.url))
-    yield page
+    tab = await context.new_page()
+    tab.set_default_timeout(60_000)
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    tab.on("request", lambda request: "127.0.0.1" in request.url or faults.append(request.url))
+    yield tab
     await context.close()
     assert faults == []
 
@@ -181,3 +182,28 @@ async def test_a_rows_undo_lifts_that_invalidation_alone(service, tab):
     await tab.get_by_role("row").filter(has_text="wrong prices").get_by_role("button", name="Undo").click()
     await expect(tab.get_by_text("The others below still withhold")).to_be_visible()
     assert [row["reason"] for row in service.admin("invalidations")["invalidations"]] == ["a new template"]
+
+
+async def test_with_no_rule_a_change_is_explained_and_a_lesson_is_forgotten(tab, host, serve):
+    calls, item, name = itertools.count(1000), {"cents": 1999}, '"><img><b>'
+    draw = "fetch('/api/item').then(r => r.json()).then(item => app.innerHTML = `<h1>$${item.cents / 100}</h1>`)"
+    site = host({"/item": page(draw), "/api/item": lambda _: data(item | {name: f"call {next(calls)}"})})
+    service = serve(site, changeProbe={"ratePerSecond": 500})
+    service.render("/item")
+    service.pause()
+    service.sweep()
+    item["cents"] = 1399
+    service.sweep()
+    await tab.set_viewport_size({"width": 390, "height": 700})
+    await sign_in(tab, service)
+    await tab.goto(console(service, f"/url?url={site.url}/item"))
+    await expect(tab.locator("#inputs")).to_contain_text("cents went from 1999 to 1399 in GET /api/item")
+    assert await tab.evaluate("document.documentElement.scrollWidth") == 390
+    await tab.locator("#inputs").get_by_role("link", name="GET /api/item").click()
+    await expect(tab.locator("#ignored")).to_contain_text("It differs at every call.")
+    await visit(tab, "Probe")
+    await expect(tab.locator("#endpoints code")).to_have_text(name)
+    assert await tab.evaluate("[document.documentElement.scrollWidth, document.images.length]") == [390, 0]
+    await press(tab, "Forget")
+    await expect(tab.get_by_role("status")).to_contain_text("The lesson is forgotten")
+    assert not any(endpoint["ignored"] for endpoint in service.admin("endpoints")["endpoints"])

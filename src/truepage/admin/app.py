@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp
 
-from truepage.admin import explain, gauges, incidents, invalidations, probe, queue, sitemaps
+from truepage.admin import endpoints, explain, gauges, incidents, invalidations, probe, queue, sitemaps
 from truepage.admin.access import AccessControl
 from truepage.admin.console import routes as console
 from truepage.admin.console.rendering import page
@@ -36,7 +36,7 @@ def admin_app(context: Context) -> ASGIApp:
         redoc_url=None,
     )
     app.state.context = context
-    for calls in (queue, explain, sitemaps, invalidations, incidents, probe):
+    for calls in (queue, explain, sitemaps, invalidations, incidents, probe, endpoints):
         app.include_router(calls.api, prefix=PREFIX)
     app.include_router(console.routes, include_in_schema=False)
 

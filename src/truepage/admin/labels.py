@@ -81,14 +81,12 @@ FACTS = {
     "h1": "heading",
     "404": "a 404 for a page that exists",
 }
-FINDINGS = {
-    "confirmed": "unchanged",
-    "unknown": "can't tell",
-    "suspect": "not found",
-    "outdated": "changed",
-    "wrong": "changed a shown value",
+INPUT_KINDS = {
+    "document": "Documents",
+    "data": "Data requests",
+    "asset": "Scripts and styles",
+    "build": "Documents, to notice a deploy",
 }
-"""What a check found of one input."""
 NOISE = {"volatile": "values that differ at every call", "quiet": "changes that don't show", "ticker": "a counter"}
 
 _IN_AN_INPUT = re.compile(r"`(.*?)` in `(.*)`", re.DOTALL)

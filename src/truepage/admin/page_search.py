@@ -1,5 +1,6 @@
 """Searches and samples the pages. No query here gets slower as their number grows."""
 
+import math
 from collections.abc import Collection
 
 from truepage.db.session import Session
@@ -33,13 +34,22 @@ def cursor(page: Page) -> Cursor:
 
 async def right_since(session: Session, since: float) -> tuple[int, int]:
     """Returns how many of a sample of rendered copies were known to be right since then, and the sample's size."""
-    sample = await session.fetch(tuple[str, float, float, float | None], "sample_of_copies", limit=_SAMPLE)
+    sample = await session.fetch(
+        tuple[str, float, float, float | None, float | None], "sample_of_copies", limit=_SAMPLE
+    )
     right = [
-        wrong_at is None and max(read_at, confirmed_at) >= since
-        for kind, read_at, confirmed_at, wrong_at in sample
+        wrong_at is None and (outdated_at or math.inf) > session.now and max(read_at, confirmed_at) >= since
+        for kind, read_at, confirmed_at, wrong_at, outdated_at in sample
         if kind == "render"
     ]
     return sum(right), len(right)
+
+
+async def unchecked(session: Session, limit: int) -> dict[str, str]:
+    """Returns the keys of some pages that their inputs can't confirm, each with the reason."""
+    # A page has a copy for each of at most two devices.
+    reasons = dict(await session.fetch(tuple[str, str], "unchecked_copies", limit=2 * limit))
+    return dict(sorted(list(reasons.items())[:limit]))
 
 
 async def found_wrong(session: Session, since: float, limit: int) -> list[tuple[str, float]]:

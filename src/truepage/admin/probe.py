@@ -3,6 +3,7 @@
 import msgspec
 from fastapi import APIRouter, HTTPException
 
+from truepage.admin import page_search
 from truepage.admin.context import Body, ThisNode
 from truepage.admin.json_format import Json, instant
 from truepage.checking import passes, scheduler
@@ -15,7 +16,7 @@ from truepage.db.session import Session
 api = APIRouter()
 
 _PASSES_SHOWN = 10
-_HELD_SHOWN = 100
+_PAGES_SHOWN = 100
 
 
 class NewPass(Body):
@@ -49,17 +50,20 @@ async def run_pass(node: ThisNode, body: NewPass) -> Json:
 
 @api.get("/change-probe")
 async def state(node: ThisNode) -> Json:
-    """Returns the recent sweeps and canary runs, which fields are off, and the pages that still disagree."""
+    """Returns the recent sweeps and canary runs, which fields are off, and pages that disagree or can't be checked."""
     router = node.router()
 
     async def read(session: Session) -> Json:
-        held = await session.selected("held_ids", limit=_HELD_SHOWN)
+        held, counts = await session.selected("held_ids", limit=_PAGES_SHOWN), await totals.counts(session)
+        unchecked = await page_search.unchecked(session, _PAGES_SHOWN)
         return {
             "passes": [described(run) for run in await passes.recent(session, _PASSES_SHOWN)],
             "nextSweepAt": instant(await scheduler.next_due(session, router, "sweep")) if router.checks else None,
             "fieldGuard": await guard.report(session, router),
-            "heldCount": (await totals.counts(session)).held,
+            "heldCount": counts.held,
             "held": [{"url": page.key, "fields": page.target.held} for page in held if page.target],
+            "uncheckedCount": counts.unchecked,
+            "unchecked": [{"url": key, "why": why} for key, why in unchecked.items()],
         }
 
     return await node.store.read(read)

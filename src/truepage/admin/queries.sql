@@ -30,7 +30,7 @@ LIMIT :limit;
 
 -- Ids are digests, so the first few are a fair sample.
 -- name: sample_of_copies
-SELECT kind, read_at, confirmed_at, wrong_at FROM copies ORDER BY url_id, device LIMIT :limit;
+SELECT kind, read_at, confirmed_at, wrong_at, outdated_at FROM copies ORDER BY url_id, device LIMIT :limit;
 
 -- name: oldest_waits
 SELECT (SELECT min(rank) FROM targets WHERE rank > 0),
@@ -44,3 +44,18 @@ SELECT url_id, at FROM detections WHERE at >= :since ORDER BY at DESC LIMIT :lim
 
 -- name: held_ids
 SELECT id FROM targets WHERE held ORDER BY id LIMIT :limit;
+
+-- name: unchecked_copies
+SELECT key, unchecked FROM copies WHERE unchecked IS NOT NULL ORDER BY url_id LIMIT :limit;
+
+-- name: sample_of_inputs
+SELECT inputs FROM copies ORDER BY url_id, device LIMIT :limit;
+
+-- name: endpoint_totals
+SELECT name, n FROM totals WHERE name > 'endpoint ' AND name < 'endpoint!' ORDER BY name LIMIT :limit;
+
+-- name: totals_of
+SELECT name, n FROM totals WHERE name IN (SELECT value ->> 0 FROM json_each(:ids));
+
+-- name: labelled_endpoints
+SELECT id, label, state FROM endpoints WHERE id IN (SELECT value ->> 0 FROM json_each(:ids));

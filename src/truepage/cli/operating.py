@@ -31,6 +31,11 @@ def _status(now: dict[str, Any]) -> Pairs:
     kinds = ", ".join(f"{now[kind]:,} {label}" for kind, label in labels.items() if now[kind])
     yield "pages", f"{now['targets']:,}" + (f" ({kinds})" if kinds else "")
     yield "copies", f"{now['copies']:,} ({decimal(now['copyBytes'])}), {now['wrong']:,} known wrong"
+    if now["unchecked"]:
+        yield (
+            "unchecked",
+            f"{plural(now['unchecked'], 'page')} can't be confirmed by inputs; see the console's Probe view",
+        )
     yield "queue", f"{queue['due']:,} due, {queue['leased']:,} rendering" + (", PAUSED" if queue["paused"] else "")
     for node in now["nodes"]:
         yield "node", f"{node['name']}: {', '.join(node['roles'])}; {plural(node['slots'], 'renderer')}"

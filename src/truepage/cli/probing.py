@@ -13,7 +13,7 @@ from truepage.cli.output import Pairs
 from truepage.errors import UserError
 
 _COUNTS = {
-    "triggered": "marked wrong and queued",
+    "triggered": "marked wrong or outdated, and queued",
     "caughtUp": "changed, but the page already showed it",
     "ignored": "changed only in ignored values",
     "pageMismatch": "disagreed with the origin",
@@ -32,7 +32,7 @@ def probe(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and leave copies and the queue alone.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Ask the origin about every page now, and render those that are wrong. The pass goes on if you interrupt this."""
+    """Ask the origin about every page now, and render those that changed. The pass goes on if you interrupt this."""
     client = AdminClient(config, admin)
     run = client.call("POST", "change-probe", {"kind": "canary" if canary else "sweep", "dryRun": dry_run})
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.datastructures import URL
 from starlette.responses import RedirectResponse, Response
 
-from truepage.admin import incidents, invalidations, probe, queue, sitemaps
+from truepage.admin import endpoints, incidents, invalidations, probe, queue, sitemaps
 from truepage.admin.console.sign_in import own_path, submitted
 from truepage.admin.context import Body, ThisNode
 from truepage.admin.credentials import same
@@ -18,6 +18,7 @@ DONE = {
     "render": "The page is queued for a new render. Its copies are served meanwhile.",
     "sitemap": "The sitemap is being read.",
     "forget": "The sitemap is no longer read. Its pages stay.",
+    "forget-lesson": "The lesson is forgotten, and the pages that relied on it are being judged again.",
     "invalidate": "The copies are withdrawn.",
     "undo": "The copies are served again.",
     "undo-one": "That invalidation is lifted. The others below still withhold the copies that they cover.",
@@ -47,6 +48,8 @@ async def act(request: Request, node: ThisNode, action: str) -> Response:
             await sitemaps.add(node, sitemaps.NewSitemap.model_validate(fields))
         case "forget":
             await sitemaps.forget(node, fields.get("url", ""))
+        case "forget-lesson":
+            await endpoints.forget_lesson(node, fields.get("endpoint", ""), fields.get("path", ""))
         case "invalidate":
             await invalidations.invalidate(node, invalidations.Invalidate.model_validate(fields))
         case "undo":

@@ -7,6 +7,8 @@ from truepage.admin import labels
 from truepage.admin.console.figures import Figures
 from truepage.admin.labels import counted, duration, number
 from truepage.checking import passes
+from truepage.checking.inputs import checker
+from truepage.checking.inputs.recording import AUDITS_OF_SKIPPED
 from truepage.checking.pass_state import Pass
 from truepage.checking.rules.guard import report
 from truepage.db import disk_space, nodes, totals
@@ -71,14 +73,15 @@ async def current(session: Session, router: Router, figures: Figures) -> list[Al
     if (used := await disk_space.share_used(session)) > _NEARLY_FULL and not figures.gauge(metric.STORE_FULL):
         fix = "Give it more disk, or lower discovery.maxBytes and timeline.maxEvents."
         found.append(Alert("warn", f"The store is {labels.percent(used)} full.", fix))
-    found += _capacity(router, figures, await totals.queued_by_route(session))
     conditions, counts = await totals.by_condition(session), await totals.counts(session)
+    confirmable = await _share_confirmable(session, router, conditions, counts.unchecked)
+    found += _capacity(router, figures, await totals.queued_by_route(session), confirmable)
     if failing := conditions.get("failing", 0) + conditions.get("wrong-failing", 0):
         problem = f"The last render of {counted(failing, 'page')} failed."
         found.append(Alert("warn", problem, "See each one's cause.", "/queue"))
     if figures.gauge(metric.DISARMED_FIELDS):
         found += _disarmed_fields(await report(session, router))
-    if router.rules:
+    if router.checks:
         sweep = await passes.latest(session, "sweep", dry_run=router.settings.change_probe.dry_run)
         found += _checks(router, figures, sweep, conditions)
     if counts.orphaned:
@@ -145,17 +148,33 @@ def _times(count: float) -> str:
     return "Once" if count == 1 else f"{number(count)} times"
 
 
-def _capacity(router: Router, figures: Figures, queued: list[tuple[str, int]]) -> Iterator[Alert]:
+async def _share_confirmable(session: Session, router: Router, conditions: dict[str, int], unchecked: int) -> float:
+    """Returns the share of the rendered pages for which a check of their inputs can stand in for a render."""
+    if not router.checks_inputs or router.settings.change_probe.dry_run:
+        return 0
+    sites = router.settings.sites
+    with_inputs = sum([sum(await session.column(int, "total", name=f"pages of {site}")) for site in sites])
+    rendered = sum(count for name, count in conditions.items() if name not in ("suppressed", "orphaned", "pending"))
+    return min(1, (with_inputs - unchecked) / rendered) if rendered else 1
+
+
+def _capacity(router: Router, figures: Figures, queued: list[tuple[str, int]], confirmable: float) -> Iterator[Alert]:
     settings, seconds = router.settings, figures.mean(metric.RENDER_SECONDS)
-    needed = len(settings.devices) * sum(
-        count * _DAY / router.routes[route].interval for route, count in queued if route in router.routes
+
+    def renders_a_second(interval: float) -> float:
+        """A page that its inputs confirm is still rendered for audits, and once in `page.maxAge`."""
+        least = min(1 / interval, max(AUDITS_OF_SKIPPED / interval, 1 / settings.page.max_age))
+        return confirmable * least + (1 - confirmable) * len(settings.devices) / interval
+
+    needed = _DAY * sum(
+        count * renders_a_second(router.routes[route].interval) for route, count in queued if route in router.routes
     )
     allowed = _DAY * settings.render.max_per_second * len(settings.sites)
     possible = min(allowed, _DAY * figures.gauge(metric.RENDERERS) / seconds) if seconds else allowed
     if needed > possible > 0:
         more = "raise render.maxPerSecond" if possible == allowed else "add renderers"
         problem = f"{number(needed)} renders come due each day, and about {number(possible)} can be made."
-        yield Alert("warn", problem, f"Lengthen the routes' intervals, which a rule makes safe, or {more}.", "/queue")
+        yield Alert("warn", problem, f"Lengthen the routes' intervals, which checks make safe, or {more}.", "/queue")
 
 
 def _disarmed_fields(guard: dict[str, dict[str, dict[str, int | bool]]]) -> Iterator[Alert]:
@@ -171,22 +190,27 @@ def _checks(router: Router, figures: Figures, sweep: Pass | None, conditions: di
     if held := conditions.get("held"):
         problem = f"{counted(held, 'page is', 'pages are')} served though a new render still differs from the site."
         yield Alert("warn", problem, "Purge any CDN that holds an old page, or fix the rule.", "/probe#held")
-    # The last sweep shows what share of the tracked pages has a rule.
+    # The last sweep shows what share of the tracked pages is checked. Each takes a call, or more if it has no rule.
     covered = sweep.record.probed / sweep.visited if sweep and sweep.visited else 1
     active = sum(count for name, count in conditions.items() if name not in ("suppressed", "orphaned"))
-    takes = covered * active / probe.rate_per_second
+    hosts = set(router.hosts.values() or router.settings.sites)
+    takes = covered * active / sum(probe.host_rates.get(host, probe.rate_per_second) for host in hosts)
     interval, overdue = _DAY if probe.sweep.at else probe.sweep.interval, figures.gauge(metric.SWEEP_OVERDUE)
     if interval and takes > interval:
-        problem = f"A sweep needs {duration(takes)} at the present rate, and is due every {duration(interval)}."
-        fix = f"Raise changeProbe.ratePerSecond above {number(takes / interval * probe.rate_per_second + 0.5)}."
+        problem = f"A sweep needs {duration(takes)} or more at the present rate, and is due every {duration(interval)}."
+        needed = number(covered * active / interval / len(hosts) + 0.5)
+        fix = f"Raise changeProbe.ratePerSecond{' and hostRates' * bool(probe.host_rates)} above {needed}."
         yield Alert("warn", problem, fix, "/probe")
     elif overdue > _LONG_WAIT:
         fix = "Check that a node has the role watch, and raise changeProbe.ratePerSecond."
         yield Alert("warn", f"The next sweep is {duration(overdue)} late.", fix, "/probe")
     if sweep and sweep.stopped:
-        fix = "Check the rule's endpoint, then run a sweep."
+        fix = "Check that the site and its API answer, then run a sweep."
         yield Alert("bad", f"The last sweep stopped: {sweep.stopped}.", fix, "/probe")
     for rule, failed in figures.by(metric.PROBES, "rule", outcome="failed").items():
         if failed > 0.05 * figures.total(metric.PROBES, rule=rule):
-            problem = f"{counted(failed, 'call')} of the rule “{rule}” failed, so those pages went unchecked."
+            what = f"{counted(failed, 'call')} of the rule “{rule}”"
+            if rule == checker.LABEL:
+                what = counted(failed, "check of a page's inputs", "checks of pages' inputs")
+            problem = f"{what} failed, so those pages went unchecked."
             yield Alert("warn", problem, "The last sweep or canary run lists the causes.", "/probe")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import typing
 from collections.abc import AsyncIterator, Iterable
@@ -32,7 +33,7 @@ routes = APIRouter()
 
 STATES: dict[str, tuple[str, tuple[str, ...]]] = {
     "": ("Any state", typing.get_args(Condition)),
-    "good": ("Good", ("good",)),
+    "good": ("Good or outdated", ("good",)),
     "wrong": ("Known wrong", ("wrong", "wrong-failing")),
     "failing": ("Failing", FAILING),
     "held": ("Still differs", ("held",)),
@@ -55,15 +56,16 @@ class PageRow(NamedTuple):
     problem: str
 
 
-def _row(found: Page) -> PageRow:
+def _row(found: Page, now: float) -> PageRow:
     target = found.target
     assert target
     newest = max(filter(None, map(found.rendered, found.copies)), key=lambda copy: copy.read_at, default=None)
     record = unpack(newest.claims.record) if newest and newest.claims.record else Record()
+    is_outdated = any((copy.trust.outdated_at or math.inf) <= now for copy in found.copies.values())
     return PageRow(
         found.key,
         record.title or "",
-        str(found.condition()),
+        "outdated" if is_outdated and found.condition() == "good" else str(found.condition()),
         "sitemap" if target.listed else "crawler" if target.discovered else "other",
         target.route,
         target.crawls,
@@ -118,7 +120,7 @@ async def show(
         found = await _search(session, _prefixes(prefix, router), state, cursor, _SHOWN + 1)
         counts = await totals.by_condition(session)
         return {
-            "found": [_row(one) for one in found[:_SHOWN]],
+            "found": [_row(one, session.now) for one in found[:_SHOWN]],
             "more_after": found[_SHOWN - 1].id if len(found) > _SHOWN else None,
             "states": {
                 name: (label, sum(counts.get(one, 0) for one in among)) for name, (label, among) in STATES.items()
@@ -143,7 +145,7 @@ async def export(node: ThisNode, prefix: str = "", state: str = "") -> Response:
         # Excel misreads UTF-8 that has no byte order mark.
         yield "\ufeff" + _as_csv([PageRow._fields])
         while found:
-            yield _as_csv([_row(one) for one in found])
+            yield _as_csv([_row(one, node.store.now()) for one in found])
             found = await node.store.read(partial(search, after=page_search.cursor(found[-1])))
 
     headers = {"Content-Disposition": 'attachment; filename="pages.csv"', **SECURITY_HEADERS}

@@ -1,9 +1,10 @@
-"""Shows the sweeps and canary runs, what they found, which fields are off, and the pages that still disagree."""
+"""Shows what checks have found, what they ignore and how often that was a mistake, and what they can't check."""
 
 from collections import Counter
 
 import msgspec
 
+from truepage.admin import endpoints, page_search
 from truepage.admin.analytics import Span
 from truepage.admin.console import charts
 from truepage.admin.console.figures import Figures
@@ -18,11 +19,17 @@ from truepage.metrics import declared as metric
 from truepage.model.routes import Router
 
 _PASSES_SHOWN = 6
-_HELD_SHOWN = 20
+_PAGES_SHOWN = 20
+_ENDPOINTS_SHOWN = 30
+_AUDITED = {
+    "unchanged": "A page whose inputs are unchanged is the same",
+    "ignored": "An ignored change doesn't show",
+    "devices": "Both devices get the same page",
+}
 
 
 async def view(session: Session, router: Router, span: Span) -> Json:
-    figures = await Figures.read(session, router, span, metric.PROBES)
+    figures = await Figures.read(session, router, span, metric.PROBES, metric.INPUT_CALLS, metric.AUDITS)
     states = await session.column(str, "passes_since", since=session.now - span.seconds)
     runs = [msgspec.json.decode(state, type=Pass) for state in states]
     shown = [run for kind in ("sweep", "canary") for run in [one for one in runs if one.kind == kind][:_PASSES_SHOWN]]
@@ -33,8 +40,12 @@ async def view(session: Session, router: Router, span: Span) -> Json:
             changes.update({f"{rule}: {paths.get((rule, slot), slot)}": count for slot, count in slots.items()})
         for rule, fields in record.field_mismatch.items():
             mismatches.update({(rule, field): count for field, count in fields.items()})
+    counts, largest = await totals.counts(session), await endpoints.largest(session, _ENDPOINTS_SHOWN + 1)
+    audits, mistakes = figures.by(metric.AUDITS, "of"), figures.by(metric.AUDITS, "of", outcome="mistaken")
     return {
         "probing": router.checks,
+        "checks_inputs": router.checks_inputs,
+        "has_rules": bool(router.rules),
         "dry_run": router.settings.change_probe.dry_run,
         "chart": charts.over_time(figures, metric.PROBES, "outcome"),
         "progress": figures.gauge(metric.SWEEP_PROGRESS),
@@ -43,6 +54,13 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         "changes": dict(changes.most_common()),
         "mismatches": mismatches,
         "guard": await guard.report(session, router),
-        "held": await session.selected("held_ids", limit=_HELD_SHOWN),
-        "held_count": (await totals.counts(session)).held,
+        "held": await session.selected("held_ids", limit=_PAGES_SHOWN),
+        "held_count": counts.held,
+        "endpoints": largest[:_ENDPOINTS_SHOWN],
+        "more_endpoints": len(largest) > _ENDPOINTS_SHOWN,
+        "audits": [(_AUDITED.get(name, name), count, mistakes.get(name, 0)) for name, count in audits.items()],
+        "calls": figures.by(metric.INPUT_CALLS, "kind"),
+        "call_outcomes": figures.by(metric.INPUT_CALLS, "outcome"),
+        "unchecked": await page_search.unchecked(session, _PAGES_SHOWN),
+        "unchecked_count": counts.unchecked,
     }

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from truepage.admin import analytics
 from truepage.admin.analytics import Span
-from truepage.admin.console import actions, one_url, overview, pages, probe, queue, sign_in, traffic
+from truepage.admin.console import actions, one_endpoint, one_url, overview, pages, probe, queue, sign_in, traffic
 from truepage.admin.console.rendering import page
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
@@ -35,5 +35,5 @@ def _add(name: str, view: View) -> None:
 
 for _name, _view in VIEWS.items():
     _add(_name, _view)
-for _part in (sign_in, actions, pages, one_url):
+for _part in (sign_in, actions, pages, one_url, one_endpoint):
     routes.include_router(_part.routes)
