@@ -23,10 +23,10 @@ async def opened():
 
 async def test_a_visitor_changes_a_product(opened):
     shop, http = opened
-    change = {"price": "9.5", "title": " Swan  Kettle ", "sell": True}
+    change = {"price": "9.5", "title": " Swan  Kettle ", "view": True}
     assert (await http.post(KETTLE, json=change, headers={"Origin": shop.url})).status == 204
     kettle = shop.products["101"]
-    assert (kettle.price, kettle.path, kettle.stock_count) == (Decimal("9.5"), "/product/prd-101/swan-kettle", 39)
+    assert (kettle.price, kettle.path, kettle.views) == (Decimal("9.5"), "/product/prd-101/swan-kettle", 304)
     assert list(kettle.former_paths) == ["/product/prd-101/gooseneck-kettle"]
 
 

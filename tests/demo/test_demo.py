@@ -50,6 +50,9 @@ class Demo:
         assert found, f"no {pattern} in:\n{self.story}"
         return found
 
+    def scene(self, heading):
+        return self.find(rf"^{heading}\n((?: .*\n|\n)*)")[1]
+
     def end(self):
         """The exit status and standard error. Nothing may be left on disk."""
         _, errors = self.process.communicate()
@@ -110,9 +113,16 @@ def test_it_tells_its_story_keeps_serving_and_leaves_nothing(start, tmp_path):
     demo.find(rf"Canonical +none +{KETTLE}")
     demo.find(r"truepage; hit; detail=fresh")
     demo.find(r"Status +200 +404")
-    demo.find(rf"16 pages: 1 wrong\s+Chromium +rendered one page, for desktop and mobile: 2 renders\s+{KETTLE}")
-    demo.find(r"A crawler +gets \$59\.00 \(detail=fresh\)")
-    demo.find(r"16 pages: none wrong, 1 change ignored\s+Chromium +rendered nothing")
+    assert "rules" not in Path(demo.find(r" status -c (\S+)")[1]).read_text()
+    price = demo.scene("A price changes")
+    assert re.search(rf"rendered 3 pages, .*\s+/\s+/category/brewing\s+{KETTLE}\s+A crawler", price), price
+    assert re.findall(r"(/\S*) +\$59\.00 +fresh", price) == [KETTLE, "/category/brewing", "/"]
+    # Once the counter is known, only a random audit may render a page.
+    counter = demo.scene("A view counter ticks").partition("from 304 to 305")[2]
+    assert re.search(r"ignored a counter.*\s+Chromium +rendered (nothing|.* as an audit)\s*$", counter), counter
+    deploy = demo.scene("The shop is deployed")
+    assert re.search(r"found 16 pages outdated\s+Chromium +rendered 16 pages", deploy), deploy
+    assert "gets the new words on 16 of 16 pages" in deploy
     demo.find(r"rendered 4 pages.*\s+/\s+/category/table\s+/product/prd-105/tulip-jug\s+/product/prd-105/water-jug")
     demo.find(r"Old +…/water-jug +Tulip Jug +…/tulip-jug +fresh")
     demo.find(r"Invented +\S+ +Tulip Jug +…/tulip-jug +entity")

@@ -17,7 +17,13 @@ from truepage.errors import UserError
 
 _FORMER_PATHS = 3
 _EVENTS = 14
-_ASKERS = {"sweep": "A sweep", "check": "A crawler's check", "canary": "The canary", "render-check": "A render's check"}
+_ASKERS = {
+    "sweep": "A sweep",
+    "check": "A crawler's check",
+    "canary": "The canary",
+    "deploy-check": "The deploy check",
+    "due-check": "A check before a render",
+}
 PATH = "/backstage"
 _PAGE = Path(__file__).with_name("storefront") / "backstage.html"
 _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
@@ -27,7 +33,7 @@ _LONGEST_TITLE = 60
 class _Change(msgspec.Struct, forbid_unknown_fields=True):
     price: str | None = None
     title: str | None = None
-    sell: bool = False
+    view: bool = False
 
 
 class Backstage:
@@ -57,12 +63,12 @@ class Backstage:
         try:
             change = msgspec.json.decode(await request.read(), type=_Change)
         except ValueError:
-            raise web.HTTPBadRequest(text="Send JSON with `price`, `title` or `sell`.") from None
+            raise web.HTTPBadRequest(text="Send JSON with `price`, `title` or `view`.") from None
         price = product.price if change.price is None else _price(change.price)
         product.rename(product.title if change.title is None else _title(change.title))
         product.reprice(price)
-        if change.sell:
-            product.sell_one()
+        if change.view:
+            product.count_a_view()
         return web.Response(status=204)
 
     def _subject(self, request: web.Request) -> tuple[Stage, ShopProduct]:
@@ -100,7 +106,7 @@ async def _view_of(stage: Stage, product: ShopProduct) -> dict[str, Any]:
                 events.append({"at": at, "who": event["kind"], "words": words, "path": path})
     return {
         "shop": {"name": product.title, "price": f"${product.price:.2f}", "canonical": product.path},
-        "stockCount": product.stock_count,
+        "views": product.views,
         "crawler": {"name": seen.record.h1, "price": seen.price, "canonical": seen.canonical_path},
         "detail": seen.detail,
         "checkSeconds": CHECK_SECONDS,
@@ -115,6 +121,10 @@ def _in_words(event: dict[str, Any]) -> str | None:
     match event["kind"], event.get("outcome"):
         case "trigger", _:
             return f"{asker} found the page wrong, and it was withheld"
+        case "outdated", _:
+            return f"{asker} found a change that may show, and queued a render"
+        case "render", "stored" if event.get("sharedFrom"):
+            return f"The {event['sharedFrom']} render serves {event['device']} too"
         case "render", "stored" | "doubtful":
             return f"Rendered for {event['device']}"
         case "render", "canonical-mismatch":
@@ -125,6 +135,4 @@ def _in_words(event: dict[str, Any]) -> str | None:
             return "The product was seen at a new URL"
         case "adopted", _:
             return "The new URL was queued, ahead of any sitemap"
-        case "caught-up", _:
-            return f"{asker} saw a change that the page already shows"
     return None

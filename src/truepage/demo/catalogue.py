@@ -9,7 +9,6 @@ from decimal import Decimal
 MISSING_PRODUCT = "/product/prd-999/golden-toaster"
 
 _REMEMBERED = 20
-_FULL_STOCK = 40
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ class ShopProduct:
     """A name in storefront/drawings.js."""
     description: str
     variants: list[Variant]
-    stock_count: int
-    """The API states this but no page does, so a change to it leaves every copy right."""
+    views: int
+    """Its page shows this counter, which grows too often to be worth a render."""
     former_paths: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     changes: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     """The time and the description of each change."""
@@ -71,10 +70,9 @@ class ShopProduct:
             self.former_paths.append(self.path)
         self.title, self.slug = title, slug_of(title)
 
-    def sell_one(self) -> None:
-        before = self.stock_count
-        self.stock_count = before - 1 if before > 1 else _FULL_STOCK
-        self._note(f"The stock counter went from {before} to {self.stock_count}")
+    def count_a_view(self) -> None:
+        self.views += 1
+        self._note(f"The view counter went from {self.views - 1} to {self.views}")
 
     def toggle_availability(self, variant: Variant) -> None:
         variant.in_stock = not variant.in_stock
@@ -126,7 +124,7 @@ def initial_products() -> dict[str, ShopProduct]:
             for place, colour in enumerate(colours.split())
         ]
         products[str(number)] = ShopProduct(
-            str(number), title, slug_of(title), category, drawing, description, variants, _FULL_STOCK
+            str(number), title, slug_of(title), category, drawing, description, variants, views=3 * number
         )
     return products
 

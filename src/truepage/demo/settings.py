@@ -20,7 +20,7 @@ _INHERITED = {
     "render": ("chromium", "concurrency", "timeout", "lease"),
 }
 
-SWEEP_SECONDS, CHECK_SECONDS = 30, 10
+SWEEP_SECONDS, CHECK_SECONDS, DEPLOY_CHECK_SECONDS = 30, 10, 3
 
 
 def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: Document) -> Path:
@@ -45,7 +45,8 @@ def write_settings(folder: Path, shop_url: str, config: Path | None, overrides: 
         },
         # A visitor may rename one product twice in a minute.
         "entities": {"adopt": {"dryRun": False, "retryAfter": "1s"}},
-        "changeProbe": {"ratePerSecond": 50, "rules": _probe_rules(shop_url)},
+        # There is no rule. These only make the story quicker.
+        "changeProbe": {"ratePerSecond": 200, "deployCheck": {"interval": f"{DEPLOY_CHECK_SECONDS}s"}},
     }
     theirs = Source(config, own).read().document
     inherited = {
@@ -96,37 +97,3 @@ def _is_free(address: HostPort) -> bool:
     except UserError:
         return False
     return True
-
-
-def _probe_rules(shop_url: str) -> list[Document]:
-    """Returns a rule for each kind of page, which covers all that can change on it."""
-    # The slot has no field, so any change to a listed name or link renders the page.
-    listing = {"extract": {"products": "products[*].{title,url}"}}
-    return [
-        {
-            "label": "product",
-            "pathPattern": "^/product/prd-([^/]+)",
-            "request": {"urlTemplate": f"{shop_url}/api/products/$1"},
-            "extract": {
-                "title": "title",
-                "url": "url",
-                "variants": "variants[*].{sku,availability,price}",
-                "stock": "stockCount",
-            },
-            "pageCheck": {
-                "fields": [
-                    {"slot": "title", "fact": "product.name", "compare": "text"},
-                    {"slot": "url", "fact": "canonical", "compare": "path"},
-                    {"slot": "variants", "fact": "product.offers", "compare": "skus"},
-                ],
-                "ignoreChanges": ["stock"],
-            },
-        },
-        {
-            "label": "category",
-            "pathPattern": "^/category/([^/]+)$",
-            "request": {"urlTemplate": f"{shop_url}/api/categories/$1"},
-            **listing,
-        },
-        {"label": "home", "pathPattern": "^/$", "request": {"urlTemplate": f"{shop_url}/api/catalogue"}, **listing},
-    ]

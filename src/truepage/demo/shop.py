@@ -1,6 +1,7 @@
 """Serves the demo's shop. Like any single-page app, it answers every page with the same empty shell and a 200."""
 
 import contextlib
+import json
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -15,6 +16,8 @@ _STOREFRONT = Path(__file__).with_name("storefront")
 class Shop:
     def __init__(self) -> None:
         self.products = initial_products()
+        self.promise = "Free delivery over $50."
+        """Every page ends with this. It is written in a script, so only a deploy changes it."""
         self.url = ""
         """Its origin, once it is open."""
 
@@ -27,9 +30,11 @@ class Shop:
     async def open(self, more_routes: Iterable[web.RouteDef] = ()) -> AsyncIterator[None]:
         app = web.Application()
         app.router.add_get("/api/catalogue", self._catalogue)
+        app.router.add_get("/api/menu", self._menu)
         app.router.add_get("/api/categories/{slug}", self._category)
         app.router.add_get("/api/products/{id}", self._product)
         app.router.add_get("/sitemap.xml", self._sitemap)
+        app.router.add_get("/assets/release.js", self._release)
         app.router.add_static("/assets", _STOREFRONT)
         app.add_routes(more_routes)
         app.router.add_get("/{page:.*}", self._shell)
@@ -45,17 +50,21 @@ class Shop:
     async def _shell(self, _: web.Request) -> web.Response:
         return web.Response(text=(_STOREFRONT / "index.html").read_text("utf-8"), content_type="text/html")
 
-    async def _catalogue(self, _: web.Request) -> web.Response:
-        return web.json_response(
-            {
-                "categories": [_category_json(category) for category in CATEGORIES],
-                "products": [_product_json(product) for product in self.products.values()],
-            }
+    async def _release(self, _: web.Request) -> web.Response:
+        return web.Response(
+            text=f"export const PROMISE = {json.dumps(self.promise)};\n", content_type="text/javascript"
         )
+
+    async def _menu(self, _: web.Request) -> web.Response:
+        covers = {product.category: _picture_json(product) for product in self.products.values()}
+        return web.json_response({"categories": [_category_json(one) | covers[one] for one in CATEGORIES]})
+
+    async def _catalogue(self, _: web.Request) -> web.Response:
+        return web.json_response({"products": [_card_json(product) for product in self.products.values()]})
 
     async def _category(self, request: web.Request) -> web.Response:
         if within := [item for item in self.products.values() if item.category.slug == request.match_info["slug"]]:
-            return web.json_response({"products": [_product_json(product) for product in within]})
+            return web.json_response({"products": [_card_json(product) for product in within]})
         return web.json_response({"error": "no such category"}, status=404)
 
     async def _product(self, request: web.Request) -> web.Response:
@@ -76,14 +85,19 @@ def _category_json(category: Category) -> dict[str, object]:
     return {"title": category.title, "url": category.path, "blurb": category.blurb}
 
 
+def _picture_json(product: ShopProduct) -> dict[str, object]:
+    return {"drawing": product.drawing, "colour": product.variants[0].colour}
+
+
+def _card_json(product: ShopProduct) -> dict[str, object]:
+    stated = {"id": product.id, "title": product.title, "url": product.path, "price": f"{product.price:.2f}"}
+    return _picture_json(product) | stated
+
+
 def _product_json(product: ShopProduct) -> dict[str, object]:
-    return {
-        "id": product.id,
-        "title": product.title,
-        "url": product.path,
+    return _card_json(product) | {
         "category": _category_json(product.category),
         "description": product.description,
-        "drawing": product.drawing,
         "variants": [
             {
                 "sku": variant.sku,
@@ -93,5 +107,5 @@ def _product_json(product: ShopProduct) -> dict[str, object]:
             }
             for variant in product.variants
         ],
-        "stockCount": product.stock_count,
+        "views": product.views,
     }

@@ -35,6 +35,7 @@ class Crawl:
     record: Record
     text_length: int
     links: int
+    html: str
 
     @property
     def detail(self) -> str:
@@ -44,6 +45,10 @@ class Crawl:
     def price(self) -> str | None:
         offers = self.record.product and self.record.product.offers
         return f"${Decimal(offers[0].price):.2f}" if offers and offers[0].price else None
+
+    def text_at(self, selector: str) -> str | None:
+        node = LexborHTMLParser(self.html).css_first(selector)
+        return node.text() if node else None
 
     @property
     def canonical_path(self) -> str | None:
@@ -80,7 +85,8 @@ class Stage:
             html = await reply.read()
         seconds = time.perf_counter() - began
         page, links = read_page(html, url, charset=reply.charset), len(LexborHTMLParser(html).css("a[href]"))
-        return Crawl(reply.status, reply.headers.get("Cache-Status"), seconds, page.record, page.text_length, links)
+        cache_status, text = reply.headers.get("Cache-Status"), html.decode(errors="replace")
+        return Crawl(reply.status, cache_status, seconds, page.record, page.text_length, links, text)
 
     async def explain(self, path: str) -> Any:
         return await self.admin("GET", "explain", url=self.shop.url + path)

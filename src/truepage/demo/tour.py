@@ -11,7 +11,7 @@ import aiohttp
 
 from truepage.config.reading import Document, Source
 from truepage.demo.backstage import Backstage
-from truepage.demo.scenes.changes import change_a_price, change_a_stock_counter, rename_a_product
+from truepage.demo.scenes.changes import change_a_price, deploy, rename_a_product, tick_a_counter
 from truepage.demo.scenes.invitation import invite
 from truepage.demo.scenes.opening import compare_a_missing_page, compare_a_product_page, introduce, render_the_sitemap
 from truepage.demo.scenes.traffic import simulate_traffic
@@ -27,7 +27,8 @@ SCENES: tuple[Callable[[Stage], Awaitable[None]], ...] = (
     compare_a_product_page,
     compare_a_missing_page,
     change_a_price,
-    change_a_stock_counter,
+    tick_a_counter,
+    deploy,
     rename_a_product,
     invite,
     simulate_traffic,

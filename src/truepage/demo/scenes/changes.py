@@ -1,33 +1,67 @@
 """Changes the shop without telling truepage, and shows how it notices."""
 
-from collections import defaultdict
+import asyncio
+import time
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from typing import Any
 
-from truepage.demo.stage import Stage
+from truepage.demo.settings import DEPLOY_CHECK_SECONDS
+from truepage.demo.stage import POLL, Stage
+from truepage.errors import UserError
 
 _RENAMED, _NEW_TITLE = "105", "Tulip Jug"
 _INVENTED_SLUG = "best-jug-ever"
 _DISCOUNT = Decimal(9)
+_VISITED = 3
+_NEW_PROMISE = "Free delivery on every order."
+_PATIENCE = 120
+_MOST_LISTED = 5
+_Timelines = dict[str, list[Any]]
+"""The events of each path."""
 
 
 async def change_a_price(stage: Stage) -> None:
     product, terminal = stage.featured, stage.terminal
     terminal.heading("A price changes")
-    # A change is a difference from the last check, so there must be a first one.
-    await stage.sweep()
     product.reprice(product.price - _DISCOUNT)
     terminal.step("The shop", f"{product.title}: {_lowered(product.changes[-1][1])}")
     await _sweep_and_report(stage)
-    seen = await stage.crawl(product.path)
-    terminal.step("A crawler", f"gets {seen.price} (detail={seen.detail})", "green")
+    on_its_card = f'.card[href="{product.path}"] p'
+    rows = []
+    for path, place in ((product.path, ".price"), (product.category.path, on_its_card), ("/", on_its_card)):
+        seen = await stage.crawl(path)
+        rows.append((path, seen.text_at(place), seen.detail))
+    terminal.table(("A crawler asks for", "Price", "Answer"), rows)
 
 
-async def change_a_stock_counter(stage: Stage) -> None:
-    product = stage.featured
-    stage.terminal.heading("A stock counter changes, which no page shows")
-    product.sell_one()
-    stage.terminal.step("The shop", f"{product.title}: {_lowered(product.changes[-1][1])}")
+async def tick_a_counter(stage: Stage) -> None:
+    product, terminal = stage.featured, stage.terminal
+    terminal.heading("A view counter ticks")
+    for visited in list(stage.shop.products.values())[:_VISITED]:
+        visited.count_a_view()
+    terminal.step("The shop", f"{_VISITED} products are viewed, and truepage has yet to meet a counter")
     await _sweep_and_report(stage)
+    product.count_a_view()
+    terminal.step("The shop", f"{product.title}: {_lowered(product.changes[-1][1])}")
+    await _sweep_and_report(stage)
+
+
+async def deploy(stage: Stage) -> None:
+    terminal, paths = stage.terminal, stage.shop.paths
+    terminal.heading("The shop is deployed")
+    before, devices = await _timelines(stage, paths), set(stage.settings.devices)
+    stage.shop.promise = _NEW_PROMISE
+    terminal.step("The shop", f"a new script ends each page with “{_NEW_PROMISE}”")
+    # No crawler comes and no sweep runs, so only the deploy check can notice.
+    await _until_each_page(stage, before, _has_a_finding, "notice the deploy")
+    pace = f"asks about the scripts every {DEPLOY_CHECK_SECONDS} s here"
+    terminal.step("truepage", f"{pace}, and found {_pages(len(paths))} outdated")
+    await _until_each_page(stage, before, lambda events: _devices_rendered(events) >= devices, "render the new pages")
+    await stage.finish_rendering()
+    _report_renders(stage, await _since(stage, before))
+    mended = sum([_NEW_PROMISE in ((await stage.crawl(path)).text_at("footer") or "") for path in paths])
+    terminal.step("A crawler", f"gets the new words on {mended} of {_pages(len(paths))}", "green")
 
 
 async def rename_a_product(stage: Stage) -> None:
@@ -54,30 +88,59 @@ async def rename_a_product(stage: Stage) -> None:
 
 
 async def _sweep_and_report(stage: Stage, *unlisted: str) -> None:
-    paths = [*stage.shop.paths, *unlisted]
-    before = await _read_times(stage, paths)
+    before = await _timelines(stage, [*stage.shop.paths, *unlisted])
     record = await stage.sweep()
-    ignored = f", {record['ignored']} change ignored" if record["ignored"] else ""
-    found = f"{record['triggered'] or 'none'} wrong{ignored}"
-    stage.terminal.step("A sweep", f"asked the API about {record['probed']} pages: {found}")
-    rendered = defaultdict(list)
-    for path, device, _ in sorted(await _read_times(stage, paths) - before):
-        rendered[path].append(device)
-    if not rendered:
-        stage.terminal.step("Chromium", "rendered nothing", "green")
-        return
-    pages = "one page" if len(rendered) == 1 else f"{len(rendered)} pages"
-    renders = [device for devices in rendered.values() for device in devices]
-    summary = f"rendered {pages}, for {' and '.join(sorted(set(renders)))}: {len(renders)} renders"
-    stage.terminal.step("Chromium", "\n  ".join([summary, *rendered]))
+    ignored = f", and ignored a counter on {_pages(record['ignored'])}" if record["ignored"] else ""
+    stage.terminal.step("A sweep", f"checked {_pages(record['probed'])}{ignored}")
+    _report_renders(stage, await _since(stage, before))
 
 
-async def _read_times(stage: Stage, paths: list[str]) -> set[tuple[str, str, str]]:
-    return {
-        (path, device, copy["readAt"])
-        for path in paths
-        for device, copy in (await stage.explain(path))["copies"].items()
+def _report_renders(stage: Stage, news: _Timelines) -> None:
+    renders = {
+        path: count
+        for path, events in sorted(news.items())
+        if (count := sum(event["kind"] == "render" and not event.get("sharedFrom") for event in events))
     }
+    needed = [path for path in renders if _has_a_finding(news[path])]
+    if needed:
+        summary = (
+            f"rendered {_pages(len(needed))}, with {sum(renders[path] for path in needed)} renders for both devices"
+        )
+        stage.terminal.step("Chromium", "\n  ".join([summary, *(needed if len(needed) <= _MOST_LISTED else ())]))
+    # truepage tests what it has learned by rendering about one in fifty of the pages whose change it ignored.
+    if audited := len(renders) - len(needed):
+        stage.terminal.step("Chromium", f"rendered {_pages(audited)} at random, as an audit")
+    if not renders:
+        stage.terminal.step("Chromium", "rendered nothing", "green")
+
+
+def _has_a_finding(events: list[Any]) -> bool:
+    return any(event["kind"] in ("trigger", "outdated", "adopted") for event in events)
+
+
+def _devices_rendered(events: list[Any]) -> set[str]:
+    return {event["device"] for event in events if event["kind"] == "render"}
+
+
+async def _until_each_page(stage: Stage, before: _Timelines, is_done: Callable[[list[Any]], bool], work: str) -> None:
+    gives_up = time.monotonic() + _PATIENCE
+    while not all(map(is_done, (await _since(stage, before)).values())):
+        if time.monotonic() > gives_up:
+            raise UserError(f"the service did not {work} within {_PATIENCE} s")
+        await asyncio.sleep(5 * POLL)
+
+
+async def _timelines(stage: Stage, paths: Iterable[str]) -> _Timelines:
+    return {path: (await stage.explain(path))["events"] for path in paths}
+
+
+async def _since(stage: Stage, before: _Timelines) -> _Timelines:
+    now = await _timelines(stage, before)
+    return {path: [event for event in events if event not in before[path]] for path, events in now.items()}
+
+
+def _pages(count: int) -> str:
+    return "one page" if count == 1 else f"{count} pages"
 
 
 async def _state(stage: Stage, path: str) -> str:

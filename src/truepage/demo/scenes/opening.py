@@ -13,6 +13,8 @@ async def introduce(stage: Stage) -> None:
     stage.terminal.heading("A shop drawn by JavaScript, with truepage in front of it")
     stage.terminal.say(f"The shop   {stage.shop.url}")
     stage.terminal.say(f"truepage   {stage.crawler_url}")
+    stage.terminal.say("truepage has no rule for this shop, and is never told of a change.")
+    stage.terminal.say("It checks a page by repeating the requests that the page made.")
 
 
 async def render_the_sitemap(stage: Stage) -> None:

@@ -73,7 +73,7 @@ async def _change_the_shop(stage: Stage) -> None:
         elif chance < 0.35:
             product.toggle_availability(random.choice(product.variants))
         else:
-            product.sell_one()
+            product.count_a_view()
 
 
 async def _reread_the_sitemap(stage: Stage) -> None:

@@ -6,6 +6,7 @@ import { h } from "./elements.js";
 const FACTS = { name: "Name", price: "Price", canonical: "Canonical" };
 const ANSWERS = {
   fresh: "Answered from a stored copy.",
+  stale: "Answered from an older copy, as no new render could be had.",
   render: "Rendered while the crawler waited.",
   entity: "Answered from the copy of the product's canonical URL.",
   origin: "Answered with the shop's own empty shell, as there is no right copy yet.",
@@ -18,7 +19,7 @@ const address = `/backstage/products/${chosen.id}`;
 let drawn = "";
 let asked = 0;
 
-function show({ shop, crawler, detail, stockCount, events, checkSeconds, sweepSeconds }) {
+function show({ shop, crawler, detail, views, events, checkSeconds, sweepSeconds }) {
   const differs = (fact) => shop[fact] !== crawler[fact];
   const behind = Object.keys(FACTS).some(differs);
   const row = ([fact, name]) =>
@@ -34,7 +35,7 @@ function show({ shop, crawler, detail, stockCount, events, checkSeconds, sweepSe
   byId("agreement").textContent = behind ? "Not caught up yet" : "They agree";
   byId("agreement").className = behind ? "behind" : "";
   byId("answer").textContent = `${ANSWERS[detail] ?? ""} (detail=${detail})`;
-  byId("stock").textContent = stockCount;
+  byId("views").textContent = views;
   byId("pace").textContent = `This page asks as a crawler every second. In the demo a check of a page stands for ${
     checkSeconds} s and a sweep runs every ${sweepSeconds} s; the defaults are an hour and a day.`;
 }
@@ -62,17 +63,17 @@ function send(form, change) {
 const choice = (product) =>
   h("a", {
     href: `?product=${product.id}`,
-    class: `picture glaze-${product.variants[0].colour.toLowerCase()}`,
+    class: `picture glaze-${product.colour.toLowerCase()}`,
     title: product.title,
     ...(product === chosen && { "aria-current": "true" }),
   }, drawing(product.drawing));
 
 byId("products").replaceChildren(...products.map(choice));
-byId("new-price").value = chosen.variants[0].price;
+byId("new-price").value = chosen.price;
 byId("new-title").value = chosen.title;
 send("price", () => ({ price: byId("new-price").value }));
 send("title", () => ({ title: byId("new-title").value }));
-send("sell", () => ({ sell: true }));
+send("view", () => ({ view: true }));
 for (;;) {
   if (!document.hidden) await refresh();
   await new Promise((resolve) => setTimeout(resolve, 1000));

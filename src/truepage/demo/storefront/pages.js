@@ -2,6 +2,7 @@
 
 import { drawing } from "./drawings.js";
 import { h } from "./elements.js";
+import { PROMISE } from "./release.js";
 import { productData } from "./structured-data.js";
 
 export const SHOP = "Fernhollow";
@@ -12,25 +13,16 @@ const money = (variant) => `$${variant.price}`;
 const inStock = (variant) => variant.availability === "InStock";
 const link = ({ title, url }) =>
   h("a", { href: url, ...(url === location.pathname && { "aria-current": "page" }) }, title);
-const within = (category, { products }) => products.filter((product) => product.category.url === category.url);
-const picture = (product) => h("div", { class: `picture ${glaze(product.variants[0])}` }, drawing(product.drawing));
+const picture = (product) => h("div", { class: `picture ${glaze(product)}` }, drawing(product.drawing));
 const crumbs = (trail) => h("nav", { class: "crumbs", "aria-label": "Breadcrumb" }, trail.map(link));
 
-const card = ({ title, url }, pictured, caption) =>
-  h("a", { class: "card", href: url }, picture(pictured), h("h3", {}, title), " ", h("p", {}, caption));
+const card = (shown, caption) =>
+  h("a", { class: "card", href: shown.url }, picture(shown), h("h3", {}, shown.title), " ", h("p", {}, caption));
+const productCards = (products) => h("div", { class: "cards" }, products.map((one) => card(one, money(one))));
 
-// No prices, so that a price is on one page only. The listings' probe rules watch these names and links.
-const productCards = (products) =>
-  h("div", { class: "cards" }, products.map((product) => card(product, product, `${product.variants.length} colours`)));
-
-// Names no product, so that a product page shows nothing that its own probe call doesn't return.
-function shelfCards(catalogue) {
-  const shelves = [
-    ...catalogue.categories.map((category) => [category, within(category, catalogue)]),
-    [{ title: "The whole range", url: "/" }, catalogue.products.slice(0, 3)],
-  ];
-  const caption = ({ blurb }) => blurb ?? "Everything that we make.";
-  return h("div", { class: "cards" }, shelves.map(([shelf, products]) => card(shelf, products.at(-1), caption(shelf))));
+function shelfCards({ categories }) {
+  const all = { title: "The whole range", url: "/", blurb: "Everything that we make.", drawing: "mug", colour: "Ochre" };
+  return h("div", { class: "cards" }, [...categories, all].map((shelf) => card(shelf, shelf.blurb)));
 }
 
 export function frame(content, { categories }) {
@@ -39,14 +31,14 @@ export function frame(content, { categories }) {
       h("a", { class: "brand", href: "/" }, SHOP),
       h("nav", { "aria-label": "Categories" }, categories.map(link))),
     h("main", {}, content),
-    h("footer", {}, `${SHOP} is the invented shop of the truepage demo. A script drew everything on this page.`),
+    h("footer", {}, `${PROMISE} ${SHOP} is the invented shop of the truepage demo. A script drew everything on this page.`),
   ];
 }
 
 export function homePage(catalogue) {
   const description = "Twelve things for the kitchen, in six glazes, made to be used every day.";
   const shelf = catalogue.products.slice(0, 3).map((product) =>
-    h("div", { class: glaze(product.variants[0]) }, drawing(product.drawing)));
+    h("div", { class: glaze(product) }, drawing(product.drawing)));
   return {
     title: "Kitchen goods that last",
     description,
@@ -64,7 +56,7 @@ export function homePage(catalogue) {
   };
 }
 
-export function categoryPage(category, catalogue) {
+export function categoryPage(category, { products }) {
   return {
     title: category.title,
     description: category.blurb,
@@ -73,12 +65,12 @@ export function categoryPage(category, catalogue) {
       crumbs([HOME, category]),
       h("h1", {}, category.title),
       h("p", { class: "lead" }, category.blurb),
-      productCards(within(category, catalogue)),
+      productCards(products),
     ],
   };
 }
 
-export function productPage(product, catalogue) {
+export function productPage(product, menu) {
   const trail = [HOME, product.category, product];
   const shown = picture(product);
   const price = h("p", { class: "price" }, money(product.variants[0]));
@@ -106,9 +98,9 @@ export function productPage(product, catalogue) {
           price,
           h("p", { class: "lead" }, product.description),
           h("fieldset", {}, h("legend", {}, "Colour"), product.variants.map(choice)),
-          h("p", { class: "terms" }, "Free delivery, and repairs for ten years."))),
+          h("p", { class: "terms" }, `Repairs for ten years. Viewed ${product.views} times.`))),
       h("h2", {}, "More from the shop"),
-      shelfCards(catalogue),
+      shelfCards(menu),
     ],
   };
 }

@@ -10,14 +10,14 @@ async function api(path) {
   return reply.json();
 }
 
-async function pageAt(path, catalogue) {
-  if (path === "/") return homePage(catalogue);
-  const category = catalogue.categories.find(({ url }) => url === path);
-  if (category) return categoryPage(category, catalogue);
+async function pageAt(path, menu) {
+  if (path === "/") return homePage(await api("catalogue"));
+  const category = menu.categories.find(({ url }) => url === path);
+  if (category) return categoryPage(category, await api(`categories/${path.split("/").pop()}`));
   // Only the id counts, so a product keeps answering at every slug that it ever had.
   const id = path.match(/^\/product\/prd-(\w+)(\/[^/]*)?$/)?.[1];
   const product = id && (await api(`products/${id}`));
-  return product ? productPage(product, catalogue) : missingPage();
+  return product ? productPage(product, menu) : missingPage();
 }
 
 function describe({ title, description, canonical, status, structuredData }) {
@@ -29,7 +29,7 @@ function describe({ title, description, canonical, status, structuredData }) {
   if (structuredData) add("script", { type: "application/ld+json" }, JSON.stringify(structuredData));
 }
 
-const catalogue = await api("catalogue");
-const page = await pageAt(location.pathname, catalogue);
+const menu = await api("menu");
+const page = await pageAt(location.pathname, menu);
 describe(page);
-document.getElementById("app").replaceChildren(...frame(page.content, catalogue));
+document.getElementById("app").replaceChildren(...frame(page.content, menu));
