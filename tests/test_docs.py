@@ -16,8 +16,8 @@ from support.service import COMMAND, ask
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-# Added to the tutorial's settings, so that a busy machine never turns a render into a fallback.
-PATIENCE = "printf 'ingress: {renderWait: 60s}\\nrender: {timeout: 50s}\\n' >>"
+# The tutorial has no settings file. It is given this one, so that a busy machine never turns a render into a fallback.
+PATIENCE = "printf 'sites: [%s]\\ningress: {renderWait: 60s}\\nrender: {timeout: 50s}\\n'"
 
 
 def prose_of(page):
@@ -64,9 +64,8 @@ class Terminals:
             python3() {{ exec {shlex.quote(sys.executable)} "$@"; }}
             truepage() {{
                 case $1 in
-                    serve) {PATIENCE} truepage.yaml
+                    serve) {PATIENCE} "$2" > truepage.yaml
                         exec {truepage} "$@" --listen 127.0.0.1:{self.crawler_port} --admin-listen {admin};;
-                    learn) {truepage} "$@";;
                     *) {truepage} "$@" --admin {admin};;
                 esac
             }}
@@ -145,14 +144,12 @@ def follow(terminals, commands, shown):
     elif "truepage serve" in commands:
         terminals.start(commands, terminals.crawler_port, "/readyz")
         until(lambda: "Console:" in terminals.log)
-    elif commands.startswith("mv "):
-        # A reader is slower than the mobile render, whose own check would otherwise read the first values.
-        until(terminals.queue_is_empty)
-        terminals.run(f"{PATIENCE} learned.yaml; {commands}")
-        until(lambda: "configuration reloaded" in terminals.log)
     elif "truepage explain" in commands:
         until(lambda: has_excerpt(terminals.run(commands), shown))
     else:
+        if commands.startswith("echo "):
+            # A reader is slower than the mobile render, which would otherwise see the new price first.
+            until(terminals.queue_is_empty)
         assert lines_of(terminals.run(commands)) == lines_of(shown), commands
 
 
