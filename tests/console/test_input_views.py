@@ -129,7 +129,7 @@ async def test_a_copy_says_that_it_is_shared_renewed_or_has_a_time_ahead(catalog
     await catalogue.stock()
     explained = await catalogue.explain()
     [(device, other)] = [(name, copy["sharedFrom"]) for name, copy in explained["copies"].items() if copy["sharedFrom"]]
-    assert f"It was rendered for {other}" in await catalogue.notes(device)
+    assert f"The copy was rendered for {other}" in await catalogue.notes(device)
     assert any(f"The {other} render was stored for {device} too" in entry["text"] for entry in explained["timeline"])
     assert "in `saleEnds`, so the copy will be outdated from then on" in await catalogue.notes()
 

@@ -13,7 +13,7 @@ from truepage.model.page import Copy, Page, Use
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 
-_ON_ITS_TIMER = "it is rendered again at each interval"
+_ON_ITS_TIMER = "the page is rendered again at each interval"
 
 
 async def of(session: Session, router: Router, address: Address, page: Page) -> dict[Device, Json]:
@@ -75,15 +75,15 @@ def _notes(router: Router, address: Address, copy: Copy, device: Device, now: fl
     future = inputs.instant if inputs else None
     if trust.outdated_at and trust.outdated_at <= now and not copy.is_wrong:
         since = labels.moment(trust.outdated_at)
-        notes.append(f"It has been outdated since {since}, and is served only if no new render can be had.")
+        notes.append(f"The copy has been outdated since {since}, and is served only if no new render can be had.")
     if future:
         outcome = "so the copy will be outdated from then on" if future.at > now else "which has passed"
         notes.append(f"An input holds the time {labels.moment(future.at)} in `{future.path}`, {outcome}.")
     if trust.renewed_at > copy.read_at:
         at = labels.moment(trust.renewed_at)
-        notes.append(f"A check found its inputs unchanged at {at}, so it is fresh from then with no new render.")
+        notes.append(f"A check found no change at {at}, so the copy is fresh from then with no new render.")
     if other := _shared_from(copy, device):
-        notes.append(f"It was rendered for {other}, and is shared because both devices had been getting the same page.")
+        notes.append(f"The copy was rendered for {other}, as both devices had been getting the same page.")
     if why := _why_unchecked(router, copy):
         rule = " Its rule is still checked." if router.rule_for(address) else ""
         notes.append(f"{why}{rule}")
@@ -96,9 +96,9 @@ def _why_unchecked(router: Router, copy: Copy) -> str | None:
         return f"Inputs are not checked while `{setting}` is false, so {_ON_ITS_TIMER}."
     if not copy.inputs:
         return (
-            "It has no inputs, as it was stored by an earlier release or with checks off, or its status is not 200. "
+            "The copy has no inputs, probably because it was stored by an earlier release or with checks off. "
             "It stays on its timer until its next render."
         )
     if copy.inputs.unchecked:
-        return f"Its inputs can't confirm it, because {copy.inputs.unchecked}. So {_ON_ITS_TIMER}."
+        return f"The copy's inputs can't confirm it, because {copy.inputs.unchecked}. So {_ON_ITS_TIMER}."
     return None

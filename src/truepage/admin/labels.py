@@ -79,7 +79,7 @@ FACTS = {
     "canonical": "canonical URL",
     "metaDescription": "description",
     "h1": "heading",
-    "404": "a 404 for a page that exists",
+    "404": "status",
 }
 INPUT_KINDS = {
     "document": "Documents",
