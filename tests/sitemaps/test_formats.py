@@ -104,7 +104,7 @@ def test_lastmod(written, expected):
     [
         ("", "empty"),
         ("\ufeff \n", "empty"),
-        (gzip.compress(b""), "empty"),
+        (gzip.compress(b"", mtime=0), "empty"),
         ("<!doctype html><div id=app></div>", "HTML page"),
         ("<!-- built today -->\n<html lang=en>", "HTML page"),
         ("<!DOCTYPE html><html><body/></html>", "HTML page"),

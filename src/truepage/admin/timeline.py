@@ -21,6 +21,10 @@ _SAME_INSTANT = 1e-3
 _UNLEARNED = "a lesson that was unlearned"
 # Each kind of event has a tone and a sentence, which can name `by` and the event's own fields.
 _EVENTS = {
+    "audit": (
+        "info",
+        "A render was queued as an audit, to see whether the changes that were ignored really don't show.",
+    ),
     "caught-up": ("good", "{by} saw a change that the page already showed."),
     "outdated": ("warn", "{by} found a change that may show, so the copy is outdated and a render was queued."),
     "held": ("warn", "A new render still differs from the site's data. It is served, and will be rendered again."),

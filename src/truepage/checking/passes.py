@@ -28,7 +28,6 @@ from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session, as_json, id_list
 from truepage.db.store import Store
-from truepage.model.page import Page
 from truepage.model.routes import Address, CurrentRouter, Router, Rule
 from truepage.model.structs import replace
 
@@ -37,7 +36,7 @@ PASSES = "passes"
 """This topic is notified when a pass starts or ends."""
 SWEEP_BEGAN_AT = "sweep began at"
 _LARGEST_BATCH = 250
-_LARGEST_INPUT_BATCH, _PAGES_AT_ONCE = 24, 8
+_LARGEST_INPUT_BATCH = 48
 _LEASE = 120
 _POLL = 1.0
 _ERRORS_KEPT = 10
@@ -142,14 +141,9 @@ class PassRunner:
 
 
 async def check_inputs(store: Store, checker: InputChecker, router: Router, batch: LeasedBatch) -> list[PageCheck]:
-    addresses, slots = [address for address, _ in batch.asks], asyncio.Semaphore(_PAGES_AT_ONCE)
+    addresses = [address for address, _ in batch.asks]
     pages = await store.read(lambda session: session.pages(addresses))
-
-    async def check(page: Page, address: Address) -> PageCheck:
-        async with slots:
-            return await checker.check(router, page, address, batch.horizon, batch.kind)
-
-    return await asyncio.gather(*map(check, pages, addresses))
+    return await checker.check_all(router, pages, addresses, batch.horizon, batch.kind)
 
 
 def _endpoints(router: Router) -> list[str]:

@@ -126,6 +126,14 @@ WHERE input_id = :input_id
 ORDER BY coalesce((SELECT crawls FROM targets WHERE id = url_id), 0) DESC
 LIMIT :limit;
 
+-- name: lately_crawled_users
+SELECT url_id
+FROM (SELECT url_id, times FROM serves ORDER BY hour DESC LIMIT :rows) AS lately
+WHERE EXISTS (SELECT 1 FROM input_users WHERE input_id = :input_id AND url_id = lately.url_id)
+GROUP BY url_id
+ORDER BY sum(times) DESC
+LIMIT :limit;
+
 -- name: key_of_a_user
 SELECT key FROM targets
 WHERE id = (SELECT url_id FROM input_users WHERE input_id = :input_id AND url_id > :after ORDER BY url_id LIMIT 1);

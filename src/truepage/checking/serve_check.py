@@ -82,11 +82,7 @@ class ServeChecks:
         self._calling.add(check)
         check.add_done_callback(self._calling.discard)
         if ours and not rule and self._checker:
-            # An input that another page's check has asked lately is not asked again.
-            since = max(self._store.now() - router.settings.change_probe.serve_check.max_age / 6, invalidated_at or 0)
-            page = await self._store.read(lambda session: session.page(address))
-            found = await self._checker.check(router, page, address, since, "check", prepaid=address.site)
-            return await self._store.write_with_retry(partial(store_input_check, router=router, check=found))
+            return await check_by_inputs(self._store, self._checker, router, address, invalidated_at)
         if ours and rule:
             result = await probe(self._prober, router, address, rule)
             return await self._store.write_with_retry(partial(store_check, router=router, result=result))
@@ -142,7 +138,17 @@ async def claim_check(
     return True
 
 
-async def store_input_check(session: Session, router: Router, check: PageCheck) -> None:
+async def check_by_inputs(
+    store: Store, checker: InputChecker, router: Router, address: Address, invalidated_at: float | None
+) -> None:
+    # An input that another page's check has asked lately is not asked again.
+    since = max(store.now() - router.settings.change_probe.serve_check.max_age / 6, invalidated_at or 0)
+    page = await store.read(lambda session: session.page(address))
+    found = await checker.check(router, page, address, since, "check", prepaid=address.site)
+    await store.write_with_retry(partial(_store_input_check, router=router, check=found))
+
+
+async def _store_input_check(session: Session, router: Router, check: PageCheck) -> None:
     settings = router.settings
     await inputs.store_check(session, router, check, "check")
     pause = settings.change_probe.serve_check.max_age if settings.change_probe.dry_run else 0

@@ -38,6 +38,7 @@ _SESSION = {
     "lock_timeout": "5s",
     # Every query is written for an index, which statistics from when a table was small would talk the planner out of.
     "enable_seqscan": "off",
+    "enable_mergejoin": "off",
 }
 # Two transactions made the same row, or one deleted a body that the other began to use.
 _RACES = (asyncpg.DeadlockDetectedError, asyncpg.UniqueViolationError, asyncpg.ForeignKeyViolationError)

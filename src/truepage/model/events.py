@@ -9,6 +9,7 @@ from truepage.model.structs import Frozen
 EventKind = Literal[
     "adopted",
     "alive",
+    "audit",
     "caught-up",
     "cleared",
     "forgotten",

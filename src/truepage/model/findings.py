@@ -51,7 +51,7 @@ class Suspect(_Evidence, frozen=True, kw_only=True):
     """The page may have changed. It is rendered again, and its copy is served meanwhile."""
 
     urgency: Urgency = Urgency.ASKED
-    reason: Literal["gone", "revalidate", "unproven"] | None = None
+    reason: Literal["audit", "gone", "revalidate", "unproven"] | None = None
     """Without one, the timeline doesn't mention the finding."""
 
 

@@ -260,6 +260,8 @@ class Inputs(Frozen, frozen=True, gc=False):
     unchecked: str | None = None
     """Why the inputs can't confirm the copy. They can still show it to be wrong."""
     instant: Instant | None = None
+    mends: bool = False
+    """The copy differs from the one that it replaced, which a check had found changed."""
     borrowed: bool = False
     """The render was made for the other device."""
     sampled_build: str = ""

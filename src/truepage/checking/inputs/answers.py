@@ -22,8 +22,8 @@ STATUS, BYTES, VALIDATOR, ASSETS, ORDER = "#status", "#bytes", "#validator", "#a
 ABSENT = "#absent"
 """This stands for the value at a path that an answer doesn't have."""
 _MOST_VALUES = 30_000
-_LONGEST_VALUE = 100
-_KEYS = ("id", "_id", "uuid", "sku", "slug", "handle", "key", "code", "url", "href", "name", "title")
+_LONGEST_VALUE, _KEPT_OF_A_LONGER_ONE = 100, 32
+ID_KEYS = ("id", "_id", "uuid", "sku", "slug", "handle", "key", "code", "url", "href", "name", "title")
 _ELEMENT = re.compile(r"\[[^\]]*\]")
 _NOT_IN_A_PATH = re.compile(r"[\[\]\x00-\x1f]")
 _AN_ID = re.compile(r"\d+|.*\d.*\d.*\d.*|.*[:/ ].*", re.DOTALL)
@@ -167,7 +167,7 @@ def _leaves(node: object, path: str, depth: int) -> Iterator[tuple[str, Value]]:
 def _element_names(elements: list[object]) -> list[str] | None:
     """Elements are known by an id where they have one, so that a new first one doesn't change all the others."""
     inner = [element.get("node", element) for element in elements if isinstance(element, dict)]
-    for key in _KEYS if len(inner) == len(elements) else ():
+    for key in ID_KEYS if len(inner) == len(elements) else ():
         ids = [one.get(key) if isinstance(one, dict) else None for one in inner]
         if all(isinstance(one, str | int) for one in ids) and len(set(ids)) == len(ids):
             return [f"{key}={_step(str(one))}" for one in ids]
@@ -179,7 +179,7 @@ def _step(name: str) -> str:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…{digest(text)}"
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_KEPT_OF_A_LONGER_ONE]}…{digest(text)[:10]}"
 
 
 def _limited(leaves: Iterable[tuple[str, Value]]) -> dict[str, Value]:
@@ -187,7 +187,8 @@ def _limited(leaves: Iterable[tuple[str, Value]]) -> dict[str, Value]:
     for count, (path, value) in enumerate(leaves):
         if count >= _MOST_VALUES:
             raise TooLarge
-        values[path] = value
+        # A key may hold a dot, so two places can have the same path.
+        values[f"{path} {count}" if path in values else path] = value
     return values
 
 

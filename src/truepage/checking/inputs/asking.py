@@ -10,21 +10,22 @@ from w3lib.encoding import html_to_unicode, resolve_encoding
 
 from truepage.checking.inputs import answers
 from truepage.checking.inputs.answers import LARGEST_REPLY, Answer
-from truepage.checking.inputs.requests import Request
+from truepage.checking.inputs.requests import Request, secret_mask
 from truepage.config.settings import DEFAULT_ROUTE
 from truepage.model import urls
 from truepage.model.page import KEPT_HEADERS
-from truepage.model.routes import Router
+from truepage.model.routes import Router, RouteSettings
 from truepage.model.structs import Frozen, replace
 from truepage.origin import client as origin
 from truepage.origin.client import OriginClient, Unreachable
-from truepage.origin.redaction import Redactor
 
 TIMEOUT = 10
 _IN_ALL = aiohttp.ClientTimeout(total=TIMEOUT, ceil_threshold=math.inf)
 _MOST_REDIRECTS = 5
 _LARGEST_ASSET = 20_000_000
 _READ_INLINE = 20_000
+_DIGEST = "#digest"
+"""This validator is our own. It is never sent, and spares reading a reply whose bytes are the same."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
@@ -71,14 +72,18 @@ class HttpAsker:
         try:
             if body is None:
                 raise answers.TooLarge
+            found = _validators(request, reply, body if by_bytes else None)
+            if _DIGEST in found and found[_DIGEST] == validators.get(_DIGEST):
+                return Reply(asked_at, validators=found)
             arguments = router, request, reply, body, by_bytes
             answer = _read(*arguments) if len(body) < _READ_INLINE else await asyncio.to_thread(_read, *arguments)
         except answers.TooLarge:
             return Reply(asked_at, error="its reply is too large to compare")
-        return Reply(asked_at, answer, _validators(reply) if reply.status == 200 and request.method == "GET" else {})
+        return Reply(asked_at, answer, found)
 
     async def _send(self, router: Router, request: Request, validators: dict[str, str]) -> aiohttp.ClientResponse:
         """A document's redirect is its answer. Any other request follows one, as the browser did."""
+        conditions = {name: value for name, value in validators.items() if name != _DIGEST}
         for _ in range(_MOST_REDIRECTS):
             if not (url := urls.as_sent(request.url)):
                 break
@@ -86,7 +91,7 @@ class HttpAsker:
                 router.settings,
                 url,
                 method=request.method,
-                headers=_headers(router, request, url.origin) | validators,
+                headers=_headers(router, request, url.origin) | conditions,
                 body=None if request.body is None else request.body.encode(errors="replace"),
                 timeout=_IN_ALL,
                 guarded=True,
@@ -106,8 +111,12 @@ class HttpAsker:
         raise aiohttp.ClientError
 
 
+def _route(router: Router, request: Request) -> RouteSettings:
+    return router.routes.get(request.route) or router.routes[DEFAULT_ROUTE]
+
+
 def _headers(router: Router, request: Request, to: str) -> dict[str, str]:
-    as_a_render = origin.page_headers(router.routes.get(request.route) or router.routes[DEFAULT_ROUTE])
+    as_a_render = origin.page_headers(_route(router, request))
     headers = {name.lower(): value for name, value in as_a_render.items() if name != "Cookie" or to == request.site}
     if request.kind in ("data", "asset"):
         headers |= {"accept": "*/*", "referer": f"{request.site}/"} | request.headers
@@ -115,23 +124,27 @@ def _headers(router: Router, request: Request, to: str) -> dict[str, str]:
     return headers | {name.lower(): value for name, value in ours.items()}
 
 
-def _validators(reply: aiohttp.ClientResponse) -> dict[str, str]:
+def _validators(request: Request, reply: aiohttp.ClientResponse, body: bytes | None) -> dict[str, str]:
     """A date counts whole seconds, so one from this very second could hide an edit that follows it."""
     headers = reply.headers
     names = ["etag"] if "ETag" in headers else ["last-modified"] * (headers.get("Last-Modified") != headers.get("Date"))
-    values = {_CONDITIONS[name]: headers.get(name, "") for name in names}
-    return {name: value for name, value in values.items() if value and value.isascii() and value.isprintable()}
+    values = {_CONDITIONS[name]: headers.get(name, "") for name in names if request.method == "GET"}
+    if body is not None:
+        kept = [headers.getall(name, ()) for name in ("content-type", *KEPT_HEADERS)]
+        values[_DIGEST] = urls.digest(ascii(kept).encode() + body)[:16]
+    usable = {name: value for name, value in values.items() if value and value.isascii() and value.isprintable()}
+    return usable if reply.status == 200 else {}
 
 
 def _read(router: Router, request: Request, reply: aiohttp.ClientResponse, body: bytes, by_bytes: bool) -> Answer:
-    status, redactor = reply.status, Redactor.of(router.settings)
+    status, mask = reply.status, secret_mask(router.settings, _route(router, request))
     if request.kind == "asset":
         content = answers.digest(body.decode(errors="replace").removeprefix("\ufeff")) if by_bytes else None
         return answers.of_asset(status, content, {name.lower(): value for name, value in reply.headers.items()})
     if request.kind == "data":
         text = body.decode(resolve_encoding(reply.charset or "") or "utf-8", errors="replace")
-        return answers.of_data(status, redactor.text(text))
-    headers = [(name, redactor.text(value)) for name in KEPT_HEADERS for value in reply.headers.getall(name, ())]
-    html = redactor.text(html_to_unicode(reply.headers.get("Content-Type"), body)[1])
+        return answers.of_data(status, mask(text))
+    headers = [(name, mask(value)) for name in KEPT_HEADERS for value in reply.headers.getall(name, ())]
+    html = mask(html_to_unicode(reply.headers.get("Content-Type"), body)[1])
     answer = answers.of_document(status, headers, html, request.url)
     return answers.of_build(answer) if request.kind == "build" else answer

@@ -1,7 +1,7 @@
 """Turns what a render fetched into inputs with their answers, and says why the page can't be confirmed, if so."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,10 +15,8 @@ from truepage.model import urls
 from truepage.model.page import KEPT_HEADERS
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
-from truepage.origin.redaction import Redactor
 
 MOST_INPUTS = 100
-_SHORTEST_SECRET_COOKIE = 16
 _PIECES = re.compile(r'[^"\\\x00-\x1f\ufffd<>{}\[\]]+')
 _MOST_PIECES = 2000
 
@@ -40,7 +38,7 @@ class Capture(NamedTuple):
 
 
 def capture(fetched: Sequence[Fetched], router: Router, address: Address, device: Device, shown: Shown) -> Capture:
-    redactor, subject = Redactor.of(router.settings), Subject(address.key)
+    mask, subject = requests.secret_mask(router.settings, address.route), Subject(address.key)
     inputs: dict[str, Captured] = {}
     unasked: list[tuple[str, Fetched]] = []
     reasons = []
@@ -49,9 +47,9 @@ def capture(fetched: Sequence[Fetched], router: Router, address: Address, device
         is_left_out = urls.matches_any(router.settings.change_probe.inputs.exclude, request.url)
         if one.kind == "asset" and (is_left_out or requests.is_hashed(request.url, dict(one.headers))):
             continue
-        if why := _why_not_asked(one, request, address, redactor, is_left_out=is_left_out):
-            unasked.append((f"{redactor.text(described(request))}, which {why}", one))
-        elif answer := _answer(one, redactor):
+        if why := _why_not_asked(one, request, mask, is_left_out=is_left_out):
+            unasked.append((f"{described(replace(request, url=mask(request.url)))}, which {why}", one))
+        elif answer := _answer(one, mask):
             own = one.kind == "document" or subject.is_named_by(request.url, request.body or "")
             label, name = requests.endpoint_label(request, address), requests.id_of(request)
             inputs[name] = Captured(name, request, label, answer, own and one.kind != "asset")
@@ -74,9 +72,7 @@ def capture(fetched: Sequence[Fetched], router: Router, address: Address, device
     return Capture(list(inputs.values()), next(iter(reasons), None), shown)
 
 
-def _why_not_asked(
-    one: Fetched, request: Request, address: Address, redactor: Redactor, *, is_left_out: bool
-) -> str | None:
+def _why_not_asked(one: Fetched, request: Request, mask: Callable[[str], str], *, is_left_out: bool) -> str | None:
     if one.kind == "stream":
         return "is a stream"
     if is_left_out:
@@ -84,13 +80,12 @@ def _why_not_asked(
     if one.kind == "data" and not requests.may_repeat(one.request):
         return "may be a write"
     sent = " ".join([request.url, request.body or "", *(f"{name}: {value}" for name, value in request.headers.items())])
-    cookies = [value for value in address.route.cookies.values() if len(value) >= _SHORTEST_SECRET_COOKIE]
-    if redactor.text(sent) != sent or any(cookie in sent for cookie in cookies):
+    if mask(sent) != sent:
         return "holds one of your secrets"
     return "is too large or not text" if len(sent) > LARGEST_REQUEST or "\ufffd" in sent or "\0" in sent else None
 
 
-def _answer(one: Fetched, redactor: Redactor) -> Answer | None:
+def _answer(one: Fetched, mask: Callable[[str], str]) -> Answer | None:
     if one.kind == "asset":
         answer = answers.of_asset(one.status, one.reply, dict(one.headers))
         return answer if one.status != 200 or len(answer.values) > 1 else None
@@ -98,9 +93,9 @@ def _answer(one: Fetched, redactor: Redactor) -> Answer | None:
         return None
     with suppress(answers.TooLarge):
         if one.kind == "data":
-            return answers.of_data(one.status, redactor.text(one.reply or ""))
-        headers = [(name, redactor.text(value)) for kept in KEPT_HEADERS for name, value in one.headers if name == kept]
-        return answers.of_document(one.status, headers, redactor.text(one.reply or ""), one.request.url)
+            return answers.of_data(one.status, mask(one.reply or ""))
+        headers = [(name, mask(value)) for kept in KEPT_HEADERS for name, value in one.headers if name == kept]
+        return answers.of_document(one.status, headers, mask(one.reply or ""), one.request.url)
     return None
 
 

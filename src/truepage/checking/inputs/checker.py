@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from truepage.checking.inputs import storage
@@ -33,8 +34,13 @@ class PageCheck(NamedTuple):
     address: Address
     verdicts: dict[Device, tuple[Copy, Verdict]]
     struggling: bool = False
-    is_complete: bool = True
-    """Every input that was due was asked, and answered."""
+    mended: tuple[Device, ...] = ()
+    """These copies replaced ones that were found changed after the check, or its pass, had begun."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every input that was due was asked, and answered."""
+        return not self.struggling and all(verdict.error != _LATE for _, verdict in self.verdicts.values())
 
 
 class InputChecker:
@@ -45,15 +51,31 @@ class InputChecker:
     async def check(
         self, router: Router, page: Page, address: Address, since: float, source: str, *, prepaid: str | None = None
     ) -> PageCheck:
-        """Asks the page's inputs that nobody has asked since then. The caller stores the result."""
-        copies = [copy for device in page.copies if (copy := checkable(page, device))]
-        ids = {use.id for copy in copies if copy.inputs for use in copy.inputs.uses if use.id != copy.inputs.build}
-        since = max([since, *(copy.read_at for copy in copies)])
-        replies = await self.refresher.refresh(router, sorted(ids), since, source, prepaid=prepaid)
-        [found] = await self._store.read(partial(judge_pages, addresses=[address], since=since))
-        is_late = any(verdict.error == _LATE for _, verdict in found.verdicts.values())
-        struggling = any(reply.struggling for reply in replies)
-        return found._replace(struggling=struggling, is_complete=not (struggling or is_late))
+        return (await self.check_all(router, [page], [address], since, source, prepaid=prepaid))[0]
+
+    async def check_all(
+        self,
+        router: Router,
+        pages: Sequence[Page],
+        addresses: Sequence[Address],
+        since: float,
+        source: str,
+        *,
+        prepaid: str | None = None,
+    ) -> list[PageCheck]:
+        """Asks the pages' inputs that nobody has asked since then. The caller stores the results."""
+        wanted = [_ids_to_ask(page) for page in pages]
+        ids = list(dict.fromkeys(chain.from_iterable(wanted)))
+        struggling = await self.refresher.refresh(router, ids, since, source, prepaid=prepaid)
+        checks = await self._store.read(partial(judge_pages, addresses=addresses, since=since))
+        return [
+            check._replace(struggling=not struggling.isdisjoint(own)) for check, own in zip(checks, wanted, strict=True)
+        ]
+
+
+def _ids_to_ask(page: Page) -> list[str]:
+    recorded = [copy.inputs for device in page.copies if (copy := checkable(page, device)) and copy.inputs]
+    return [use.id for inputs in recorded for use in inputs.uses if use.id != inputs.build]
 
 
 def checkable(page: Page, device: Device) -> Copy | None:
@@ -75,7 +97,10 @@ async def judge_pages(session: Session, addresses: Sequence[Address], since: flo
                 if verdict.kind == "confirmed" and verdict.at < since:
                     verdict = Verdict("unknown", verdict.at, error=_LATE)
                 verdicts[device] = copy, verdict
-        found.append(PageCheck(address, verdicts))
+        mended = [
+            one for one, (copy, _) in verdicts.items() if copy.inputs and copy.inputs.mends and copy.read_at > since
+        ]
+        found.append(PageCheck(address, verdicts, mended=tuple(mended) if since else ()))
     return found
 
 
@@ -85,19 +110,29 @@ async def store_check(
     """Returns what a pass counts, or None if the page has no copy with inputs. With no `source`, only changes count."""
     page, dry_run = await session.page(check.address), dry_run or router.settings.change_probe.dry_run
     by_verdict: list[tuple[Verdict, list[Device]]] = []
+    mended = list(check.mended)
     for device, (judged, verdict) in check.verdicts.items():
         # Since the page was judged, it may have had a new render, or a later answer may have outdated it.
-        copy = page.rendered(device)
-        is_current = copy and (verdict.kind != "confirmed" or copy.trust.outdated_at == judged.trust.outdated_at)
-        if copy and is_current and copy.read_at == judged.read_at:
-            same = next((devices for other, devices in by_verdict if other == verdict), None)
-            same.append(device) if same else by_verdict.append((verdict, [device]))
-    if not by_verdict:
+        copy, has_changed = page.rendered(device), verdict.kind not in ("confirmed", "unknown")
+        if not copy or copy.read_at != judged.read_at:
+            mended += [device] * has_changed
+        elif verdict.kind != "confirmed" or copy.trust.outdated_at == judged.trust.outdated_at:
+            # One change that both devices' inputs had is one finding.
+            others = [one.at for _, one in check.verdicts.values() if one._replace(at=0) == verdict._replace(at=0)]
+            verdict = verdict._replace(at=max(others)) if has_changed else verdict
+            if same := next((devices for other, devices in by_verdict if other == verdict), None):
+                same.append(device)
+            else:
+                by_verdict.append((verdict, [device]))
+    if not (by_verdict or mended):
         return None
     kinds = {verdict.kind for verdict, _ in by_verdict}
-    has_changed = bool(kinds - {"confirmed", "unknown"})
+    has_changed = bool(mended or kinds - {"confirmed", "unknown"})
     decision = Decision(page, "changed" if has_changed else "failed" if "unknown" in kinds else "unchanged")
-    decision.ignored = not has_changed and any(verdict.ignored - {"volatile"} for verdict, _ in by_verdict)
+    decision.triggered += mended
+    decision.ignored = decision.outcome == "unchanged" and any(
+        verdict.ignored - {"volatile"} for verdict, _ in by_verdict
+    )
     invalidated_at = invalidation_times(await session.covers(), check.address).verifiable
     for verdict, devices in by_verdict:
         decision.triggered += devices * (verdict.kind in ("wrong", "outdated"))
@@ -116,7 +151,7 @@ async def store_check(
         session.put(decision.page, *(event for event in decision.events if isinstance(event, ServedWrong)))
     else:
         if decision.ignored and source and random.random() < AUDITS_OF_IGNORED:
-            page, _ = findings.apply(page, Suspect(), session.now)
+            page, _ = findings.apply(page, Suspect(reason="audit"), session.now)
         session.put(_stamped(page, check, session.now) if source else page, *decision.events)
     if source:
         session.after_commit(PROBES.add, LABEL, decision.outcome)

@@ -9,16 +9,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from truepage.checking.inputs import answers, noise
-from truepage.checking.inputs.answers import ABSENT, ASSETS, STATUS, Answer, Change, Value, general
+from truepage.checking.inputs import answers, flapping, mentions, noise
+from truepage.checking.inputs.answers import ABSENT, ASSETS, ORDER, STATUS, Answer, Change, Value, general
 from truepage.checking.inputs.noise import Lessons, Noise
 from truepage.checking.inputs.requests import Request, described, is_secret
 from truepage.checking.inputs.shown import Shown
 from truepage.model.page import Copy, Use
 from truepage.model.structs import Frozen
 
-FLAPPING = 3
-"""Scripts that have gone back to an earlier version this often belong to an A/B test or a rolling deploy."""
 _MOST_LISTED = 8
 
 
@@ -38,9 +36,8 @@ class InputState(Frozen, frozen=True):
     changed_at: float = 0
     mass_gone: bool = False
     """It finds nothing, but neither do the endpoint's other requests."""
-    earlier: tuple[str, ...] = ()
-    """The versions that its scripts have had in the last day."""
-    flips: int = 0
+    is_flapping: bool = False
+    """Its change is being held back, and has to be spread once it holds."""
     spread_after: str | None = None
     """The last page that its change has been carried to. It is "" once the most crawled have been reached."""
 
@@ -76,6 +73,8 @@ class Verdict(NamedTuple):
     source: str | None = None
     """Who found the change, if there is one."""
     is_wide: bool = False
+    has_unseen_prices: bool = False
+    """It shows prices from a list that held other things when it was asked again."""
 
 
 _WEIGHTS = {"confirmed": 0, "unknown": 1, "suspect": 2, "outdated": 3, "wrong": 4}
@@ -83,7 +82,8 @@ _WEIGHTS = {"confirmed": 0, "unknown": 1, "suspect": 2, "outdated": 3, "wrong": 
 
 def judge(copy: Copy, evidence: Mapping[str, Evidence], shown: Shown, now: float) -> Verdict:
     assert copy.inputs
-    verdicts = [_about(use, copy, evidence.get(use.id), shown, now) for use in copy.inputs.uses]
+    builds = evidence[copy.inputs.build].lessons if copy.inputs.build in evidence else Lessons()
+    verdicts = [_about(use, copy, evidence.get(use.id), builds, shown, now) for use in copy.inputs.uses]
     # A page's own document says all that its build does, so the build need not have been asked to confirm it.
     verdicts = [
         verdict
@@ -97,10 +97,13 @@ def judge(copy: Copy, evidence: Mapping[str, Evidence], shown: Shown, now: float
     changed = {place: values for verdict in deciding for place, values in verdict.changed.items()}
     ignored = frozenset(one for verdict in verdicts for one in verdict.ignored)
     at = (min if kind == "confirmed" else max)(verdict.at for verdict in deciding)
-    return deciding[0]._replace(at=at, changed=dict(list(changed.items())[:_MOST_LISTED]), ignored=ignored)
+    has_unseen_prices = any(verdict.has_unseen_prices for verdict in verdicts)
+    return deciding[0]._replace(
+        at=at, changed=dict(list(changed.items())[:_MOST_LISTED]), ignored=ignored, has_unseen_prices=has_unseen_prices
+    )
 
 
-def _about(use: Use, copy: Copy, evidence: Evidence | None, shown: Shown, now: float) -> Verdict:
+def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, shown: Shown, now: float) -> Verdict:
     if evidence is None:
         return Verdict("unknown", now, error="an input is no longer stored")
     (_, _, request, state), lessons, old, new, is_wide = evidence
@@ -116,27 +119,33 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, shown: Shown, now: f
     if state.asked_at < copy.read_at or state.version == use.version:
         return unknown or Verdict("confirmed", max(state.asked_at, copy.read_at))
     if not (old and new):
-        return Verdict("unknown", now, error=f"{name}: it has yet to be asked again")
+        return unknown or Verdict("unknown", now, error=f"{name}: it has yet to be asked again")
     if new.failed and (not old.failed or old.values[STATUS] != new.values[STATUS]):
         said = f"answered {new.values[STATUS]}" if new.values[STATUS] != 200 else "reported an error"
-        return Verdict("unknown", now, error=f"{name}: it {said}")
+        return unknown or Verdict("unknown", now, error=f"{name}: it {said}")
     changes, ignored = sort_out(old, new, lessons, shown, own=use.own, now=now)
     kinds = frozenset(ignored.values())
+    if path := next(mentions.replaced_in(old, lessons, builds, shown, copy.read_at), None) if not changes else None:
+        listed = {f"`{_last_step(path)}` in `{name}`": [answers.as_text(old.values[path]), "another value"]}
+        return Verdict("outdated", now, listed, source=state.source)
     if not changes:
-        return unknown or Verdict("confirmed", state.asked_at, ignored=kinds)
+        has_unseen_prices = any(one.new == ABSENT and shown.shows_as_money(one.old) for one in ignored)
+        return unknown or Verdict("confirmed", state.asked_at, ignored=kinds, has_unseen_prices=has_unseen_prices)
     # After one dispute the value may simply have gone back, and a later change to the same value is a real one.
     if use.dispute == dispute_of(changes) and (use.disputes > 1 or state.changed_at <= copy.read_at):
         return Verdict("unknown", now, error=f"{name}: a check gets another answer than the browser does")
-    if state.flips >= FLAPPING and state.version in state.earlier:
+    scripts = (answers.of_build(old), answers.of_build(new)) if request.kind == "document" else (old, new)
+    was, became = (noise.version(one, Lessons()) for one in scripts) if request.kind != "data" else ("", "")
+    if flapping.between((lessons if request.kind == "asset" else builds).flips, was, became, now):
         return Verdict("unknown", now, error=f"{name}: it goes back and forth between versions")
     verdict = Verdict("outdated", state.asked_at, ignored=kinds, source=state.source, is_wide=is_wide)
     if new.gone and not old.gone and use.own:
         listed = {f"`status` in `{name}`": [str(old.values[STATUS]), "not found"]}
-        return verdict._replace(kind="suspect" if state.mass_gone else "wrong", changed=listed, field="404")
+        return verdict._replace(kind="suspect" if state.mass_gone else "wrong", changed=listed, field="status")
     wrong = [] if is_wide else _shown_changes(request, old, new, changes, shown)
-    listed = {
-        f"`{_last_step(one.path)}` in `{name}`": _in_words(one, shown) for one in (wrong or changes)[:_MOST_LISTED]
-    }
+    wrong.sort(key=lambda one: not shown.shows_as_money(one.old))
+    telling = wrong or [one for one in changes if not one.path.endswith(ORDER) and "[]" not in one[1:]] or changes
+    listed = {f"`{_last_step(one.path)}` in `{name}`": _in_words(one, shown) for one in telling[:_MOST_LISTED]}
     return (
         verdict._replace(kind="wrong", changed=listed, field=_last_step(wrong[0].path))
         if wrong
@@ -192,8 +201,10 @@ def _last_step(path: str) -> str:
 
 def _in_words(change: Change, shown: Shown) -> list[str]:
     """A text that the page doesn't show may be its token, so only numbers and shown texts are quoted."""
-    is_public = not is_secret(change.path) and (
-        shown.shows(change.old) or not any(isinstance(one, str) and one != ABSENT for one in change[1:])
+    is_public = (
+        not is_secret(change.path)
+        and answers.as_text(change.old) != answers.as_text(change.new)
+        and (shown.shows(change.old) or not any(isinstance(one, str) and one != ABSENT for one in change[1:]))
     )
     return [
         "nothing" if value == ABSENT else answers.as_text(value) if is_public else hidden

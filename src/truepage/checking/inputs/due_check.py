@@ -3,6 +3,7 @@
 import random
 from functools import partial
 
+from truepage.checking.inputs import storage
 from truepage.checking.inputs.checker import InputChecker, PageCheck, checkable, judge_pages, store_check
 from truepage.checking.inputs.recording import AUDITS_OF_SKIPPED
 from truepage.db.session import Session
@@ -47,13 +48,23 @@ async def _if_it_may_stand(session: Session, router: Router, job: LeasedJob) -> 
     return page, state if state in RENDERED or state in ("outdated", "unverified") else None
 
 
+async def _may_be_unheard(session: Session, router: Router, page: Page, job: LeasedJob) -> bool:
+    """Whether a price may have changed elsewhere on the site without being remembered."""
+    copy = page.copies[job.lease.device]
+    lessons = await storage.lessons(session, (use.endpoint for use in copy.inputs.uses) if copy.inputs else ())
+    return bool(router.rules) or any(one.forgot_at > copy.read_at for one in lessons.values())
+
+
 async def _store(session: Session, router: Router, job: LeasedJob, check: PageCheck) -> LeasedJob | None:
     lease, decision = job.lease, await store_check(session, router, check, "due-check")
     page, state = await _if_it_may_stand(session, router, job)
     if not page.target or page.target.lease != lease:
         return None
     _, verdict = check.verdicts.get(lease.device, (None, None))
-    if not (decision and verdict and verdict.kind == "confirmed" and state in RENDERED):
+    is_confirmed = decision and verdict and verdict.kind == "confirmed" and state in RENDERED
+    if not (is_confirmed and verdict) or (
+        verdict.has_unseen_prices and await _may_be_unheard(session, router, page, job)
+    ):
         # The render has read nothing yet, so its lease begins again after whatever the check has found.
         session.put(page := schedule.lease(page, lease.device, lease.node, session.now, router.settings.render.lease))
         assert page.target and page.target.lease

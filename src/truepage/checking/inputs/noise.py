@@ -14,6 +14,7 @@ from typing import Literal
 
 from truepage.checking.inputs import answers
 from truepage.checking.inputs.answers import ABSENT, ORDER, Answer, Change, Value, general
+from truepage.checking.inputs.flapping import Flips
 from truepage.checking.inputs.reads import any_of, words
 from truepage.checking.inputs.shown import Shown
 from truepage.model.page import Instant, Use
@@ -69,6 +70,14 @@ class Lessons(Frozen, frozen=True):
     """For documents: whether each of the last few pages with no changed input had changed all the same."""
     proofs: dict[str, int] = {}
     """For builds: on how many pages both devices have still agreed. It is negative once they have differed on one."""
+    flips: dict[str, Flips] = {}
+    """For builds and assets: how they have gone back and forth."""
+    shuffling: tuple[str, ...] = ()
+    """For builds: the site's endpoints that have a list with other things at every call."""
+    replaced: dict[str, float] = {}
+    """For builds: digests of values that such a list may have shown, and when each was found replaced."""
+    forgot_at: float = 0
+    """Values that were replaced up to then are no longer remembered."""
 
 
 _NOTHING = Lesson()
@@ -107,7 +116,8 @@ def noise_in(change: Change, lessons: Lessons, shown: Shown, *, own: bool, now: 
     quiet = lesson.own if own else lesson.other
     if quiet.harmless < ENOUGH or not all(_is_like(quiet, path, value, now) for value in (old, new)):
         return None
-    return None if shown.shows(old) or shown.matters(old) else "quiet"
+    is_retyped = _number(old) is not None and isinstance(old, str) != isinstance(new, str)
+    return None if is_retyped or shown.shows(old) or shown.matters(old) else "quiet"
 
 
 def _is_like(quiet: Quiet, path: str, value: Value, now: float) -> bool:
@@ -130,10 +140,10 @@ def volatile_values(answer: Answer, lessons: Lessons, shown: Shown) -> list[Valu
     return [value for path, value in answer.values.items() if general(path) in volatile and not shown.matters(value)]
 
 
-def shuffled_values(answer: Answer, lessons: Lessons) -> list[Value]:
+def shuffled(answer: Answer, lessons: Lessons) -> dict[str, Value]:
     """Returns the values in the lists that hold other things at every call, such as recommendations."""
     lists = _shuffled_lists(lessons)
-    return [value for path, value in answer.values.items() if general(path).startswith(lists)] if lists else []
+    return {path: value for path, value in answer.values.items() if general(path).startswith(lists)} if lists else {}
 
 
 def has_grown(change: Change) -> bool:

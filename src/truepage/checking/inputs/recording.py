@@ -10,12 +10,13 @@ from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from truepage.checking.inputs import answers, noise, storage
-from truepage.checking.inputs.answers import Answer, Change
+from truepage.checking.inputs import answers, mentions, noise, storage
+from truepage.checking.inputs.answers import Answer, Change, Value
 from truepage.checking.inputs.capture import Capture, Captured
 from truepage.checking.inputs.checker import checkable, judge_pages, store_check
 from truepage.checking.inputs.decision import Input, InputState, dispute_of, sort_out
 from truepage.checking.inputs.noise import Lessons
+from truepage.checking.inputs.shown import Shown
 from truepage.config.values import Device
 from truepage.db.session import Session, as_json
 from truepage.metrics.declared import AUDITS
@@ -31,6 +32,7 @@ CHANGES_BY_ITSELF = "it has changed although none of its inputs did"
 _LIKE_OTHERS = "pages like it have changed although none of their inputs did"
 _PROOFS_AFTER_A_DEPLOY = 5
 _NEVER_CHANGED = 1e9
+_MOST_MENTIONED, _MOST_JUDGED_AT_ONCE = 100, 2000
 _ASKED_AT_MOST_EVERY = 10
 
 
@@ -58,6 +60,7 @@ class _Difference(NamedTuple):
     changes: list[tuple[Use, Change]]
     quiet: list[tuple[Use, Change]]
     old_answers: dict[str, Answer]
+    old_shown: Shown
 
     @property
     def is_explained(self) -> bool:
@@ -116,11 +119,11 @@ class _Reviewer:
         assert old.inputs
         session, shown, uses = self._session, await storage.shown_by(self._session, old), self._review.inputs.uses
         pairs = _paired(old.inputs.uses, uses)
-        changes, quiet, old_answers, masked, listed = [], [], {}, [], []
+        changes, quiet, old_answers, masked, listed = [], [], {}, [], list[Value]()
         for earlier, use in pairs:
             lessons, new = self._lessons[use.endpoint], self._captured[use.id].answer
             masked += noise.volatile_values(new, lessons, self._review.capture.shown)
-            listed += noise.shuffled_values(new, lessons)
+            listed += noise.shuffled(new, lessons).values()
             answer = (
                 new if earlier.version == use.version else await storage.answer_of(session, earlier.id, earlier.version)
             )
@@ -130,15 +133,23 @@ class _Reviewer:
             quiet += [(use, change) for change, kind in ignored.items() if kind == "quiet"]
             masked += [change.new for change, kind in ignored.items() if kind == "ticker"]
         same_requests = len(pairs) == len(uses) == len(old.inputs.uses)
-        return _Difference(
-            self._review.capture.shown.same_as(shown, masked, listed), same_requests, changes, quiet, old_answers
+        now_shown = self._review.capture.shown
+        # A masked number may by chance be the same as one that has really come into view.
+        has_appeared = any(
+            now_shown.shows(one.new) and not (now_shown.shows_as_money(one.new) or shown.shows(one.new))
+            for _, one in changes + quiet
+            if isinstance(one.new, int | float) and one.old != answers.ABSENT
         )
+        same_page = now_shown.same_as(shown, masked, listed) and not has_appeared
+        return _Difference(same_page, same_requests, changes, quiet, old_answers, shown)
 
     async def learn_from(self, old: Copy) -> None:
         assert old.inputs
         found, difference = self._review, await self._difference(old)
         gap = self._read_at - old.read_at
         found.change_gap = gap if not difference.same_page else min(_NEVER_CHANGED, (old.change_gap or 0) + gap)
+        was_found = old.is_wrong or old.trust.outdated_at is not None
+        found.inputs = replace(found.inputs, mends=was_found and not difference.same_page)
         instant = old.inputs.instant if old.inputs.instant and old.inputs.instant.at <= self._read_at else None
         if instant and instant.endpoint in self._lessons and (difference.same_page or not difference.is_explained):
             effect = not difference.same_page
@@ -146,6 +157,7 @@ class _Reviewer:
                 instant.endpoint, partial(noise.after_instant, path=instant.path, own=instant.own, had_an_effect=effect)
             )
         await self._note_disputes(old, difference)
+        await self._follow_mentions(difference)
         if difference.same_page:
             for (endpoint, own), changes in _by_endpoint(self._of_data(difference.changes)).items():
                 self._learn(endpoint, partial(noise.after_harmless, changes=changes, own=own))
@@ -159,6 +171,30 @@ class _Reviewer:
             self._devices_differ()
         else:
             self._audit(old.inputs, difference)
+
+    async def _follow_mentions(self, difference: _Difference) -> None:
+        uses = self._review.inputs.uses
+        own = [
+            use.endpoint for use in uses if noise.shuffled(self._captured[use.id].answer, self._lessons[use.endpoint])
+        ]
+        if not set(own) <= set(self._lessons[self._builds].shuffling):
+            self._learn(self._builds, partial(mentions.with_lists_of, endpoints=own))
+        if difference.same_page or not (endpoints := self._lessons[self._builds].shuffling):
+            return
+        digests = [
+            digest
+            for use, change in self._of_data(difference.changes)[:_MOST_MENTIONED]
+            if isinstance(change.old, str) or difference.old_shown.shows_as_money(change.old)
+            if difference.old_shown.shows(change.old)
+            for digest in mentions.old_values(difference.old_answers[use.id], change)
+        ]
+        if not digests:
+            return
+        self._learn(self._builds, partial(mentions.after_replacing, digests=digests, at=self._read_at))
+        for endpoint in endpoints:
+            # The pages of a larger endpoint hear of it at their next check.
+            if sum(await self._session.column(int, "total", name=f"endpoint {endpoint}")) <= _MOST_JUDGED_AT_ONCE:
+                self._review.updates.append((endpoint, lambda lessons: lessons, True))
 
     def _of_data(self, changes: list[tuple[Use, Change]]) -> list[tuple[Use, Change]]:
         return [(use, one) for use, one in changes if self._captured[use.id].request.kind in ("data", "document")]
@@ -305,9 +341,7 @@ async def _store_input(
         known = (await storage.inputs(session, [use.id], lock=True)).get(use.id, known)
         if (kept := known.state).asked_at >= job.lease.at:
             return True
-        await storage.save_state(
-            session, known, replace(state, streaks=kept.streaks, earlier=kept.earlier, flips=kept.flips)
-        )
+        await storage.save_state(session, known, replace(state, streaks=kept.streaks))
     else:
         # The render has seen a change that other pages may need to hear of. A check says whether it is noise.
         due_at = max(session.now, known.state.asked_at + _ASKED_AT_MOST_EVERY * bool(known.state.source))

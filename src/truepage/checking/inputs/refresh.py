@@ -2,12 +2,13 @@
 
 import asyncio
 import secrets
-from collections import Counter, OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
-from truepage.checking.inputs import answers, noise, storage
+from truepage.checking.inputs import answers, flapping, noise, storage
 from truepage.checking.inputs.answers import BYTES, VALIDATOR, Answer
 from truepage.checking.inputs.asking import Asker, Reply
 from truepage.checking.inputs.decision import Input, InputState
@@ -25,10 +26,9 @@ from truepage.model.structs import replace
 _PASSES = ("sweep", "canary")
 _PATIENCE, _PATIENCE_OF_A_PASS = 10.0, 600.0
 _REMEMBERED = 5000
-_AT_ONCE = 6
+_AT_ONCE, _AT_ONCE_IN_A_PASS = 6, 24
+_STORED_AT_ONCE = 200
 _SIBLINGS = 3
-_FLIPS_COUNT_FOR = 86400
-_VERSIONS_KEPT = 6
 
 
 class Asked(NamedTuple):
@@ -54,8 +54,20 @@ class Refresher:
 
     async def refresh(
         self, router: Router, ids: Sequence[str], since: float, source: str, *, prepaid: str | None = None
-    ) -> list[Reply]:
-        """Asks those inputs that nobody has asked since then. One call to the origin `prepaid` is already taken."""
+    ) -> set[str]:
+        """Asks those inputs that nobody has asked since then, and returns those whose host struggles.
+
+        One call to the origin `prepaid` has already been taken from its rate.
+        """
+        struggling = set()
+        for start in range(0, len(ids), _STORED_AT_ONCE):
+            asked = await self._refresh(router, ids[start : start + _STORED_AT_ONCE], since, source, prepaid)
+            struggling |= {one.input.id for one in asked if one.reply.struggling}
+        return struggling
+
+    async def _refresh(
+        self, router: Router, ids: Sequence[str], since: float, source: str, prepaid: str | None
+    ) -> list[Asked]:
         while others := next(filter(None, map(self._under_way.get, ids)), None):
             await others.wait()
         wanted, done = [one for one in ids if self._asked_at.get(one, 0) < since], asyncio.Event()
@@ -69,46 +81,64 @@ class Refresher:
                 self._asked_at[one.input.id] = one.reply.asked_at
             while len(self._asked_at) > _REMEMBERED:
                 self._asked_at.popitem(last=False)
-            return [one.reply for one in asked]
+            return asked
         finally:
             for name in wanted:
                 del self._under_way[name]
             done.set()
 
     async def _ask_all(self, router: Router, known: list[_Known], source: str, prepaid: str | None) -> list[Asked]:
-        calls, slots = Counter(_host(one.input) for one in known), asyncio.Semaphore(_AT_ONCE)
-        calls.subtract([prepaid] if prepaid and prepaid in calls else [])
-        allowed = {host for host, count in calls.items() if not count or await self._take(router, host, count, source)}
+        slots = asyncio.Semaphore(_AT_ONCE_IN_A_PASS if source in _PASSES else _AT_ONCE)
+        by_host, tasks = defaultdict[str, list[_Known]](list), list[asyncio.Task[Asked]]()
+        for one in known:
+            if not urls.matches_any(router.settings.change_probe.inputs.exclude, one.input.request.url):
+                by_host[_host(one.input)].append(one)
 
         async def ask(one: _Known) -> Asked:
             async with slots:
                 return await self._ask(router, one, source)
 
-        return await asyncio.gather(*(ask(one) for one in known if _host(one.input) in allowed))
+        async def start_at_its_rate(host: str, waiting: list[_Known]) -> None:
+            allowed = int(host == prepaid)
+            while waiting and (allowed := allowed or await self._take(router, host, len(waiting), source)):
+                tasks.extend(group.create_task(ask(one)) for one in waiting[:allowed])
+                waiting, allowed = waiting[allowed:], 0
 
-    async def _take(self, router: Router, host: str, calls: int, source: str) -> bool:
-        """Waits for the host's rate. A host that has asked for a long pause is left unasked."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                for host, waiting in by_host.items():
+                    group.create_task(start_at_its_rate(host, waiting))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return [task.result() for task in tasks]
+
+    async def _take(self, router: Router, host: str, calls: int, source: str) -> int:
+        """Waits for the host's rate, and returns how many of the calls may be made now.
+
+        A check has all that it needs at once, since a crawler may be waiting. A host that has asked for a long pause
+        gets none.
+        """
         gives_up = self._store.now() + (_PATIENCE_OF_A_PASS if source in _PASSES else _PATIENCE)
 
-        async def take(session: Session) -> float | None:
+        async def take(session: Session) -> tuple[int, float]:
             rate = CallRate(session, router, host)
             if source not in _PASSES:
-                return await rate.take_for_check(calls)
+                return (0, opens_at) if (opens_at := await rate.take_for_check(calls)) else (calls, 0)
             allowed, opens_at = await rate.allowed_for_pass(calls)
-            await rate.take_for_pass(calls if allowed else 0)
-            return None if allowed else opens_at
+            await rate.take_for_pass(allowed)
+            return allowed, opens_at
 
-        while opens_at := await self._store.write_with_retry(take):
-            if opens_at > min(gives_up, self._store.now() + 6 * _PATIENCE):
-                return False
+        while True:
+            allowed, opens_at = await self._store.write_with_retry(take)
+            if allowed or opens_at > min(gives_up, self._store.now() + 6 * _PATIENCE):
+                return allowed
             await self._store.sleep_until(opens_at)
-        return True
 
     async def _ask(self, router: Router, known: _Known, source: str) -> Asked:
         one, lessons, earlier = known
         by_bytes = not (earlier and VALIDATOR in earlier.values)
         reply = await self._call(router, one, one.state.validators if earlier else {}, by_bytes)
-        if not (earlier and reply.answer) or reply.answer.failed:
+        if not (earlier and reply.answer) or reply.answer.failed or earlier.failed:
             return Asked(one, reply)
         if reply.answer.gone and not earlier.gone:
             return Asked(one, reply, mass_gone=await self._siblings_are_gone(router, one, source))
@@ -123,7 +153,7 @@ class Refresher:
             looks.append(again.answer)
             reply, moving = again, answers.changes(looks[-2], looks[-1])
             if is_script and moving:
-                return Asked(one, replace(again, answer=None, error="it differs from one call to the next"))
+                return Asked(one, replace(again, answer=None, error="it differs from one call to the next"), looks)
             if not noise.needs_a_second_look(moving, lessons):
                 break
         if len({look.values.get(BYTES) for look in looks}) == noise.ENOUGH:
@@ -143,9 +173,11 @@ class Refresher:
     async def _siblings_are_gone(self, router: Router, one: Input, source: str) -> bool:
         """When most of an endpoint's requests find nothing, it is the endpoint that has gone and not the pages."""
         siblings = await self._store.read(partial(_siblings, one=one))
-        if not (siblings and await self._take(router, _host(one), len(siblings), source)):
-            return False
-        replies = await asyncio.gather(*(self._call(router, sibling, {}) for sibling in siblings))
+        replies = [
+            await self._call(router, sibling, {})
+            for sibling in siblings
+            if await self._take(router, _host(one), 1, source)
+        ]
         return 2 * sum(not reply.answer or reply.answer.gone for reply in replies) > len(replies)
 
 
@@ -184,11 +216,22 @@ async def store_answers(session: Session, router: Router, asked: Sequence[Asked]
         reply, current = one.reply, stored.get(one.input.id)
         if reply.struggling:
             await CallRate(session, router, _host(one.input)).slow_down(reply.asked_at, reply.retry_after)
+        if current and one.looks and current.request.kind in ("asset", "build"):
+            lessons[current.endpoint] = await _note_flips(session, current, one.looks)
         if current and reply.error:
             state = replace(current.state, error=reply.error, failed_at=session.now)
             await storage.save_state(session, current, state)
         elif current and reply.asked_at >= current.state.asked_at:
             await _store_answer(session, current, one, lessons.get(current.endpoint, Lessons()), source)
+
+
+async def _note_flips(session: Session, one: Input, looks: Sequence[Answer]) -> Lessons:
+    before = (await storage.lessons(session, [one.endpoint], lock=True)).get(one.endpoint, Lessons())
+    flips = before.flips
+    for old, new in pairwise([one.state.version, *(noise.version(look, Lessons()) for look in looks)]):
+        flips = flips if old == new else flapping.after_flip(flips, old, new, session.now)
+    await storage.save_lessons(session, one.endpoint, before, after := replace(before, flips=flips))
+    return after
 
 
 async def _store_answer(session: Session, current: Input, asked: Asked, lessons: Lessons, source: str) -> None:
@@ -198,10 +241,18 @@ async def _store_answer(session: Session, current: Input, asked: Asked, lessons:
     changes = answers.changes(earlier, reply.answer) if earlier and reply.answer else []
     if not reply.answer or (earlier and not changes):
         _, streaks = noise.after_growth(lessons, before.streaks, [])
-        await storage.save_state(session, current, replace(state, streaks=streaks))
+        state = replace(
+            state, streaks=streaks, is_flapping=flapping.involves(lessons.flips, state.version, session.now)
+        )
+        has_settled = before.is_flapping and not state.is_flapping
+        await storage.save_state(
+            session, current, await _spread(session, current, state, source) if has_settled else state
+        )
         return
 
     def learned(known: Lessons) -> tuple[Lessons, dict[str, int]]:
+        if any(one and one.failed for one in (earlier, reply.answer)):
+            return known, before.streaks
         known = noise.after_looks(known, earlier, asked.looks) if earlier and asked.looks else known
         return noise.after_growth(known, before.streaks, changes)
 
@@ -214,20 +265,17 @@ async def _store_answer(session: Session, current: Input, asked: Asked, lessons:
     version = noise.version(reply.answer, lessons)
     state = replace(state, version=version, streaks=streaks, mass_gone=asked.mass_gone)
     if not earlier or noise.version(earlier, lessons) != version:
-        state = _after_a_change(state, before, current, source, session.now)
-        await session.sql.rows("spread_input", id=current.id, at=session.now)
-        session.notify(INPUTS)
-        if current.request.kind == "asset":
-            await nodes.outdate_scripts(session)
+        state = replace(state, is_flapping=flapping.involves(lessons.flips, version, session.now))
+        state = await _spread(session, current, state, source)
     if version != before.version or not earlier:
         await session.sql.rows("add_answer", input_id=current.id, version=version, data=answers.pack(reply.answer))
     await storage.save_state(session, current, state)
 
 
-def _after_a_change(state: InputState, before: InputState, one: Input, source: str, now: float) -> InputState:
-    state = replace(state, source=source, changed_at=now, spread_after=None)
-    if one.request.kind not in ("asset", "build"):
-        return state
-    earlier, flips = (before.earlier, before.flips) if now - before.changed_at < _FLIPS_COUNT_FOR else ((), 0)
-    kept = tuple(dict.fromkeys([*earlier, before.version, state.version]))[-_VERSIONS_KEPT:]
-    return replace(state, earlier=kept, flips=flips + (state.version in earlier))
+async def _spread(session: Session, one: Input, state: InputState, source: str) -> InputState:
+    """Has the watcher carry the input's answer to its pages. The caller saves the state that this returns."""
+    await session.sql.rows("spread_input", id=one.id, at=session.now)
+    session.notify(INPUTS)
+    if one.request.kind == "asset":
+        await nodes.outdate_scripts(session)
+    return replace(state, source=source, changed_at=session.now, spread_after=None)

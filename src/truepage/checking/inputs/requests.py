@@ -1,32 +1,41 @@
 """Turns a request that a page made into an input: one that can be stored, shared between pages and asked again."""
 
 import re
+from collections.abc import Callable
+from functools import reduce
 from typing import Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
 
 from truepage.checking.inputs.parts import DataRequest, Parts, taken_apart
 from truepage.checking.inputs.reads import any_of, is_a_read, words
+from truepage.config.settings import Settings
 from truepage.config.values import Device
 from truepage.model import urls
-from truepage.model.routes import Address
+from truepage.model.routes import Address, RouteSettings
 from truepage.model.structs import Frozen
+from truepage.origin.redaction import Redactor
 
 Kind = Literal["document", "data", "asset", "build"]
 """An asset is a script or a style sheet. A build stands for all the documents that name the same assets."""
 LARGEST_REQUEST = 64_000
+_SHORTEST_SECRET_COOKIE = 16
 _NOT_KEPT = re.compile(
     r"cookie|user-agent|host|connection|content-length|accept-encoding|cache-control|pragma|priority|referer|if-.*"
     r"|sec-.*|upgrade-insecure-requests|baggage|newrelic|trace(parent|state)|sentry-trace|x-(b3|datadog)-.*|b3"
     r"|(x-)?(request|correlation|trace)-id"
 )
-_HASH = re.compile(r"(?:^|[._~-])((?=[\w-]{8})[A-Za-z0-9_-]{8,64}?)(?:\.chunk|\.min|\.bundle)?\.(?:m?js|css)$")
+_HASH = re.compile(r"(?:^|[._~-])(?:([0-9a-f]{8,64})|([\w-]{8}))(?:\.chunk|\.min|\.bundle)?\.(?:m?js|css)$")
+_WORDS = re.compile(
+    r"(?:[A-Z]?[a-z]{3,}\d{0,4}|[A-Z]{2,3}|[a-z]{2}|[a-z]?\d{1,4})(?:[-_]|$)|[A-Z]{0,4}[a-z]{4,}[A-Z]{0,4}$"
+)
 _VERSION = re.compile(r"v\d{1,2}(?:\.\d)?")
 _SECRET_WORDS = any_of(
     "access apikey auth authorization code credential csrf jwt key nonce pass password secret session sid sig "
     "signature token"
 )
+_SECRET_PARTS = re.compile("apikey|passw|secret|session|token", re.IGNORECASE)
 _LOOKS_RANDOM = re.compile(r"(?=[^-_]*\d)(?=[^-_]*[A-Za-z])[^-_]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OPERATION = re.compile(r"\bquery\s+(\w+)|\{\s*(\w+)")
 
@@ -73,21 +82,23 @@ def is_hashed(url: str, headers: dict[str, str]) -> bool:
         return True
     if not (found := _HASH.search(urlsplit(url).path.rpartition("/")[2])):
         return False
-    token = found[1][-8:]
-    digits, capitals = sum(map(str.isdigit, token)), sum(map(str.isupper, token))
-    return (2 <= digits < 8 and len(re.findall(r"\d+", token)) > 1) or (3 <= capitals < 8)
+    if found[1]:
+        return not (found[1].isdigit() or found[1].isalpha())
+    is_random = sum(map(str.isdigit, found[2])) >= 2 or sum(map(str.isupper, found[2])) >= 3
+    return found.start() > 0 and is_random and not found[2].isdigit() and bool(_WORDS.sub("", found[2]))
 
 
 def may_repeat(made: DataRequest) -> bool:
-    """Whether a request only reads. A slug such as `how-to-save-money` is no sign of a write."""
-    path = "/".join(part for part in urlsplit(made.url).path.split("/") if part.count("-") < 2)
+    """Whether a request only reads. A slug such as `how-to-save-money` is no sign of a write, but `add-to-cart` is."""
+    parts = urlsplit(made.url).path.split("/")
+    path = "/".join(part if part.count("-") < 2 else part.partition("-")[0] * (part.count("-") < 4) for part in parts)
     return made.method in ("GET", "POST") and is_a_read(made.method, path, taken_apart(made))
 
 
 def endpoint_label(request: Request, address: Address) -> str:
     """Names the inputs that differ from this one only in ids, slugs or variables."""
     url = urlsplit(request.url)
-    origin, segments = f"{url.scheme}://{url.netloc}", url.path.split("/")[1:]
+    origin, segments = f"{url.scheme}://{url.netloc.rpartition('@')[2]}", url.path.split("/")[1:]
     if request.kind == "build":
         return f"The scripts and styles that pages of {request.site} name"
     if request.kind == "document":
@@ -97,7 +108,7 @@ def endpoint_label(request: Request, address: Address) -> str:
     path = "/".join("*" if _varies(segment, own) else segment for segment in segments)
     parts = taken_apart(DataRequest(request.method, request.url, {}, request.body))
     names = sorted({place.name for place in parts if place.within == "query" and not _varies(place.name, ())})
-    return f"{request.method} {origin}/{path}{'?' * bool(names)}{'&'.join(names)}"[:200] + _operation(parts)
+    return f"{request.method} {origin}/{path}{'?' * bool(names)}{'&'.join(names)}"[:200] + _operation(parts, exact=True)
 
 
 def _varies(segment: str, own: list[str] | tuple[()]) -> bool:
@@ -106,19 +117,19 @@ def _varies(segment: str, own: list[str] | tuple[()]) -> bool:
     return bool(text) and (is_id or text.removesuffix(".json") in own or text.count("-") > 1 or len(text) > 40)
 
 
-def _operation(parts: Parts) -> str:
-    """Names a GraphQL operation. A digest of its text tells apart two that have the same name."""
+def _operation(parts: Parts, *, exact: bool) -> str:
+    """Names a GraphQL operation. With `exact`, a digest of its text tells apart two that have the same name."""
     named = [str(value) for place, value in parts.items() if place.name == "operationName" and value]
     queries = [
         unquote(str(value)) for place, value in parts.items() if place.name == "query" and "{" in unquote(str(value))
     ]
     named = named or [next(filter(None, found.groups())) for query in queries if (found := _OPERATION.search(query))]
     shape = re.sub(r'"[^"]*"|\d+', "", " ".join(queries))
-    return f" ({', '.join(named)[:60]}{f' {urls.digest(shape)[:4]}' * bool(queries)})" if named else ""
+    return f" ({', '.join(named)[:60]}{f' {urls.digest(shape)[:4]}' * bool(exact and queries)})" if named else ""
 
 
 def is_secret(name: str, value: str = "") -> bool:
-    return bool(words(name) & _SECRET_WORDS or _LOOKS_RANDOM.search(value[:200]))
+    return bool(words(name) & _SECRET_WORDS or _SECRET_PARTS.search(name) or _LOOKS_RANDOM.search(value[:200]))
 
 
 def described(request: Request) -> str:
@@ -134,4 +145,12 @@ def described(request: Request) -> str:
     )
     origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
     shown = f"{request.method} {origin * (origin != request.site)}{path}{'?' * bool(query)}{query}"[:200]
-    return shown + _operation(taken_apart(DataRequest(request.method, request.url, {}, request.body)))
+    return shown + _operation(taken_apart(DataRequest(request.method, request.url, {}, request.body)), exact=False)
+
+
+def secret_mask(settings: Settings, route: RouteSettings) -> Callable[[str], str]:
+    """Masks the operator's headers, and those of the route's cookies that are long enough to be secrets."""
+    redactor = Redactor.of(settings)
+    cookies = [value for value in route.cookies.values() if len(value) >= _SHORTEST_SECRET_COOKIE]
+    forms = [form for cookie in cookies for form in (cookie, quote(cookie, safe=""))]
+    return lambda text: reduce(lambda masked, form: masked.replace(form, "***"), forms, redactor.text(text))

@@ -12,8 +12,11 @@ from truepage.extract.reader import parse
 
 _ATTRIBUTES = ("alt", "content", "href", "src", "srcset", "title", "value", "datetime", "aria-label")
 _STATES = ("class", "hidden", "disabled", "checked", "selected", "open")
-_NUMBER = re.compile(r"(?<![\d.,])\d{1,3}(?:[,.'\u00a0\u202f ]\d{3})+(?:[.,]\d{1,2})?(?!\d)|\d+(?:[.,]\d+)?")
-_CURRENCY = r"(?:[$£¥\u20a0-\u20c0]|\b(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs)\b\.?|円|元|원)"
+_NUMBER = re.compile(
+    r"(?<![\d.,])\d{1,3}(?:,\d\d)*(?:[,.'\u2019\u00a0\u202f ]\d{3})+(?:[.,]\d{1,2})?(?!\d)|\d+(?:[.,]\d+)?"
+)
+_CURRENCY = r"(?:[$£¥\u20a0-\u20c0\uffe5]|\b(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs)\b\.?|円|元|원)"
+_SPLIT_CENTS = re.compile(rf"({_CURRENCY} ?\d[\d,.]{{0,12}}?) ?[., ] ?(\d\d)(?![\d.,])")
 _BEFORE_MONEY, _AFTER_MONEY = re.compile(rf"{_CURRENCY}\s?$"), re.compile(rf"\s?{_CURRENCY}")
 _PLAIN_NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
 _MARKUP = re.compile(r"<[^>]*>?|[*_#`]+|\n")
@@ -55,12 +58,11 @@ class Shown:
         """The digits of each number in the text, and whether it is written as money anywhere."""
         found: dict[str, bool] = {}
         text = " ".join(text for kind, text in self._pieces if kind in ("text", "data"))
-        for number in _NUMBER.finditer(text):
-            start, end = number.span()
-            has_a_currency = _BEFORE_MONEY.search(text, max(0, start - 5), start) or _AFTER_MONEY.match(text, end)
-            is_money = bool(has_a_currency or re.search(r"[.,]\d\d$", number[0]))
+        # A price's cents are often in an element of their own.
+        joined = " ".join(f"{whole}.{cents}" for whole, cents in _SPLIT_CENTS.findall(text))
+        for number, is_money in _numbers_in(f"{text} {joined}"):
             # A space may separate thousands, or two numbers.
-            for written in {number[0], *number[0].split(" ")}:
+            for written in {number, *number.split(" ")}:
                 found[_digits(written)] = found.get(_digits(written), False) or is_money
         return found
 
@@ -99,6 +101,7 @@ class Shown:
         middle, known = mine[start : len(mine) - end], set(theirs)
         return (
             bool(middle)
+            and (middle[0][0] != "text" or block.has_a_text_or_price_in(middle[0][1]))
             and all(block.is_in(text) for _, text in (middle[0], middle[-1]))
             and all(piece in known or piece[0] == "state" or block.is_in(piece[1]) for piece in middle)
         )
@@ -117,14 +120,30 @@ class _Mask:
             _digits(n) in self._numbers for n in _NUMBER.findall(text)
         )
 
+    def has_a_text_or_price_in(self, text: str) -> bool:
+        return any(part in text for part in self._texts) or any(is_money for _, is_money in _numbers_in(text))
+
     def explains(self, new: str, old: str) -> bool:
-        if new == old or any(part in new and part not in old for part in self._texts):
+        if new == old:
             return True
+        if [one for one in _numbers_in(new) if one[1]] != [one for one in _numbers_in(old) if one[1]]:
+            return False
+        if parts := [part for part in self._texts if part in new and part not in old]:
+            start, end = min(map(new.index, parts)), max(new.rindex(part) + len(part) for part in parts)
+            return old.startswith(new[:start]) and old.endswith(new[end:])
         numbers = zip(_NUMBER.findall(new), _NUMBER.findall(old), strict=False)
         # The word after a count may have become a plural.
         same_words = _NUMBER.sub("#", new).replace("s", "") == _NUMBER.sub("#", old).replace("s", "")
         differing = [one for one, other in numbers if one != other]
         return same_words and bool(differing) and all(_digits(one) in self._numbers for one in differing)
+
+
+def _numbers_in(text: str) -> Iterator[tuple[str, bool]]:
+    """Yields each number, and whether it is written as money."""
+    for number in _NUMBER.finditer(text):
+        start, end = number.span()
+        has_a_currency = _BEFORE_MONEY.search(text, max(0, start - 5), start) or _AFTER_MONEY.match(text, end)
+        yield number[0], bool(has_a_currency or re.search(r"[.,]\d\d$", number[0]))
 
 
 def _digits(text: str) -> str:

@@ -75,6 +75,14 @@ async def users(session: Session, input_id: str) -> int:
     return sum(await session.column(int, "count_input_users", input_id=input_id))
 
 
+async def is_wide(session: Session, one: Input) -> bool:
+    """Whether most of its site's pages use the input."""
+    count = await users(session, one.id)
+    return count >= _FEWEST_FOR_WIDE and 2 * count > sum(
+        await session.column(int, "total", name=f"pages of {one.request.site}")
+    )
+
+
 async def shown_by(session: Session, copy: Copy) -> Shown:
     bodies = await session.look_up("bodies", str(copy.body))
     return Shown(igzip.decompress(bodies[0][1]).decode(errors="replace") if bodies else "", copy.claims.record)
@@ -111,10 +119,5 @@ class EvidenceReader:
 
     async def _with_answers(self, evidence: Evidence, version: str) -> Evidence:
         session, one = self._session, evidence.input
-        old, new, count = (
-            await answer_of(session, one.id, version),
-            await answer_of(session, one.id, one.state.version),
-            await users(session, one.id),
-        )
-        pages = sum(await session.column(int, "total", name=f"pages of {one.request.site}"))
-        return evidence._replace(old=old, new=new, is_wide=count >= _FEWEST_FOR_WIDE and 2 * count > pages)
+        old, new = await answer_of(session, one.id, version), await answer_of(session, one.id, one.state.version)
+        return evidence._replace(old=old, new=new, is_wide=await is_wide(session, one))

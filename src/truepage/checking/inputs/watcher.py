@@ -5,6 +5,7 @@ every page that uses it: the most crawled first, and a batch in each transaction
 """
 
 import asyncio
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -21,6 +22,8 @@ _POLL = 1.0
 _LEASE = 120
 _PAGES_AT_ONCE = 100
 _MOST_CRAWLED = 5000
+_MOST_SORTED = 50_000
+"""If an input has more pages, the most crawled are taken from this many of the latest records of serves."""
 _DEPLOY_CALLS = 30
 """In one interval, at most this many scripts and documents are asked about. The longest unasked go first."""
 
@@ -55,19 +58,11 @@ class InputWatcher:
             return False
         if not (one := await self._store.write(_take_spreading)):
             return True
-        after = one.state.spread_after
-        if after is None:
-            ids = await self._store.read(
-                lambda session: session.column(str, "most_crawled_users", input_id=one.id, limit=_MOST_CRAWLED)
-            )
-            after = "" if len(ids) == _MOST_CRAWLED else None
-        else:
-            ids = await self._store.read(
-                lambda session: session.column(str, "users_after", input_id=one.id, after=after, limit=_MOST_CRAWLED)
-            )
-            after = ids[-1] if len(ids) == _MOST_CRAWLED else None
+        ids, after = await self._store.read(partial(_next_users, one=one))
         for start in range(0, len(ids), _PAGES_AT_ONCE):
-            checks = await self._store.read(partial(_judge, router=router, ids=ids[start : start + _PAGES_AT_ONCE]))
+            checks = await self._store.read(
+                partial(_judge, router=router, one=one, ids=ids[start : start + _PAGES_AT_ONCE])
+            )
             if checks:
                 await self._store.write_with_retry(partial(_store, router=router, checks=checks))
             await asyncio.sleep(0)
@@ -112,11 +107,34 @@ async def _take_spreading(session: Session) -> Input | None:
     return None
 
 
-async def _judge(session: Session, router: Router, ids: Sequence[str]) -> list[PageCheck]:
+async def _next_users(session: Session, one: Input) -> tuple[list[str], str | None]:
+    """Returns the pages to reach next, and where to go on from, if there are more."""
+    if (after := one.state.spread_after) is not None:
+        ids = await session.column(str, "users_after", input_id=one.id, after=after, limit=_MOST_CRAWLED)
+        return ids, ids[-1] if len(ids) == _MOST_CRAWLED else None
+    if await storage.users(session, one.id) > _MOST_SORTED:
+        return await session.column(
+            str, "lately_crawled_users", input_id=one.id, rows=_MOST_SORTED, limit=_MOST_CRAWLED
+        ), ""
+    ids = await session.column(str, "most_crawled_users", input_id=one.id, limit=_MOST_CRAWLED)
+    return ids, "" if len(ids) == _MOST_CRAWLED else None
+
+
+async def _judge(session: Session, router: Router, one: Input, ids: Sequence[str]) -> list[PageCheck]:
     rows = await session.sql.rows("keys_of", ids=id_list(ids))
-    checks = await judge_pages(session, [address for _, key, *_ in rows if (address := router.stored_at(key))])
+    addresses = [address for _, key, *_ in rows if (address := router.stored_at(key))]
+    if await storage.is_wide(session, one):
+        # Such a change makes no copy wrong, so it is no news to one that is outdated already.
+        addresses = [
+            address
+            for address, page in zip(addresses, await session.pages(addresses), strict=True)
+            if any((copy.trust.outdated_at or math.inf) > session.now for copy in page.copies.values())
+        ]
+    checks = await judge_pages(session, addresses)
     return [
-        one for one in checks if any(found.kind not in ("confirmed", "unknown") for _, found in one.verdicts.values())
+        check
+        for check in checks
+        if any(found.kind not in ("confirmed", "unknown") for _, found in check.verdicts.values())
     ]
 
 

@@ -1,0 +1,123 @@
+"""With no rule, crawlers end up with the truth, renders stop when nothing shows, and a false lesson is unlearned."""
+
+import pytest
+from support.api_shop import POPULAR
+from support.input_histories import DEVICES, InputHistory
+from support.rig import DAY, HOUR, MINUTE
+
+from truepage.checking.inputs import checker, due_check, recording
+
+TROUBLES = {
+    "shared inputs and thresholds": ["new_banner", "stock_runs_out_or_comes_in"],
+    "deploys and devices": ["deploy", "deploy_for_phones"],
+    "deletions, failures and sales": ["deletion", "failing_api", "sale_that_ends"],
+}
+TROUBLES["all at once"] = [name for names in TROUBLES.values() for name in names]
+
+
+@pytest.fixture
+async def history(rig, monkeypatch):
+    """It makes no audits, so that renders can be counted exactly."""
+    monkeypatch.setattr(checker, "AUDITS_OF_IGNORED", 0)
+    monkeypatch.setattr(due_check, "AUDITS_OF_SKIPPED", 0)
+    monkeypatch.setattr(recording, "AUDITS_OF_SKIPPED", 0)
+    return InputHistory(rig.store, rig.clock, seed=0)
+
+
+@pytest.mark.parametrize("seed", range(1))
+@pytest.mark.parametrize("troubles", TROUBLES)
+async def test_every_page_ends_up_true_and_renders_stop(rig, troubles, seed):
+    history = InputHistory(rig.store, rig.clock, seed)
+    await history.begin()
+    await history.run(70, TROUBLES[troubles])
+    await history.come_to_rest()
+    assert await history.wrong_pages() == [], history.story
+    await history.cost_of_a_sweep()
+    assert await history.cost_of_a_sweep() == 0, history.story
+
+
+async def test_counters_soon_cost_nothing_and_a_price_costs_its_three_pages(history):
+    await history.begin()
+    costs = []
+    for _ in range(7):
+        await history.drift()
+        costs.append(await history.cost_of_a_sweep())
+    assert costs[-3:] == [0, 0, 0], costs
+    history.shop.items[3].cents = 4242
+    assert await history.cost_of_a_sweep() == 3
+    assert await history.wrong_pages() == []
+
+
+async def test_a_false_lesson_is_unlearned_and_every_page_that_relied_on_it_is_mended(history, monkeypatch):
+    await history.begin()
+    items = history.shop.items.values()
+    for step in (3, -2, 5, -1):
+        for item in items:
+            item.score += step
+        cost = await history.cost_of_a_sweep()
+    assert cost == 0
+    for item in items:
+        item.score = POPULAR
+    assert await history.cost_of_a_sweep() == 0
+    assert len(await history.wrong_pages()) == len(DEVICES) * len(items)
+
+    monkeypatch.setattr(checker, "AUDITS_OF_IGNORED", 1)
+    history.wait(DAY)
+    await history.crawl("/p/1", "desktop")
+    monkeypatch.setattr(checker, "AUDITS_OF_IGNORED", 0)
+    for step in (history.work, history.watch, history.work):
+        await step()
+    assert await history.wrong_pages() == []
+
+
+async def test_a_site_that_comes_due_unchanged_is_rendered_only_at_its_greatest_age(history):
+    await history.begin(interval="1d")
+    first = len(history.shop.renders)
+    for _ in range(6 * 4):
+        history.wait(6 * HOUR)
+        await history.work()
+        assert await history.standing("/p/1") == "fresh"
+    assert len(history.shop.renders) == first
+    history.wait(DAY + MINUTE)
+    await history.work()
+    assert {path for path, _ in history.shop.renders[first:]} >= set(history.shop.paths)
+
+
+async def test_a_deploy_that_flips_back_and_forth_costs_a_bounded_number_of_renders(history):
+    await history.begin()
+    costs = []
+    for flip in range(12):
+        history.shop.build, before = "ba"[flip % 2], len(history.shop.renders)
+        history.wait(MINUTE + 1)
+        await history.watch()
+        await history.work()
+        costs.append(len(history.shop.renders) - before)
+    assert costs[0] >= len(history.shop.paths)
+    assert costs[-4:] == [0] * 4, costs
+    assert await history.cost_of_a_sweep() == 0
+    for build in "ab":
+        history.shop.build = build
+        for _ in range(2):
+            history.wait(3 * HOUR)
+            await history.watch()
+        await history.work()
+        assert await history.wrong_pages() == [], "once the version holds, it is followed"
+
+
+async def test_a_shuffled_block_costs_nothing_until_a_price_in_it_changes(history):
+    shop = history.shop
+    shop.recommends = True
+    await history.begin()
+    assert [await history.cost_of_a_sweep() for _ in range(4)][-2:] == [0, 0]
+
+    async def showing(price):
+        pages = [(path, device) for path in shop.paths for device in DEVICES]
+        return {path for path, device in pages if price in (await history.crawl(path, device, checked=False))[1]}
+
+    before = await showing("$13.33")
+    assert len(before) > 3, "other products recommend it"
+    shop.items[3].cents = 4242
+    await history.cost_of_a_sweep()
+    for step in (history.watch, history.work):
+        await step()
+    assert await showing("$13.33") == set()
