@@ -143,7 +143,7 @@ async def _outcome(run: Run, count: int) -> Outcome:
 
 async def measure(run: Run) -> list[Row]:
     """A page stays outdated until it is rendered, so each store takes one change, and there are no rounds."""
-    counts = run.size(full=(2_000_000, 20_000), quick=(50_000, 2000))
+    counts = run.size(full=(2_000_000, 20_000), quick=(50_000, 5000))
     large, small = [await _outcome(run, count) for count in counts]
     figures = (
         ("hits' p99", "ms", Target("at most", 2)),

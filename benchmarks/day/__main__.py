@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import msgspec
+import structlog
 
 from benchmarks.day.policies import POLICIES
 from benchmarks.day.simulation import simulate
@@ -14,6 +15,8 @@ from benchmarks.harness.failure import Failed
 if __name__ == "__main__":
     policy, products, seed, scratch = sys.argv[1:]
     gc.set_threshold(200_000)  # Nearly all that the day allocates lasts, or is freed at once.
+    # The end of each pass is logged, and the caller reads all of the output as JSON.
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     try:
         outcome = simulate(POLICIES[policy], Workload(int(products), int(seed)), Path(scratch))
     except Failed as failure:

@@ -1,7 +1,5 @@
 """A render of the shop's page as it is at this moment."""
 
-import dataclasses
-
 from benchmarks.day.shop import Shop, product_at
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
@@ -22,4 +20,4 @@ class Renderer:
         html = self._shop.page(product_at(job.address))
         if not (known := self._prepared.get(html)):
             known = self._prepared[html] = results.prepare(Snapshot(200, html), job, self._router)
-        return dataclasses.replace(known, copy=replace(known.copy, read_at=job.lease.at))
+        return replace(known, copy=replace(known.copy, read_at=job.lease.at))

@@ -20,6 +20,7 @@ from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import call_for, values_in_reply
 from truepage.config.settings import Settings
 from truepage.db import totals
+from truepage.db.session import Session
 from truepage.db.sqlite import FILE_NAME
 from truepage.db.store import Store
 from truepage.invalidation import commands
@@ -64,11 +65,16 @@ async def add_a_month_of_figures(settings: dict[str, Any]) -> None:
     """Every bucket of the console's longest range gets serves by 40 bots, on 4 routes, with each of 5 details."""
     span, details = analytics.SPANS["30d"], ("fresh", "stale", "entity", "render", "origin")
     series = product(details, (f"bot-{n}" for n in range(40)), settings["sites"], "abcd")
-    samples, instants = [(SERVES.name, labels, 100.0) for labels in series], [time.time()]
-    async with Store.open(settings["store"], lambda: instants[-1]) as store:
+    samples = [(SERVES.name, labels, 100.0) for labels in series]
+
+    async def add(session: Session) -> None:
+        # The store makes up for a clock that goes back, so only this session's time is changed.
         for _ in range(span.buckets):
-            instants.append(instants[-1] - span.grain)
-            await store.write(partial(analytics.add, samples=samples))
+            session.now -= span.grain
+            await analytics.add(session, samples)
+
+    async with Store.open(settings["store"]) as store:
+        await store.write(add)
 
 
 def file_of(settings: dict[str, Any]) -> Path:
