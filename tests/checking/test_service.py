@@ -120,9 +120,9 @@ def test_a_document_rule_compares_only_what_scripts_left_alone(shop, stocked):
     assert (record["triggered"], record["fieldMismatch"]) == (2, {"own": {"product.offers:product.offers": 2}})
 
 
-def test_a_pass_needs_a_rule_and_a_watcher(shop, serve):
-    service = serve(shop, roles="serve")
-    assert "no probe rule" in service.cli("probe").stderr
+def test_a_pass_needs_checks_and_a_watcher(shop, serve):
+    service = serve(shop, roles="serve", changeProbe={"inputs": {"enabled": False}})
+    assert "checks are turned off" in service.cli("probe").stderr
     service.reconfigure(changeProbe={"rules": [rule(shop.url)]})
     assert "role `watch`" in service.cli("probe").stderr
 

@@ -7,6 +7,7 @@ import pytest
 
 from support.rig import DOWN, HOUR
 from truepage.checking import passes, results
+from truepage.metrics.declared import ENTITY_CANONICALS
 from truepage.model.freshness import RENDERED
 
 DEVICES = ("desktop", "mobile")
@@ -92,7 +93,9 @@ class History:
             self.addresses[job.address.id] = job.address
             self.drawn_from[job.address.id, job.lease.device, job.lease.at] = product
             outcome = await self.rig.land(job, DOWN if self.chance.random() < 0.2 else product.rendered())
-            if outcome in ("stored", "canonical-mismatch"):
+            # A crawled URL that names itself may be an echo of the request, which the registry doesn't believe.
+            is_an_echo = ("echo", "render") in self.rig.counted(ENTITY_CANONICALS.add)
+            if outcome in ("stored", "canonical-mismatch") and not is_an_echo:
                 self.hear(product, job.lease.at)
 
     async def ask(self):

@@ -106,7 +106,9 @@ def _probe(probe: ChangeProbe) -> Notes:
         yield from _changed(probe.inputs, (*within, "inputs"), why, ("exclude",))
         yield from _changed(probe, within, why, ("deploy_check",))
     if not probe.rules:
-        others = [name for name in ChangeProbe.model_fields if name not in ("enabled", "rules", "inputs", "deploy_check")]
+        others = [
+            name for name in ChangeProbe.model_fields if name not in ("enabled", "rules", "inputs", "deploy_check")
+        ]
         names = _FOR_RULES if probe.inputs.enabled else others
         yield from _changed(probe, within, "there are no changeProbe.rules", names)
     if not probe.sweep.at and "timezone" in probe.sweep.model_fields_set:
