@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
 import apsw
 from support import old_stores
 from support.postgres import PostgresServer
@@ -24,8 +26,6 @@ from truepage.metrics.declared import SERVES
 from truepage.retention import discovery
 from truepage.serving.origin_cache import storage as origin_cache_storage
 from truepage.sitemaps import storage as sitemap_storage
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 # What one version of pg_dump writes and another's psql can't read, and the comments, which name the version.
 _NOT_PORTABLE = re.compile(r"^(--|\\(un)?restrict |SET transaction_timeout).*\n|^\n", re.MULTILINE)
@@ -58,6 +58,7 @@ async def fill(location: str) -> float:
         await rig.write(scopes.add, rig.router, "elsewhere", "a deploy")
         await rig.write(analytics.add, [(SERVES.name, ("fresh", "googlebot", SITE, "product"), 3)])
         await begin_an_incident(rig)
+        await check_by_inputs(rig)
         # A job is left leased, and a sweep half done.
         await rig.claim()
         await rig.start()
@@ -73,6 +74,17 @@ async def begin_an_incident(rig: Watched) -> None:
         await rig.revalidate(*pages)
         rig.tick()
         await rig.drain(snapshot)
+    rig.configure(**old_stores.SETTINGS)
+
+
+async def check_by_inputs(rig: Watched) -> None:
+    """The first check learns that the request id is volatile, and the second leaves a copy outdated."""
+    blog = old_stores.Blog(rig)
+    for number in blog.posts:
+        await blog.render(number)
+    blog.posts[2]["pinned"] = True
+    if (outcomes := [await blog.check(number) for number in blog.posts]) != ["unchanged", "changed"]:
+        sys.exit(f"the blog's checks gave {outcomes}")
     rig.configure(**old_stores.SETTINGS)
 
 

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 from support import old_stores
-from support.rig import SITE, Clock, router_for
+from support.rig import DAY, HOUR, SITE, Clock, router_for
 from support.watched import Watched
 
 from truepage.admin import analytics, timeline
 from truepage.checking import passes
+from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.inputs.due_check import unless_confirmed
+from truepage.checking.serve_check import claim_check
 from truepage.db import nodes
 from truepage.db.sqlite import FILE_NAME
 from truepage.db.store import Store
@@ -33,8 +36,8 @@ def test_released_migrations_are_unchanged_and_each_has_its_fixture():
     assert about(FORMATS[-1])["migrations"] == present, "run scripts/write_store_fixture.py"
 
 
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-async def test_it_opens_whole_and_its_work_goes_on(folder, location, request):
+@pytest.fixture
+async def rig(folder, location, request):
     if "://" in location:
         request.getfixturevalue("postgres").restore(location, (folder / "postgres.sql").read_text())
     else:
@@ -45,42 +48,84 @@ async def test_it_opens_whole_and_its_work_goes_on(folder, location, request):
     async with Store.open(location, clock) as store:
         rig = Watched(store, clock, 3)
         rig.configure(**old_stores.SETTINGS)
-        one, two, _ = rig.products.values()
-        two.price = old_stores.NEW_PRICE
+        yield rig
 
-        async def served(product):
-            return gzip.decompress((await store.hit(rig.address(product.path), "desktop")).gzipped).decode()
 
-        assert [await rig.state(n) for n in (1, 2, 3)] == ["fresh", "wrong", "fresh"]
-        assert one.body() in await served(one)
-        others = [await rig.standing(path) for path in ("/gone", "/moved", "/raw", "/negative")]
-        assert others == ["brief", "brief", "raw", "negative"]
-        assert (await rig.page("/hidden")).target.suppressed
-        counts = await rig.counts()
-        in_an_incident = folder.name != "001"
-        assert (counts.listed, counts.copies, counts.wrong, counts.leased) == (3, 3 + in_an_incident, 1, 1)
-        other = router_for(sites=[old_stores.OTHER_SITE])
-        assert len(await rig.write(under_way, other)) == in_an_incident
-        assert (await rig.entity_serve("/p/1/another-spelling"))[0] == "served"
+def formats(folders):
+    return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.name)
 
-        story = await rig.write(timeline.of, rig.address(two.path), clock.now + 1)
-        assert {"render", "served"} < {entry["kind"] for entry in story.entries}
-        figures = await rig.write(analytics.read, analytics.SPANS["24h"], SERVES.name)
-        assert [value for *_, value in figures] == [3]
-        assert await rig.write(nodes.generated_token) == old_stores.TOKEN
-        assert [sitemap.url for sitemap in await rig.write(sitemap_storage.known)] == [f"{SITE}/sitemap.xml"]
-        assert [row.reason for row in await rig.write(scopes.in_force)] == ["a deploy"]
-        assert (await rig.write(scopes.add, rig.router, "kept", "")).id == 2
-        assert (await rig.standing("/raw"), (await rig.write(scopes.remove, "elsewhere")).id) == (
-            "invalidated",
-            1,
-        )
-        assert await rig.write(lambda session: session.sql.rows("guards"))
-        assert len(await rig.write(passes.recent, 10)) == 3
 
-        # The lease and the sweep's share run out, and the baselines still hold.
-        rig.wait(3600)
-        record = (await rig.finish()).record
-        assert (record.unchanged, record.seeded, record.rebaselined) == (3, 0, 0)
-        await rig.render_all()
-        assert await rig.state(2) == "fresh" and two.body() in await served(two)
+@formats(FORMATS)
+async def test_it_opens_whole_and_its_work_goes_on(folder, rig):
+    store, clock = rig.store, rig.clock
+    one, two, _ = rig.products.values()
+    two.price = old_stores.NEW_PRICE
+
+    async def served(product):
+        return gzip.decompress((await store.hit(rig.address(product.path), "desktop")).gzipped).decode()
+
+    assert [await rig.state(n) for n in (1, 2, 3)] == ["fresh", "wrong", "fresh"]
+    assert one.body() in await served(one)
+    others = [await rig.standing(path) for path in ("/gone", "/moved", "/raw", "/negative")]
+    assert others == ["brief", "brief", "raw", "negative"]
+    assert (await rig.page("/hidden")).target.suppressed
+    counts = await rig.counts()
+    in_an_incident, of_the_blog = folder.name >= "002", 2 * (folder.name >= "003")
+    assert (counts.listed, counts.copies, counts.wrong, counts.leased) == (3, 3 + in_an_incident + of_the_blog, 1, 1)
+    other = router_for(sites=[old_stores.OTHER_SITE])
+    assert len(await rig.write(under_way, other)) == in_an_incident
+    assert (await rig.entity_serve("/p/1/another-spelling"))[0] == "served"
+
+    story = await rig.write(timeline.of, rig.address(two.path), clock.now + 1)
+    assert {"render", "served"} < {entry["kind"] for entry in story.entries}
+    figures = await rig.write(analytics.read, analytics.SPANS["24h"], SERVES.name)
+    assert [value for *_, value in figures] == [3]
+    assert await rig.write(nodes.generated_token) == old_stores.TOKEN
+    assert [sitemap.url for sitemap in await rig.write(sitemap_storage.known)] == [f"{SITE}/sitemap.xml"]
+    assert [row.reason for row in await rig.write(scopes.in_force)] == ["a deploy"]
+    assert (await rig.write(scopes.add, rig.router, "kept", "")).id == 2
+    assert (await rig.standing("/raw"), (await rig.write(scopes.remove, "elsewhere")).id) == (
+        "invalidated",
+        1,
+    )
+    assert await rig.write(lambda session: session.sql.rows("guards"))
+    assert len(await rig.write(passes.recent, 10)) == 3
+
+    # The lease and the sweep's share run out, and the baselines still hold.
+    rig.wait(3600)
+    record = (await rig.finish()).record
+    assert (record.unchanged, record.seeded, record.rebaselined) == (3, 0, 0)
+    await rig.render_all()
+    assert await rig.state(2) == "fresh" and two.body() in await served(two)
+
+
+@formats(FORMATS[:2])
+async def test_a_copy_from_before_inputs_stays_on_its_timer(rig):
+    # With no rule, only inputs could vouch for the shop's pages.
+    rig.router = router_for(changeProbe={"ratePerSecond": 1e6})
+    path = rig.products[1].path
+    copy, due_in = (await rig.page(path)).copies["desktop"], await rig.due_in(path)
+    assert (copy.inputs, await rig.standing(path)) == (None, "fresh") and 20 * HOUR < due_in <= DAY
+    assert not await rig.write(claim_check, rig.router, rig.address(path), "desktop", rig.clock.now)
+
+    rig.wait(DAY)
+    assert await rig.standing(path) == "stale"
+    jobs = []
+    while job := await rig.claim():
+        jobs.append(job)
+    [job] = [job for job in jobs if job.address == rig.address(path)]
+    assert await unless_confirmed(rig.store, InputChecker(rig.store, None), rig.router, job) == job
+
+
+@formats(FORMATS[2:])
+async def test_its_inputs_lessons_and_findings_still_hold(rig):
+    blog = old_stores.Blog(rig)
+    blog.posts[2]["pinned"] = True
+    assert [await rig.standing(blog.url(number)) for number in blog.posts] == ["fresh", "outdated"]
+
+    # The new request id is known to be noise, so the document and the post are each asked for once.
+    assert (await blog.check(1), blog.calls) == ("unchanged", 2)
+    await blog.render(2)
+    assert (await rig.standing(blog.url(2)), await blog.check(2)) == ("fresh", "unchanged")
+    blog.posts[1]["title"] = "A better title"
+    assert (await blog.check(1), await rig.standing(blog.url(1))) == ("changed", "wrong")
