@@ -16,7 +16,7 @@ from benchmarks.harness.run import Run
 from benchmarks.tools import service
 from benchmarks.tools.service import Service
 from benchmarks.workloads import hit_load, stores
-from benchmarks.workloads.catalogue import ENTITIES, Catalogue
+from benchmarks.workloads.catalogue import ENTITIES, MENU_PATH, Catalogue
 from benchmarks.workloads.hit_load import HitLoad
 from truepage.admin.app import PREFIX
 from truepage.config.settings import Settings
@@ -30,7 +30,7 @@ NEEDS = hit_load.NEEDS
 _LOAD_SECONDS = 2
 _CLAIMS, _CALLS = 200, 30
 _NODE = "benchmark"
-_VIEWS = {"": "Stored copy", "traffic": "bot-1", "probe": "Passes", "queue": "Coming due"}
+_VIEWS = {"": "Stored copy", "traffic": "bot-1", "probe": MENU_PATH, "queue": "Coming due"}
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,8 @@ async def _slowest_view(subject: Subject) -> float:
         "/pages?state=failing&scope=all": f"withdraw {count} copies",
         f"/url?url={url}": "A stored copy",
     }
+    explained = await subject.service.call("GET", f"explain?url={url}")
+    views |= {f"/endpoint?id={one['endpoint']}": count for one in explained["copies"]["desktop"]["inputs"]}
     for path, shows in views.items():
         slowest = max(slowest, await _time_of(subject, path, shows, calls=5))
     return slowest
