@@ -57,7 +57,8 @@ def test_two_nodes_share_inputs_findings_and_deploys(site, serve, postgres):
     front, back = serve(site, "serve,watch", **settings), serve(site, "render,watch", **settings)
     back.render(*NAMES)
     assert front.sweep()["unchanged"] == len(NAMES)
-    asked_by_the_sweep = len(checks(site, "/api/offer"))
+    # Two nodes whose batches are under way together may each ask for it.
+    assert len(checks(site, "/api/offer")) in (1, 2)
 
     # A crawler asks one node for one page, and the other pages are mended with no check of their own.
     front.reconfigure(changeProbe={"serveCheck": {"maxAge": "1ms", "wait": "60s"}})
@@ -73,7 +74,6 @@ def test_two_nodes_share_inputs_findings_and_deploys(site, serve, postgres):
     deploy(site, "Pans for all")
     until(lambda: all(read_at(back, path) > changed_at for path in NAMES))
     assert all_show(front, "Pans for all")
-    assert asked_by_the_sweep == 1
 
 
 def test_migrate_carries_inputs_answers_and_lessons(site, serve, postgres):
@@ -96,6 +96,7 @@ def test_migrate_carries_inputs_answers_and_lessons(site, serve, postgres):
     # Had the lesson been lost, a new request id would be asked about again.
     site.requests.clear()
     assert (service.sweep()["unchanged"], len(checks(site, "/api/p/"))) == (len(NAMES), len(NAMES))
+    assert len(checks(site, "/api/offer")) == 1
     offer(site, 1399)
     service.pause()
     service.sweep()

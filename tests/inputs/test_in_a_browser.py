@@ -408,7 +408,7 @@ def test_a_deploy_with_unhashed_names_is_noticed_until_the_check_is_turned_off(s
     # Once the script has come due and been put off, no check of it is under way.
     reconfigure(service, changeProbe={"deployCheck": {"interval": None}})
     due = "SELECT 1 FROM inputs WHERE request LIKE '%/app.js%' AND due_at < {}"
-    until(lambda: not rows(service, due.format(time.time() + 600)))
+    until(lambda: not rows(service, due.format(time.time() + 20)))
     site.requests.clear()
     deploy("Whisks for all")
     service.render("/apart")

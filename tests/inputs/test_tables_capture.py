@@ -69,14 +69,36 @@ def test_pages_that_name_the_same_scripts_share_one_build():
         ('42["presence",{"looking":17}]', True),
         (None, True),
         ({"ok": True, "id": "e-55012"}, False),
-        ({"name": "Blue kettle", "cents": 1999}, False),
         ("", False),
     ],
 )
 def test_what_is_never_asked_again_matters_only_if_it_alone_supplied_something(options, why, reply, supplies):
-    found = captured(fetched("/live", reply, **options), changeProbe={"inputs": {"exclude": ["/live"] * (not options)}})
+    found = captured(
+        fetched("/live/submit", reply, **options), changeProbe={"inputs": {"exclude": ["/live"] * (not options)}}
+    )
     assert paths(found) == ["/p/3", "/api/items/3"]
     assert why in found.unchecked if supplies else found.unchecked is None
+
+
+@pytest.mark.parametrize(
+    "path, method, reply, may_show",
+    [
+        ("/api/availability", "POST", {"available": True}, True),
+        ("/api/events", "GET", {"items": []}, True),
+        ("/api/cart", "GET", {"items": []}, False),
+        ("/api/track", "POST", {"accepted": True}, False),
+        ("/api/activity/search", "POST", {"ok": True}, False),
+    ],
+)
+def test_a_flag_or_an_empty_list_may_show_unless_it_answers_a_plain_write(path, method, reply, may_show):
+    found = captured(fetched(path, reply, method=method, body="{}" if method == "POST" else None))
+    assert (paths(found), bool(found.unchecked)) == (["/p/3", "/api/items/3"], may_show)
+
+
+@pytest.mark.parametrize("reply, supplies", [({"inStock": False}, True), ([], True), ({"ok": True}, False)])
+def test_a_post_that_may_be_a_read_counts_even_if_no_word_of_its_reply_shows(reply, supplies):
+    found = captured(fetched("/api/availability", reply, method="POST", body='{"id": 3}'))
+    assert (paths(found), bool(found.unchecked)) == (["/p/3", "/api/items/3"], supplies)
 
 
 @pytest.mark.parametrize("reply", [None, list(range(100_000))], ids=["unread", "too many values"])

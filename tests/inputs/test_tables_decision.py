@@ -9,7 +9,7 @@ from support.rig import SITE
 from truepage.checking.inputs import answers, noise
 from truepage.checking.inputs.answers import Answer
 from truepage.checking.inputs.decision import Evidence, Input, InputState, judge
-from truepage.checking.inputs.noise import Lesson, Lessons, Quiet
+from truepage.checking.inputs.lessons import ENOUGH, Lesson, Lessons, Quiet
 from truepage.checking.inputs.requests import Request
 from truepage.checking.inputs.shown import Shown
 from truepage.model.page import Copy, Inputs, Use
@@ -20,8 +20,8 @@ PAGE = "<h1>Blue kettle</h1><p>$19.99</p><p>812 views</p>"
 LEARNED = Lessons(
     {
         "request": Lesson(volatile=True),
-        "views": Lesson(growth=noise.ENOUGH),
-        "stock": Lesson(own=Quiet(noise.ENOUGH, 30)),
+        "views": Lesson(growth=ENOUGH),
+        "stock": Lesson(own=Quiet(ENOUGH, 30)),
     }
 )
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.rig import DAY, HOUR
 
-from truepage.checking.inputs import answers, noise
+from truepage.checking.inputs import answers, noise, volatile
 from truepage.checking.inputs.answers import ABSENT, Change
-from truepage.checking.inputs.noise import Lessons
+from truepage.checking.inputs.lessons import Lessons
 from truepage.checking.inputs.shown import Shown
 from truepage.model.page import Use
 
@@ -24,18 +24,18 @@ def data(value):
     return answers.of_data(200, json.dumps(value))
 
 
-def kind(lessons, path, old, new, page="Kettle", record=None, own=True):
-    return noise.noise_in(Change(path, old, new), lessons, Shown(f"<p>{page}</p>", record), own=own, now=NOW)
+def kind(lessons, path, old, new, page="Kettle", record=None, role="own"):
+    return noise.noise_in(Change(path, old, new), lessons, Shown(f"<p>{page}</p>", record), role=role, now=NOW)
 
 
 def looked_at(*replies):
     earlier, *looks = map(data, replies)
-    return noise.after_looks(NOTHING, earlier, looks)
+    return volatile.after_looks(NOTHING, earlier, looks)
 
 
 def harmless(path, *values, lessons=NOTHING):
     for old, new in pairwise(values):
-        lessons = noise.after_harmless(lessons, [Change(path, old, new)], own=True)
+        lessons = noise.after_harmless(lessons, [Change(path, old, new)], role="own")
     return lessons
 
 
@@ -63,7 +63,7 @@ def test_an_edit_between_two_calls_is_not_volatile():
 
 def test_a_reply_that_is_not_json_is_never_volatile_as_a_whole():
     earlier, *looks = (answers.of_data(200, f"<p>{n}</p>") for n in range(4))
-    assert not noise.ignored(noise.after_looks(NOTHING, earlier, looks))
+    assert not noise.ignored(volatile.after_looks(NOTHING, earlier, looks))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_path_is_quiet_only_after_a_few_lessons():
 
 def test_one_render_is_one_lesson_however_long_the_list():
     changes = [Change(f"[id={n}].stock", 40, 39) for n in range(10)]
-    assert kind(noise.after_harmless(NOTHING, changes, own=True), *changes[0]) is None
+    assert kind(noise.after_harmless(NOTHING, changes, role="own"), *changes[0]) is None
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_stock_is_quiet_only_from_the_least_harmless_number_upward(old, new, exp
 
 
 def test_a_quiet_number_must_be_above_any_that_has_shown():
-    lessons = noise.after_shown(harmless("stock", 4, 3, 2, 1), Change("stock", 10, 9), own=True)
+    lessons = noise.after_shown(harmless("stock", 4, 3, 2, 1), Change("stock", 10, 9), role="own")
     assert [kind(lessons, "stock", 20, new) for new in (10, 9, 2)] == ["quiet", None, None]
 
 
@@ -123,7 +123,7 @@ def test_no_number_below_those_that_were_harmless_is_ever_quiet(seen, old, new):
 
 def test_a_quiet_value_is_not_ignored_on_a_page_that_shows_it():
     lessons = harmless("stock", 40, 39, 38, 37)
-    assert kind(lessons, "stock", 40, 39, "40 left") is kind(lessons, "stock", 40, 39, own=False) is None
+    assert kind(lessons, "stock", 40, 39, "40 left") is kind(lessons, "stock", 40, 39, role="other") is None
 
 
 def test_strings_are_quiet_only_if_they_were_seen():
@@ -147,7 +147,7 @@ def test_a_lists_order_is_quiet_only_if_that_was_learned():
 
 
 def test_an_audit_unlearns_a_lesson_at_once_and_counts_the_mistake():
-    lessons = noise.unlearned(harmless("stock", 40, 39, 38, 37), [Change("stock", 100, 99)], own=True)
+    lessons = noise.unlearned(harmless("stock", 40, 39, 38, 37), [Change("stock", 100, 99)], role="own")
     assert (kind(lessons, "stock", 200, 199), lessons.mistakes, noise.ignored(lessons)) == (None, 1, [])
     lessons = harmless("stock", 40, 39, 38, 37, lessons=lessons)
     assert (kind(lessons, "stock", 200, 199), kind(lessons, "stock", 100, 99)) == ("quiet", None)
