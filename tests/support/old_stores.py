@@ -8,11 +8,12 @@ from pathlib import Path
 
 from support.rig import html
 from support.shop import armed
-from truepage.checking.inputs import answers, recording
+from truepage.checking.inputs import answers
 from truepage.checking.inputs.asking import Reply
 from truepage.checking.inputs.checker import InputChecker, store_check
 from truepage.checking.inputs.parts import DataRequest
 from truepage.checking.inputs.requests import Fetched
+from truepage.checking.inputs.review import review
 from truepage.model.structs import replace
 from truepage.rendering.results import prepare, store_render
 
@@ -71,8 +72,8 @@ class Blog:
         prepared = prepare(
             html(f"<h1>{post['title']}</h1>{'Pinned' * post['pinned']}", fetched=fetched), job, rig.router
         )
-        review = await rig.write(recording.review, rig.router, job, prepared.capture)
-        await rig.write(store_render, rig.router, job, replace(prepared, review=review))
+        reviewed = await rig.write(review, rig.router, job, prepared.capture)
+        await rig.write(store_render, rig.router, job, replace(prepared, review=reviewed))
 
     async def check(self, number):
         rig, url = self._rig, self.url(number)
