@@ -2,10 +2,10 @@
 
 import pytest
 from support.api_shop import POPULAR
-from support.input_histories import DEVICES, InputHistory
+from support.input_histories import DEVICES, InputHistory, without_audits
 from support.rig import DAY, HOUR, MINUTE
 
-from truepage.checking.inputs import checker, due_check, recording
+from truepage.checking.inputs import checker
 
 TROUBLES = {
     "shared inputs and thresholds": ["new_banner", "stock_runs_out_or_comes_in"],
@@ -17,11 +17,7 @@ TROUBLES["all at once"] = [name for names in TROUBLES.values() for name in names
 
 @pytest.fixture
 async def history(rig, monkeypatch):
-    """It makes no audits, so that renders can be counted exactly."""
-    monkeypatch.setattr(checker, "AUDITS_OF_IGNORED", 0)
-    monkeypatch.setattr(due_check, "AUDITS_OF_SKIPPED", 0)
-    monkeypatch.setattr(recording, "AUDITS_OF_SKIPPED", 0)
-    return InputHistory(rig.store, rig.clock, seed=0)
+    return without_audits(rig, monkeypatch)
 
 
 @pytest.mark.parametrize("seed", range(1))
@@ -114,10 +110,11 @@ async def test_a_shuffled_block_costs_nothing_until_a_price_in_it_changes(histor
         pages = [(path, device) for path in shop.paths for device in DEVICES]
         return {path for path, device in pages if price in (await history.crawl(path, device, checked=False))[1]}
 
-    before = await showing("$13.33")
-    assert len(before) > 3, "other products recommend it"
-    shop.items[3].cents = 4242
+    mentions = {item.id: await showing(f"${item.cents / 100:.2f}") for item in shop.items.values()}
+    item = shop.items[max(mentions, key=lambda n: len(mentions[n]))]
+    assert len(mentions[item.id]) > 3, "other products recommend it"
+    old, item.cents = f"${item.cents / 100:.2f}", 4242
     await history.cost_of_a_sweep()
     for step in (history.watch, history.work):
         await step()
-    assert await showing("$13.33") == set()
+    assert await showing(old) == set()

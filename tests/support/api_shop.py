@@ -16,7 +16,7 @@ from truepage.rendering.snapshot import Snapshot
 LOW_STOCK = 5
 POPULAR = 900_000
 CATEGORIES = ("tea", "coffee")
-_ABOUT = "We have sold kettles, pots and cups from the same shop by the river for a very long time. " * 3
+ABOUT = "We have sold kettles, pots and cups from the same shop by the river for a very long time. " * 3
 
 
 @dataclass
@@ -52,7 +52,7 @@ class ApiShop:
     async def ask(self, router, request, validators, *, by_bytes=True):
         self.calls += 1
         self.rig.wait(0.01)
-        asked_at, (status, text) = self.rig.store.now(), self._reply(request.url.removeprefix(SITE))
+        asked_at, (status, text) = self.rig.store.now(), self.reply(request.url.removeprefix(SITE))
         self.rig.wait(0.01)
         if status >= 500:
             return Reply(asked_at, error=f"it answered {status}", struggling=True)
@@ -66,10 +66,10 @@ class ApiShop:
         return page.status, without_counters(page.html) if page.status == 200 else None
 
     def draw(self, path, device):
-        fetched = [Fetched("document", DataRequest("GET", SITE + path, {}), *self._reply(path))]
+        fetched = [Fetched("document", DataRequest("GET", SITE + path, {}), *self.reply(path))]
 
         def get(api):
-            fetched.append(Fetched("data", DataRequest("GET", SITE + api, {}), *self._reply(api)))
+            fetched.append(Fetched("data", DataRequest("GET", SITE + api, {}), *self.reply(api)))
             return json.loads(fetched[-1].reply)
 
         menu, kind, name = get("/api/menu"), *path[1:].partition("/")[::2]
@@ -80,7 +80,7 @@ class ApiShop:
         if self.recommends and kind == "p":
             main += self._list("others", get(f"/api/also/{name}")["items"])
         layout = "<p>Tap to call us</p>" * (device == "mobile" and path in self.narrow)
-        body = f"<nav>{menu['banner']}</nav><main>{main}</main>{layout}<footer>{_ABOUT} Look {self.build}</footer>"
+        body = f"<nav>{menu['banner']}</nav><main>{main}</main>{layout}<footer>{ABOUT} Look {self.build}</footer>"
         return Snapshot(200, f"<!doctype html><html><body>{body}</body></html>", fetched=tuple(fetched))
 
     def _product(self, item):
@@ -94,7 +94,7 @@ class ApiShop:
         rows = (f'<li><a href="/p/{one["id"]}">{one["name"]}</a> ${one["cents"] / 100:.2f}</li>' for one in items)
         return f"<h1>All about {name or 'us'}</h1><ul>{''.join(rows)}</ul>"
 
-    def _reply(self, path):
+    def reply(self, path):
         if not path.startswith("/api/"):
             return 200, f'<html><head><script src="/app-{self.build}.js"></script></head><body></body></html>'
         kind, _, name = path.removeprefix("/api/").partition("/")

@@ -5,7 +5,8 @@ import random
 
 from support.api_shop import LOW_STOCK, ApiShop, without_counters
 from support.rig import HOUR, MINUTE, Rig
-from truepage.checking import passes
+from truepage.checking import pass_runner, passes
+from truepage.checking.inputs import checker, due_check, review
 from truepage.checking.inputs.checker import InputChecker
 from truepage.checking.inputs.watcher import InputWatcher
 from truepage.checking.serve_check import check_by_inputs, claim_check
@@ -98,7 +99,7 @@ class InputHistory(Rig):
             if isinstance(taken, passes.Later):
                 await self._sleep_until(taken.at)
             else:
-                checks = await passes.check_inputs(self.store, self.checker, self.router, taken)
+                checks = await pass_runner.check_inputs(self.store, self.checker, self.router, taken)
                 if ended := await self.write(passes.store_input_batch, self.router, taken, checks):
                     return ended
         return taken
@@ -172,3 +173,11 @@ class InputHistory(Rig):
 
     async def recover(self):
         self.shop.api_status = 200
+
+
+def without_audits(rig, monkeypatch):
+    """Returns a history whose renders can be counted exactly."""
+    monkeypatch.setattr(checker, "AUDITS_OF_IGNORED", 0)
+    monkeypatch.setattr(due_check, "AUDITS_OF_SKIPPED", 0)
+    monkeypatch.setattr(review, "AUDITS_OF_SKIPPED", 0)
+    return InputHistory(rig.store, rig.clock, seed=0)

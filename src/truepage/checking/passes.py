@@ -4,31 +4,26 @@ A pass lives in the store, so it outlives any node. Each node with the role `wat
 about them, and stores the results in the transaction that ends the lease.
 """
 
-import asyncio
 import secrets
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
 import structlog
 
-from truepage import background
 from truepage.checking import canary
 from truepage.checking.inputs import checker as inputs
-from truepage.checking.inputs.checker import InputChecker, PageCheck
+from truepage.checking.inputs.checker import PageCheck
 from truepage.checking.pass_state import Absences, Batch, Pass, PassKind, PassRecord, Progress
 from truepage.checking.results import Allowance, render_gone, store_results
 from truepage.checking.rules import guard
 from truepage.checking.rules.decision import Decision, endpoint_has_moved
 from truepage.checking.rules.observation import ProbeResult
-from truepage.checking.rules.probe import CALLS_AT_ONCE, MOST_STRUGGLES, BatchProber, Prober
+from truepage.checking.rules.probe import MOST_STRUGGLES
 from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session, as_json, id_list
-from truepage.db.store import Store
-from truepage.model.routes import Address, CurrentRouter, Router, Rule
+from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import replace
 
 log = structlog.get_logger()
@@ -38,7 +33,6 @@ SWEEP_BEGAN_AT = "sweep began at"
 _LARGEST_BATCH = 250
 _LARGEST_INPUT_BATCH = 48
 _LEASE = 120
-_POLL = 1.0
 _ERRORS_KEPT = 10
 _URLS_KEPT = 20
 _ENOUGH_CALLS = 20
@@ -85,68 +79,7 @@ class _Counted(NamedTuple):
     struggling: bool
 
 
-class PassRunner:
-    def __init__(
-        self, store: Store, router: CurrentRouter, prober: Prober, node: str, checker: InputChecker | None = None
-    ) -> None:
-        self._store = store
-        self._checker = checker
-        self._router = router
-        self._node = node
-        self._probers: defaultdict[str, BatchProber] = defaultdict(lambda: BatchProber(prober))
-        self._batches: dict[asyncio.Task[None], LeasedBatch] = {}
-
-    async def run(self) -> None:
-        with self._store.subscribe(PASSES) as signal:
-            try:
-                while True:
-                    router, busy = self._router(), self._busy_endpoints()
-                    take = partial(lease_batch, router=router, node=self._node, busy=busy)
-                    all_busy = busy and busy >= set(_endpoints(router))
-                    taken = None if all_busy else await self._store.write_with_retry(take)
-                    if isinstance(taken, LeasedBatch):
-                        task = asyncio.create_task(self._check(router, taken))
-                        self._batches[task] = taken
-                        task.add_done_callback(self._batches.pop)
-                        task.add_done_callback(lambda _: signal.set())
-                    elif not isinstance(taken, Ended):
-                        await signal.sleep(min(_POLL, taken.at - self._store.now()) if taken else _POLL)
-            finally:
-                for task in self._batches:
-                    task.cancel()
-
-    def _busy_endpoints(self) -> set[str]:
-        """Each endpoint gets at least two batches, so that one is asked about while the other is stored."""
-        sizes: defaultdict[str, list[int]] = defaultdict(list)
-        for batch in self._batches.values():
-            sizes[batch.endpoint].append(len(batch.asks))
-        by_inputs = self._router().input_endpoints
-        return {
-            name for name, asks in sizes.items() if len(asks) > 1 and (name in by_inputs or sum(asks) >= CALLS_AT_ONCE)
-        }
-
-    async def _check(self, router: Router, batch: LeasedBatch) -> None:
-        try:
-            if self._checker and batch.endpoint in router.input_endpoints:
-                checks = await check_inputs(self._store, self._checker, router, batch)
-                await self._store.write_with_retry(
-                    partial(store_input_batch, router=router, batch=batch, checks=checks)
-                )
-            else:
-                asks = [(address, rule) for address, rule in batch.asks if rule]
-                results = await self._probers[batch.endpoint].probe(router, asks, batch.spacing, batch.horizon)
-                await self._store.write_with_retry(partial(store_batch, router=router, batch=batch, results=results))
-        except Exception as error:
-            background.report_fault("checking pages", error)
-
-
-async def check_inputs(store: Store, checker: InputChecker, router: Router, batch: LeasedBatch) -> list[PageCheck]:
-    addresses = [address for address, _ in batch.asks]
-    pages = await store.read(lambda session: session.pages(addresses))
-    return await checker.check_all(router, pages, addresses, batch.horizon, batch.kind)
-
-
-def _endpoints(router: Router) -> list[str]:
+def all_endpoints(router: Router) -> list[str]:
     return [*router.endpoints, *router.input_endpoints]
 
 
@@ -183,7 +116,7 @@ async def start(session: Session, router: Router, kind: PassKind, by: str, *, dr
     run, now = await latest(session, kind, dry_run=dry_run, lock=True), session.now
     expected = await session.total("targets") - await session.total("suppressed") - await session.total("orphaned")
     if kind == "canary":
-        expected = min(expected, router.settings.change_probe.canary.size * len(_endpoints(router)))
+        expected = min(expected, router.settings.change_probe.canary.size * len(all_endpoints(router)))
     session.notify(PASSES)
     if run is None or run.ended_at is not None:
         if kind == "sweep" and not dry_run:
@@ -230,7 +163,7 @@ async def _lease_from(
     live = {node}
     if any(batch.node != node for batch in run.batches.values()):
         live |= {other.name for other in await nodes.live_nodes(session)}
-    endpoints = [endpoint for endpoint in _endpoints(router) if endpoint not in _given_up(run)]
+    endpoints = [endpoint for endpoint in all_endpoints(router) if endpoint not in _given_up(run)]
     for token, batch in list(run.batches.items()):
         if batch.has_lapsed(session.now, live) and batch.endpoint not in endpoints:
             # Its endpoint has been given up or renamed, so its URLs go to whichever has them now.
@@ -404,7 +337,7 @@ async def _finish_batch(
             _hand_back(run, batch.endpoint, leased.ids)
         else:
             progress.cursor = min(progress.cursor, (sent_at, ""))
-    if set(_given_up(run)) >= set(_endpoints(router)):
+    if set(_given_up(run)) >= set(all_endpoints(router)):
         return await _end(session, router, run)
     await _save(session, run)
     return None

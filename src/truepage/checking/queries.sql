@@ -107,6 +107,11 @@ SELECT 1 FROM answers WHERE input_id = :input_id AND version = :version;
 -- name: add_answer
 INSERT INTO answers (input_id, version, users, data) VALUES (:input_id, :version, 0, :data) ON CONFLICT DO NOTHING;
 
+-- Answers of one version differ only in what is volatile. One that a copy's render got stays as it was.
+-- name: set_answer
+INSERT INTO answers (input_id, version, users, data) VALUES (:input_id, :version, 0, :data)
+ON CONFLICT (input_id, version) DO UPDATE SET data = excluded.data WHERE answers.users <= 0;
+
 -- name: delete_replaced_answers
 DELETE FROM answers WHERE input_id = :input_id AND version = :replaced AND users <= 0;
 

@@ -96,7 +96,7 @@ class _Transaction:
 
     async def locked(self, query: str, /, **parameters: object) -> Sequence[Values]:
         statement = _statement(query)
-        found = await self._connection.fetch(f"{statement.sql} FOR UPDATE", *statement.values(parameters))
+        found = await self._connection.fetch(f"{statement.sql} FOR NO KEY UPDATE", *statement.values(parameters))
         return list(map(tuple, found))
 
     async def each(self, query: str, rows: Sequence[Mapping[str, object]], /) -> None:

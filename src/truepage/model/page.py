@@ -249,6 +249,8 @@ class Instant(Frozen, frozen=True):
     endpoint: str
     path: str
     own: bool
+    repeats: int = 0
+    """How many renders in a row have found the time moved on a little."""
 
 
 class Inputs(Frozen, frozen=True, gc=False):
@@ -260,6 +262,8 @@ class Inputs(Frozen, frozen=True, gc=False):
     unchecked: str | None = None
     """Why the inputs can't confirm the copy. They can still show it to be wrong."""
     instant: Instant | None = None
+    rebuilds: int = 0
+    """How many renders in quick succession have shown the same page with other scripts."""
     mends: bool = False
     """The copy differs from the one that it replaced, which a check had found changed."""
     borrowed: bool = False

@@ -17,7 +17,7 @@ from truepage.checking import scheduler
 from truepage.checking.inputs.asking import HttpAsker
 from truepage.checking.inputs.checker import InputChecker
 from truepage.checking.inputs.watcher import InputWatcher
-from truepage.checking.passes import PassRunner
+from truepage.checking.pass_runner import PassRunner
 from truepage.checking.rules.probe import HttpProber
 from truepage.config.reading import Source
 from truepage.db import disk_space, nodes

@@ -5,16 +5,19 @@ A secret becomes as many asterisks as it had bytes. That keeps HTML, JSON, URLs 
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from html.entities import html5
+from urllib.parse import quote
 
 from truepage.config.settings import Settings
+from truepage.model.routes import RouteSettings
 
 _SHORTEST = 4
 _SHORTEST_ALONE = 6
+_SHORTEST_SECRET_COOKIE = 16
 _PUBLIC_NAME = re.compile(
     r"accept(-.*)?|cache-control|content-(type|language)|host|origin|pragma|referer|user-agent"
     r"|x-requested-with|x-forwarded-(host|port|proto)"
@@ -66,6 +69,14 @@ class Redactor:
         if not self.patterns:
             return text
         return self.data(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+
+def secret_mask(settings: Settings, route: RouteSettings) -> Callable[[str], str]:
+    """Masks the operator's headers, and those of the route's cookies that are long enough to be secrets."""
+    redactor = Redactor.of(settings)
+    cookies = [value for value in route.cookies.values() if len(value) >= _SHORTEST_SECRET_COOKIE]
+    forms = [form for cookie in cookies for form in (cookie, quote(cookie, safe=""))]
+    return lambda text: reduce(lambda masked, form: masked.replace(form, "***"), forms, redactor.text(text))
 
 
 class StreamRedactor:

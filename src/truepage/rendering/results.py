@@ -9,7 +9,7 @@ from isal import igzip
 from truepage.checking import render_check
 from truepage.checking.inputs import recording
 from truepage.checking.inputs.capture import Capture, capture
-from truepage.checking.inputs.recording import Review
+from truepage.checking.inputs.review import Review
 from truepage.checking.inputs.shown import Shown
 from truepage.checking.rules.comparators import Comparison, vouched_facts
 from truepage.checking.rules.observation import ProbeResult
@@ -88,7 +88,9 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: LeasedJob, router: Router) -> 
     copy = replace(copy, body=urls.digest(body), size=copy.size + len(gzipped), claims=claims)
     if not (snapshot.fetched and snapshot.status == 200):
         return Prepared(snapshot, reading, copy, gzipped, len(body))
-    captured = capture(snapshot.fetched, router, address, job.lease.device, Shown(snapshot.html, claims.record))
+    captured = capture(
+        snapshot.fetched, router, address, job.lease.device, Shown(snapshot.html, claims.record), job.lease.at
+    )
     return Prepared(snapshot, reading, copy, gzipped, len(body), capture=captured)
 
 

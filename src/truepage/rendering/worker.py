@@ -9,9 +9,9 @@ from functools import partial
 import structlog
 
 from truepage.background import report_fault
-from truepage.checking.inputs import recording
 from truepage.checking.inputs.checker import InputChecker
 from truepage.checking.inputs.due_check import unless_confirmed
+from truepage.checking.inputs.review import review
 from truepage.checking.render_check import RenderCheck
 from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import Prober
@@ -133,8 +133,8 @@ class Worker:
         """If the store can't be read just now, the copy gets no inputs, and stays on its timer."""
         if prepared.capture:
             with contextlib.suppress(StoreUnavailable):
-                review = partial(recording.review, router=router, job=job, capture=prepared.capture)
-                return replace(prepared, review=await self._store.read(review))
+                read = partial(review, router=router, job=job, capture=prepared.capture)
+                return replace(prepared, review=await self._store.read(read))
         return prepared
 
     async def _can_tell_if_missing(self, router: Router, job: LeasedJob, prepared: Prepared) -> bool:

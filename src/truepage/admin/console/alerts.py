@@ -8,7 +8,7 @@ from truepage.admin.console.figures import Figures
 from truepage.admin.labels import counted, duration, number
 from truepage.checking import passes
 from truepage.checking.inputs import checker
-from truepage.checking.inputs.recording import AUDITS_OF_SKIPPED
+from truepage.checking.inputs.review import AUDITS_OF_SKIPPED
 from truepage.checking.pass_state import Pass
 from truepage.checking.rules.guard import report
 from truepage.db import disk_space, nodes, totals

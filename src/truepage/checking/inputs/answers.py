@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +20,10 @@ from truepage.model.structs import Frozen
 Value = str | int | float | bool | None
 LARGEST_REPLY = 1_000_000
 STATUS, BYTES, VALIDATOR, ASSETS, ORDER = "#status", "#bytes", "#validator", "#assets", "#order"
+DIGESTS = (STATUS, BYTES, VALIDATOR, ASSETS)
+"""Each of these stands for much at once, so to ignore it would hide real changes."""
+MEMBERS = "#members"
+"""No answer has this path. A lesson about it says that a list holds other things at every call."""
 ABSENT = "#absent"
 """This stands for the value at a path that an answer doesn't have."""
 _MOST_VALUES = 30_000
@@ -30,6 +35,8 @@ _AN_ID = re.compile(r"\d+|.*\d.*\d.*\d.*|.*[:/ ].*", re.DOTALL)
 _WORD = re.compile(r"[\w.:+/=-]+")
 _HAS_A_DIGIT = re.compile(r"\d").search
 _DEEPEST = 60
+_STAMP = re.compile(r"(?<=[?=])(\d{10})(?:\.?\d{1,6})?(?=&|$)")
+_STAMPED_WITHIN = 120
 
 
 class TooLarge(Exception):
@@ -79,7 +86,7 @@ def of_asset(status: int, content_digest: str | None, headers: dict[str, str]) -
     return Answer(values, failed=status >= 400 and status not in (404, 410))
 
 
-def of_document(status: int, headers: Iterable[tuple[str, str]], html: str, url: str) -> Answer:
+def of_document(status: int, headers: Iterable[tuple[str, str]], html: str, url: str, now: float = 0) -> Answer:
     if status != 200:
         return of_data(status, "")
     values: dict[str, Value] = {STATUS: status}
@@ -90,8 +97,10 @@ def of_document(status: int, headers: Iterable[tuple[str, str]], html: str, url:
     tree = parse(html)
     named = [node.attributes.get("src") or "" for node in tree.css("script[src]")]
     named += [node.attributes.get("href") or "" for node in tree.css("link[rel~=stylesheet i][href]")]
-    values[ASSETS] = digest(" ".join(sorted({str(urls.parse(name, url)) for name in named})))
-    return Answer(values | _limited(_in_document(tree.root, "", 0) if tree.root else ()))
+    values[ASSETS] = digest(" ".join(sorted({unstamped(str(urls.parse(name, url)), now) for name in named})))
+    return Answer(
+        values | _limited(chain(_in_attributes(tree.root, "html"), _in_document(tree.root, "", 0)) if tree.root else ())
+    )
 
 
 def _in_document(node: LexborNode, place: str, depth: int) -> Iterator[tuple[str, Value]]:
@@ -107,7 +116,7 @@ def _in_document(node: LexborNode, place: str, depth: int) -> Iterator[tuple[str
             if tag in ("meta", "link")
             else ""
         )
-        step = _NOT_IN_A_PATH.sub("", f"{tag}({name})" if name else tag)
+        step = _step(f"{tag}({name})" if name else tag)
         seen[step] += 1
         path = f"{place}>{step}{f':{seen[step]}' * (seen[step] > 1)}".lstrip(">")
         if child.is_text_node and (text := collapse(child.text())):
@@ -116,11 +125,25 @@ def _in_document(node: LexborNode, place: str, depth: int) -> Iterator[tuple[str
             yield from _in_script(child.text(), path)
         elif tag == "style":
             yield f"{path} {BYTES}", digest(child.text())
-        elif child.is_element_node and tag != "script" and name != "stylesheet":
-            for attribute, value in attributes.items():
-                if attribute != "nonce" and value:
-                    yield from _in_attribute(value, f"{path}@{_NOT_IN_A_PATH.sub('', attribute)}")
+        elif tag == "template":
+            yield f"{path} {BYTES}", digest(child.html or "")
+        elif child.is_element_node and name != "stylesheet":
+            yield from _in_attributes(child, path)
             yield from _in_document(child, path, depth + 1)
+
+
+def _in_attributes(node: LexborNode, path: str) -> Iterator[tuple[str, Value]]:
+    """What a script's `src` and `integrity` say is in the path `ASSETS`."""
+    left_out = ("nonce", "src", "integrity") if node.tag == "script" else ("nonce",)
+    for attribute, value in node.attributes.items():
+        if attribute not in left_out:
+            place = f"{path}@{_step(attribute)}"
+            yield from _in_attribute(value, place) if value else [(place, True)]
+
+
+def unstamped(url: str, now: float) -> str:
+    """Some sites add the time of day to the URL of a script, so that no browser keeps it."""
+    return _STAMP.sub(lambda found: "" if abs(int(found[1]) - now) < _STAMPED_WITHIN else found[0], url)
 
 
 def _in_attribute(value: str, path: str) -> Iterator[tuple[str, Value]]:
@@ -193,7 +216,7 @@ def _limited(leaves: Iterable[tuple[str, Value]]) -> dict[str, Value]:
 
 
 def digest(text: str) -> str:
-    return urls.digest(text.encode(errors="replace"))[:16]
+    return urls.digest(text.encode(errors="backslashreplace"))[:16]
 
 
 def changes(old: Answer, new: Answer) -> list[Change]:

@@ -10,7 +10,7 @@ from w3lib.encoding import html_to_unicode, resolve_encoding
 
 from truepage.checking.inputs import answers
 from truepage.checking.inputs.answers import LARGEST_REPLY, Answer
-from truepage.checking.inputs.requests import Request, secret_mask
+from truepage.checking.inputs.requests import Request
 from truepage.config.settings import DEFAULT_ROUTE
 from truepage.model import urls
 from truepage.model.page import KEPT_HEADERS
@@ -18,6 +18,7 @@ from truepage.model.routes import Router, RouteSettings
 from truepage.model.structs import Frozen, replace
 from truepage.origin import client as origin
 from truepage.origin.client import OriginClient, Unreachable
+from truepage.origin.redaction import secret_mask
 
 TIMEOUT = 10
 _IN_ALL = aiohttp.ClientTimeout(total=TIMEOUT, ceil_threshold=math.inf)
@@ -75,7 +76,7 @@ class HttpAsker:
             found = _validators(request, reply, body if by_bytes else None)
             if _DIGEST in found and found[_DIGEST] == validators.get(_DIGEST):
                 return Reply(asked_at, validators=found)
-            arguments = router, request, reply, body, by_bytes
+            arguments = router, request, reply, body if by_bytes else None, asked_at
             answer = _read(*arguments) if len(body) < _READ_INLINE else await asyncio.to_thread(_read, *arguments)
         except answers.TooLarge:
             return Reply(asked_at, error="its reply is too large to compare")
@@ -85,7 +86,8 @@ class HttpAsker:
         """A document's redirect is its answer. Any other request follows one, as the browser did."""
         conditions = {name: value for name, value in validators.items() if name != _DIGEST}
         for _ in range(_MOST_REDIRECTS):
-            if not (url := urls.as_sent(request.url)):
+            is_left_out = urls.matches_any(router.settings.change_probe.inputs.exclude, request.url)
+            if is_left_out or not (url := urls.as_sent(request.url)):
                 break
             reply = await self._client.request(
                 router.settings,
@@ -136,15 +138,16 @@ def _validators(request: Request, reply: aiohttp.ClientResponse, body: bytes | N
     return usable if reply.status == 200 else {}
 
 
-def _read(router: Router, request: Request, reply: aiohttp.ClientResponse, body: bytes, by_bytes: bool) -> Answer:
+def _read(router: Router, request: Request, reply: aiohttp.ClientResponse, body: bytes | None, now: float) -> Answer:
     status, mask = reply.status, secret_mask(router.settings, _route(router, request))
-    if request.kind == "asset":
-        content = answers.digest(body.decode(errors="replace").removeprefix("\ufeff")) if by_bytes else None
+    encoding = resolve_encoding(reply.charset or "") or "utf-8"
+    if request.kind == "asset" or body is None:
+        text = body.decode(encoding, errors="backslashreplace").removeprefix("\ufeff") if body is not None else None
+        content = None if text is None else answers.digest(text)
         return answers.of_asset(status, content, {name.lower(): value for name, value in reply.headers.items()})
     if request.kind == "data":
-        text = body.decode(resolve_encoding(reply.charset or "") or "utf-8", errors="replace")
-        return answers.of_data(status, mask(text))
+        return answers.of_data(status, mask(body.decode(encoding, errors="backslashreplace")))
     headers = [(name, mask(value)) for name in KEPT_HEADERS for value in reply.headers.getall(name, ())]
     html = mask(html_to_unicode(reply.headers.get("Content-Type"), body)[1])
-    answer = answers.of_document(status, headers, html, request.url)
+    answer = answers.of_document(status, headers, html, request.url, now)
     return answers.of_build(answer) if request.kind == "build" else answer

@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 
 from truepage.checking.inputs import answers, flapping, mentions, noise
 from truepage.checking.inputs.answers import ABSENT, ASSETS, ORDER, STATUS, Answer, Change, Value, general
-from truepage.checking.inputs.noise import Lessons, Noise
+from truepage.checking.inputs.lessons import Lessons
+from truepage.checking.inputs.noise import Noise
 from truepage.checking.inputs.requests import Request, described, is_secret
-from truepage.checking.inputs.shown import Shown
+from truepage.checking.inputs.shown import Shown, look_alike
 from truepage.model.page import Copy, Use
 from truepage.model.structs import Frozen
 
@@ -31,6 +32,8 @@ class InputState(Frozen, frozen=True):
     validators: dict[str, str] = {}
     """The headers that make the next request a conditional one."""
     streaks: dict[str, int] = {}
+    volatile: tuple[str, ...] = ()
+    """The paths that it has proved to be volatile itself."""
     source: str = ""
     """Who found its last change."""
     changed_at: float = 0
@@ -118,6 +121,8 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
     )
     if state.asked_at < copy.read_at or state.version == use.version:
         return unknown or Verdict("confirmed", max(state.asked_at, copy.read_at))
+    if new and not old:
+        return Verdict("outdated", state.asked_at, source=state.source, is_wide=is_wide)
     if not (old and new):
         return unknown or Verdict("unknown", now, error=f"{name}: it has yet to be asked again")
     if new.failed and (not old.failed or old.values[STATUS] != new.values[STATUS]):
@@ -157,7 +162,16 @@ def sort_out(
     old: Answer, new: Answer, lessons: Lessons, shown: Shown, *, own: bool, now: float
 ) -> tuple[list[Change], dict[Change, Noise]]:
     """Returns the changes that may show, and those that are noise."""
-    found = {change: noise.noise_in(change, lessons, shown, own=own, now=now) for change in answers.changes(old, new)}
+    roles = noise.Roles(old, shown, own=own)
+    found = {one: noise.noise_in(one, lessons, shown, role=roles.of(one), now=now) for one in answers.changes(old, new)}
+    for change in [one for one, kind in found.items() if not kind and lessons.at(general(one.path)).volatile]:
+        # A small number, such as a timing, may look like a price that the page has from elsewhere.
+        if any(
+            look_alike(change.old, value)
+            for path, value in old.values.items()
+            if path != change.path and value == new.values.get(path)
+        ):
+            found[change] = "volatile"
     return [one for one, kind in found.items() if not kind], {one: kind for one, kind in found.items() if kind}
 
 

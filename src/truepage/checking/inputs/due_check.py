@@ -5,7 +5,7 @@ from functools import partial
 
 from truepage.checking.inputs import storage
 from truepage.checking.inputs.checker import InputChecker, PageCheck, checkable, judge_pages, store_check
-from truepage.checking.inputs.recording import AUDITS_OF_SKIPPED
+from truepage.checking.inputs.review import AUDITS_OF_SKIPPED
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.metrics.declared import RENDERS_SAVED

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from truepage.checking.inputs import answers, noise
 from truepage.checking.inputs.answers import ID_KEYS, Answer, Change, Value
-from truepage.checking.inputs.noise import Lessons
+from truepage.checking.inputs.lessons import Lessons
 from truepage.checking.inputs.shown import Shown
 from truepage.model.structs import replace
 

@@ -10,89 +10,29 @@ Money, and whatever is in the page's record, is never noise.
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, tzinfo
+from functools import cached_property
 from typing import Literal
 
 from truepage.checking.inputs import answers
-from truepage.checking.inputs.answers import ABSENT, ORDER, Answer, Change, Value, general
-from truepage.checking.inputs.flapping import Flips
+from truepage.checking.inputs.answers import ABSENT, MEMBERS, ORDER, Answer, Change, Value, general
+from truepage.checking.inputs.lessons import ENOUGH, Lessons, Quiet, Role
 from truepage.checking.inputs.reads import any_of, words
 from truepage.checking.inputs.shown import Shown
 from truepage.model.page import Instant, Use
-from truepage.model.structs import Frozen, replace
+from truepage.model.structs import replace
 
 Noise = Literal["volatile", "quiet", "ticker"]
-ENOUGH = 3
-"""This many lessons make a path quiet or a ticker, or show that it is not volatile."""
-_MOST_PATHS = 500
+_PENALTY = 200
+_FEW = 10
 _MOST_VALUES = 20
 _MOST_STREAKS = 50
 _COUNTER_WORDS = any_of("view views hits visits likes reads plays downloads followers claps shares")
+_NAME_WORDS = any_of("headline label name title")
 _DEADLINE_WORDS = any_of("deadline end ends expires expiry from start starts through until")
 _CLOCK_SKEW = 2
+_SHORTEST_REPEAT, _MOST_DOUBLINGS = 30, 12
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.{0,20})?")
 _EARLIEST, _LATEST = 1e9, 4e9
-
-
-class Quiet(Frozen, frozen=True):
-    """What renders have shown about the changes at one path."""
-
-    harmless: int = 0
-    least: float | None = None
-    """The least number that was harmless."""
-    shown_up_to: float | None = None
-    """The greatest number that has made a difference to a page."""
-    times: bool = False
-    values: tuple[str, ...] = ()
-    """Digests of the other values that were harmless."""
-    idle_instants: int = 0
-    """How many of its times have passed with no effect on a page. It is negative once one has had an effect."""
-
-
-class Lesson(Frozen, frozen=True):
-    volatile: bool = False
-    steady: int = 0
-    """How often a change was still the same when the input was asked again."""
-    growth: int = 0
-    """How much speaks for a ticker. It is negative once the number has fallen."""
-    own: Quiet = Quiet()
-    other: Quiet = Quiet()
-    """A product's own page may show what a page that only mentions the product doesn't, so each has its lessons."""
-
-
-class Lessons(Frozen, frozen=True):
-    """What has been learned of one endpoint, by general path."""
-
-    paths: dict[str, Lesson] = {}
-    void_before: float = 0
-    """A volatile path was forgotten then, so the answers of earlier renders may lack a value that matters."""
-    mistakes: int = 0
-    audits: tuple[bool, ...] = ()
-    """For documents: whether each of the last few pages with no changed input had changed all the same."""
-    proofs: dict[str, int] = {}
-    """For builds: on how many pages both devices have still agreed. It is negative once they have differed on one."""
-    flips: dict[str, Flips] = {}
-    """For builds and assets: how they have gone back and forth."""
-    shuffling: tuple[str, ...] = ()
-    """For builds: the site's endpoints that have a list with other things at every call."""
-    replaced: dict[str, float] = {}
-    """For builds: digests of values that such a list may have shown, and when each was found replaced."""
-    forgot_at: float = 0
-    """Values that were replaced up to then are no longer remembered."""
-
-
-_NOTHING = Lesson()
-
-
-def _with(lessons: Lessons, path: str, lesson: Lesson) -> Lessons:
-    if lesson == lessons.paths.get(path, _NOTHING) or (path not in lessons.paths and len(lessons.paths) >= _MOST_PATHS):
-        return lessons
-    return replace(lessons, paths=lessons.paths | {path: lesson})
-
-
-def _shuffled_lists(lessons: Lessons) -> tuple[str, ...]:
-    return tuple(
-        f"{path.removesuffix(ORDER)}[]" for path, one in lessons.paths.items() if one.volatile and path.endswith(ORDER)
-    )
 
 
 def version(answer: Answer, lessons: Lessons, shown: Shown | None = None) -> str:
@@ -103,17 +43,55 @@ def version(answer: Answer, lessons: Lessons, shown: Shown | None = None) -> str
     )
 
 
-def noise_in(change: Change, lessons: Lessons, shown: Shown, *, own: bool, now: float) -> Noise | None:
-    """`own` says that the input names the page."""
+class Roles:
+    """Tells what a page has to do with the place of each change in an answer."""
+
+    def __init__(self, answer: Answer, shown: Shown, *, own: bool) -> None:
+        self._answer = answer
+        self._shown = shown
+        self._own = own
+
+    def of(self, change: Change) -> Role:
+        if self._own:
+            return "own"
+        names = self._names.get(_element(change.path), ()) if "]" in change.path else ()
+        return (
+            "own"
+            if any(map(self._shown.is_about, names))
+            else "listed"
+            if any(map(self._shown.shows, names))
+            else "other"
+        )
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for path, value in self._answer.values.items():
+            if isinstance(value, str) and "]" in path and words(path.rpartition("]")[2]) & _NAME_WORDS:
+                names.setdefault(_element(path), []).append(value)
+        return names
+
+
+def _element(path: str) -> str:
+    return path.partition("]")[0]
+
+
+def noise_in(change: Change, lessons: Lessons, shown: Shown, *, role: Role, now: float) -> Noise | None:
     path, old, new = general(change.path), change.old, change.new
-    lesson = lessons.paths.get(path, _NOTHING)
-    if ABSENT in (old, new) and path.startswith(_shuffled_lists(lessons)):
+    lesson = lessons.at(path)
+    if ABSENT in (old, new) and path.startswith(lessons.lists(MEMBERS)):
         return "volatile"
     if lesson.volatile and (path.endswith(ORDER) or not shown.matters(old)):
         return "volatile"
+    if (
+        lesson.unproven
+        and ABSENT not in (old, new)
+        and not (path.endswith(ORDER) or shown.shows(old) or shown.matters(old))
+    ):
+        return "volatile"
     if lesson.growth >= ENOUGH and has_grown(change) and not shown.matters(old):
         return "ticker"
-    quiet = lesson.own if own else lesson.other
+    quiet = lesson.quiet(role)
     if quiet.harmless < ENOUGH or not all(_is_like(quiet, path, value, now) for value in (old, new)):
         return None
     is_retyped = _number(old) is not None and isinstance(old, str) != isinstance(new, str)
@@ -142,47 +120,13 @@ def volatile_values(answer: Answer, lessons: Lessons, shown: Shown) -> list[Valu
 
 def shuffled(answer: Answer, lessons: Lessons) -> dict[str, Value]:
     """Returns the values in the lists that hold other things at every call, such as recommendations."""
-    lists = _shuffled_lists(lessons)
+    lists = lessons.lists(ORDER)
     return {path: value for path, value in answer.values.items() if general(path).startswith(lists)} if lists else {}
 
 
 def has_grown(change: Change) -> bool:
     old, new = _whole(change.old), _whole(change.new)
     return old is not None and new is not None and new > old
-
-
-def needs_a_second_look(changes: Iterable[Change], lessons: Lessons) -> bool:
-    lists = _shuffled_lists(lessons)
-    return any(
-        not (
-            (lesson := lessons.paths.get(path, _NOTHING)).volatile or lesson.steady >= ENOUGH or path.startswith(lists)
-        )
-        for path in (general(change.path) for change in changes)
-    )
-
-
-def after_looks(lessons: Lessons, earlier: Answer, looks: Sequence[Answer]) -> Lessons:
-    """A path is volatile only if it had another value at each of three calls. An edit in between changes it once."""
-    changed = {general(change.path) for change in answers.changes(earlier, looks[0])}
-    volatile = set()
-    for path in looks[0].values if len(looks) >= ENOUGH else ():
-        values = [look.values.get(path, ABSENT) for look in looks]
-        if len(set(values)) == len(values) and ABSENT not in values and ("#" not in path[-8:] or _may_vary(path)):
-            volatile.add(general(path))
-    moving = {general(change.path) for change in answers.changes(looks[0], looks[-1])}
-    lists = tuple(f"{path.removesuffix(ORDER)}[]" for path in volatile if path.endswith(ORDER))
-    for path in sorted(changed | volatile):
-        lesson = lessons.paths.get(path, _NOTHING)
-        if path in volatile:
-            lessons = _with(lessons, path, replace(lesson, volatile=True))
-        elif path not in moving and not path.startswith(lists):
-            lessons = _with(lessons, path, replace(lesson, steady=min(lesson.steady + 1, ENOUGH)))
-    return lessons
-
-
-def _may_vary(path: str) -> bool:
-    """A digest stands for much at once, so to ignore it would hide real changes. A list's order is the exception."""
-    return not path.endswith((answers.BYTES, answers.ASSETS, answers.STATUS, answers.VALIDATOR))
 
 
 def after_growth(
@@ -197,22 +141,32 @@ def after_growth(
     # One restock makes many numbers grow once, so only a name or a second growth of the same number counts.
     counted = {general(path) for path in grown if streaks[path] > 1 or words(path.rpartition(".")[2]) & _COUNTER_WORDS}
     for path in sorted(fallen | counted):
-        lesson = lessons.paths.get(path, _NOTHING)
+        lesson = lessons.at(path)
         if lesson.volatile or lesson.growth < 0:
+            continue
+        if lesson.penalty:
+            lessons = lessons.with_lesson(path, replace(lesson, penalty=lesson.penalty - 1))
             continue
         # People take likes back, so a counter that has a counter's name may fall now and then.
         fall = 0 if words(path.rpartition(".")[2]) & _COUNTER_WORDS else -1
         growth = fall if path in fallen else min(lesson.growth + 1, ENOUGH)
-        lessons = _with(lessons, path, replace(lesson, growth=growth))
+        lessons = lessons.with_lesson(path, replace(lesson, growth=growth))
     return lessons, streaks
 
 
-def after_harmless(lessons: Lessons, changes: Iterable[Change], *, own: bool) -> Lessons:
-    """A render after these changes gave the same page. Each path counts once for a render."""
+def after_harmless(lessons: Lessons, changes: Iterable[Change], *, role: Role, taught_by: str = "") -> Lessons:
+    """A render after these changes gave the same page. Each path counts once for a render.
+
+    Three pages that don't use a flag say nothing of a fourth. So unless it is a counter or a time, a change counts once
+    for the answer that it is `taught_by`, and all the pages that share that answer are rendered.
+    """
     counted = set()
     for change in changes:
-        quiet = _quiet(lessons, path := general(change.path), own)
-        quiet = replace(quiet, harmless=min(quiet.harmless + (path not in counted), ENOUGH))
+        quiet = _quiet(lessons, path := general(change.path), role)
+        if quiet.harmless < 0 or path.endswith(answers.DIGESTS):
+            continue
+        if path not in counted and (_drifts(change) or not taught_by or quiet.last_taught_by != taught_by):
+            quiet = replace(quiet, harmless=min(quiet.harmless + 1, ENOUGH), last_taught_by=taught_by)
         counted.add(path)
         for value in (change.old, change.new) if not path.endswith(ORDER) else ():
             if instant(value) is not None:
@@ -221,36 +175,51 @@ def after_harmless(lessons: Lessons, changes: Iterable[Change], *, own: bool) ->
                 quiet = replace(quiet, least=number if quiet.least is None else min(quiet.least, number))
             elif _digest(value) not in quiet.values:
                 quiet = replace(quiet, values=(*quiet.values, _digest(value))[-_MOST_VALUES:])
-        lessons = _with_quiet(lessons, path, own, quiet)
+        lessons = _with_quiet(lessons, path, role, quiet)
     return lessons
 
 
-def after_shown(lessons: Lessons, change: Change, *, own: bool) -> Lessons:
+def _drifts(change: Change) -> bool:
+    return all(instant(value) is not None or (_number(value) or 0) > _FEW for value in (change.old, change.new))
+
+
+def after_suspects(lessons: Lessons, changes: Iterable[Change], *, role: Role) -> Lessons:
+    """The page has changed, and no value that it showed explains that. So a flag among these changes is never quiet."""
+    for change in changes:
+        if not any(_number(value) is not None or instant(value) is not None for value in (change.old, change.new)):
+            quiet = _quiet(lessons, path := general(change.path), role)
+            lessons = _with_quiet(lessons, path, role, replace(quiet, harmless=-1))
+    return lessons
+
+
+def after_shown(lessons: Lessons, change: Change, *, role: Role) -> Lessons:
     """This change was the only one, and made a difference. If it crossed a threshold, the lower number is below it."""
     numbers = [number for value in (change.old, change.new) if (number := _number(value)) is not None]
-    quiet = _quiet(lessons, path := general(change.path), own)
+    quiet = _quiet(lessons, path := general(change.path), role)
     if not numbers or instant(change.old) is not None:
         return lessons
     shown_up_to = min(numbers) if quiet.shown_up_to is None else max(quiet.shown_up_to, min(numbers))
-    return _with_quiet(lessons, path, own, replace(quiet, shown_up_to=shown_up_to))
+    return _with_quiet(lessons, path, role, replace(quiet, shown_up_to=shown_up_to))
 
 
-def unlearned(lessons: Lessons, changes: Iterable[Change], *, own: bool) -> Lessons:
-    """These changes were taken for quiet, and an audit has found that the page differs."""
+def unlearned(lessons: Lessons, changes: Iterable[Change], *, role: Role) -> Lessons:
+    """These changes were taken for quiet or for tickers, and an audit has found that the page differs."""
     for change in changes:
-        quiet = _quiet(lessons, path := general(change.path), own)
+        if (lesson := lessons.at(path := general(change.path))).growth >= ENOUGH:
+            lessons = lessons.with_lesson(path, replace(lesson, growth=0, penalty=_PENALTY))
+        quiet = _quiet(lessons, path, role)
         numbers = [number for value in (change.old, change.new) if (number := _number(value)) is not None]
         # It may be learned again, but not for the numbers that misled it. Other values get no second chance.
         shown_up_to = max([*numbers, *filter(None, [quiet.shown_up_to])], default=None)
-        harmless = 0 if numbers and instant(change.old) is None else -10 * ENOUGH
-        lessons = _with_quiet(lessons, path, own, Quiet(min(harmless, quiet.harmless), shown_up_to=shown_up_to))
+        harmless = 0 if numbers and instant(change.old) is None else -1
+        lessons = _with_quiet(lessons, path, role, Quiet(min(harmless, quiet.harmless), shown_up_to=shown_up_to))
     return replace(lessons, mistakes=lessons.mistakes + 1)
 
 
-def after_instant(lessons: Lessons, path: str, *, own: bool, had_an_effect: bool) -> Lessons:
-    quiet = _quiet(lessons, path, own)
+def after_instant(lessons: Lessons, path: str, *, role: Role, had_an_effect: bool) -> Lessons:
+    quiet = _quiet(lessons, path, role)
     idle = -1 if had_an_effect or quiet.idle_instants < 0 else min(quiet.idle_instants + 1, ENOUGH)
-    return _with_quiet(lessons, path, own, replace(quiet, idle_instants=idle))
+    return _with_quiet(lessons, path, role, replace(quiet, idle_instants=idle))
 
 
 def after_audit(lessons: Lessons, *, differed: bool) -> Lessons:
@@ -268,7 +237,7 @@ def after_proof(lessons: Lessons, build: str, *, agreed: bool) -> Lessons:
 
 
 def forgotten(lessons: Lessons, path: str, now: float) -> Lessons:
-    was_volatile = lessons.paths.get(path, _NOTHING).volatile
+    was_volatile = lessons.at(path).volatile
     paths = {other: lesson for other, lesson in lessons.paths.items() if other != path}
     return replace(lessons, paths=paths, void_before=now if was_volatile else lessons.void_before)
 
@@ -280,7 +249,7 @@ def next_instant(
     found = []
     for path, value in answer.values.items():
         if (at := instant(value, zone)) is not None and read_at < at <= read_at + max_age:
-            lesson = lessons.paths.get(general(path), _NOTHING)
+            lesson = lessons.at(general(path))
             # A time from during the render is most likely the server's clock, unless its name says otherwise.
             is_the_clock = at <= now + _CLOCK_SKEW and not words(path) & _DEADLINE_WORDS
             if (
@@ -289,6 +258,15 @@ def next_instant(
             ):
                 found.append(Instant(at, use.endpoint, general(path), use.own))
     return min(found, key=lambda one: one.at, default=None)
+
+
+def put_off(found: Instant, last: Instant | None, read_at: float) -> Instant:
+    """A time that is always a moment away, such as `validUntil`, would have its page rendered without end."""
+    repeats = last.repeats + 1 if last and (last.endpoint, last.path) == (found.endpoint, found.path) else 0
+    soonest = read_at + _SHORTEST_REPEAT * 2 ** min(repeats, _MOST_DOUBLINGS)
+    if not repeats or found.at >= max(soonest, read_at + 10 * _SHORTEST_REPEAT):
+        return found
+    return replace(found, at=max(found.at, soonest), repeats=repeats)
 
 
 def instant(value: Value, zone: tzinfo = UTC) -> float | None:
@@ -318,21 +296,19 @@ def _digest(value: Value) -> str:
     return answers.digest(repr(value))[:8]
 
 
-def _quiet(lessons: Lessons, path: str, own: bool) -> Quiet:
-    lesson = lessons.paths.get(path, _NOTHING)
-    return lesson.own if own else lesson.other
+def _quiet(lessons: Lessons, path: str, role: Role) -> Quiet:
+    return lessons.at(path).quiet(role)
 
 
-def _with_quiet(lessons: Lessons, path: str, own: bool, quiet: Quiet) -> Lessons:
-    lesson = lessons.paths.get(path, _NOTHING)
-    return _with(lessons, path, replace(lesson, own=quiet) if own else replace(lesson, other=quiet))
+def _with_quiet(lessons: Lessons, path: str, role: Role, quiet: Quiet) -> Lessons:
+    return lessons.with_lesson(path, lessons.at(path).with_quiet(role, quiet))
 
 
 def ignored(lessons: Lessons) -> list[tuple[str, Noise, str]]:
     """Returns each path whose changes are ignored, the kind of noise, and the reason in words."""
     found: list[tuple[str, Noise, str]] = []
     for path, lesson in sorted(lessons.paths.items()):
-        quiet = max(lesson.own, lesson.other, key=lambda one: one.harmless)
+        quiet = lesson.quietest
         if lesson.volatile:
             found.append((path, "volatile", "It differs at every call."))
         elif lesson.growth >= ENOUGH:

@@ -15,17 +15,17 @@ def any_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_ACTS = any_of(
+ACTS = any_of(
     "cart basket checkout order orders wishlist favorite favourite add create update delete remove set save put "
     "submit send subscribe reserve hold buy like vote increment mark record register login logout mutation "
     "track tracking tracker event events collect log logs beacon analytics telemetry metrics pixel ping "
-    "impression impressions pageview viewed views visit hit seen"
+    "impression impressions pageview viewed views visit hit seen unsubscribe confirm verify signout counter rum"
 )
 _READS = any_of("get fetch find lookup search query read load detail details")
 _NAMES_AN_ACTION = any_of("action event op operation operationname method type cmd command do")
 _GRAPHQL = re.compile(r"\s*(?:query\b|fragment\b|\{)")
 _COMMENT = re.compile(r"#[^\n]*")
-_FIRST_FIELD = re.compile(r"(?:^\s*|\bquery\b\s*(\w*)[^{]*)\{\s*(\w+)(?:\s*:\s*(\w+))?")
+_FIRST_FIELD = re.compile(r"(?:^\s*|\bquery\b\s*(\w{0,100}+)[^{]{0,2000}+)\{\s*(\w+)(?:\s*:\s*(\w+))?")
 
 
 def is_a_read(method: str, path: str, parts: Parts) -> bool:
@@ -40,14 +40,15 @@ def is_a_read(method: str, path: str, parts: Parts) -> bool:
     actions += [" ".join(names) for query in queries for names in _FIRST_FIELD.findall(query)]
     named = words(" ".join([path, *actions]))
     keys = words(" ".join(place.name for place, _ in values if len(place.steps) == 1 or place.within == "query"))
-    if named & _ACTS or keys & {"add", "event", "events"} or not all(map(_only_queries, queries)):
+    if named & ACTS or keys & {"add", "event", "events"} or not all(map(_only_queries, queries)):
         return False
     if method == "GET":
         return True
     calls = {place.steps[0] if isinstance(place.steps[0], int) else 0 for place, _ in values if place.within == "body"}
     if queries or len(calls) != 1:  # In a batch, each call needs a query of its own.
         return 0 < len(calls) <= len(queries)
-    return bool(named & _READS)
+    # `/notifications/read` marks them as read.
+    return bool(named & _READS) and not path.endswith(("/read", "/history"))
 
 
 def _only_queries(text: str) -> bool:

@@ -8,11 +8,11 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from truepage.checking.inputs import answers, flapping, noise, storage
-from truepage.checking.inputs.answers import BYTES, VALIDATOR, Answer
+from truepage.checking.inputs import answers, flapping, noise, storage, volatile
+from truepage.checking.inputs.answers import VALIDATOR, Answer
 from truepage.checking.inputs.asking import Asker, Reply
 from truepage.checking.inputs.decision import Input, InputState
-from truepage.checking.inputs.noise import Lessons
+from truepage.checking.inputs.lessons import ENOUGH, Lessons
 from truepage.checking.inputs.storage import INPUTS
 from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
@@ -29,6 +29,7 @@ _REMEMBERED = 5000
 _AT_ONCE, _AT_ONCE_IN_A_PASS = 6, 24
 _STORED_AT_ONCE = 200
 _SIBLINGS = 3
+_MOST_VOLATILE = 100
 
 
 class Asked(NamedTuple):
@@ -143,10 +144,10 @@ class Refresher:
         if reply.answer.gone and not earlier.gone:
             return Asked(one, reply, mass_gone=await self._siblings_are_gone(router, one, source))
         changes, is_script = answers.changes(earlier, reply.answer), one.request.kind in ("asset", "build")
-        if not changes or not (is_script or noise.needs_a_second_look(changes, lessons)):
+        if not changes or not (is_script or volatile.needs_a_second_look(changes, lessons)):
             return Asked(one, reply)
         looks = [reply.answer]
-        while len(looks) < noise.ENOUGH and await self._take(router, _host(one), 1, source):
+        while len(looks) < ENOUGH and await self._take(router, _host(one), 1, source):
             again = await self._call(router, one, {}, by_bytes)
             if not again.answer or again.answer.failed or again.answer.gone != looks[0].gone:
                 return Asked(one, replace(again, answer=None, error="its change did not hold") if is_script else reply)
@@ -154,9 +155,10 @@ class Refresher:
             reply, moving = again, answers.changes(looks[-2], looks[-1])
             if is_script and moving:
                 return Asked(one, replace(again, answer=None, error="it differs from one call to the next"), looks)
-            if not noise.needs_a_second_look(moving, lessons):
+            if not volatile.needs_a_second_look(moving, lessons):
                 break
-        if len({look.values.get(BYTES) for look in looks}) == noise.ENOUGH:
+        # A document is one page's own, so in doubt that page can be rendered.
+        if one.request.kind == "data" and volatile.cannot_be_compared(looks):
             return Asked(one, replace(reply, answer=None, error="it differs at every call"))
         return Asked(one, reply, looks if len(looks) > 1 else ())
 
@@ -191,7 +193,11 @@ async def _not_asked_since(session: Session, ids: Sequence[str], since: float) -
     wanted = [one for one in stored if max(one.state.asked_at, one.state.failed_at) < since]
     lessons = await storage.lessons(session, (one.endpoint for one in wanted))
     return [
-        _Known(one, lessons.get(one.endpoint, Lessons()), await storage.answer_of(session, one.id, one.state.version))
+        _Known(
+            one,
+            volatile.for_input(lessons.get(one.endpoint, Lessons()), one.state.volatile),
+            await storage.answer_of(session, one.id, one.state.version),
+        )
         for one in wanted
     ]
 
@@ -237,38 +243,34 @@ async def _note_flips(session: Session, one: Input, looks: Sequence[Answer]) -> 
 async def _store_answer(session: Session, current: Input, asked: Asked, lessons: Lessons, source: str) -> None:
     reply, before = asked.reply, current.state
     state = replace(before, asked_at=reply.asked_at, error=None, failed_at=0, validators=reply.validators)
-    earlier = await storage.answer_of(session, current.id, before.version) if reply.answer else None
-    changes = answers.changes(earlier, reply.answer) if earlier and reply.answer else []
-    if not reply.answer or (earlier and not changes):
-        _, streaks = noise.after_growth(lessons, before.streaks, [])
-        state = replace(
-            state, streaks=streaks, is_flapping=flapping.involves(lessons.flips, state.version, session.now)
-        )
-        has_settled = before.is_flapping and not state.is_flapping
-        await storage.save_state(
-            session, current, await _spread(session, current, state, source) if has_settled else state
-        )
-        return
+    answer = reply.answer
+    earlier = await storage.answer_of(session, current.id, before.version) if answer else None
+    changes = answers.changes(earlier, answer) if earlier and answer else []
+    disproved = volatile.disproved_by(lessons, earlier, changes) if earlier else set()
+    is_usable = earlier and answer and not (earlier.failed or answer.failed)
+    proved = (set(before.volatile) - disproved) | volatile.in_looks(asked.looks)
 
     def learned(known: Lessons) -> tuple[Lessons, dict[str, int]]:
-        if any(one and one.failed for one in (earlier, reply.answer)):
+        if earlier and not is_usable:
             return known, before.streaks
-        known = noise.after_looks(known, earlier, asked.looks) if earlier and asked.looks else known
-        return noise.after_growth(known, before.streaks, changes)
+        known = volatile.after_looks(known, earlier, asked.looks) if earlier and asked.looks else known
+        return noise.after_growth(volatile.after_disproof(known, disproved), before.streaks, changes)
 
     # Every check of a large site comes here, so the endpoint's row is locked only when there is something to learn.
     if (after := learned(lessons))[0] != lessons:
         lessons = (await storage.lessons(session, [current.endpoint], lock=True)).get(current.endpoint, lessons)
         after = learned(lessons)
         await storage.save_lessons(session, current.endpoint, lessons, after[0])
-    lessons, streaks = after
-    version = noise.version(reply.answer, lessons)
-    state = replace(state, version=version, streaks=streaks, mass_gone=asked.mass_gone)
-    if not earlier or noise.version(earlier, lessons) != version:
-        state = replace(state, is_flapping=flapping.involves(lessons.flips, version, session.now))
+    lessons = volatile.for_input(after[0], proved)
+    state = replace(state, streaks=after[1], volatile=tuple(sorted(proved))[:_MOST_VOLATILE])
+    has_changed = False
+    if answer and (changes or not earlier):
+        state = replace(state, version=noise.version(answer, lessons), mass_gone=asked.mass_gone)
+        has_changed = not earlier or noise.version(earlier, lessons) != state.version
+        await session.sql.rows("set_answer", input_id=current.id, version=state.version, data=answers.pack(answer))
+    state = replace(state, is_flapping=flapping.involves(lessons.flips, state.version, session.now))
+    if has_changed or (before.is_flapping and not state.is_flapping):
         state = await _spread(session, current, state, source)
-    if version != before.version or not earlier:
-        await session.sql.rows("add_answer", input_id=current.id, version=version, data=answers.pack(reply.answer))
     await storage.save_state(session, current, state)
 
 

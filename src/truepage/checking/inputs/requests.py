@@ -1,26 +1,21 @@
 """Turns a request that a page made into an input: one that can be stored, shared between pages and asked again."""
 
 import re
-from collections.abc import Callable
-from functools import reduce
 from typing import Literal
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 
 from truepage.checking.inputs.parts import DataRequest, Parts, taken_apart
-from truepage.checking.inputs.reads import any_of, is_a_read, words
-from truepage.config.settings import Settings
+from truepage.checking.inputs.reads import ACTS, any_of, is_a_read, words
 from truepage.config.values import Device
 from truepage.model import urls
-from truepage.model.routes import Address, RouteSettings
+from truepage.model.routes import Address
 from truepage.model.structs import Frozen
-from truepage.origin.redaction import Redactor
 
 Kind = Literal["document", "data", "asset", "build"]
 """An asset is a script or a style sheet. A build stands for all the documents that name the same assets."""
 LARGEST_REQUEST = 64_000
-_SHORTEST_SECRET_COOKIE = 16
 _NOT_KEPT = re.compile(
     r"cookie|user-agent|host|connection|content-length|accept-encoding|cache-control|pragma|priority|referer|if-.*"
     r"|sec-.*|upgrade-insecure-requests|baggage|newrelic|trace(parent|state)|sentry-trace|x-(b3|datadog)-.*|b3"
@@ -35,6 +30,8 @@ _SECRET_WORDS = any_of(
     "access apikey auth authorization code credential csrf jwt key nonce pass password secret session sid sig "
     "signature token"
 )
+_OF_A_VISITOR = any_of("basket cart checkout favorite favourite login logout wishlist")
+_MOST_WORDS_IN_A_NAME = 4
 _SECRET_PARTS = re.compile("apikey|passw|secret|session|token", re.IGNORECASE)
 _LOOKS_RANDOM = re.compile(r"(?=[^-_]*\d)(?=[^-_]*[A-Za-z])[^-_]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OPERATION = re.compile(r"\bquery\s+(\w+)|\{\s*(\w+)")
@@ -88,11 +85,32 @@ def is_hashed(url: str, headers: dict[str, str]) -> bool:
     return found.start() > 0 and is_random and not found[2].isdigit() and bool(_WORDS.sub("", found[2]))
 
 
-def may_repeat(made: DataRequest) -> bool:
-    """Whether a request only reads. A slug such as `how-to-save-money` is no sign of a write, but `add-to-cart` is."""
-    parts = urlsplit(made.url).path.split("/")
-    path = "/".join(part if part.count("-") < 2 else part.partition("-")[0] * (part.count("-") < 4) for part in parts)
-    return made.method in ("GET", "POST") and is_a_read(made.method, path, taken_apart(made))
+def may_repeat(made: DataRequest, page_path: str = "") -> bool:
+    """Whether a request only reads."""
+    is_simple = made.method in ("GET", "POST") and len(made.body or "") <= LARGEST_REQUEST
+    return is_simple and is_a_read(made.method, _naming(made, page_path), taken_apart(made))
+
+
+def is_plainly_a_write(made: DataRequest) -> bool:
+    """A GET that is named like an action may still be a read, such as `/api/events`. A visitor's own cart is not."""
+    named = words(_naming(made, ""))
+    if made.method == "GET":
+        return bool(named & _OF_A_VISITOR)
+    return made.method != "POST" or bool(named & ACTS) or "mutation" in (made.body or "")
+
+
+def is_graphql(made: DataRequest) -> bool:
+    return bool(_operation(taken_apart(made), exact=False))
+
+
+def _naming(made: DataRequest, page_path: str) -> str:
+    """Returns the parts of the path that may say what a request does. `how-to-save-money` is no sign of a write."""
+    slug, naming = page_path.rstrip("/").rpartition("/")[2], []
+    for part in urlsplit(made.url).path.split("/"):
+        pieces = part.split("-")
+        if len(pieces) == 1 or (part.removesuffix(".json") != slug and len(pieces) <= _MOST_WORDS_IN_A_NAME):
+            naming += [pieces[0], pieces[-1]]
+    return "/".join(naming)
 
 
 def endpoint_label(request: Request, address: Address) -> str:
@@ -132,12 +150,17 @@ def is_secret(name: str, value: str = "") -> bool:
     return bool(words(name) & _SECRET_WORDS or _SECRET_PARTS.search(name) or _LOOKS_RANDOM.search(value[:200]))
 
 
+def _is_a_key(segment: str) -> bool:
+    is_mixed = len(segment) >= 20 and len(re.findall("[a-z][A-Z0-9]|[A-Z][0-9]", segment)) >= 5
+    return is_mixed or is_secret(segment * ("=" in segment), segment)
+
+
 def described(request: Request) -> str:
     """Says what is asked, without the page's own keys and tokens. Headers and bodies are never shown."""
     url = urlsplit(request.url)
     if request.kind == "build":
         return "the scripts and styles that the document names"
-    path = "/".join("***" if is_secret("", part) else part for part in url.path.split("/"))
+    path = "/".join("***" if _is_a_key(part) else part for part in url.path.split("/"))
     pairs = (pair.partition("=") for pair in url.query.split("&") if pair)
     query = "&".join(
         "***" if is_secret("", name) else name + sign + ("***" if len(value) > 40 or is_secret(name, value) else value)
@@ -146,11 +169,3 @@ def described(request: Request) -> str:
     origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
     shown = f"{request.method} {origin * (origin != request.site)}{path}{'?' * bool(query)}{query}"[:200]
     return shown + _operation(taken_apart(DataRequest(request.method, request.url, {}, request.body)), exact=False)
-
-
-def secret_mask(settings: Settings, route: RouteSettings) -> Callable[[str], str]:
-    """Masks the operator's headers, and those of the route's cookies that are long enough to be secrets."""
-    redactor = Redactor.of(settings)
-    cookies = [value for value in route.cookies.values() if len(value) >= _SHORTEST_SECRET_COOKIE]
-    forms = [form for cookie in cookies for form in (cookie, quote(cookie, safe=""))]
-    return lambda text: reduce(lambda masked, form: masked.replace(form, "***"), forms, redactor.text(text))

@@ -11,13 +11,14 @@ from truepage.extract.items import collapse
 from truepage.extract.reader import parse
 
 _ATTRIBUTES = ("alt", "content", "href", "src", "srcset", "title", "value", "datetime", "aria-label")
+_LOADS_CODE = ("stylesheet", "modulepreload", "preload", "prefetch")
 _STATES = ("class", "hidden", "disabled", "checked", "selected", "open")
 _NUMBER = re.compile(
     r"(?<![\d.,])\d{1,3}(?:,\d\d)*(?:[,.'\u2019\u00a0\u202f ]\d{3})+(?:[.,]\d{1,2})?(?!\d)|\d+(?:[.,]\d+)?"
 )
 _CURRENCY = r"(?:[$£¥\u20a0-\u20c0\uffe5]|\b(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs)\b\.?|円|元|원)"
 _SPLIT_CENTS = re.compile(rf"({_CURRENCY} ?\d[\d,.]{{0,12}}?) ?[., ] ?(\d\d)(?![\d.,])")
-_BEFORE_MONEY, _AFTER_MONEY = re.compile(rf"{_CURRENCY}\s?$"), re.compile(rf"\s?{_CURRENCY}")
+_BEFORE_MONEY, _AFTER_MONEY = re.compile(rf"{_CURRENCY}\s?$"), re.compile(rf"\s?{_CURRENCY}(?!\d)")
 _PLAIN_NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
 _MARKUP = re.compile(r"<[^>]*>?|[*_#`]+|\n")
 _SHORTEST_TEXT = 2
@@ -41,7 +42,7 @@ class Shown:
                 is_data = "ld+json" in (node.parent.attributes.get("type") or "") if kind == "script" else False
                 if (is_data or kind not in ("script", "style")) and (text := collapse(node.text())):
                     yield "data" if is_data else "text", text
-            elif node.is_element_node:
+            elif node.is_element_node and node.tag != "script" and node.attributes.get("rel") not in _LOADS_CODE:
                 attributes = node.attributes
                 for name in _ATTRIBUTES:
                     if value := attributes.get(name):
@@ -60,7 +61,7 @@ class Shown:
         text = " ".join(text for kind, text in self._pieces if kind in ("text", "data"))
         # A price's cents are often in an element of their own.
         joined = " ".join(f"{whole}.{cents}" for whole, cents in _SPLIT_CENTS.findall(text))
-        for number, is_money in _numbers_in(f"{text} {joined}"):
+        for number, is_money in _numbers_in(f"{text} | {joined}"):
             # A space may separate thousands, or two numbers.
             for written in {number, *number.split(" ")}:
                 found[_digits(written)] = found.get(_digits(written), False) or is_money
@@ -71,6 +72,13 @@ class Shown:
             return any(form in self._numbers for form in forms[:1]) or self.shows_as_money(value)
         text = _as_shown(value)
         return len(text) >= _SHORTEST_TEXT and _has_words(self._text, text)
+
+    def is_about(self, name: str) -> bool:
+        return len(text := _as_shown(name)) >= _SHORTEST_TEXT and _has_words(self._headings, text)
+
+    @cached_property
+    def _headings(self) -> str:
+        return " ".join(collapse(node.text()) for node in parse(self._html).css("title, h1"))
 
     def shows_as_money(self, value: Value) -> bool:
         if isinstance(value, str) and not _forms(value):
@@ -136,6 +144,10 @@ class _Mask:
         same_words = _NUMBER.sub("#", new).replace("s", "") == _NUMBER.sub("#", old).replace("s", "")
         differing = [one for one, other in numbers if one != other]
         return same_words and bool(differing) and all(_digits(one) in self._numbers for one in differing)
+
+
+def look_alike(one: Value, other: Value) -> bool:
+    return not set(_forms(one)).isdisjoint(_forms(other))
 
 
 def _numbers_in(text: str) -> Iterator[tuple[str, bool]]:

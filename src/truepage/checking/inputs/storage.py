@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 from isal import igzip
 
-from truepage.checking.inputs import answers
+from truepage.checking.inputs import answers, volatile
 from truepage.checking.inputs.answers import Answer
 from truepage.checking.inputs.decision import Evidence, Input, InputState
-from truepage.checking.inputs.noise import Lessons
+from truepage.checking.inputs.lessons import Lessons
 from truepage.checking.inputs.requests import Request
 from truepage.checking.inputs.shown import Shown
 from truepage.db.session import Session, as_json, id_list
@@ -18,7 +18,7 @@ from truepage.model.page import Copy
 
 INPUTS = "inputs"
 """This topic is notified when an input is due to be asked, or has a change to spread."""
-_FEWEST_FOR_WIDE = 5
+_FEWEST_FOR_WIDE, _ALWAYS_WIDE = 5, 1000
 
 
 class _InputRow(NamedTuple):
@@ -76,11 +76,10 @@ async def users(session: Session, input_id: str) -> int:
 
 
 async def is_wide(session: Session, one: Input) -> bool:
-    """Whether most of its site's pages use the input."""
+    """Whether most of its site's pages use the input, or so many that it would take long to render them."""
     count = await users(session, one.id)
-    return count >= _FEWEST_FOR_WIDE and 2 * count > sum(
-        await session.column(int, "total", name=f"pages of {one.request.site}")
-    )
+    pages = sum(await session.column(int, "total", name=f"pages of {one.request.site}"))
+    return count >= _ALWAYS_WIDE or (count >= _FEWEST_FOR_WIDE and 2 * count > pages)
 
 
 async def shown_by(session: Session, copy: Copy) -> Shown:
@@ -110,7 +109,9 @@ class EvidenceReader:
         found = {}
         for use in (use for use in copy.inputs.uses if use.id in self._inputs):
             one = self._inputs[use.id]
-            found[use.id] = Evidence(one, self._lessons.get(one.endpoint, Lessons()))
+            found[use.id] = Evidence(
+                one, volatile.for_input(self._lessons.get(one.endpoint, Lessons()), one.state.volatile)
+            )
             if one.state.version != use.version and one.state.asked_at >= copy.read_at:
                 if (use.id, use.version) not in self._evidence:
                     self._evidence[use.id, use.version] = await self._with_answers(found[use.id], use.version)

@@ -20,6 +20,7 @@ from truepage.model.structs import replace
 
 _POLL = 1.0
 _LEASE = 120
+_RARELY = 86400
 _PAGES_AT_ONCE = 100
 _MOST_CRAWLED = 5000
 _MOST_SORTED = 50_000
@@ -71,14 +72,17 @@ class InputWatcher:
 
 
 async def _take_due(session: Session, router: Router) -> list[Input]:
-    ids = await session.column(str, "due_inputs", now=session.now, limit=_DEPLOY_CALLS)
-    due, interval = (
-        list((await storage.inputs(session, ids, lock=True)).values()),
-        router.settings.change_probe.deploy_check.interval,
-    )
+    ids = await session.column(str, "due_inputs", now=session.now, limit=10 * _DEPLOY_CALLS)
+    if len(ids) > _DEPLOY_CALLS:
+        # A script that only one page has is left to that page's checks, so that it can't crowd out the site's own.
+        rare = sorted([one for one in ids if await storage.users(session, one) <= 1])
+        await session.sql.each("set_input_due", [{"id": one, "due_at": session.now + _RARELY} for one in rare])
+        ids = [one for one in ids if one not in rare][:_DEPLOY_CALLS]
+    due = list((await storage.inputs(session, ids, lock=True)).values())
+    interval = router.settings.change_probe.deploy_check.interval
     # With the deploy check off, its inputs are only looked at now and then, to see whether it is on again.
     rows = [
-        {"id": one.id, "due_at": session.now + (interval or 3600) if one.request.kind in ("asset", "build") else None}
+        {"id": one.id, "due_at": session.now + (interval or 60) if one.request.kind in ("asset", "build") else None}
         for one in due
     ]
     await session.sql.each("set_input_due", rows)

@@ -123,10 +123,9 @@ class Events:
 
     def _started(self, session: DevToolsSession, event: Json) -> None:
         in_top = event.get("frameId") == self._tab.frame
-        if in_top or (session in self._tab.workers and event.get("type") != "Document"):
-            self.log.started(
-                event["requestId"], event.get("type", ""), event["request"]["method"], event["request"]["url"]
-            )
+        kind, request = event.get("type", ""), event["request"]
+        is_the_pages = in_top or (session in self._tab.workers and kind != "Document")
+        self.log.started(event["requestId"], kind, request["method"], request["url"], in_top=is_the_pages)
         if not (in_top and event.get("type") == "Document"):
             self.traffic.started(event, self._now(), essential=in_top or session in self._tab.workers)
 
@@ -141,6 +140,8 @@ class Events:
         if event["requestId"] == self.navigation.request_id:
             self.document_failed(event["errorText"])
             return
+        if event.get("canceled") or "BLOCKED_BY_CLIENT" in event["errorText"] or event.get("blockedReason"):
+            self.log.dropped(event["requestId"])
         if event.get("canceled"):
             self.traffic.cancelled(event["requestId"], self._now())
             return
@@ -156,6 +157,8 @@ class Events:
             cors = event.get("corsErrorStatus", {}).get("corsError")
             error = f"refused by CORS ({cors})" if cors else event["errorText"] or event.get("blockedReason", "failed")
             failure = self._explain(request.url, error)
+            if failure.blocked:
+                self.log.dropped(event["requestId"])
             self.load_errors.failed(request, failure.why, "blocked" if failure.blocked else "outage")
 
     def document_failed(self, error: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -20,6 +21,10 @@ _LONGEST_STREAM = 200_000
 _READ_TIMEOUT = 1.0
 _MOST_DIGESTS = 500
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace", "application/x-ndjson")
+_DATA_TYPE = re.compile(r"/(?:.*\+)?json$|/(?:xml|plain|csv|markdown|x-component)$")
+_UTF_8 = re.compile("html|script|json|css|xml")
+"""DevTools reads any other text that states no character set as Windows-1252, although a script gets UTF-8."""
+_AS_BYTES = {ord(bytes([n]).decode("cp1252", "ignore") or chr(n)): n for n in range(0x80, 0xA0)}
 Digests = dict[tuple[str, float], str]
 """The digest of each script and style sheet in a tab's cache, by its URL and the time at which it arrived."""
 
@@ -33,6 +38,9 @@ class _Entry:
     reply: str | None = None
     arrived_at: float = 0
     is_finished: bool = False
+    may_be_no_data: bool = False
+    """The browser gives preloaded data the same type as an icon or a worker's script."""
+    is_read_as_latin: bool = False
 
 
 class FetchLog:
@@ -59,14 +67,22 @@ class FetchLog:
     def body_of(self, name: str) -> str:
         return (self._sent[name].body or "") if name in self._sent else ""
 
-    def started(self, name: str, kind: str, method: str, url: str) -> None:
-        """Takes the requests of the top document and its workers."""
-        if kind == "Document":
-            self._entries = {name: _Entry("document", DataRequest("GET", self._request.address.key, {}))}
+    def started(self, name: str, kind: str, method: str, url: str, *, in_top: bool = True) -> None:
+        """Of a frame's requests, only those for the site's own data are kept."""
+        if not in_top and kind in DATA and self._is_the_sites(url):
+            self.started(name, kind, method, url)
+        elif not in_top:
+            return
+        elif kind == "Document":
+            # What a page fetched before it reloaded itself may have been kept for this load.
+            kept = {other: one for other, one in self._entries.items() if one.kind == "data" and one.status}
+            self._entries = {name: _Entry("document", DataRequest("GET", self._request.address.key, {}))} | kept
         elif len(self._entries) >= _MOST_REQUESTS:
             self._is_full |= kind in DATA
         elif kind in ("WebSocket", "EventSource"):
             self._entries[name] = _Entry("stream", DataRequest(method, url, {}), 200, reply="")
+        elif kind == "Other" and url.startswith("http") and method == "GET":
+            self._entries.setdefault(name, _Entry("data", DataRequest(method, url, {}), may_be_no_data=True))
         elif url.startswith("http") and (
             kind in DATA or (kind in ("Script", "Stylesheet") and self._is_the_sites(url))
         ):
@@ -83,7 +99,17 @@ class FetchLog:
                 response.get("responseTime", 0),
             )
             entry.status = 200 if entry.status == 304 else entry.status
+            mime = response["mimeType"]
+            states_a_charset = "charset=" in dict(entry.headers).get("content-type", "").lower()
+            entry.is_read_as_latin = mime.startswith("text/") and not (states_a_charset or _UTF_8.search(mime))
+            if entry.may_be_no_data and not _DATA_TYPE.search(mime):
+                del self._entries[name]
             entry.kind = "stream" if response["mimeType"] in _STREAMS else entry.kind
+
+    def dropped(self, name: str) -> None:
+        """The page cancelled the request or we blocked it, so it would be no different in another render."""
+        if (entry := self._entries.get(name)) and not entry.status:
+            del self._entries[name]
 
     def streamed(self, name: str, text: str | None) -> None:
         """`text` is None for a message that is not text."""
@@ -113,8 +139,15 @@ class FetchLog:
         if read.cancelled() or read.exception():
             return
         body = read.result()["body"]
-        entry.reply = base64.b64decode(body).decode(errors="replace") if read.result()["base64Encoded"] else body
-        if entry.kind == "asset":
+        entry.reply = (
+            base64.b64decode(body).decode(errors="backslashreplace") if read.result()["base64Encoded"] else body
+        )
+        if entry.is_read_as_latin and entry.kind != "document" and not read.result()["base64Encoded"]:
+            entry.reply = body.translate(_AS_BYTES).encode("latin-1", "replace").decode(errors="backslashreplace")
+        if not body and entry.kind == "data" and dict(entry.headers).get("content-length") != "0":
+            # The browser shows nothing of a reply that the page read as a blob.
+            entry.reply = None
+        elif entry.kind == "asset":
             entry.reply = digest(entry.reply.removeprefix("\ufeff"))
             if entry.arrived_at and len(self._digests) < _MOST_DIGESTS:
                 self._digests[entry.request.url, entry.arrived_at] = entry.reply
@@ -129,6 +162,9 @@ class FetchLog:
             # A write whose reply never finished is one that the page didn't read.
             if entry.status and (entry.is_finished or entry.kind != "data" or may_repeat(request)):
                 found.append(Fetched(entry.kind, request, entry.status, entry.reply, entry.headers))
+            elif not entry.status and entry.kind == "data" and not entry.may_be_no_data and may_repeat(request):
+                # The copy lacks what this would have brought, so nothing may confirm it.
+                found.append(Fetched("data", request))
         return tuple(found)
 
     def _is_the_sites(self, url: str) -> bool:
