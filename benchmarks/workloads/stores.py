@@ -13,8 +13,9 @@ from benchmarks.harness.run import Run
 from benchmarks.workloads import clones
 from benchmarks.workloads.catalogue import MODEL, Catalogue, api_reply
 from truepage.admin import analytics
-from truepage.checking.inputs import recording, requests
+from truepage.checking.inputs import requests
 from truepage.checking.inputs.checker import judge_pages
+from truepage.checking.inputs.review import review
 from truepage.checking.results import store_results
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import call_for, values_in_reply
@@ -87,8 +88,8 @@ async def _store_the_model(store: Store, router: Router, catalogue: Catalogue) -
     await store.write(partial(commands.revalidate, router=router, addresses=[address]))
     job = await store.write(partial(queue.claim, router=router, node="filler"))
     prepared = results.prepare(Snapshot(200, catalogue.page(MODEL), fetched=catalogue.fetched(MODEL)), job, router)
-    review = await store.read(partial(recording.review, router=router, job=job, capture=prepared.capture))
-    prepared = replace(prepared, review=review)
+    reviewed = await store.read(partial(review, router=router, job=job, capture=prepared.capture))
+    prepared = replace(prepared, review=reviewed)
     await store.write(partial(results.store_render, router=router, job=job, prepared=prepared))
     if rule := router.rule_for(address):
         values, now = values_in_reply(rule, api_reply(MODEL).encode()), store.now()

@@ -18,6 +18,7 @@ from truepage.checking.inputs.asking import Reply
 from truepage.checking.inputs.checker import InputChecker, store_check
 from truepage.checking.inputs.parts import DataRequest
 from truepage.checking.inputs.requests import Fetched
+from truepage.checking.inputs.review import review
 from truepage.checking.inputs.watcher import InputWatcher
 from truepage.model.structs import replace
 from truepage.rendering import queue, results
@@ -56,8 +57,8 @@ class Catalogue(Rig):
             )
             snapshot = html(f"<h1>Kettle</h1><p>${self.item['cents'] / 100}</p>", fetched=fetched)
             prepared = results.prepare(snapshot, job, self.router)
-            review = await self.write(recording.review, self.router, job, prepared.capture)
-            await self.write(results.store_render, self.router, job, replace(prepared, review=review))
+            reviewed = await self.write(review, self.router, job, prepared.capture)
+            await self.write(results.store_render, self.router, job, replace(prepared, review=reviewed))
             self.wait(1)
 
     async def check(self, path="/items/3", **changes):

@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from support.rig import SITE
@@ -39,6 +40,7 @@ class ApiShop:
         self.banner, self.build, self.deleted = "Welcome in", "a", set()
         self.narrow = set()
         """The pages that give a phone other HTML."""
+        self._turns = Counter()
         self.api_status, self.recommends = 200, False
         self._request_ids, self._chance = itertools.count(), random.Random(0)
 
@@ -108,7 +110,9 @@ class ApiShop:
             data = {"item": {"saleEnds": item.pop("sale_ends"), **item}}
         else:
             listed = [item for item in items if name in ("all", CATEGORIES[item.id % 2])]
-            listed = self._chance.sample(items, 3) if kind == "also" else listed
+            if kind == "also":
+                self._turns[name] += 1
+                listed = (2 * items)[(self._turns[name] + int(name)) % len(items) :][:3]
             data = {
                 "items": [{"id": one.id, "name": one.name, "cents": one.cents, "stock": one.stock} for one in listed]
             }
