@@ -13,7 +13,7 @@ from truepage.admin import endpoints, explain, labels, page_search
 from truepage.admin.analytics import SPANS
 from truepage.admin.console import alerts, one_url, pages, probe, rendering
 from truepage.admin.console.figures import Figures
-from truepage.checking.inputs import answers, due_check, recording
+from truepage.checking.inputs import answers, due_check
 from truepage.checking.inputs.asking import Reply
 from truepage.checking.inputs.checker import InputChecker, store_check
 from truepage.checking.inputs.parts import DataRequest
@@ -121,8 +121,8 @@ async def test_an_outdated_copy_is_called_so_and_is_not_counted_as_right(catalog
 
 
 async def test_a_copy_says_that_it_is_shared_renewed_or_has_a_time_ahead(catalogue, monkeypatch):
-    for module in (recording, due_check):
-        monkeypatch.setattr(module, "AUDITS_OF_SKIPPED", 0)
+    for module in ("review", "due_check"):
+        monkeypatch.setattr(f"truepage.checking.inputs.{module}.AUDITS_OF_SKIPPED", 0)
     catalogue.configure(devices=["desktop", "mobile"])
     catalogue.item["saleEnds"] = datetime.fromtimestamp(catalogue.clock.now + 2 * DAY, UTC).isoformat()
     await catalogue.stock(3)

@@ -233,3 +233,30 @@ async def test_a_check_that_gets_another_answer_than_the_browser_stops_withdrawi
 
     history = await site(["/a"], view, lambda _: {"cents": 1999 if in_a_browser and in_a_browser.pop() else 2499})
     assert [await history.cost_of_a_sweep() for _ in range(5)][-2:] == [0, 0]
+
+
+async def test_a_new_banner_in_every_document_withholds_no_page(site):
+    texts = {"nav": "Free delivery", "main": "Blue kettle"}
+    history = await site(
+        PRODUCTS[:2],
+        lambda path, get: get(path),
+        document=lambda _: "<div><nav>{nav}</nav></div><main>{main}</main>".format(**texts),
+    )
+    for place, expected in (("nav", "outdated"), ("main", "wrong")):
+        texts[place] = "Something else"
+        await history.sweep()
+        assert await history.standing("/p/1") == expected
+
+
+async def test_a_shuffled_list_that_repeats_its_order_by_chance_still_costs_nothing(site):
+    items, turns, steps = [{"id": n, "name": f"Kettle {name}"} for n, name in enumerate("ABCDEFG")], [0], [1]
+    calls = itertools.count()
+
+    def api(_):
+        turns[0] = (turns[0] + steps[0]) % len(items)
+        return {"items": items[turns[0] :] + items[: turns[0]], "request": f"r{next(calls)}"}
+
+    history = await site(["/a"], lambda _, get: "".join(f"<p>{one['name']}</p>" for one in get("/api/a")["items"]), api)
+    await history.cost_of_a_sweep()
+    for steps[0] in (0,) * 2 + (1,) * 7 + (0, 1):
+        assert await history.cost_of_a_sweep() == 0

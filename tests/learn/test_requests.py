@@ -8,7 +8,7 @@ from truepage.checking.inputs.parts import DataRequest, put_together, taken_apar
 from truepage.checking.inputs.reads import is_a_read
 from truepage.config.reading import Source
 from truepage.config.settings import Settings
-from truepage.learn.endpoints import Endpoint, endpoints
+from truepage.learn.endpoints import endpoints
 from truepage.learn.patterns import shapes
 from truepage.learn.secrets import Secrets
 from truepage.learn.writing import Commented, as_yaml
@@ -70,7 +70,7 @@ def test_a_graphql_int_goes_into_the_query():
 )
 def test_only_plain_reads_are_sent_again(target, body, reads):
     made = request(target, body)
-    assert is_a_read(Endpoint(None, made.method, API, taken_apart(made))) == reads
+    assert is_a_read(made.method, target.partition("?")[0], taken_apart(made)) == reads
 
 
 @pytest.mark.parametrize(

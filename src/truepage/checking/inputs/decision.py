@@ -6,6 +6,7 @@
 - Otherwise an input has failed or can't be asked, and nothing is known.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -19,6 +20,7 @@ from truepage.model.page import Copy, Use
 from truepage.model.structs import Frozen
 
 _MOST_LISTED = 8
+_IN_THE_FRAME = re.compile(r"body(?:>div(?::\d+)?)*>(?:header|nav|footer)\b")
 
 
 class InputState(Frozen, frozen=True):
@@ -197,6 +199,9 @@ def _shown_changes(request: Request, old: Answer, new: Answer, changes: list[Cha
         may_move = request.kind == "document" or "=" not in change.path
         places = remaining.get(change.old, ()) if may_move else ()
         if any(request.kind == "document" or general(place) == general(change.path) for place in places):
+            return False
+        # Every page has the same header and footer, and a change in those must not withhold the whole site.
+        if request.kind == "document" and _IN_THE_FRAME.match(change.path):
             return False
         # A number that has grown may prove to be a counter.
         return shown.matters(change.old) or (shown.shows(change.old) and not noise.has_grown(change))

@@ -17,7 +17,6 @@ class Quiet(Frozen, frozen=True):
     """What renders have shown about the changes at one path."""
 
     harmless: int = 0
-    """It is negative once a change that was no number has shown."""
     least: float | None = None
     """The least number that was harmless."""
     shown_up_to: float | None = None
@@ -29,6 +28,8 @@ class Quiet(Frozen, frozen=True):
     """How many of its times have passed with no effect on a page. It is negative once one has had an effect."""
     last_taught_by: str = ""
     """A digest of the answer that last counted as a lesson."""
+    may_show: bool = False
+    """A change of it that was no number or time has seemed to change a page, so it is never quiet."""
 
 
 class Lesson(Frozen, frozen=True):
@@ -103,4 +104,7 @@ class Lessons(Frozen, frozen=True):
 
 
 def _ignores_nothing(lesson: Lesson) -> bool:
-    return not lesson.volatile and max(lesson.growth, lesson.quietest.harmless) < ENOUGH
+    return (
+        not (lesson.volatile or any(quiet.may_show for quiet in (lesson.own, lesson.listed, lesson.other)))
+        and max(lesson.growth, lesson.quietest.harmless) < ENOUGH
+    )

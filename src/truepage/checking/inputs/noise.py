@@ -163,7 +163,7 @@ def after_harmless(lessons: Lessons, changes: Iterable[Change], *, role: Role, t
     counted = set()
     for change in changes:
         quiet = _quiet(lessons, path := general(change.path), role)
-        if quiet.harmless < 0 or path.endswith(answers.DIGESTS):
+        if quiet.may_show or path.endswith(answers.DIGESTS):
             continue
         if path not in counted and (_drifts(change) or not taught_by or quiet.last_taught_by != taught_by):
             quiet = replace(quiet, harmless=min(quiet.harmless + 1, ENOUGH), last_taught_by=taught_by)
@@ -188,7 +188,7 @@ def after_suspects(lessons: Lessons, changes: Iterable[Change], *, role: Role) -
     for change in changes:
         if not any(_number(value) is not None or instant(value) is not None for value in (change.old, change.new)):
             quiet = _quiet(lessons, path := general(change.path), role)
-            lessons = _with_quiet(lessons, path, role, replace(quiet, harmless=-1))
+            lessons = _with_quiet(lessons, path, role, replace(quiet, harmless=0, may_show=True))
     return lessons
 
 
@@ -209,9 +209,9 @@ def unlearned(lessons: Lessons, changes: Iterable[Change], *, role: Role) -> Les
             lessons = lessons.with_lesson(path, replace(lesson, growth=0, penalty=_PENALTY))
         quiet = _quiet(lessons, path, role)
         numbers = [number for value in (change.old, change.new) if (number := _number(value)) is not None]
-        # It may be learned again, but not for the numbers that misled it. Other values get no second chance.
+        # It may be learned again, but not for the numbers that misled it. Other values need many more lessons.
         shown_up_to = max([*numbers, *filter(None, [quiet.shown_up_to])], default=None)
-        harmless = 0 if numbers and instant(change.old) is None else -1
+        harmless = 0 if numbers and instant(change.old) is None else -10 * ENOUGH
         lessons = _with_quiet(lessons, path, role, Quiet(min(harmless, quiet.harmless), shown_up_to=shown_up_to))
     return replace(lessons, mistakes=lessons.mistakes + 1)
 

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from truepage.checking.inputs import answers, flapping, noise, storage, volatile
-from truepage.checking.inputs.answers import VALIDATOR, Answer
+from truepage.checking.inputs import answers, flapping, mentions, noise, requests, storage, volatile
+from truepage.checking.inputs.answers import MEMBERS, ORDER, VALIDATOR, Answer
 from truepage.checking.inputs.asking import Asker, Reply
 from truepage.checking.inputs.decision import Input, InputState
 from truepage.checking.inputs.lessons import ENOUGH, Lessons
@@ -248,7 +248,10 @@ async def _store_answer(session: Session, current: Input, asked: Asked, lessons:
     changes = answers.changes(earlier, answer) if earlier and answer else []
     disproved = volatile.disproved_by(lessons, earlier, changes) if earlier else set()
     is_usable = earlier and answer and not (earlier.failed or answer.failed)
-    proved = (set(before.volatile) - disproved) | volatile.in_looks(asked.looks)
+    # A short list may come in the same order twice by chance, so its own proof stands.
+    proved = {
+        path for path in before.volatile if path not in disproved or path.endswith((ORDER, MEMBERS))
+    } | volatile.in_looks(asked.looks)
 
     def learned(known: Lessons) -> tuple[Lessons, dict[str, int]]:
         if earlier and not is_usable:
@@ -261,6 +264,10 @@ async def _store_answer(session: Session, current: Input, asked: Asked, lessons:
         lessons = (await storage.lessons(session, [current.endpoint], lock=True)).get(current.endpoint, lessons)
         after = learned(lessons)
         await storage.save_lessons(session, current.endpoint, lessons, after[0])
+        if after[0].lists(ORDER) != lessons.lists(ORDER):
+            builds = requests.endpoint_id(requests.builds_label(current.request.site))
+            site = (await storage.lessons(session, [builds], lock=True)).get(builds, Lessons())
+            await storage.save_lessons(session, builds, site, mentions.with_lists_of(site, [current.endpoint]))
     lessons = volatile.for_input(after[0], proved)
     state = replace(state, streaks=after[1], volatile=tuple(sorted(proved))[:_MOST_VOLATILE])
     has_changed = False

@@ -118,7 +118,7 @@ def endpoint_label(request: Request, address: Address) -> str:
     url = urlsplit(request.url)
     origin, segments = f"{url.scheme}://{url.netloc.rpartition('@')[2]}", url.path.split("/")[1:]
     if request.kind == "build":
-        return f"The scripts and styles that pages of {request.site} name"
+        return builds_label(request.site)
     if request.kind == "document":
         first = segments[:1] if len(segments) > 1 and not _varies(segments[0], ()) else ["*" * bool(segments[0])]
         return f"GET {origin}/{'/'.join(first + ['*'] * (len(segments) - 1))} (the document)"
@@ -127,6 +127,15 @@ def endpoint_label(request: Request, address: Address) -> str:
     parts = taken_apart(DataRequest(request.method, request.url, {}, request.body))
     names = sorted({place.name for place in parts if place.within == "query" and not _varies(place.name, ())})
     return f"{request.method} {origin}/{path}{'?' * bool(names)}{'&'.join(names)}"[:200] + _operation(parts, exact=True)
+
+
+def builds_label(site: str) -> str:
+    """This endpoint also holds what is learned of the site as a whole."""
+    return f"The scripts and styles that pages of {site} name"
+
+
+def endpoint_id(label: str) -> str:
+    return urls.digest(label)[:10]
 
 
 def _varies(segment: str, own: list[str] | tuple[()]) -> bool:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from truepage.checking.inputs import answers, mentions, noise, storage, volatile
-from truepage.checking.inputs.answers import Answer, Change, Value
+from truepage.checking.inputs.answers import ORDER, Answer, Change, Value
 from truepage.checking.inputs.capture import Capture
 from truepage.checking.inputs.checker import checkable
 from truepage.checking.inputs.decision import Input, dispute_of, sort_out
 from truepage.checking.inputs.lessons import Lessons, Role
+from truepage.checking.inputs.requests import endpoint_id
 from truepage.checking.inputs.shown import Shown
 from truepage.db.session import Session
-from truepage.model import urls
 from truepage.model.page import Agreement, Copy, Inputs, Instant, Use
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
@@ -28,6 +28,7 @@ _OTHER_SCRIPTS = "it names other scripts or styles at every load"
 _MOST_REBUILDS, _QUICK_SUCCESSION = 6, 300
 _PROOFS_AFTER_A_DEPLOY = 5
 _NEVER_CHANGED = 1e9
+_MOST_LOOKED_FOR = 2000
 _MOST_MENTIONED, _MOST_JUDGED_AT_ONCE = 100, 2000
 
 
@@ -59,17 +60,19 @@ class _Difference(NamedTuple):
     """The changes that a lesson excuses, but for volatile ones."""
     old_answers: dict[str, Answer]
     old_shown: Shown
+    may_be_shuffled: bool
+    """Other inputs of one of its endpoints are shuffled, and this one has yet to prove that it is."""
 
     @property
     def is_explained(self) -> bool:
-        return bool(self.changes) or not self.same_requests
+        return bool(self.changes) or not self.same_requests or (self.may_be_shuffled and not self.same_page)
 
 
 async def review(session: Session, router: Router, job: LeasedJob, capture: Capture) -> Review:
     page, device = await session.page(job.address), job.lease.device
     stored = await storage.inputs(session, (one.id for one in capture.inputs))
     endpoints = {
-        one.id: stored[one.id].endpoint if one.id in stored else urls.digest(one.label)[:10] for one in capture.inputs
+        one.id: stored[one.id].endpoint if one.id in stored else endpoint_id(one.label) for one in capture.inputs
     }
     lessons = dict.fromkeys(endpoints.values(), Lessons()) | await storage.lessons(session, endpoints.values())
     uses = [
@@ -154,8 +157,11 @@ class _Reviewer:
             for _, one in changes + quiet
             if isinstance(one.new, int | float) and one.old != answers.ABSENT and one not in tickers
         )
-        same_page = now_shown.same_as(shown, masked, listed) and not has_appeared
-        return _Difference(same_page, same_requests, changes, quiet, old_answers, shown)
+        # A shuffled block may by chance hold what has changed beside it.
+        has_gone = any(shown.shows(one.old) and not now_shown.shows(one.old) for _, one in changes[:_MOST_LOOKED_FOR])
+        same_page = now_shown.same_as(shown, masked, listed) and not (has_appeared or has_gone)
+        unsure = any(self._lessons_of(use).lists(ORDER) != self._lessons[use.endpoint].lists(ORDER) for use in uses)
+        return _Difference(same_page, same_requests, changes, quiet, old_answers, shown, unsure)
 
     async def learn_from(self, old: Copy) -> None:
         assert old.inputs
@@ -204,12 +210,6 @@ class _Reviewer:
                 self._learn(use.endpoint, partial(noise.after_suspects, changes=changes, role=role))
 
     async def _follow_mentions(self, difference: _Difference) -> None:
-        uses = self._review.inputs.uses
-        own = [
-            use.endpoint for use in uses if noise.shuffled(self._captured[use.id].answer, self._lessons[use.endpoint])
-        ]
-        if not set(own) <= set(self._lessons[self._builds].shuffling):
-            self._learn(self._builds, partial(mentions.with_lists_of, endpoints=own))
         if difference.same_page or not (endpoints := self._lessons[self._builds].shuffling):
             return
         digests = [
