@@ -118,3 +118,15 @@ async def test_a_shuffled_block_costs_nothing_until_a_price_in_it_changes(histor
     for step in (history.watch, history.work):
         await step()
     assert await showing(old) == set()
+
+
+async def test_a_change_that_a_render_misses_because_it_went_back_for_a_moment_is_mended(history):
+    await history.begin()
+    await history.cost_of_a_sweep()
+    before, history.shop.banner = history.shop.banner, "Closed on Sunday"
+    await history.sweep()
+    history.shop.banner, after = before, history.shop.banner
+    await history.work()
+    history.shop.banner = after
+    await history.come_to_rest()
+    assert await history.wrong_pages() == []

@@ -1,5 +1,6 @@
 """Before a render that nothing has demanded, the page's inputs are asked. If they confirm it, it is not rendered."""
 
+import math
 import random
 from functools import partial
 
@@ -31,6 +32,8 @@ async def unless_confirmed(store: Store, checker: InputChecker, router: Router, 
             return job
     else:
         since = store.now() - (0 if state == "unverified" else job.address.route.interval / 2)
+        # The copy's own render is no evidence that it is still right.
+        since = max(since, math.nextafter(page.copies[job.lease.device].read_at, math.inf))
         check = await checker.check(router, page, job.address, since, "due-check")
     return await store.write(partial(_store, router=router, job=job, check=check))
 
@@ -41,7 +44,8 @@ async def _if_it_may_stand(session: Session, router: Router, job: LeasedJob) -> 
         return page, None
     due, instant = page.job(job.lease.device), copy.inputs.instant
     is_demanded = due.must_render or due.failures or due.disputes or (instant and instant.at <= now)
-    if is_demanded or copy.inputs.unchecked or now >= copy.read_at + router.settings.page.max_age:
+    is_disputed = any(use.disputes for use in copy.inputs.uses)
+    if is_demanded or is_disputed or copy.inputs.unchecked or now >= copy.read_at + router.settings.page.max_age:
         return page, None
     invalidated = invalidation_times(await session.covers(), job.address, copy.route)
     state = freshness(copy, now, job.address.route, router.settings, invalidated)
