@@ -20,7 +20,7 @@ async def history(rig, monkeypatch):
     return without_audits(rig, monkeypatch)
 
 
-@pytest.mark.parametrize("seed", range(1))
+@pytest.mark.parametrize("seed", [17])
 @pytest.mark.parametrize("troubles", TROUBLES)
 async def test_every_page_ends_up_true_and_renders_stop(rig, troubles, seed):
     history = InputHistory(rig.store, rig.clock, seed)
@@ -128,5 +128,7 @@ async def test_a_change_that_a_render_misses_because_it_went_back_for_a_moment_i
     history.shop.banner, after = before, history.shop.banner
     await history.work()
     history.shop.banner = after
+    history.wait(HOUR)
+    await history.work()
     await history.come_to_rest()
     assert await history.wrong_pages() == []

@@ -167,7 +167,8 @@ def error_of(check: PageCheck) -> str | None:
 def _finding(
     page: Page, verdict: Verdict, devices: list[Device], source: str | None, invalidated_at: float | None
 ) -> Finding | None:
-    by, at, difference = verdict.source or source, verdict.at, Difference(verdict.changed or None)
+    # An answer that a render brought has no source of its own.
+    by, at, difference = verdict.source or source or "check", verdict.at, Difference(verdict.changed or None)
     in_service = [device for device in devices if not page.copies[device].is_wrong]
     match verdict.kind:
         case "confirmed" if source:
