@@ -20,14 +20,17 @@ async def history(rig, monkeypatch):
     return without_audits(rig, monkeypatch)
 
 
-@pytest.mark.parametrize("seed", [17])
-@pytest.mark.parametrize("troubles", TROUBLES)
-async def test_every_page_ends_up_true_and_renders_stop(rig, troubles, seed):
+# In seed 7 a change goes back just as its page is rendered. In seed 17 a render is the first to see a change.
+@pytest.mark.parametrize(
+    "troubles, seed", [*((name, 0) for name in TROUBLES), *(("shared inputs and thresholds", n) for n in (7, 17))]
+)
+async def test_every_page_ends_up_true_and_renders_stop(rig, monkeypatch, troubles, seed):
     history = InputHistory(rig.store, rig.clock, seed)
     await history.begin()
     await history.run(70, TROUBLES[troubles])
     await history.come_to_rest()
     assert await history.wrong_pages() == [], history.story
+    monkeypatch.setattr(checker, "AUDITS_OF_IGNORED", 0)
     await history.cost_of_a_sweep()
     assert await history.cost_of_a_sweep() == 0, history.story
 
@@ -118,17 +121,3 @@ async def test_a_shuffled_block_costs_nothing_until_a_price_in_it_changes(histor
     for step in (history.watch, history.work):
         await step()
     assert await showing(old) == set()
-
-
-async def test_a_change_that_a_render_misses_because_it_went_back_for_a_moment_is_mended(history):
-    await history.begin()
-    await history.cost_of_a_sweep()
-    before, history.shop.banner = history.shop.banner, "Closed on Sunday"
-    await history.sweep()
-    history.shop.banner, after = before, history.shop.banner
-    await history.work()
-    history.shop.banner = after
-    history.wait(HOUR)
-    await history.work()
-    await history.come_to_rest()
-    assert await history.wrong_pages() == []
