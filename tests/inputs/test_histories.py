@@ -5,7 +5,7 @@ from support.api_shop import POPULAR
 from support.input_histories import DEVICES, InputHistory, without_audits
 from support.rig import DAY, HOUR, MINUTE
 
-from truepage.checking.inputs import checker
+from truepage.checking.inputs import checker, watcher
 
 TROUBLES = {
     "shared inputs and thresholds": ["new_banner", "stock_runs_out_or_comes_in"],
@@ -121,3 +121,23 @@ async def test_a_shuffled_block_costs_nothing_until_a_price_in_it_changes(histor
     for step in (history.watch, history.work):
         await step()
     assert await showing(old) == set()
+
+
+async def test_a_shared_change_reaches_the_most_crawled_pages_first_and_then_all(history, monkeypatch):
+    monkeypatch.setattr(watcher, "_MOST_CRAWLED", 2)
+    monkeypatch.setattr(watcher, "_SORTED_AT_ONCE", 3)
+    await history.begin()
+    for path in ("/p/2", "/p/5"):
+        await history.served(path, times=9)
+    history.shop.banner = "Closed on Sunday"
+    history.wait(DAY / 2)
+    await history.crawl("/", "desktop")
+
+    async def outdated():
+        return {path for path in history.shop.paths if await history.standing(path) == "outdated"} - {"/"}
+
+    while not await outdated():
+        assert await history.watcher.spread_one()
+    assert await outdated() == {"/p/2", "/p/5"}
+    await history.watch()
+    assert await outdated() == set(history.shop.paths) - {"/"}

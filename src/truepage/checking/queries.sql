@@ -124,19 +124,15 @@ SELECT 1 FROM input_users WHERE input_id = :input_id AND url_id <> :url_id LIMIT
 -- name: users_after
 SELECT url_id FROM input_users WHERE input_id = :input_id AND url_id > :after ORDER BY url_id LIMIT :limit;
 
--- name: most_crawled_users
-SELECT url_id
-FROM input_users
-WHERE input_id = :input_id
-ORDER BY coalesce((SELECT crawls FROM targets WHERE id = url_id), 0) DESC
-LIMIT :limit;
+-- name: last_of_next_users
+SELECT max(url_id), count(*)
+FROM (SELECT url_id FROM input_users WHERE input_id = :input_id AND url_id > :after ORDER BY url_id LIMIT :limit) AS next;
 
--- name: lately_crawled_users
-SELECT url_id
-FROM (SELECT url_id, times FROM serves ORDER BY hour DESC LIMIT :rows) AS lately
-WHERE EXISTS (SELECT 1 FROM input_users WHERE input_id = :input_id AND url_id = lately.url_id)
-GROUP BY url_id
-ORDER BY sum(times) DESC
+-- name: most_crawled_users
+SELECT coalesce((SELECT crawls FROM targets WHERE id = url_id), 0) AS crawls, url_id
+FROM input_users
+WHERE input_id = :input_id AND url_id > :after AND url_id <= :last
+ORDER BY crawls DESC
 LIMIT :limit;
 
 -- name: key_of_a_user

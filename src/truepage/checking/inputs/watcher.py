@@ -23,8 +23,7 @@ _LEASE = 120
 _RARELY = 86400
 _PAGES_AT_ONCE = 100
 _MOST_CRAWLED = 5000
-_MOST_SORTED = 50_000
-"""If an input has more pages, the most crawled are taken from this many of the latest records of serves."""
+_SORTED_AT_ONCE = 20_000
 _DEPLOY_CALLS = 30
 """In one interval, at most this many scripts and documents are asked about. The longest unasked go first."""
 
@@ -59,7 +58,7 @@ class InputWatcher:
             return False
         if not (one := await self._store.write(_take_spreading)):
             return True
-        ids, after = await self._store.read(partial(_next_users, one=one))
+        ids, after = await self._next_users(one)
         for start in range(0, len(ids), _PAGES_AT_ONCE):
             checks = await self._store.read(
                 partial(_judge, router=router, one=one, ids=ids[start : start + _PAGES_AT_ONCE])
@@ -69,6 +68,20 @@ class InputWatcher:
             await asyncio.sleep(0)
         await self._store.write(partial(_move_on, one=one, after=after))
         return True
+
+    async def _next_users(self, one: Input) -> tuple[list[str], str | None]:
+        """Returns the pages to reach next, and where to go on from, if there are more."""
+        if (after := one.state.spread_after) is not None:
+            ids = await self._store.read(
+                lambda session: session.column(str, "users_after", input_id=one.id, after=after, limit=_MOST_CRAWLED)
+            )
+            return ids, ids[-1] if len(ids) == _MOST_CRAWLED else None
+        best: list[tuple[int, str]] = []
+        start: str | None = ""
+        while start is not None:
+            found, start = await self._store.read(partial(_most_crawled_after, input_id=one.id, after=start))
+            best = sorted(best + found, reverse=True)[:_MOST_CRAWLED]
+        return [url_id for _, url_id in best], "" if len(best) == _MOST_CRAWLED else None
 
 
 async def _take_due(session: Session, router: Router) -> list[Input]:
@@ -111,17 +124,15 @@ async def _take_spreading(session: Session) -> Input | None:
     return None
 
 
-async def _next_users(session: Session, one: Input) -> tuple[list[str], str | None]:
-    """Returns the pages to reach next, and where to go on from, if there are more."""
-    if (after := one.state.spread_after) is not None:
-        ids = await session.column(str, "users_after", input_id=one.id, after=after, limit=_MOST_CRAWLED)
-        return ids, ids[-1] if len(ids) == _MOST_CRAWLED else None
-    if await storage.users(session, one.id) > _MOST_SORTED:
-        return await session.column(
-            str, "lately_crawled_users", input_id=one.id, rows=_MOST_SORTED, limit=_MOST_CRAWLED
-        ), ""
-    ids = await session.column(str, "most_crawled_users", input_id=one.id, limit=_MOST_CRAWLED)
-    return ids, "" if len(ids) == _MOST_CRAWLED else None
+async def _most_crawled_after(session: Session, input_id: str, after: str) -> tuple[list[tuple[int, str]], str | None]:
+    """Returns the most crawled among the input's next pages, and where to go on from, if there may be more."""
+    [(last, count)] = await session.sql.rows(
+        "last_of_next_users", input_id=input_id, after=after, limit=_SORTED_AT_ONCE
+    )
+    found = await session.fetch(
+        tuple[int, str], "most_crawled_users", input_id=input_id, after=after, last=last or "", limit=_MOST_CRAWLED
+    )
+    return found, last if count == _SORTED_AT_ONCE else None
 
 
 async def _judge(session: Session, router: Router, one: Input, ids: Sequence[str]) -> list[PageCheck]:
