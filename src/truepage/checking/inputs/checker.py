@@ -113,7 +113,7 @@ async def store_check(
     mended = list(check.mended)
     for device, (judged, verdict) in check.verdicts.items():
         # Since the page was judged, it may have had a new render, or a later answer may have outdated it.
-        copy, has_changed = page.rendered(device), verdict.kind not in ("confirmed", "unknown")
+        copy, has_changed = page.rendered(device), verdict.has_changed
         if not copy or copy.read_at != judged.read_at:
             mended += [device] * has_changed
         elif verdict.kind != "confirmed" or copy.trust.outdated_at == judged.trust.outdated_at:

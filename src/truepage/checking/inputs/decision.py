@@ -81,6 +81,10 @@ class Verdict(NamedTuple):
     has_unseen_prices: bool = False
     """It shows prices from a list that held other things when it was asked again."""
 
+    @property
+    def has_changed(self) -> bool:
+        return self.kind not in ("confirmed", "unknown")
+
 
 _WEIGHTS = {"confirmed": 0, "unknown": 1, "suspect": 2, "outdated": 3, "wrong": 4}
 

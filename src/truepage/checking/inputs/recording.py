@@ -4,7 +4,6 @@ from truepage.checking.inputs import answers, storage
 from truepage.checking.inputs.capture import Captured
 from truepage.checking.inputs.checker import judge_pages, store_check
 from truepage.checking.inputs.decision import Input, InputState
-from truepage.checking.inputs.lessons import Lessons
 from truepage.checking.inputs.review import Review
 from truepage.config.values import Device
 from truepage.db.session import Session, as_json
@@ -38,7 +37,7 @@ async def record(
     ):
         await session.sql.rows("add_endpoint", id=use.endpoint, label=one.label)
     for endpoint, update, recheck in sorted(found.updates, key=lambda update: update[0]) if learns else ():
-        before = (await storage.lessons(session, [endpoint], lock=True)).get(endpoint, Lessons())
+        before = await storage.locked_lessons(session, endpoint)
         await storage.save_lessons(session, endpoint, before, update(before), recheck=recheck)
     for one, use in sorted(zip(found.capture.inputs, found.inputs.uses, strict=True), key=lambda pair: pair[1].id):
         changed_meanwhile |= await _store_input(session, router, job, one, use, stored.get(use.id))
@@ -55,9 +54,9 @@ async def _store_input(
     session: Session, router: Router, job: LeasedJob, one: Captured, use: Use, known: Input | None
 ) -> bool:
     """Returns whether a check has had another answer since the render began."""
-    is_script, state = one.request.kind in ("asset", "build"), InputState(use.version, job.lease.at)
+    is_code, state = one.request.is_code, InputState(use.version, job.lease.at)
     if known is None:
-        due_at = session.now + (router.settings.change_probe.deploy_check.interval or 0) if is_script else None
+        due_at = session.now + (router.settings.change_probe.deploy_check.interval or 0) if is_code else None
         row = {"id": use.id, "endpoint": use.endpoint, "request": as_json(one.request), "due_at": due_at}
         await session.sql.rows("add_input", version=use.version, state=as_json(state), **row)
     if not await session.sql.rows("has_answer", input_id=use.id, version=use.version):

@@ -143,17 +143,17 @@ class Refresher:
             return Asked(one, reply)
         if reply.answer.gone and not earlier.gone:
             return Asked(one, reply, mass_gone=await self._siblings_are_gone(router, one, source))
-        changes, is_script = answers.changes(earlier, reply.answer), one.request.kind in ("asset", "build")
-        if not changes or not (is_script or volatile.needs_a_second_look(changes, lessons)):
+        changes, is_code = answers.changes(earlier, reply.answer), one.request.is_code
+        if not changes or not (is_code or volatile.needs_a_second_look(changes, lessons)):
             return Asked(one, reply)
         looks = [reply.answer]
         while len(looks) < ENOUGH and await self._take(router, _host(one), 1, source):
             again = await self._call(router, one, {}, by_bytes)
             if not again.answer or again.answer.failed or again.answer.gone != looks[0].gone:
-                return Asked(one, replace(again, answer=None, error="its change did not hold") if is_script else reply)
+                return Asked(one, replace(again, answer=None, error="its change did not hold") if is_code else reply)
             looks.append(again.answer)
             reply, moving = again, answers.changes(looks[-2], looks[-1])
-            if is_script and moving:
+            if is_code and moving:
                 return Asked(one, replace(again, answer=None, error="it differs from one call to the next"), looks)
             if not volatile.needs_a_second_look(moving, lessons):
                 break
@@ -222,7 +222,7 @@ async def store_answers(session: Session, router: Router, asked: Sequence[Asked]
         reply, current = one.reply, stored.get(one.input.id)
         if reply.struggling:
             await CallRate(session, router, _host(one.input)).slow_down(reply.asked_at, reply.retry_after)
-        if current and one.looks and current.request.kind in ("asset", "build"):
+        if current and one.looks and current.request.is_code:
             lessons[current.endpoint] = await _note_flips(session, current, one.looks)
         if current and reply.error:
             state = replace(current.state, error=reply.error, failed_at=session.now)
@@ -232,7 +232,7 @@ async def store_answers(session: Session, router: Router, asked: Sequence[Asked]
 
 
 async def _note_flips(session: Session, one: Input, looks: Sequence[Answer]) -> Lessons:
-    before = (await storage.lessons(session, [one.endpoint], lock=True)).get(one.endpoint, Lessons())
+    before = await storage.locked_lessons(session, one.endpoint)
     flips = before.flips
     for old, new in pairwise([one.state.version, *(noise.version(look, Lessons()) for look in looks)]):
         flips = flips if old == new else flapping.after_flip(flips, old, new, session.now)
@@ -266,7 +266,7 @@ async def _store_answer(session: Session, current: Input, asked: Asked, lessons:
         await storage.save_lessons(session, current.endpoint, lessons, after[0])
         if after[0].lists(ORDER) != lessons.lists(ORDER):
             builds = requests.endpoint_id(requests.builds_label(current.request.site))
-            site = (await storage.lessons(session, [builds], lock=True)).get(builds, Lessons())
+            site = await storage.locked_lessons(session, builds)
             await storage.save_lessons(session, builds, site, mentions.with_lists_of(site, [current.endpoint]))
     lessons = volatile.for_input(after[0], proved)
     state = replace(state, streaks=after[1], volatile=tuple(sorted(proved))[:_MOST_VOLATILE])

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from truepage.checking.inputs.parts import DataRequest, Parts, taken_apart
+from truepage.checking.inputs.parts import DataRequest, Parts, origin_of, taken_apart
 from truepage.checking.inputs.reads import ACTS, any_of, is_a_read, words
 from truepage.config.values import Device
 from truepage.model import urls
@@ -59,6 +59,11 @@ class Request(Frozen, frozen=True):
     method: str = "GET"
     headers: dict[str, str] = {}
     body: str | None = None
+
+    @property
+    def is_code(self) -> bool:
+        """Whether a change in it is a deploy."""
+        return self.kind in ("asset", "build")
 
 
 def request_for(kind: Kind, made: DataRequest, address: Address, device: Device) -> Request:
@@ -115,8 +120,8 @@ def _naming(made: DataRequest, page_path: str) -> str:
 
 def endpoint_label(request: Request, address: Address) -> str:
     """Names the inputs that differ from this one only in ids, slugs or variables."""
-    url = urlsplit(request.url)
-    origin, segments = f"{url.scheme}://{url.netloc.rpartition('@')[2]}", url.path.split("/")[1:]
+    made = DataRequest(request.method, request.url, {}, request.body)
+    origin, segments = origin_of(made), urlsplit(request.url).path.split("/")[1:]
     if request.kind == "build":
         return builds_label(request.site)
     if request.kind == "document":
@@ -124,7 +129,7 @@ def endpoint_label(request: Request, address: Address) -> str:
         return f"GET {origin}/{'/'.join(first + ['*'] * (len(segments) - 1))} (the document)"
     own = unquote(address.key.removeprefix(address.site)).replace("#", "/").split("/")[-1:]
     path = "/".join("*" if _varies(segment, own) else segment for segment in segments)
-    parts = taken_apart(DataRequest(request.method, request.url, {}, request.body))
+    parts = taken_apart(made)
     names = sorted({place.name for place in parts if place.within == "query" and not _varies(place.name, ())})
     return f"{request.method} {origin}/{path}{'?' * bool(names)}{'&'.join(names)}"[:200] + _operation(parts, exact=True)
 
@@ -175,6 +180,7 @@ def described(request: Request) -> str:
         "***" if is_secret("", name) else name + sign + ("***" if len(value) > 40 or is_secret(name, value) else value)
         for name, sign, value in pairs
     )
-    origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+    made = DataRequest(request.method, request.url, {}, request.body)
+    origin = origin_of(made)
     shown = f"{request.method} {origin * (origin != request.site)}{path}{'?' * bool(query)}{query}"[:200]
-    return shown + _operation(taken_apart(DataRequest(request.method, request.url, {}, request.body)), exact=False)
+    return shown + _operation(taken_apart(made), exact=False)

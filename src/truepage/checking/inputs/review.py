@@ -85,11 +85,7 @@ async def review(session: Session, router: Router, job: LeasedJob, capture: Capt
         for one in capture.inputs
     ]
     kinds = {one.request.kind: use for one, use in zip(capture.inputs, uses, strict=True)}
-    scripts = [
-        use.id[:-1] + use.version
-        for one, use in zip(capture.inputs, uses, strict=True)
-        if one.request.kind in ("asset", "build")
-    ]
+    scripts = [use.id[:-1] + use.version for one, use in zip(capture.inputs, uses, strict=True) if one.request.is_code]
     inputs = Inputs(tuple(uses), kinds["build"].id if "build" in kinds else "", capture.unchecked)
     agreement = page.target.agreement if page.target else None
     found = Review(capture, inputs, stored, answers.digest(" ".join(sorted(scripts))), agreement)

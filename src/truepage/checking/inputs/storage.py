@@ -45,6 +45,10 @@ async def lessons(session: Session, endpoints: Iterable[str], *, lock: bool = Fa
     return {endpoint: decode_lessons(state) for endpoint, state in rows}
 
 
+async def locked_lessons(session: Session, endpoint: str) -> Lessons:
+    return (await lessons(session, [endpoint], lock=True)).get(endpoint, Lessons())
+
+
 @lru_cache(256)
 def decode_lessons(state: str) -> Lessons:
     return msgspec.json.decode(state, type=Lessons)

@@ -40,7 +40,7 @@ class InputWatcher:
         if not router.checks_inputs or not (due := await self._store.write(partial(_take_due, router=router))):
             return
         for one in due:
-            source = "deploy-check" if one.request.kind in ("asset", "build") else "check"
+            source = "deploy-check" if one.request.is_code else "check"
             await self._checker.refresher.refresh(router, [one.id], began, source)
         if len(due) == _DEPLOY_CALLS:
             await self._store.sleep_until(began + (router.settings.change_probe.deploy_check.interval or 60))
@@ -94,12 +94,9 @@ async def _take_due(session: Session, router: Router) -> list[Input]:
     due = list((await storage.inputs(session, ids, lock=True)).values())
     interval = router.settings.change_probe.deploy_check.interval
     # With the deploy check off, its inputs are only looked at now and then, to see whether it is on again.
-    rows = [
-        {"id": one.id, "due_at": session.now + (interval or 60) if one.request.kind in ("asset", "build") else None}
-        for one in due
-    ]
+    rows = [{"id": one.id, "due_at": session.now + (interval or 60) if one.request.is_code else None} for one in due]
     await session.sql.each("set_input_due", rows)
-    return [one for one in due if interval or one.request.kind not in ("asset", "build")]
+    return [one for one in due if interval or not one.request.is_code]
 
 
 async def _has_work(session: Session) -> bool:
@@ -146,11 +143,7 @@ async def _judge(session: Session, router: Router, one: Input, ids: Sequence[str
             if any((copy.trust.outdated_at or math.inf) > session.now for copy in page.copies.values())
         ]
     checks = await judge_pages(session, addresses)
-    return [
-        check
-        for check in checks
-        if any(found.kind not in ("confirmed", "unknown") for _, found in check.verdicts.values())
-    ]
+    return [check for check in checks if any(found.has_changed for _, found in check.verdicts.values())]
 
 
 async def _store(session: Session, router: Router, checks: Sequence[PageCheck]) -> None:
