@@ -141,3 +141,31 @@ async def test_a_shared_change_reaches_the_most_crawled_pages_first_and_then_all
     assert await outdated() == {"/p/2", "/p/5"}
     await history.watch()
     assert await outdated() == set(history.shop.paths) - {"/"}
+
+
+async def test_the_canary_notices_a_sale_with_no_rule(history):
+    await history.begin(canary={"minSample": 5})
+    for item in history.shop.items.values():
+        item.cents += 1
+    history.wait(MINUTE)
+    run = (await history.sweep("canary")).run
+    assert (run.record.changed, len(run.tripped)) == (5, 1)
+
+
+@pytest.mark.parametrize("deleted, expected", [({1}, "wrong"), ({1, 2, 3, 4, 5, 6}, "fresh")])
+async def test_one_404_withdraws_its_page_but_a_whole_endpoints_do_not(history, deleted, expected):
+    await history.begin()
+    history.shop.deleted = deleted
+    await history.sweep()
+    assert await history.standing("/p/1") == expected
+
+
+async def test_a_page_that_has_just_changed_is_checked_sooner_than_a_still_one(history):
+    await history.begin()
+    history.shop.items[1].cents = 4242
+    await history.cost_of_a_sweep()
+    history.wait(20 * MINUTE)
+    for path, is_asked in (("/p/2", False), ("/p/1", True)):
+        before = history.shop.calls
+        await history.crawl(path, "desktop")
+        assert (history.shop.calls > before) == is_asked

@@ -92,9 +92,9 @@ class InputHistory(Rig):
         while await self.watcher.spread_one():
             self.wait(0.01)
 
-    async def sweep(self):
+    async def sweep(self, kind="sweep"):
         self.wait(0.01)
-        await self.write(passes.start, self.router, "sweep", "operator", dry_run=False)
+        await self.write(passes.start, self.router, kind, "operator", dry_run=False)
         while not isinstance(taken := await self.write(passes.lease_batch, self.router, "node"), passes.Ended):
             if isinstance(taken, passes.Later):
                 await self._sleep_until(taken.at)
