@@ -71,8 +71,8 @@ def test_what_each_finding_does(findings, copy, queued, events):
 def test_a_confirmation_clears_only_the_serves_that_came_before_its_answer():
     def served(page, times, at):
         copy = page.copies["desktop"]
-        trust = replace(copy.trust, serves=copy.trust.serves + times, served_at=at)
-        return page.with_copy("desktop", replace(copy, trust=trust))
+        tally = replace(copy.tally, serves=copy.tally.serves + times, served_at=at)
+        return page.with_copy("desktop", replace(copy, tally=tally))
 
     page, _ = after(Confirmed(at=110), page=served(stored(), 100, 120))
     page, _ = after(Confirmed(at=130), page=served(page, 7, 140))

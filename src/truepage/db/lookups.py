@@ -119,7 +119,7 @@ def served_copy(row: HitRow) -> Copy:
         row.read_at,
         row.route,
         row.expires_at,
-        Trust(row.wrong_at, row.confirmed_at, row.verified_at, 0, (), row.outdated_at, row.renewed_at),
+        Trust(row.wrong_at, row.confirmed_at, row.verified_at, (), row.outdated_at, row.renewed_at),
         CheckStatus(row.checked_at, row.check_after, row.check_state),
         change_gap=row.change_gap,
         modified_at=row.last_modified(),

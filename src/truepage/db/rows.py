@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from truepage.config.values import Device
 from truepage.model.page import Agreement, CallFailure, Condition, RenderJob, RenderLease, SkipReason, Trust
+from truepage.model.serve_tally import ServeTally
 from truepage.model.structs import Frozen
 
 
@@ -111,7 +112,9 @@ class CopyRow(ServedColumns):
 
     def trust(self) -> Trust:
         return Trust(
-            *(self.wrong_at, self.confirmed_at, self.verified_at, self.serves, tuple((self.wrong_by or "").split())),
-            *(self.outdated_at, self.renewed_at, self.earlier_serves, self.served_at, self.pending_serves),
-            *(self.pending_at, self.suspected_by),
+            *(self.wrong_at, self.confirmed_at, self.verified_at, tuple((self.wrong_by or "").split())),
+            *(self.outdated_at, self.renewed_at, self.suspected_by),
         )
+
+    def tally(self) -> ServeTally:
+        return ServeTally(self.serves, self.earlier_serves, self.served_at, self.pending_serves, self.pending_at)

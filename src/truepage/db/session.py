@@ -410,6 +410,7 @@ def _copy_in(row: CopyRow) -> Copy:
         Claims(row.record, row.canonical, tuple(row.vouched.split())),
         *(row.size, row.doubtful, row.asked_at, row.entity, inputs, row.change_gap, row.last_modified()),
         placeholder=row.placeholder,
+        tally=row.tally(),
     )
 
 
@@ -431,11 +432,7 @@ def copy_row(page: Page, device: Device) -> CopyRow:
         entity=copy.entity,
         size=copy.size,
         asked_at=copy.asked_at,
-        serves=trust.serves,
-        earlier_serves=trust.earlier_serves,
-        served_at=trust.served_at,
-        pending_serves=trust.pending_serves,
-        pending_at=trust.pending_at,
+        **structs.asdict(copy.tally),
         suspected_by=trust.suspected_by,
         placeholder=copy.placeholder,
         wrong_by=" ".join(trust.blamed) or None,
@@ -451,10 +448,10 @@ def copy_row(page: Page, device: Device) -> CopyRow:
 def _was_only_checked(old: Copy, new: Copy) -> bool:
     """Such a change is written without touching any index or total."""
     same_mark = old.trust.wrong_at == new.trust.wrong_at and old.trust.blamed == new.trust.blamed
-    return same_mark and new == replace(old, trust=new.trust, check=new.check)
+    return same_mark and new == replace(old, trust=new.trust, check=new.check, tally=new.tally)
 
 
 def _check_columns(url_id: str, device: Device, copy: Copy) -> dict[str, object]:
-    row = structs.asdict(copy.trust) | structs.asdict(copy.check)
+    row = structs.asdict(copy.trust) | structs.asdict(copy.check) | structs.asdict(copy.tally)
     row.update(url_id=url_id, device=device, counted=" ".join(copy.check.counted))
     return row

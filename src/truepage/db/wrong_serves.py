@@ -79,9 +79,9 @@ async def count(session: "Session", url_id: str, event: ServedWrong) -> dict[str
 def writes(before: Page, after: Page) -> Iterator[dict[str, object]]:
     """A brief copy of another URL's page may expire before that page is found wrong, so it leaves its serves there."""
     for device, copy in before.copies.items():
-        if device not in after.copies and copy.kind == "brief" and copy.status == 200 and copy.trust.serves:
+        if device not in after.copies and copy.kind == "brief" and copy.status == 200 and copy.tally.serves:
             row = {"url_id": before.id, "device": device, "read_at": copy.read_at, "canonical": copy.claims.canonical}
-            yield row | {"serves": copy.trust.serves, "served_at": copy.trust.served_at}
+            yield row | {"serves": copy.tally.serves, "served_at": copy.tally.served_at}
 
 
 def _json(rows: object) -> str:

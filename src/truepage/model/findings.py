@@ -11,7 +11,7 @@ from typing import Literal, assert_never
 from truepage.config.values import Device
 from truepage.model import schedule, urls
 from truepage.model.events import Checked, Difference, Event, EventKind, ServedWrong
-from truepage.model.page import Copy, Page, Trust, Urgency
+from truepage.model.page import Copy, Page, Urgency
 from truepage.model.structs import Frozen, replace
 
 UNLEARNED = "a lesson that was unlearned"
@@ -129,11 +129,9 @@ def proved_changed(page: Page, device: Device, by: str, fields: tuple[str, ...],
 def proved_the_same(page: Page, device: Device, old: Copy) -> Page:
     """A render that gives the same page confirms the old copy, but not for the serves that were made meanwhile."""
     new = page.copies.get(device)
-    if not new or not old.read_at < new.read_at <= old.trust.served_at:
+    if not new or not old.read_at < new.read_at <= old.tally.served_at:
         return page
-    left = _with_serves_cleared(old.trust, new.read_at)
-    trust = replace(new.trust, serves=left.serves, pending_serves=left.serves, pending_at=left.served_at)
-    return page.with_copy(device, replace(new, trust=replace(trust, served_at=left.served_at)))
+    return page.with_copy(device, replace(new, tally=old.tally.handed_on(new.read_at)))
 
 
 def _event(kind: EventKind, finding: Finding) -> Checked:
@@ -146,7 +144,7 @@ def _confirm(page: Page, finding: Confirmed, devices: list[Device]) -> Applied:
     for device in devices:
         if not (copy := page.copies.get(device)) or copy.is_wrong:
             continue
-        trust = copy.trust
+        trust, tally = copy.trust, copy.tally
         if finding.verifies and finding.invalidated_at is not None:
             lifted |= max(copy.read_at, trust.verified_at) <= finding.invalidated_at < at
         if finding.whole:
@@ -155,18 +153,9 @@ def _confirm(page: Page, finding: Confirmed, devices: list[Device]) -> Applied:
             trust = replace(trust, outdated_at=instant, renewed_at=max(trust.renewed_at, at * finding.renews))
         if at >= trust.confirmed_at:
             trust = replace(trust, confirmed_at=at, verified_at=at if finding.verifies else trust.verified_at)
-            trust = trust if (trust.outdated_at or math.inf) <= at else _with_serves_cleared(trust, at)
-        page = page.with_copy(device, replace(copy, trust=trust))
+            tally = tally if (trust.outdated_at or math.inf) <= at else tally.cleared(at)
+        page = page.with_copy(device, replace(copy, trust=trust, tally=tally))
     return page, [_event("verified", finding)] if lifted else []
-
-
-def _with_serves_cleared(trust: Trust, at: float) -> Trust:
-    """An answer from that time says nothing about the serves that came later."""
-    if trust.pending_at >= at:
-        return trust
-    cleared = trust.serves if trust.served_at < at else trust.pending_serves
-    left, earlier = trust.serves - cleared, trust.earlier_serves + cleared
-    return replace(trust, serves=left, earlier_serves=earlier, pending_serves=left, pending_at=trust.served_at)
 
 
 def _suspected(page: Page, devices: list[Device], by: str | None) -> Page:
@@ -250,7 +239,7 @@ def _clear(page: Page, finding: Cleared, devices: list[Device], now: float) -> A
     for device in devices:
         if not (copy := page.copies.get(device)):
             continue
-        if not copy.is_wrong and copy.trust.served_at:
+        if not copy.is_wrong and copy.tally.served_at:
             events.append(_served_wrong(page, device, "clear", (), was_right=False))
         # An expiring copy stays as a mark, so that a reply which is being captured is not stored.
         marked = _marked(copy, max(min(finding.at, now), copy.trust.wrong_at or 0))
@@ -271,7 +260,6 @@ def _served_wrong(
 ) -> ServedWrong:
     """`was_right` says that the copy's last confirmation covered what has now been found."""
     copy = page.copies[device]
-    all_serves = copy.trust.serves + copy.trust.earlier_serves
     canonicals = (urls.document_id(page.key), copy.claims.canonical) if copy.kind == "render" else ()
     return ServedWrong(
         "served-wrong",
@@ -281,7 +269,7 @@ def _served_wrong(
         fields=fields if len(fields) > 1 else (),
         right_at=copy.right_at if was_right else copy.read_at,
         copy_read_at=copy.read_at,
-        serves=copy.trust.serves if was_right else all_serves,
-        all_serves=all_serves,
+        serves=copy.tally.serves if was_right else copy.tally.total,
+        all_serves=copy.tally.total,
         spellings=tuple(dict.fromkeys(filter(None, canonicals))),
     )

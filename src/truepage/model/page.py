@@ -6,6 +6,7 @@ from typing import Literal, TypedDict, Unpack
 
 from truepage.config.values import Device
 from truepage.model.routes import Address
+from truepage.model.serve_tally import ServeTally
 from truepage.model.structs import Frozen, replace
 
 SkipReason = Literal["noindex", "canonical-mismatch", "canonical-variant", "http-gone", "redirect"]
@@ -315,19 +316,12 @@ class Trust(Frozen, frozen=True, gc=False):
     wrong_at: float | None = None
     confirmed_at: float = 0
     verified_at: float = 0
-    serves: int = 0
-    """How many of the copy's serves no confirmation has come after."""
     blamed: tuple[str, ...] = ()
     """The ids of the fields that alone made it wrong. The mark is lifted if all of them are disarmed."""
     outdated_at: float | None = None
     """From this time, which may be yet to come, the copy is served only if no new render can be had."""
     renewed_at: float = 0
     """When a check of its inputs last stood in for a render."""
-    earlier_serves: int = 0
-    served_at: float = 0
-    pending_serves: int = 0
-    """This many of `serves` were made by `pending_at`, so that a copy which is served all the time is cleared too."""
-    pending_at: float = 0
     suspected_by: str | None = None
     """Who had reason to ask for a render, and so has found the copy wrong if that render differs."""
 
@@ -375,6 +369,7 @@ class Copy(Frozen, frozen=True, gc=False):
     the one before, so after several changes in one second it lies a little ahead."""
     placeholder: bool = False
     """It shows a spinner or an error screen in place of content."""
+    tally: ServeTally = ServeTally()
 
     @property
     def is_wrong(self) -> bool:
