@@ -15,12 +15,13 @@ from truepage.config.reading import Source
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.errors import UserError
-from truepage.export.addresses import Addresses
-from truepage.export.settings import for_one_run
-from truepage.export.whole_site import Show, WholeSite, render_site
 from truepage.model.routes import Router
 from truepage.origin.client import OriginClient
 from truepage.origin.downloads import DownloadError, download
+from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.result import WholeSite
+from truepage.whole_site.run import Show, render_site
+from truepage.whole_site.settings import for_one_run
 
 _ALL = 10**9
 

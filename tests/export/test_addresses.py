@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truepage.errors import UserError
-from truepage.export.addresses import FOLDER_ORIGIN, Addresses, NoFile
+from truepage.export.file_names import NoFile, page_file_of
 from truepage.model import urls
+from truepage.whole_site.addresses import FOLDER_ORIGIN, Addresses
 
 SITE = Addresses.of("https://example.com", None)
 
 
 def file_for(path, addresses=SITE):
-    return addresses.page_file_of(urls.parse(addresses.site + path))
+    return page_file_of(addresses, urls.parse(addresses.site + path))
 
 
 @pytest.mark.parametrize(

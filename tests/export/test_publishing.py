@@ -9,15 +9,15 @@ import pytest
 from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.export import html, sitemap
-from truepage.export.addresses import Addresses
 from truepage.export.directory import Directory
-from truepage.export.pages import SitePage
 from truepage.export.publishing import Publisher
-from truepage.export.renders import Render
 from truepage.export.report import Report
-from truepage.export.whole_site import WholeSite
 from truepage.extract.reader import read_page
 from truepage.model.routes import Router
+from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.pages import SitePage
+from truepage.whole_site.renders import Render
+from truepage.whole_site.result import WholeSite
 
 SITE = "https://example.com"
 SHELL = "<!doctype html><title>App</title><div id=app></div><script src=/app.js></script>"

@@ -1,7 +1,7 @@
 import pytest
 
-from truepage.export.addresses import FOLDER_ORIGIN, Addresses
-from truepage.export.settings import for_one_run
+from truepage.whole_site.addresses import FOLDER_ORIGIN, Addresses
+from truepage.whole_site.settings import for_one_run
 
 SITE, API = "http://localhost:4173", "http://127.0.0.1:8080"
 

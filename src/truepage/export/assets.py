@@ -10,10 +10,11 @@ from pathlib import Path
 from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.export import references
-from truepage.export.addresses import Addresses, NoFile
+from truepage.export.file_names import NoFile, file_of
 from truepage.model import urls
 from truepage.origin.client import OriginClient
 from truepage.origin.downloads import DownloadError, download
+from truepage.whole_site.addresses import Addresses
 
 CODE = (".js", ".mjs", ".css")
 _USUAL = ("robots.txt", "favicon.ico", "apple-touch-icon.png", "llms.txt", "sitemap.xml")
@@ -68,7 +69,7 @@ class Assets:
         def add(found: Iterable[urls.Url | None]) -> None:
             for url in filter(None, found):
                 with contextlib.suppress(NoFile):
-                    if is_a_file(url) and (name := self.addresses.file_of(url)) not in seen:
+                    if is_a_file(url) and (name := file_of(self.addresses, url)) not in seen:
                         seen.add(name)
                         group.create_task(one(url, name))
             if len(seen) > (most := 10 * max(self.settings.discovery.max_targets, 1000)):

@@ -8,15 +8,13 @@ import fcntl
 import hashlib
 import io
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
 
 from truepage.errors import UserError
 from truepage.model import urls
+from truepage.whole_site.files import PARTIAL, write_atomically
 
-PARTIAL = ".truepage-partial"
 _MOST_READ = 50_000_000
 
 
@@ -37,22 +35,6 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def write_atomically(file: Path, content: BinaryIO, partial: Path) -> None:
-    try:
-        partial.unlink(missing_ok=True)
-        with partial.open("xb") as written:
-            shutil.copyfileobj(content, written)
-            written.flush()
-            os.fsync(written.fileno())
-        file.parent.mkdir(parents=True, exist_ok=True)
-        partial.replace(file)
-    except OSError as error:
-        raise UserError(f"cannot write {file}: {error.strerror}") from None
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
 class Directory:

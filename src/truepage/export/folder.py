@@ -10,9 +10,10 @@ from aiohttp import payload, web
 
 from truepage.errors import UserError
 from truepage.export import html
-from truepage.export.addresses import Addresses, NoFile
+from truepage.export.file_names import NoFile, file_of
 from truepage.extract.addresses import base_of
 from truepage.model import urls
+from truepage.whole_site.addresses import Addresses
 
 _PRIVATE = re.compile(r"\.git|\.env(\..*)?|truepage\.yaml|truepage-data")
 _LISTS_PAGES = re.compile(r"robots\.txt|.*sitemap.*\.(xml|txt)")
@@ -57,7 +58,7 @@ class Folder:
     def _file_at(self, url: urls.Url) -> Path | None:
         for path in (url.path, f"{url.path.removesuffix('/')}/index.html", f"{url.path}.html"):
             with contextlib.suppress(NoFile):
-                if file := self.files.get(self._addresses.file_of(urls.Url(url.origin, path, "", ""))):
+                if file := self.files.get(file_of(self._addresses, urls.Url(url.origin, path, "", ""))):
                     return file
         return None
 

@@ -6,13 +6,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 
 from truepage.export import html, sitemap
-from truepage.export.addresses import Addresses, NoFile
-from truepage.export.directory import PARTIAL, Directory, InTheWay
-from truepage.export.pages import SitePage
+from truepage.export.directory import Directory, InTheWay
+from truepage.export.file_names import NoFile, page_file_of
 from truepage.export.report import Report
-from truepage.export.whole_site import WholeSite
 from truepage.extract.reader import read_page
 from truepage.model import urls
+from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.files import PARTIAL
+from truepage.whole_site.pages import SitePage
+from truepage.whole_site.result import WholeSite
 
 SHELL, NOT_FOUND = "200.html", "404.html"
 _COMPRESSED = re.compile(r"\.(?:gz|br|zst)$")
@@ -77,7 +79,7 @@ class Publisher:
         wanted = [page for page in site.pages if page.outcome != "http-gone"]
         for page in sorted(wanted, key=lambda page: (_PREFERRED.index(page.outcome), len(page.address.key))):
             try:
-                name = self._addresses.page_file_of(_url(page))
+                name = page_file_of(self._addresses, _url(page))
                 if name in named:
                     if page.outcome not in ("failed", "redirect") and _shows(page) != _shows(named[name]):
                         raise NoFile(f"{self._path(named[name])} is another page, and has the same file")
@@ -100,7 +102,7 @@ class Publisher:
     def _file_at(self, address: str | None) -> str | None:
         try:
             url = urls.parse(self._addresses.rendered(address or ""))
-            return self._addresses.page_file_of(urls.Url(url.origin, url.path, "", "")) if url else None
+            return page_file_of(self._addresses, urls.Url(url.origin, url.path, "", "")) if url else None
         except NoFile:
             return None
 

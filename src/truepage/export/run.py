@@ -11,20 +11,21 @@ import uvloop
 from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.export import assets, html, references, sitemap
-from truepage.export.addresses import Addresses
 from truepage.export.assets import Assets
 from truepage.export.directory import Directory, locked
 from truepage.export.folder import Folder
 from truepage.export.publishing import Publisher
 from truepage.export.report import Report
-from truepage.export.settings import for_one_run
-from truepage.export.whole_site import Show, WholeSite, render_site
 from truepage.extract.addresses import base_of
 from truepage.model import urls
 from truepage.origin.client import OriginClient, read_at_most
 from truepage.origin.downloads import DownloadError, download
 from truepage.origin.redaction import Redactor
 from truepage.rendering.snapshot import MAX_PAGE_BYTES
+from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.result import WholeSite
+from truepage.whole_site.run import Show, render_site
+from truepage.whole_site.settings import for_one_run
 
 _RECEIPTS = "receipts"
 _ONLY_WARNINGS = ("endless", "filters", "sitemap", "home")

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from truepage.config.reading import Document, Source, merged
 from truepage.config.settings import Settings
-from truepage.export import sitemap
-from truepage.export.addresses import Addresses, is_loopback
-from truepage.export.renders import ROOT_PATHS
 from truepage.model import urls
+from truepage.whole_site.addresses import Addresses, is_loopback
+from truepage.whole_site.renders import ROOT_PATHS
 
 _DEFAULTS: Document = {"discovery": {"maxTargets": 5000}}
 _ON_LOOPBACK = 1000
@@ -21,7 +20,7 @@ def for_one_run(file: Path | None, addresses: Addresses, folder_at: str | None =
     given = written.settings
     changes: Document = {
         "devices": given.devices[:1],
-        "sitemaps": [*(given.sitemaps if not folder_at else ()), addresses.home + sitemap.NAME],
+        "sitemaps": [*(given.sitemaps if not folder_at else ()), f"{addresses.home}sitemap.xml"],
         "discovery": {"followLinks": True},
         # A rule speaks only for some of a page's facts, and a file must be right as a whole.
         "changeProbe": {"rules": [], "dryRun": False},

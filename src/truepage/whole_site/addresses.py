@@ -1,28 +1,26 @@
-"""Relates the address at which a site is rendered to the one at which it is published, and each URL to its file."""
+"""Relates the address at which a site is rendered to the one at which it is published."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
+from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.model import urls
+from truepage.model.routes import Address, BadUrl, Router
+from truepage.model.structs import replace
+from truepage.rendering.not_found.screen import INVENTED_PATH
 
 FOLDER_ORIGIN = "http://truepage-export.localhost"
 """Pages of a folder see this origin whatever port serves them. Like an https one, it is a secure context."""
 _LOCAL = re.compile(r"https?://(?:(?:[\w.-]+\.)?localhost|127\.[\d.]+|\[::1\]|0\.0\.0\.0)(?::\d+)?")
-_LONGEST_NAME, _LONGEST_PATH = 255, 1024
-_NOT_IN_A_NAME = re.compile(r"[/\\\x00-\x1f\x7f]")
 _HOST_ENDS = r"(?![\w-]|\.\w|:\d|%3A\d)"
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
     lambda text: text.replace("/", r"\/"),
     lambda text: quote(text, safe=""),
 )
-
-
-class NoFile(Exception):
-    """Says why a URL can't be a file."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,11 @@ class Addresses:
     @property
     def home(self) -> str:
         return self.site + self.path
+
+    @property
+    def invented(self) -> str:
+        """An address at which the site has no page."""
+        return self.home + INVENTED_PATH[1:]
 
     @property
     def is_local(self) -> bool:
@@ -71,28 +74,18 @@ class Addresses:
         """Does the reverse."""
         return _moved(text, self.base, self.site) if self.base and self.base != self.site else text
 
-    def file_of(self, url: urls.Url) -> str:
-        """Returns the name of the file that a static host answers this URL with, or raises `NoFile`."""
-        if not self.holds(url):
-            raise NoFile(f"it is outside {self.path}")
-        try:
-            parts = [unquote(part, errors="strict") for part in url.path[len(self.path) :].split("/")]
-        except UnicodeDecodeError:
-            raise NoFile("its path is not UTF-8") from None
-        for part in parts:
-            if part.lower() in ("", ".", "..", ".git") or _NOT_IN_A_NAME.search(part):
-                raise NoFile("its path can't be a file's name")
-        name = "/".join(parts)
-        if len(name.encode()) > _LONGEST_PATH or any(len(part.encode()) > _LONGEST_NAME for part in parts):
-            raise NoFile("its path is too long for a file's name")
-        return name
 
-    def page_file_of(self, url: urls.Url) -> str:
-        if url.query or url.hashbang:
-            raise NoFile(f"a static host ignores its {'query' if url.query else 'fragment'}")
-        is_file = url.path.lower().endswith((".html", ".htm"))
-        path = url.path if is_file else f"{url.path.removesuffix('/')}/index.html"
-        return self.file_of(urls.Url(url.origin, path, "", ""))
+class BothNames(Router):
+    """A link, a canonical URL or a sitemap's entry that names the published site means the one that is rendered."""
+
+    def __init__(self, settings: Settings, addresses: Addresses) -> None:
+        super().__init__(settings)
+        self._addresses = addresses
+
+    def locate(self, text: str, base: str | None = None) -> Address | BadUrl:
+        if len(text) <= urls.MAX_URL_BYTES and (url := urls.parse(text, base)) and url.origin == self._addresses.base:
+            text = str(replace(url, origin=self._addresses.site))
+        return super().locate(text, base)
 
 
 def is_loopback(origin: str) -> bool:

@@ -6,12 +6,12 @@ from typing import Literal
 
 from truepage.checking.inputs import noise
 from truepage.checking.inputs.decision import Evidence
-from truepage.export.renders import Render
 from truepage.extract.content import Content
 from truepage.extract.reader import read_page
 from truepage.model.page import Copy, Page, RenderJob, SkipReason
 from truepage.model.routes import Address
 from truepage.rendering.snapshot import LoadError
+from truepage.whole_site.renders import Render
 
 Outcome = Literal["page", "failed"] | SkipReason
 _MISSING_PART = "a part of it may be missing after {}; if the page doesn't need that, name it in render.block"

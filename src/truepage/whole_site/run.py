@@ -8,7 +8,6 @@ import contextlib
 import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -21,53 +20,33 @@ from truepage.checking.pass_runner import PassRunner
 from truepage.checking.rules.probe import HttpProber
 from truepage.config.settings import Settings
 from truepage.db import disk_space
-from truepage.db.session import BATCH, Session
+from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.errors import UserError
-from truepage.export import pages
-from truepage.export.addresses import Addresses
-from truepage.export.pages import SitePage
-from truepage.export.renders import ROOT_PATHS, Renders
-from truepage.export.settings import fingerprint
 from truepage.links import progress
-from truepage.links.extraction import links_in, page_at
+from truepage.links.extraction import page_at
 from truepage.links.follower import Follower
-from truepage.links.problems import Problem
 from truepage.links.robots_watcher import RobotsWatcher
-from truepage.model import findings, schedule, urls
-from truepage.model.findings import Suspect
-from truepage.model.page import Page, Urgency
-from truepage.model.routes import Address, BadUrl, Router
+from truepage.model.page import Page
+from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
-from truepage.model.structs import replace
 from truepage.origin.client import OriginClient
 from truepage.rendering.browser.capacity import default_concurrency
 from truepage.rendering.browser.renderer import ChromiumRenderer
 from truepage.rendering.incidents import storage as incidents
-from truepage.rendering.not_found.screen import INVENTED_PATH
 from truepage.rendering.worker import Worker
-from truepage.retention import cleanup
 from truepage.sitemaps.watcher import Sitemaps
+from truepage.whole_site import pages, rounds
+from truepage.whole_site.addresses import Addresses, BothNames
+from truepage.whole_site.renders import Renders
+from truepage.whole_site.result import Gatherer, WholeSite, all_pages
+from truepage.whole_site.settings import fingerprint
 
 Show = Callable[[str], None]
 """Tells the user how far the work has come."""
 _POLL = 0.05
 _PATIENCE = 60
 _RENDERED_UNDER = "rendered under"
-
-
-@dataclass(frozen=True)
-class WholeSite:
-    pages: list[SitePage]
-    invented: SitePage | None
-    """What an address that doesn't exist gave."""
-    unfollowed: list[str]
-    """The links that no page is stored for: they lead to files, or robots.txt or a limit kept them out."""
-    problems: list[Problem]
-    rendered: set[str]
-    """The keys of the pages that this run rendered."""
-    incident: str | None = None
-    """How many pages have broken together, in words, if they have."""
 
 
 async def render_site(
@@ -79,21 +58,8 @@ async def render_site(
         stack.push_async_callback(browser.close)
         await browser.start()
         renders = Renders(browser, Router(settings), client, addresses, state / "renders")
-        run = _Run(store, _BothNames(settings, addresses), addresses, client, renders, show)
+        run = _Run(store, BothNames(settings, addresses), addresses, client, renders, show)
         return await run.all_steps(accept=accept)
-
-
-class _BothNames(Router):
-    """A link, a canonical URL or a sitemap's entry that names the published site means the one that is rendered."""
-
-    def __init__(self, settings: Settings, addresses: Addresses) -> None:
-        super().__init__(settings)
-        self._addresses = addresses
-
-    def locate(self, text: str, base: str | None = None) -> Address | BadUrl:
-        if len(text) <= urls.MAX_URL_BYTES and (url := urls.parse(text, base)) and url.origin == self._addresses.base:
-            text = str(replace(url, origin=self._addresses.site))
-        return super().locate(text, base)
 
 
 class _Run:
@@ -107,7 +73,6 @@ class _Run:
         self._renders = renders
         self._show = show
         self._device = router.settings.devices[0]
-        self._invented = addresses.home + INVENTED_PATH[1:]
         self._name = f"export-{os.getpid()}-{store.now()}"
         self._prober = HttpProber(client, store.now)
         self._checker = InputChecker(store, HttpAsker(client, store.now))
@@ -122,7 +87,7 @@ class _Run:
         if await store.read(partial(Session.meta, name=_RENDERED_UNDER)) == under:
             await self._sweep()
             standing = await store.read(self._confirmed)
-        await store.rewrite_targets(lambda page, now: page if page.id in standing else _queued(page, now))
+        await store.rewrite_targets(lambda page, now: page if page.id in standing else rounds.queued(page, now))
         await store.write(partial(Session.set_meta, name=_RENDERED_UNDER, value=under))
         await store.write(self._seed)
 
@@ -133,22 +98,16 @@ class _Run:
                     break
                 if accept:
                     await store.write(partial(incidents.accept, site=self._addresses.site))
-                await store.rewrite_targets(partial(self._tried_again, only_shrunk=only_shrunk))
+                await store.rewrite_targets(partial(rounds.tried_again, device=self._device, only_shrunk=only_shrunk))
             else:
                 await self._until(self._crawl_has_ended)
-        return await self._result()
+        gatherer = Gatherer(store, self._router, self._addresses, self._renders, self._began, self._was_modified_at)
+        return await gatherer.gather()
 
     def _resumed(self, page: Page, now: float, accept: bool) -> Page:
-        """A back-off or a lease means nothing in a new run, and what was stored last time was reachable then."""
-        if not (address := self._router.stored_at(page.key)):
-            return Page(page.id, page.key)
-        page = page.targeted(address, (self._device,), now).with_target(lease=None, linked=page.key != self._invented)
-        skip, copy = page.job(self._device).skip, page.rendered(self._device)
+        copy = page.rendered(self._device)
         self._was_modified_at[page.id] = copy.modified_at if copy else None
-        page = replace(page, copies={device: copy for device, copy in page.copies.items() if device == self._device})
-        if accept and copy and copy.doubtful:
-            page = page.with_job(self._device, summary=None)
-        return page.with_job(self._device, failures=0, pending_loss=None, skip=skip and replace(skip, since=now))
+        return rounds.resumed(page, now, self._router, self._addresses.invented, accept=accept)
 
     async def _sweep(self) -> None:
         run = await self._store.write(
@@ -165,7 +124,7 @@ class _Run:
     async def _confirmed(self, session: Session) -> set[str]:
         """Returns the pages that need no render. Missing evidence vouches for nothing, so a failed check doesn't."""
         found, reader = set(), EvidenceReader(session)
-        async for page in _all_pages(session):
+        async for page in all_pages(session):
             copy, job = page.rendered(self._device), page.job(self._device)
             if not (copy and copy.inputs and not copy.doubtful and pages.is_right(copy, job, self._began)):
                 continue
@@ -175,11 +134,11 @@ class _Run:
         return found
 
     async def _seed(self, session: Session) -> None:
-        for key in (self._addresses.home, self._invented):
+        for key in (self._addresses.home, self._addresses.invented):
             if not (address := page_at(key, self._router)):
                 continue
             page = (await session.page(address)).targeted(address, (self._device,), session.now)
-            session.put(page.with_target(linked=key != self._invented, wanted_at=session.now))
+            session.put(page.with_target(linked=key != self._addresses.invented, wanted_at=session.now))
 
     @contextlib.asynccontextmanager
     async def _rendering(self) -> AsyncIterator[None]:
@@ -206,15 +165,6 @@ class _Run:
         crawl = await self._store.read(partial(progress.of, router=self._router, since=self._began))
         return crawl.finished, f"Rendering pages: {self._renders.count:,} done, {crawl.waiting:,} waiting"
 
-    def _tried_again(self, page: Page, now: float, only_shrunk: bool) -> Page:
-        """The service would wait some minutes before it believed that a page has shrunk. Here a second render does."""
-        job, copy = page.job(self._device), page.rendered(self._device)
-        may_pass = job.error or (copy and copy.doubtful and not (job.summary and job.summary.shrunk))
-        if not (job.pending_loss and job.pending_loss.read_at if only_shrunk else may_pass):
-            return page
-        page = page.with_job(self._device, pending_loss=job.pending_loss and replace(job.pending_loss, read_at=0))
-        return schedule.enqueue(page, now, Urgency.ROUTINE)
-
     async def _until(self, look: Callable[[], Awaitable[tuple[bool, str]]]) -> bool:
         """Returns False if the work has stood still for too long, as it does when the site asks for a long pause."""
         shown, patience = "", max(_PATIENCE, 3 * self._router.settings.render.timeout)
@@ -232,81 +182,6 @@ class _Run:
                 gives_up_at = time.monotonic() + patience
             await asyncio.sleep(_POLL)
         return False
-
-    async def _result(self) -> WholeSite:
-        stored = await self._store.read(self._judged)
-        invented = stored.pop(self._invented, None)
-        # Believed, this would leave no page reachable.
-        if not (home := stored.get(self._addresses.home)) or home.outcome == "http-gone":
-            raise UserError(f"the home page, {self._addresses.path}, is not found or is not rendered")
-        reached = pages.reachable(stored, self._addresses.home, self._links_of)
-        failed = [page for page in stored.values() if page.outcome == "failed" and page.address.key in reached]
-        # The links of a page that failed are unknown, so any stored page may still be among them.
-        found = [page for key, page in sorted(stored.items()) if key in reached or failed]
-        await self._tidy({page.address.id: page for page in (*found, invented) if page})
-
-        unfollowed = sorted(reached - stored.keys())
-        crawl = await self._store.read(partial(progress.of, router=self._router))
-        problems = [one for one in crawl.problems if not one.is_limit or one.example in unfollowed]
-        site, summary = self._addresses.site, None
-        incident = (await self._store.read(partial(incidents.under_way, router=self._router))).get(site)
-        if incident and failed:
-            found, summary = [pages.during_an_incident(page) for page in found], incident.summary(site)
-        elif incident:
-            # The pages that broke are no longer linked or listed, so the site has simply dropped them.
-            await self._store.write(partial(incidents.accept, site=site))
-        return WholeSite(found, invented, unfollowed, problems, self._renders.rendered, summary)
-
-    async def _judged(self, session: Session) -> dict[str, SitePage]:
-        found, site_wide = {}, []
-        if invented := page_at(self._invented, self._router):
-            # A render that failed has left no file.
-            with contextlib.suppress(FileNotFoundError):
-                site_wide = [error.id for error in self._renders.last(invented.id).load_errors]
-        async for page in _all_pages(session):
-            if (address := self._router.stored_at(page.key)) and self._is_ours(address):
-                render, before = partial(self._renders.last, page.id), self._was_modified_at.get(page.id)
-                found[page.key] = pages.judged(page, address, render, self._began, before, site_wide)
-        return found
-
-    def _is_ours(self, address: Address) -> bool:
-        return self._addresses.path == "/" or address.path not in ROOT_PATHS
-
-    def _links_of(self, page: SitePage) -> list[str]:
-        render = page.render()
-        robots = [value for name, value in render.headers if name == "x-robots-tag"]
-        links = links_in(render.html or "", page.address, self._router, robots)
-        destination = page_at(page.destination, self._router) if page.destination else None
-        return [*links, destination.key] if destination else links
-
-    async def _tidy(self, kept: dict[str, SitePage]) -> None:
-        def tidied(page: Page, now: float) -> Page:
-            if page.id not in kept:
-                return Page(page.id, page.key)
-            copy, summary = page.rendered(self._device), page.job(self._device).summary
-            if not (copy and copy.doubtful and summary and kept[page.id].outcome == "page"):
-                return page
-            # What has been published is in no doubt, or it would be rendered in every run.
-            page = page.with_copy(self._device, replace(copy, doubtful=False))
-            due_at = schedule.due_after(page.id, copy, kept[page.id].address.route.interval)
-            return page.with_job(self._device, summary=replace(summary, shrunk=False), due_at=due_at)
-
-        await self._store.rewrite_targets(tidied)
-        self._renders.keep_only(kept)
-        while await self._store.write(partial(cleanup.drop_history, most_events=0)):
-            pass
-
-
-def _queued(page: Page, now: float) -> Page:
-    return findings.apply(page, Suspect(urgency=Urgency.ROUTINE), now)[0]
-
-
-async def _all_pages(session: Session) -> AsyncIterator[Page]:
-    after = ""
-    while batch := await session.selected("target_ids_after", after=after, limit=BATCH):
-        for page in batch:
-            yield page
-        after = max(page.id for page in batch)
 
 
 @contextlib.asynccontextmanager

@@ -11,8 +11,6 @@ from w3lib.encoding import html_to_unicode
 
 from truepage.config.values import Device
 from truepage.errors import UserError
-from truepage.export.addresses import Addresses
-from truepage.export.directory import PARTIAL, write_atomically
 from truepage.model import urls
 from truepage.model.page import Copy
 from truepage.model.routes import Address, Router
@@ -22,6 +20,8 @@ from truepage.origin.client import OriginClient, Unreachable
 from truepage.origin.redaction import secret_mask
 from truepage.rendering.not_found.screen import INVENTED_PATH
 from truepage.rendering.snapshot import MAX_PAGE_BYTES, Headers, LoadError, NoSnapshot, Renderer, Snapshot
+from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.files import PARTIAL, write_atomically
 
 ROOT_PATHS = ("/", INVENTED_PATH)
 """The worker asks for these to learn the not-found screen, even if the site lies under a longer path."""

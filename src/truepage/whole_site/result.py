@@ -1,0 +1,112 @@
+"""Gathers what a run has found from its store, and drops what no longer belongs to the site."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import partial
+
+from truepage.db.session import BATCH, Session
+from truepage.db.store import Store
+from truepage.errors import UserError
+from truepage.links import progress
+from truepage.links.extraction import links_in, page_at
+from truepage.links.problems import Problem
+from truepage.model.page import Page
+from truepage.model.routes import Address, Router
+from truepage.rendering.incidents import storage as incidents
+from truepage.retention import cleanup
+from truepage.whole_site import pages, rounds
+from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.pages import SitePage
+from truepage.whole_site.renders import ROOT_PATHS, Renders
+
+
+@dataclass(frozen=True)
+class WholeSite:
+    pages: list[SitePage]
+    invented: SitePage | None
+    """What an address that doesn't exist gave."""
+    unfollowed: list[str]
+    """The links that no page is stored for: they lead to files, or robots.txt or a limit kept them out."""
+    problems: list[Problem]
+    rendered: set[str]
+    """The keys of the pages that this run rendered."""
+    incident: str | None = None
+    """How many pages have broken together, in words, if they have."""
+
+
+@dataclass
+class Gatherer:
+    store: Store
+    router: Router
+    addresses: Addresses
+    renders: Renders
+    began: float
+    was_modified_at: dict[str, float | None]
+    """The date of each page's copy before this run."""
+
+    async def gather(self) -> WholeSite:
+        stored = await self.store.read(self._judged)
+        invented = stored.pop(self.addresses.invented, None)
+        # Believed, this would leave no page reachable.
+        if not (home := stored.get(self.addresses.home)) or home.outcome == "http-gone":
+            raise UserError(f"the home page, {self.addresses.path}, is not found or is not rendered")
+        reached = pages.reachable(stored, self.addresses.home, self._links_of)
+        failed = [page for page in stored.values() if page.outcome == "failed" and page.address.key in reached]
+        # The links of a page that failed are unknown, so any stored page may still be among them.
+        found = [page for key, page in sorted(stored.items()) if key in reached or failed]
+        await self._tidy({page.address.id: page for page in (*found, invented) if page})
+
+        unfollowed = sorted(reached - stored.keys())
+        crawl = await self.store.read(partial(progress.of, router=self.router))
+        problems = [one for one in crawl.problems if not one.is_limit or one.example in unfollowed]
+        site, summary = self.addresses.site, None
+        incident = (await self.store.read(partial(incidents.under_way, router=self.router))).get(site)
+        if incident and failed:
+            found, summary = [pages.during_an_incident(page) for page in found], incident.summary(site)
+        elif incident:
+            # The pages that broke are no longer linked or listed, so the site has simply dropped them.
+            await self.store.write(partial(incidents.accept, site=site))
+        return WholeSite(found, invented, unfollowed, problems, self.renders.rendered, summary)
+
+    async def _judged(self, session: Session) -> dict[str, SitePage]:
+        found, site_wide = {}, []
+        if invented := page_at(self.addresses.invented, self.router):
+            # A render that failed has left no file.
+            with contextlib.suppress(FileNotFoundError):
+                site_wide = [error.id for error in self.renders.last(invented.id).load_errors]
+        async for page in all_pages(session):
+            if (address := self.router.stored_at(page.key)) and self._is_ours(address):
+                render, before = partial(self.renders.last, page.id), self.was_modified_at.get(page.id)
+                found[page.key] = pages.judged(page, address, render, self.began, before, site_wide)
+        return found
+
+    def _is_ours(self, address: Address) -> bool:
+        return self.addresses.path == "/" or address.path not in ROOT_PATHS
+
+    def _links_of(self, page: SitePage) -> list[str]:
+        render = page.render()
+        robots = [value for name, value in render.headers if name == "x-robots-tag"]
+        links = links_in(render.html or "", page.address, self.router, robots)
+        destination = page_at(page.destination, self.router) if page.destination else None
+        return [*links, destination.key] if destination else links
+
+    async def _tidy(self, kept: dict[str, SitePage]) -> None:
+        def tidied(page: Page, now: float) -> Page:
+            if not (found := kept.get(page.id)):
+                return Page(page.id, page.key)
+            device, interval = self.router.settings.devices[0], found.address.route.interval
+            return rounds.believed(page, device, interval) if found.outcome == "page" else page
+
+        await self.store.rewrite_targets(tidied)
+        self.renders.keep_only(kept)
+        while await self.store.write(partial(cleanup.drop_history, most_events=0)):
+            pass
+
+
+async def all_pages(session: Session) -> AsyncIterator[Page]:
+    after = ""
+    while batch := await session.selected("target_ids_after", after=after, limit=BATCH):
+        for page in batch:
+            yield page
+        after = max(page.id for page in batch)
