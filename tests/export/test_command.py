@@ -155,15 +155,16 @@ def test_a_page_that_never_had_its_data_is_not_published(host, tmp_path):
         ask = f"fetch('{url}').then(r => r.ok ? r.json() : Promise.reject()).catch(() => 'We have none to show.')"
         return page(f"fetch('/me'); {ask}.then({draw})")
 
-    links = "".join(f"<a href=/{name}>a</a>" for name in ("private", "refused", "blocked"))
+    links = "".join(f"<a href=/{name}>a</a>" for name in ("private", "refused", "blocked", "list"))
     pages = {"/": asking("/words", links), "/private": asking(f"{private.url}/teas"), "/refused": asking("/secret")}
-    pages |= {"/blocked": asking("/adverts"), "/words": data("Green and black")}
-    site = host(pages | {"/me": data({}, status=401), "/secret": data({}, status=403)})
-    site.find = lambda path: site.files.get(path) or page("fetch('/me').then(() => app.innerHTML = 'No such page')")
+    pages |= {"/blocked": asking("/adverts"), "/list": asking("/teas"), "/words": data("Green and black")}
+    site = host(pages | {"/me": data({}, status=401), **dict.fromkeys(["/secret", "/teas"], data({}, status=403))})
+    not_found = page("fetch('/me'); fetch('/teas').then(() => app.innerHTML = 'No such page')")
+    site.find = lambda path: site.files.get(path, not_found)
     (settings := tmp_path / "export.yaml").write_text("render: {block: [/adverts]}")
 
     failed = export(site.url, tmp_path, "-c", settings, status=1)["failed"]
-    assert failed.keys() == {"/private", "/refused"}
+    assert failed.keys() == {"/private", "/refused", "/list"} and "/teas: answered 403" in failed["/list"]
     assert "render.allowPrivate" in failed["/private"] and "answered 403" in failed["/refused"]
     assert {name for name in contents(tmp_path / "out") if "index" in name} == {"index.html", "blocked/index.html"}
 

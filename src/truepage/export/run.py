@@ -66,6 +66,7 @@ class Export:
             with locked(self._out), locked(self._state):
                 self._check_receipts()
                 site, shell, files = uvloop.run(self._from_folder(folder, show) if folder else self._from_site(show))
+                site = site.without_the_refused()
                 self._note_problems(site, files)
                 out = Directory(self._out, self._state / _RECEIPTS)
                 Publisher(out, self._addresses, report, show).publish(site, shell, files)

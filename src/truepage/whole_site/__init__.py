@@ -2,5 +2,5 @@
 
 `run` drives the sweep, the worker and link following, under `settings` that are fitted to one site at its `addresses`.
 `rounds` readies the stored pages for each round, and `renders` keeps in `files` what the store doesn't. At the end,
-`pages` judges each page, and `result` gathers those that belong to the site.
+`pages` judges each page and the `refusals` that it met, and `result` gathers those that belong to the site.
 """

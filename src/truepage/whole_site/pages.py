@@ -11,6 +11,7 @@ from truepage.extract.reader import read_page
 from truepage.model.page import Copy, Page, RenderJob, SkipReason
 from truepage.model.routes import Address
 from truepage.rendering.snapshot import LoadError
+from truepage.whole_site import refusals
 from truepage.whole_site.renders import Render
 
 Outcome = Literal["page", "failed"] | SkipReason
@@ -86,6 +87,14 @@ def during_an_incident(page: SitePage) -> SitePage:
     return page
 
 
+def unless_refused(page: SitePage, not_found: Render | None) -> SitePage:
+    """Fails a page that was refused its data. It may look like any page, or like the not-found screen."""
+    if page.outcome in ("failed", "redirect", "noindex") or (render := page.render()).status != 200:
+        return page
+    refusal = refusals.of_its_data(render, page.address, not_found)
+    return replace(page, outcome="failed", error=_first([refusal])) if refusal else page
+
+
 def _with_its_cause(error: str, render: Callable[[], Render]) -> str:
     """A render that is set aside in an incident says only that, although it may have met the cause."""
     if error.endswith("not believed") and (met := render().load_errors):
@@ -104,9 +113,8 @@ def _kept_out(render: Render) -> str | None:
 
 def _doubt(render: Render, address: Address, job: RenderJob, site_wide: Collection[int]) -> str | None:
     """The service shows a doubtful copy for some minutes, but a file stays. So only a harmless doubt is let through."""
-    own = [
-        one for one in render.load_errors if one.kind == "error" or (one.kind == "refusal" and one.id not in site_wide)
-    ]
+    errors = [one for one in render.load_errors if not refusals.is_about_the_visitor(one)]
+    own = [one for one in errors if one.kind == "error" or (one.kind == "refusal" and one.id not in site_wide)]
     if error := _kept_out(render) or _first(own or _unusual(render, job)):
         return error
     content = Content(read_page(render.html or "", address.key, headers=render.headers, now=job.read_at), address, ())

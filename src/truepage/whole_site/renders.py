@@ -38,6 +38,8 @@ class Render(Frozen, frozen=True):
     requests: tuple[str, ...] = ()
     """The site's own scripts, styles and data that the page got."""
     headers: Headers = ()
+    data: tuple[str, ...] = ()
+    """A digest of each data request that was answered, on any origin."""
 
 
 class Renders:
@@ -99,9 +101,16 @@ class Renders:
             for one in snapshot.fetched
             if one.kind in ("data", "asset") and one.status == 200 and one.request.url.startswith(f"{address.site}/")
         ]
-        location = dict(snapshot.headers).get("location")
+        answered = [one.request for one in snapshot.fetched if one.kind == "data" and one.status == 200]
         render = Render(
-            snapshot.status, snapshot.html, document, location, snapshot.load_errors, tuple(requests), snapshot.headers
+            snapshot.status,
+            snapshot.html,
+            document,
+            dict(snapshot.headers).get("location"),
+            snapshot.load_errors,
+            tuple(requests),
+            snapshot.headers,
+            tuple(urls.digest(f"{one.url} {one.body}")[:12] for one in answered),
         )
         try:
             packed = io.BytesIO(igzip.compress(msgspec.json.encode(render)))

@@ -1,8 +1,7 @@
 """Gathers what a run has found from its store, and drops what no longer belongs to the site."""
 
-import contextlib
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 from truepage.db.session import BATCH, Session
@@ -18,7 +17,7 @@ from truepage.retention import cleanup
 from truepage.whole_site import pages, rounds
 from truepage.whole_site.addresses import Addresses
 from truepage.whole_site.pages import SitePage
-from truepage.whole_site.renders import ROOT_PATHS, Renders
+from truepage.whole_site.renders import ROOT_PATHS, Render, Renders
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,11 @@ class WholeSite:
     """The keys of the pages that this run rendered."""
     incident: str | None = None
     """How many pages have broken together, in words, if they have."""
+
+    def without_the_refused(self) -> "WholeSite":
+        """An audit still reads the pages that were refused their data, but they must not be published."""
+        not_found = _render_of(self.invented.render) if self.invented else None
+        return replace(self, pages=[pages.unless_refused(page, not_found) for page in self.pages])
 
 
 @dataclass
@@ -71,10 +75,9 @@ class Gatherer:
 
     async def _judged(self, session: Session) -> dict[str, SitePage]:
         found, site_wide = {}, []
-        if invented := page_at(self.addresses.invented, self.router):
-            # A render that failed has left no file.
-            with contextlib.suppress(FileNotFoundError):
-                site_wide = [error.id for error in self.renders.last(invented.id).load_errors]
+        invented = page_at(self.addresses.invented, self.router)
+        if invented and (not_found := _render_of(partial(self.renders.last, invented.id))):
+            site_wide = [error.id for error in not_found.load_errors]
         async for page in all_pages(session):
             if (address := self.router.stored_at(page.key)) and self._is_ours(address):
                 render, before = partial(self.renders.last, page.id), self.was_modified_at.get(page.id)
@@ -102,6 +105,14 @@ class Gatherer:
         self.renders.keep_only(kept)
         while await self.store.write(partial(cleanup.drop_history, most_events=0)):
             pass
+
+
+def _render_of(read: Callable[[], Render]) -> Render | None:
+    """A render that failed may have left no file."""
+    try:
+        return read()
+    except FileNotFoundError:
+        return None
 
 
 async def all_pages(session: Session) -> AsyncIterator[Page]:

@@ -10,6 +10,8 @@ from truepage.whole_site.addresses import Addresses, is_loopback
 from truepage.whole_site.renders import ROOT_PATHS
 
 _DEFAULTS: Document = {"discovery": {"maxTargets": 5000}}
+_RENDERS_FORMAT = 2
+"""Raise this when `Render` gains a field, so that pages which were kept without it are rendered again."""
 _ON_LOOPBACK = 1000
 """A server on this machine has no visitors to slow down, so it gets this many checks a second."""
 
@@ -47,4 +49,4 @@ def fingerprint(settings: Settings, addresses: Addresses) -> str:
     sent = [*cookies, *(host.headers for host in settings.origin.hosts.values())]
     values = [{name: value.get_secret_value() for name, value in one.items()} for one in sent]
     render = settings.render.model_dump(include={"locale", "timezone", "wait_for", "block", "allow_private"})
-    return urls.digest(repr((addresses, settings.devices, routes, values, render)))
+    return urls.digest(repr((_RENDERS_FORMAT, addresses, settings.devices, routes, values, render)))
