@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -34,13 +35,13 @@ class Output:
         self.root, self.journal, self._sources = folder / "out", folder / "receipts", folder
         self.root.mkdir()
 
-    def publish(self, *pages, files=None, base=None):
+    def publish(self, *pages, files=None, base=None, invented=None):
         report, sources = Report(), {}
         for number, (name, text) in enumerate((files or {}).items()):
             sources[name] = self._sources / str(number)
             sources[name].write_text(text)
         publisher = Publisher(Directory(self.root, self.journal), Addresses.of(SITE, base), report, lambda _: None)
-        publisher.publish(WholeSite(list(pages), None, [], [], set()), SHELL.encode(), sources)
+        publisher.publish(WholeSite(list(pages), invented, [], [], set()), SHELL.encode(), sources)
         return report
 
     def __getitem__(self, name):
@@ -150,6 +151,15 @@ def test_a_page_that_fails_keeps_its_file_and_all_that_it_may_need(out):
     assert report.failed == {"/list": "it broke"} and "Old" in out["list/index.html"]
     assert out.names() == {"list/index.html", "item/index.html", "app-1.js", "app-2.js"}
     assert set(out.listed()) == {"/list", "/item"}
+
+
+def test_an_outage_changes_neither_the_not_found_page_nor_a_date(out):
+    out.publish(drawn("/list"), invented=drawn("/nothing", "No such page", "http-gone"))
+    out.publish(drawn("/list", "Error", "failed"), invented=drawn("/nothing", "Error", "failed"))
+    assert "No such page" in out["404.html"]
+    out.publish(replace(drawn("/list", at=1.5e9), has_changed=True), invented=drawn("/nothing", "Error", "failed"))
+    assert out.listed() == {"/list": "2001"}
+    assert "No such page" not in out["404.html"], "the files that it used may have been removed"
 
 
 def test_a_file_can_become_a_folder(out):

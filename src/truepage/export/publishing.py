@@ -51,7 +51,9 @@ class Publisher:
         for name in copied:
             self._write(name, files[name])
         self._write(SHELL, shell)
-        self._write(NOT_FOUND, files.get(NOT_FOUND) or self._not_found(site.invented, shell))
+        has_failed = self._report.failed and site.invented and site.invented.outcome == "failed"
+        if NOT_FOUND in files or not (has_failed and NOT_FOUND in self._out.ours):
+            self._write(NOT_FOUND, files.get(NOT_FOUND) or self._not_found(site.invented, shell))
         dates = self._write_pages(pages)
         self._write_sitemap(dates, pages)
         if not self._report.failed:
@@ -121,9 +123,11 @@ class Publisher:
                 self._report.left_out[self._path(page)] = "it has a file, but says noindex, so no sitemap lists it"
             elif page.outcome != "redirect" and self._addresses.base and (key := self._listed_as(page, name)):
                 url = self._addresses.published(key)
-                # A page that the store has no earlier copy of is dated by this render, and the sitemap knows better.
-                is_as_before = before == content or read_page(before, url) == read_page(content, url)
-                old = self._old_dates.get(url) if is_as_before and not page.has_changed else None
+                # The sitemap knows better than a store that is new, or that held an outage's copy in between.
+                is_as_before = before == content or (
+                    not page.has_changed and read_page(before, url) == read_page(content, url)
+                )
+                old = self._old_dates.get(url) if is_as_before else None
                 dates[url] = old or page.modified_at or time.time()
         return dates
 
