@@ -16,11 +16,20 @@ def link(kind, name):
 
 
 SHOPIFY = {
-    "variants": [{"id": 11, "product_id": 788032119674292922, "price": "19.99", "sku": "K1", "position": 1}],
-    "admin_graphql_api_id": "gid://shopify/Product/788032119674292922",
+    "variants": [{"id": 11, "product_id": 9007199254740993, "price": "19.99", "sku": "K1", "image_id": None}],
+    "variant_gids": [{"admin_graphql_api_id": f"gid://shopify/ProductVariant/{number}"} for number in (11, 12)],
+    "admin_graphql_api_id": "gid://shopify/Product/9007199254740993",
+    "id": 9007199254740993,
     "handle": "kettle",
     "title": "Blue kettle",
     "updated_at": "2026-01-31T10:00:00-05:00",
+}
+SHOPIFY_DELETED = {"id": 9007199254740993}
+SHOPIFY_STOCK = {
+    "inventory_item_id": 31,
+    "location_id": 4,
+    "available": 0,
+    "admin_graphql_api_id": "gid://shopify/InventoryLevel/5?inventory_item_id=31",
 }
 CONTENTFUL = {
     "sys": {"id": "5KsDBWseXY6QegucYAoacS", "type": "Entry", "revision": 4}
@@ -28,18 +37,29 @@ CONTENTFUL = {
     "fields": {"slug": {"en-US": "tea", "de": "tee"}, "author": {"en-US": link("Entry", "ann")}},
 }
 SANITY = {"_id": "drafts.a1", "_rev": "r9", "_type": "post", "slug": {"_type": "slug", "current": "tea"}}
+SANITY_RELEASE = {"_id": "versions.spring.a1", "_type": "post", "author": {"_type": "reference", "_ref": "ann"}}
+SANITY_TRANSACTION = {"dataset": "production", "ids": {"created": [None], "deleted": ["a1"], "all": ["a1"]}}
 STRAPI = {"event": "entry.publish", "model": "post", "entry": {"id": 3, "documentId": "hgv1vny5", "views": 80}}
-SUPABASE = {"type": "UPDATE", "table": "items", "record": {"id": 3, "slug": "b"}, "old_record": {"id": 3, "slug": "a"}}
+
+
+def supabase(kind, record, old_record):
+    return {"type": kind, "table": "items", "schema": "public", "record": record, "old_record": old_record}
 
 
 @pytest.mark.parametrize(
     ("event", "expected"),
     [
-        (SHOPIFY, ["788032119674292922", "kettle", "11", "k1"]),
+        (SHOPIFY, ["9007199254740993", "kettle", "11", "k1", "12"]),
+        (SHOPIFY_DELETED, ["9007199254740993"]),
+        (SHOPIFY_STOCK, ["31", "4", "5"]),
         (CONTENTFUL, ["5ksdbwsexy6qegucyaoacs", "tea", "tee", "ann"]),
         (SANITY, ["a1", "tea"]),
+        (SANITY_RELEASE, ["a1", "ann"]),
+        (SANITY_TRANSACTION, ["a1"]),
         (STRAPI, ["3", "hgv1vny5"]),
-        (SUPABASE, ["3", "b", "a"]),
+        (supabase("INSERT", {"id": 3, "slug": "a", "price": 20}, None), ["3", "a"]),
+        (supabase("UPDATE", {"id": 3, "slug": "b"}, {"id": 3, "slug": "a"}), ["3", "b", "a"]),
+        (supabase("DELETE", None, {"id": 3, "slug": "b"}), ["3", "b"]),
         ("tea", ["tea"]),
         ([{"ids": [2**70]}, 5], ["5", str(2**70)]),
         ({"url": "https://shop.test/blog/th%C3%A9.html?a=b/c", "thing": "blue-kettle"}, ["thé", "blue-kettle"]),
@@ -68,6 +88,8 @@ def test_a_large_event_gives_its_outermost_names():
     [
         ("/api/price/7.json", None, {"cents": 1999}, ["7"]),
         ("/rest/items?id=eq.7&limit=20", None, [], ["7"]),
+        ("/rest/items?select=name&id=in.(7,8)", None, [], ["7", "8"]),
+        ("/data/query/production?query=*%5B0%5D&%24slug=%22tea%22", None, {"result": {"title": "Tea"}}, ["tea"]),
         ("/api/items?ids=1%2C2", None, {}, ["1", "2"]),
         ("/graphql", '{"variables": {"handle": "tea"}}', {"data": {"id": "gid://shopify/Product/7"}}, ["tea", "7"]),
         ("/api/list", None, {"items": [{"id": 1, "brand": {"id": 9}}, {"id": 2}], "requestId": "r"}, ["1", "2", "9"]),

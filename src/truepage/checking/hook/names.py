@@ -20,18 +20,19 @@ _MOST_VALUES_READ = 50_000
 _LONGEST = 500
 _END_OF_A_PATH = 100
 _WORD_BREAK = re.compile(r"(?<=[a-z\d])(?=[A-Z])")
-# Sanity keeps a slug under `current`, and Contentful keeps every field under a locale.
+# Sanity has `$slug` in a query, `slug.current` in a document and `ids.updated` in a transaction. Contentful keeps
+# every field under a locale.
 _NAMING = re.compile(
-    r"(?:^|[ ._-])(?:id|uuid|gid|uid|ref|sku|slug|handle|url|uri|path|permalink)s?"
-    r"(?:\.current|\.[a-z]{2}(?:-\w{2,4})?)?(?:\[\])*$"
+    r"(?:^|[ ._$-])(?:id|uuid|gid|uid|ref|sku|slug|handle|url|uri|path|permalink)s?"
+    r"(?:\.current|\.(?:all|created|updated|deleted)|\.[a-z]{2}(?:-\w{2,4})?)?(?:\[\])*$"
 )
 # These say where an event or a reply comes from, and not what it is about.
 _OF_THE_SENDER = re.compile(
     r"(?:^|[ ._-])(?:space|environment|content_type|\w+ed_by|request|trace|session|build)(?:\.sys)?[._-]id$"
 )
 _SLUG = re.compile(r"(?=.*[a-z])[a-z\d]+(?:-[a-z\d]+)+")
-# Sanity marks the id of a draft, and Supabase's queries mark a comparison.
-_DECORATION = re.compile(r"^(?:drafts|versions\.[^.]+|eq)\.|\.(?:html?|php|json)$")
+# Sanity marks the id of a draft and quotes a parameter, and Supabase's queries mark a comparison or a list.
+_DECORATION = re.compile(r'^(?:drafts|versions\.[^.]+|eq|in)\.|\.(?:html?|php|json)$|["()]')
 
 
 def in_event(body: bytes) -> list[str]:
