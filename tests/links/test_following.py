@@ -58,6 +58,19 @@ async def test_a_page_stays_in_rotation_until_some_time_after_its_last_link(craw
 
 
 @on_sqlite
+async def test_pages_that_link_only_to_each_other_go_with_the_site_s_pages_or_with_a_fresh_start(crawl):
+    crawl.configure(page={"maxAge": "2d"})
+    crawl.pages |= {"/": ["/a", "/c"], "/a": ["/b"], "/b": ["/a"], "/c": ["/d"], "/d": ["/c"]}
+    await crawl.run()
+    crawl.pages |= {"/": [], "/c": None, "/d": None}
+    assert sorted(await crawl.days_pass(9)) == ["/", "/a", "/b"]
+    for is_on in (False, True):
+        crawl.configure(discovery={"followLinks": is_on})
+        await crawl.run()
+    assert [(await crawl.target(path)).linked for path in ("/", "/a", "/b")] == [True, False, False]
+
+
+@on_sqlite
 @pytest.mark.parametrize("list_page", ["/list/", "/list?of=shoes&page="])
 async def test_pagination_outlasts_a_chain_that_leads_nowhere_else(crawl, monkeypatch, list_page):
     monkeypatch.setattr(traps, "MOST_STEPS", 8)
