@@ -4,7 +4,7 @@ from benchmarks.harness import hardware, origin, programs
 from benchmarks.harness.rows import Row, Target
 from benchmarks.harness.run import Run
 from benchmarks.tools import postgres, service
-from benchmarks.workloads import hit_load, postgres_stores, stores
+from benchmarks.workloads import hit_load, stores
 from benchmarks.workloads.hit_load import HitLoad
 
 NEEDS = (*postgres.NEEDS, *hit_load.NEEDS, programs.BROWSER)
@@ -12,13 +12,13 @@ NEEDS = (*postgres.NEEDS, *hit_load.NEEDS, programs.BROWSER)
 
 async def measure(run: Run) -> list[Row]:
     core = hardware.two_cores().server
-    async with origin.unasked() as site, postgres.running(core) as database:
+    async with origin.unasked() as site, postgres.cluster() as cluster:
         catalogue = hit_load.usual_catalogue(run, site)
-        settings = await stores.filled(run, catalogue, {})
-        await postgres_stores.copy(stores.file_of(settings), database.url)
+        shared, embedded = [await stores.filled(run, catalogue, {}, where) for where in (cluster, None)]
         async with (
-            service.running(run, settings | {"store": database.url}, core) as on_postgres,
-            service.running(run, settings, core) as on_sqlite,
+            cluster.running(core) as database,
+            service.running(run, shared, core) as on_postgres,
+            service.running(run, embedded, core) as on_sqlite,
         ):
             loads = [
                 HitLoad(run, on_postgres, catalogue, site, database=database.server),

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import aiohttp
 
@@ -28,12 +28,15 @@ class Run:
     scratch: Path
     http: aiohttp.ClientSession
     """Leaves bodies as they were sent, gzipped or not."""
+    deadline: asyncio.Timeout
     app: str | None = None
     """The one app that `renders` measures, if not all."""
+    part: str | None = None
+    """The one part that `scale` measures, if not all."""
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def start(cls, name: str, rounds: int, quick: bool, app: str | None = None) -> AsyncIterator[Self]:
+    async def start(cls, name: str, rounds: int, quick: bool, **choices: Any) -> AsyncIterator[Self]:
         limit, patience = _SECONDS_TO_SET_UP + rounds * _SECONDS_A_ROUND, aiohttp.ClientTimeout(_SECONDS_A_REQUEST)
         with tempfile.TemporaryDirectory(prefix="truepage-bench-") as scratch:
             try:
@@ -41,12 +44,16 @@ class Run:
                     asyncio.timeout(limit) as deadline,
                     aiohttp.ClientSession(auto_decompress=False, timeout=patience) as http,
                 ):
-                    yield cls(name, rounds, quick, Path(scratch), http, app)
+                    yield cls(name, rounds, quick, Path(scratch), http, deadline, **choices)
             except TimeoutError:
-                what, seconds = ("the run", limit) if deadline.expired() else ("a request", _SECONDS_A_REQUEST)
-                raise Failed(f"{what} took more than {seconds} s") from None
+                slow = "the run took too long" if deadline.expired() else f"a request took over {_SECONDS_A_REQUEST} s"
+                raise Failed(slow) from None
             except aiohttp.ClientError as error:
                 raise Failed(f"a request failed: {error}") from None
+
+    def allow(self, seconds: float) -> None:
+        """Moves the deadline on, for work that doesn't come in rounds."""
+        self.deadline.reschedule(self.deadline.when() + seconds)
 
     def size(self, *, full: T, quick: T) -> T:
         return quick if self.quick else full

@@ -7,15 +7,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import apsw
 from isal import igzip
 
 from benchmarks.harness.failure import check
 from benchmarks.harness.run import Run
-from benchmarks.workloads import clones
+from benchmarks.tools.postgres import Cluster
+from benchmarks.workloads import clones, postgres_clones
 from benchmarks.workloads.catalogue import MODEL, Catalogue, api_reply
 from truepage.admin import analytics
-from truepage.audit.auditor import Auditor
+from truepage.audit import auditor
 from truepage.checking.inputs import requests
 from truepage.checking.inputs.checker import judge_pages
 from truepage.checking.inputs.review import review
@@ -24,7 +24,7 @@ from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import call_for, values_in_reply
 from truepage.config.settings import Settings
 from truepage.db import totals
-from truepage.db.session import Session
+from truepage.db.session import Session, as_json
 from truepage.db.sqlite import FILE_NAME
 from truepage.db.store import Store
 from truepage.invalidation import commands
@@ -40,57 +40,71 @@ from truepage.retention.collector import Collector
 _DEVICE = "desktop"
 _CHECKED = 20
 _ADD_FETCHES = """
-    INSERT INTO fetches SELECT id, 'googlebot', 1 + abs(random()) % 99, :now, :now, 1
-    FROM targets WHERE random() % 10 <> 0
+    INSERT INTO fetches SELECT id, 'googlebot', 1 + CAST(rank AS BIGINT) % 99, {now}, {now}, 1
+    FROM targets WHERE CAST(rank AS BIGINT) % 10 <> 0 ORDER BY id
 """
+"""Nine pages in ten have been fetched. A page's due time stands in for a random number."""
 _NO_DEPLOY_CHECK = {"deployCheck": {"interval": None}}
 """It would ask the site for a document once a minute, and the benchmarks check that nothing asks the site."""
 
 
-async def filled(run: Run, catalogue: Catalogue, settings: dict[str, Any]) -> dict[str, Any]:
-    """Returns `settings` with the site, one device, and a store in which every product has a fresh copy."""
-    folder, began = run.folder("store"), time.monotonic()
-    settings = settings | {"sites": [catalogue.site], "store": str(folder), "devices": [_DEVICE]}
+async def filled(
+    run: Run, catalogue: Catalogue, settings: dict[str, Any], postgres: Cluster | None = None, *, in_use: bool = False
+) -> dict[str, Any]:
+    """Returns `settings` with the site, one device, and a store in which every product has a fresh copy.
+
+    A store `in_use` also has an audit's finding for every page, crawlers' fetches, and a month of figures.
+    """
+    began, location = time.monotonic(), postgres.url if postgres else str(run.folder("store"))
+    settings = settings | {"sites": [catalogue.site], "store": location, "devices": [_DEVICE]}
     settings["changeProbe"] = settings.get("changeProbe", {}) | _NO_DEPLOY_CHECK
+    async with postgres.loading() if postgres else contextlib.nullcontext():
+        await _fill(catalogue, settings, on_postgres=bool(postgres), in_use=in_use)
+    run.say(f"stored {catalogue.count:,} products in {time.monotonic() - began:.0f} s")
+    return settings
+
+
+async def _fill(catalogue: Catalogue, settings: dict[str, Any], *, on_postgres: bool, in_use: bool) -> None:
     router = Router(Settings.model_validate(settings))
-    async with Store.open(str(folder)) as store:
+    async with Store.open(settings["store"]) as store:
         read_at = await _store_the_model(store, router, catalogue)
         # Or the service would begin by visiting every target, to fit it to the settings.
         await Collector(store, lambda: router).refit()
-    await clones.multiply(folder / FILE_NAME, map(_Describer(router, catalogue, read_at), catalogue.numbers))
-    async with Store.open(str(folder)) as store:
+        if in_use:
+            await auditor.Auditor(store).finish_round()
+            await store.write(partial(_multiply_the_audit, count=catalogue.count))
+            await store.write(partial(_add_a_month_of_figures, sites=settings["sites"]))
+    pages = map(_Describer(router, catalogue, read_at), catalogue.numbers)
+    then = _ADD_FETCHES.format(now=read_at) if in_use else ""
+    if on_postgres:
+        await postgres_clones.multiply(settings["store"], pages, catalogue.count, then)
+    else:
+        await clones.multiply(file_of(settings), pages, catalogue.count, then)
+    async with Store.open(settings["store"]) as store:
         counts = await store.read(totals.counts)
         addresses = [router.locate(url) for url in catalogue.urls(catalogue.sample(_CHECKED))]
         for found in await store.read(partial(judge_pages, addresses=addresses)):
             kinds = [verdict.kind for _, verdict in found.verdicts.values()]
             check(kinds == ["confirmed"], f"the stored inputs of {found.address.key} don't confirm it: {kinds}")
     check(counts.targets == counts.copies == catalogue.count, f"filling {catalogue.count} products gave {counts}")
-    run.say(f"stored {catalogue.count:,} products in {time.monotonic() - began:.0f} s")
-    return settings
 
 
-async def add_a_month_of_figures(settings: dict[str, Any]) -> None:
+async def _multiply_the_audit(session: Session, count: int) -> None:
+    """The pages are clones, so each of them fails the checks that the model does."""
+    state = await auditor.state_of(session)
+    pages, found = (dict.fromkeys(names, count) for names in (state.finished.pages, state.finished.found))
+    await session.set_meta("audit", as_json(replace(state, finished=replace(state.finished, pages=pages, found=found))))
+
+
+async def _add_a_month_of_figures(session: Session, sites: list[str]) -> None:
     """Every bucket of the console's longest range gets serves by 40 bots, on 4 routes, with each of 5 details."""
     span, details = analytics.SPANS["30d"], ("fresh", "stale", "entity", "render", "origin")
-    series = product(details, (f"bot-{n}" for n in range(40)), settings["sites"], "abcd")
+    series = product(details, (f"bot-{n}" for n in range(40)), sites, "abcd")
     samples = [(SERVES.name, labels, 100.0) for labels in series]
-
-    async def add(session: Session) -> None:
-        # The store makes up for a clock that goes back, so only this session's time is changed.
-        for _ in range(span.buckets):
-            session.now -= span.grain
-            await analytics.add(session, samples)
-
-    async with Store.open(settings["store"]) as store:
-        await store.write(add)
-
-
-async def add_an_audit_and_fetches(settings: dict[str, Any]) -> None:
-    """The pages are clones, so each of them fails the same checks. Nine in ten have been fetched."""
-    with contextlib.closing(apsw.Connection(str(file_of(settings)))) as database:
-        database.execute(_ADD_FETCHES, {"now": time.time()})
-    async with Store.open(settings["store"]) as store:
-        await Auditor(store).finish_round()
+    # The store makes up for a clock that goes back, so only this session's time is changed.
+    for _ in range(span.buckets):
+        session.now -= span.grain
+        await analytics.add(session, samples)
 
 
 def file_of(settings: dict[str, Any]) -> Path:

@@ -1,0 +1,113 @@
+"""Hits on a SQLite store on disk whose rows the kernel has not cached, against the same store when it has."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import repeat, takewhile
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from benchmarks.harness import hardware
+from benchmarks.harness.crawler import crawl
+from benchmarks.harness.failure import check
+from benchmarks.harness.origin import Unasked
+from benchmarks.harness.rows import Row
+from benchmarks.harness.run import Run
+from benchmarks.tools import service, wrk
+from benchmarks.tools.service import Service
+from benchmarks.workloads import stores
+from benchmarks.workloads.catalogue import MODEL, Catalogue
+
+_DISK = "/var/tmp"
+"""Unlike the temporary folder, it is never in memory."""
+_EVICT_EVERY = 0.25
+_LONE_HITS = 100
+_MOST_URLS = 100_000
+_PAUSE = 0.01
+
+
+class Round(NamedTuple):
+    lone_ms: float
+    a_second: float
+    p99_ms: float
+    popular_ms: float
+    kilobytes_read: float
+
+
+_FIGURES = (
+    ("a lone hit", "ms"),
+    ("hits", "requests a second"),
+    ("p99 latency", "ms"),
+    ("a popular page meanwhile", "ms"),
+)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    run: Run
+    truepage: Service
+    catalogue: Catalogue
+
+    async def round(self, evict: Callable[[], None]) -> Round:
+        await asyncio.to_thread(evict)
+        lone = await self._median_ms(self.catalogue.sample(_LONE_HITS))
+        urls, seconds = self.catalogue.urls(self.catalogue.sample(_MOST_URLS)), self.run.size(full=5, quick=2)
+        read, began = self._bytes_read(), time.monotonic()
+        loading = asyncio.create_task(wrk.load(self.run, self.truepage.port, urls, seconds, hardware.two_cores().load))
+
+        async def keep_evicting() -> None:
+            while not loading.done():
+                await asyncio.to_thread(evict)
+                await asyncio.sleep(_EVICT_EVERY)
+
+        meanwhile = takewhile(lambda _: time.monotonic() < began + seconds, repeat(MODEL))
+        load, popular, _ = await asyncio.gather(loading, self._median_ms(meanwhile), keep_evicting())
+        kilobytes = (self._bytes_read() - read) / 1000 / load.requests
+        return Round(lone, load.requests / seconds, load.p99_ms, popular, kilobytes)
+
+    async def _median_ms(self, numbers: Iterable[int]) -> float:
+        times = []
+        for number in numbers:
+            await asyncio.sleep(_PAUSE)
+            began = time.perf_counter()
+            answer = await crawl(self.run, self.truepage.port, url := self.catalogue.url(number))
+            times.append(time.perf_counter() - began)
+            check(answer.text == self.catalogue.page(number), f"{url} was answered with the wrong body")
+        return 1000 * median(times)
+
+    def _bytes_read(self) -> int:
+        return sum(process.io_counters().read_bytes for process in self.truepage.server.processes())
+
+
+async def compare(run: Run, site: Unasked, catalogue: Catalogue, settings: dict[str, Any]) -> list[Row]:
+    """It moves the store to the disk. The cached rounds all come first, since caching it again would take long."""
+    with tempfile.TemporaryDirectory(prefix="truepage-bench-", dir=_DISK) as folder:
+        run.say(f"moving the store to {_DISK}")
+        with Path(shutil.move(stores.file_of(settings), folder)).open("rb") as file:
+            # Only pages that have been written out can be evicted.
+            os.fsync(file.fileno())
+            while file.read(1 << 24):
+                pass
+            async with service.running(run, settings | {"store": folder}, hardware.two_cores().server, "serve") as ours:
+                subject = _Subject(run, ours, catalogue)
+
+                def evict() -> None:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+                cached = [await subject.round(lambda: None) for _ in range(run.rounds)]
+                cold = [await subject.round(evict) for _ in range(run.rounds)]
+                served = await ours.counter("serves_total", by="detail")
+    check(set(served) == {"fresh"} and not site.requests, f"not every request was a hit: {dict(served)}")
+    cold_read, cached_read = (median(one.kilobytes_read for one in rounds) for rounds in (cold, cached))
+    run.say(f"a hit read {cold_read:,.1f} KB from the disk, and {cached_read:,.1f} KB with the store cached")
+    check(cold_read > 10 * cached_read, f"the store in {_DISK} could not be evicted, or did not fit in memory")
+    title = f"Scale on disk, {catalogue.count:,} targets not cached"
+    return [
+        Row(f"{title}: {name}", unit, [one[place] for one in cold], "cached", [one[place] for one in cached])
+        for place, (name, unit) in enumerate(_FIGURES)
+    ]
