@@ -12,6 +12,10 @@ HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
     "Accept-Encoding": "gzip",
 }
+_MOBILE = HEADERS | {
+    "User-Agent": "Mozilla/5.0 (Linux; Android 6.0.1; Nexus 5X Build/MMB29P) AppleWebKit/537.36 (KHTML, like Gecko) "
+    "Chrome/140.0.0.0 Mobile Safari/537.36 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
+}
 
 
 class Answer(NamedTuple):
@@ -32,7 +36,7 @@ class Answer(NamedTuple):
         return self.headers.get("Cache-Status", "").partition("detail=")[2]
 
 
-async def crawl(run: Run, port: int, url: str) -> Answer:
+async def crawl(run: Run, port: int, url: str, device: str = "desktop") -> Answer:
     target = URL(f"http://127.0.0.1:{port}/{url}", encoded=True)
-    async with run.http.get(target, headers=HEADERS, allow_redirects=False) as reply:
+    async with run.http.get(target, headers=_MOBILE if device == "mobile" else HEADERS, allow_redirects=False) as reply:
         return Answer(reply.status, reply.headers, await reply.read())

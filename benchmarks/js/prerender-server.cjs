@@ -2,7 +2,7 @@
 const prerender = require("prerender");
 
 const DEFAULT_PLUGINS = ["sendPrerenderHeader", "browserForceRestart", "addMetaTags", "removeScriptTags", "httpHeaders"];
-const [browser, port, debuggingPort, options] = process.argv.slice(2);
+const [browser, port, debuggingPort, options, cacheFile] = process.argv.slice(2);
 
 const baseline = prerender({
   ...JSON.parse(options),
@@ -20,4 +20,17 @@ const baseline = prerender({
   ],
 });
 DEFAULT_PLUGINS.forEach((name) => baseline.use(prerender[name]()));
+if (cacheFile) {
+  const { seconds, entries } = JSON.parse(require("node:fs").readFileSync(cacheFile, "utf8"));
+  Object.assign(process.env, { CACHE_TTL: seconds, CACHE_MAXSIZE: 10 * entries.length });
+  const plugin = require("prerender-memory-cache");
+  // The entries start to age at the first request for a page, and not while the browser starts.
+  baseline.use({
+    requestReceived(request, _, next) {
+      if (request.prerender.url) entries.splice(0).forEach(([url, html, ttl]) => ttl && plugin.cache.set(url, html, { ttl }));
+      next();
+    },
+  });
+  baseline.use(plugin);
+}
 baseline.start();

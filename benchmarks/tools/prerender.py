@@ -16,13 +16,26 @@ _TUNED = {"waitAfterLastRequest": 200, "pageDoneCheckInterval": 50}
 """Both are 500 ms by default."""
 
 
+class Cached(NamedTuple):
+    url: str
+    html: str
+    seconds_left: float
+
+
+class Cache(NamedTuple):
+    """The plugin `prerender-memory-cache`, and what it holds at the start."""
+
+    seconds: float
+    entries: list[Cached]
+
+
 class Prerender(NamedTuple):
     server: Server
     port: int
 
 
 @contextlib.asynccontextmanager
-async def running(run: Run, *, tuned: bool = False) -> AsyncIterator[Prerender]:
+async def running(run: Run, *, tuned: bool = False, cache: Cache | None = None) -> AsyncIterator[Prerender]:
     script, (port, debugging_port) = await npm.installed(run) / "prerender-server.cjs", free_ports(2)
 
     async def ready() -> bool:
@@ -39,5 +52,9 @@ async def running(run: Run, *, tuned: bool = False) -> AsyncIterator[Prerender]:
         debugging_port,
         json.dumps(options),
     ]
-    async with Server.running(name, command, run.folder("node"), ready) as server:
+    folder = run.folder("node")
+    if cache:
+        (folder / "cache.json").write_text(json.dumps(cache._asdict()))
+        name, command = f"{name} with a cache", [*command, "cache.json"]
+    async with Server.running(name, command, folder, ready) as server:
         yield Prerender(server, port)

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
 
@@ -44,25 +44,28 @@ def _is_drawn(catalogue: Catalogue, number: int, html: str) -> bool:
 
 @contextlib.asynccontextmanager
 async def serving(run: Run, catalogue: Catalogue) -> AsyncIterator[App]:
-    async with origin.serving(apollo_api.routes(catalogue)) as api:
-        built = await npm.bundle(
-            run,
-            "apollo-shop/main.jsx",
-            "--format=esm",
-            "--entry-names=[name]-[hash]",
-            f"--define:API_URL={json.dumps(api + apollo_api.PATH)}",
-        )
-        async with origin.serving(_routes(built)) as site:
-            yield App(site, "product", partial(_is_drawn, catalogue), apis=(api,))
+    async with (
+        origin.serving(apollo_api.routes(catalogue)) as api,
+        origin.serving(routes(await build(run, api))) as site,
+    ):
+        yield App(site, "product", partial(_is_drawn, catalogue), apis=(api,))
 
 
-def _routes(built: Path) -> list[web.RouteDef]:
-    """Serves as a static host does: hashed files for ever, and the same document for every other path."""
+async def build(run: Run, api: str) -> Path:
+    flags = ("--format=esm", "--entry-names=[name]-[hash]", f"--define:API_URL={json.dumps(api + apollo_api.PATH)}")
+    return await npm.bundle(run, "apollo-shop/main.jsx", *flags)
+
+
+def routes(built: Path, script: Callable[[], str] | None = None) -> list[web.RouteDef]:
+    """Serves as a static host does: hashed files for ever, and the same document for every other path.
+
+    If the folder has several scripts, `script` names the one that is deployed.
+    """
     files = {file.name: file.read_bytes() for file in built.iterdir()}
     names = {Path(name).suffix: name for name in files}
-    shell = _SHELL.format(script=names[".js"], style=names[".css"])
 
     async def page(_: web.Request) -> web.Response:
+        shell = _SHELL.format(script=script() if script else names[".js"], style=names[".css"])
         return web.Response(text=shell, content_type="text/html", headers={"Cache-Control": "no-cache"})
 
     async def asset(request: web.Request) -> web.Response:
