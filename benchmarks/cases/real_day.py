@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+import aiohttp
 import psutil
 
 from benchmarks.harness.crawler import crawl
@@ -87,7 +88,11 @@ class Side:
     async def _crawl(self, event: Crawl, replies: Counter[str]) -> None:
         """A value is right if it was so when the request was sent, or when the reply came."""
         url, when_sent = self.shop.site + event.path, shop_day.facts(self.shop.catalogue, event.path)
-        answer = await crawl(self.run, self.port, url, event.device)
+        try:
+            answer = await crawl(self.run, self.port, url, event.device)
+        except (aiohttp.ClientError, TimeoutError):
+            replies["broken"] += 1
+            return
         when_answered, (facts, is_new) = shop_day.facts(self.shop.catalogue, event.path), day_shop.shown(answer.text)
         if answer.status != 200 or facts.keys() != when_sent.keys():
             replies["unfinished copy" if answer.detail in _COPIES else "unfinished"] += 1
@@ -134,7 +139,8 @@ async def _truepage(run: Run, day: ShopDay, factor: float, shop: Shop) -> tuple[
         run.say(f"truepage's wrong serves: {'; '.join(side.wrong)}")
         for name, by in (("renders_total", "outcome"), ("renders_saved_total", "reason"), ("audits_total", "of")):
             run.say(f"truepage_{name}, with yesterday's: {dict(await truepage.counter(name, by))}")
-    check(not any(one.replies["unfinished copy"] for one in periods), "truepage served an unfinished copy")
+    for fault in ("unfinished copy", "broken"):
+        check(not any(one.replies[fault] for one in periods), f"some of truepage's replies counted as: {fault}")
     return warm, *periods
 
 
@@ -182,4 +188,4 @@ async def measure(run: Run) -> list[Row]:
 
 
 def _whole(period: Period) -> float:
-    return 100 * (1 - period.replies["unfinished"] / period.replies.total())
+    return 100 * (1 - (period.replies["unfinished"] + period.replies["broken"]) / period.replies.total())
