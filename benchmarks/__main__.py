@@ -15,7 +15,7 @@ from benchmarks.harness.failure import Failed
 from benchmarks.harness.run import Run
 
 _ROUNDS, _QUICK_ROUNDS = 3, 1
-_CHOICES = {"app": "renders", "part": "scale"}
+_CHOICES = {"app": "renders", "part": "scale", "kills": "faults"}
 """The options that belong to one benchmark."""
 _QUICK_NOTE = "This was a `--quick` run: it shows that the benchmarks work, and its figures are not for quoting."
 
@@ -43,13 +43,14 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="small and short, to see that the benchmarks work")
     parser.add_argument("--app", choices=list(renders.APPS), help="the one app that `renders` measures (default: all)")
     parser.add_argument("--part", choices=scale.PARTS, help="the one part that `scale` measures (default: all)")
+    parser.add_argument("--kills", type=int, metavar="N", help="how many kills `faults` makes (default: 80)")
     options = parser.parse_args()
     options.names = [name.replace("-", "_") for name in options.names]
     if unknown := [name for name in options.names if name not in known]:
         parser.error(f"no benchmark is named {unknown[0]}; the names are {', '.join(known)}")
     if options.rounds is None:
         options.rounds = _QUICK_ROUNDS if options.quick else _ROUNDS
-    for count in ("rounds",):
+    for count in ("rounds", "kills"):
         if getattr(options, count) is not None and getattr(options, count) < 1:
             parser.error(f"--{count} must be at least 1")
     options.names = options.names or known

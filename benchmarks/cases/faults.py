@@ -1,162 +1,146 @@
-"""Nodes, browsers and the database are killed under load while the origin changes. Then everything is accounted for."""
+"""Nodes, browsers and the database are killed while the site changes and fails. Then everything is accounted for."""
 
 import asyncio
 import contextlib
+import itertools
 import os
 import random
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
-import aiohttp
-
-from benchmarks.harness import hardware, origin, programs
-from benchmarks.harness.crawler import crawl
+from benchmarks.harness import origin, programs
 from benchmarks.harness.failure import check
 from benchmarks.harness.rows import Row, Target
 from benchmarks.harness.run import Run
 from benchmarks.tools import postgres
 from benchmarks.workloads import changing_shop
-from benchmarks.workloads.changing_shop import Version, shown
+from benchmarks.workloads.changing_shop import Shop, Version
+from benchmarks.workloads.ledger import Ledger
 from benchmarks.workloads.unlucky_cluster import UnluckyCluster
 
 NEEDS = (*postgres.NEEDS, programs.BROWSER)
 
 _CRAWLERS = 4
-_SECONDS_TO_DRAIN = 120
+_SECONDS_ALLOWED_A_KILL = 15
+_BAD_SECONDS = 5
 _NONE = Target("at most", 0, "figure")
 
 
-class Ledger:
-    """The load, with a note of all that the cluster has acknowledged."""
-
-    def __init__(self, run: Run, cluster: UnluckyCluster, site: str, products: list[Version], seed: int) -> None:
-        self._run, self._cluster, self._site, self._products = run, cluster, site, products
-        self._changes, self._crawls = random.Random(f"changes {seed}"), random.Random(f"crawls {seed}")
-        self.urls = [f"{site}/p/{number}" for number in range(len(products))]
-        self.known = list(products)
-        self.jobs: list[str] = []
-        self.answers: Counter[str] = Counter()
-        self.served_wrong: list[str] = []
-
-    @property
-    def changes(self) -> int:
-        return sum(sum(known) - sum(Version()) for known in self.known)
-
-    async def change_price(self) -> None:
-        number = self._changes.randrange(len(self.urls))
-        self._products[number] = self._products[number]._replace(price=self._products[number].price + 1)
-
-    async def change_edition(self) -> None:
-        number = self._changes.randrange(len(self.urls))
-        edition = self._products[number].edition + 1
-        self._products[number] = self._products[number]._replace(edition=edition)
-        await self._cluster.admin("changed", {"urls": [self.urls[number]]})
-        self.known[number] = self.known[number]._replace(edition=edition)
-
-    async def file_job(self) -> None:
-        url = f"{self._site}/job/{len(self.jobs)}"
-        await self._cluster.admin("revalidate", {"urls": [url]})
-        self.jobs.append(url)
-
-    async def sweep(self) -> None:
-        before, record = list(self._products), await self._cluster.admin("change-probe", {"kind": "sweep"})
-        while not record["endedAt"]:
-            await asyncio.sleep(0.3)
-            record = await self._cluster.admin(f"change-probe/{record['id']}")
-        if not (record["stopped"] or record["failed"]):
-            self.known = [known._replace(price=was.price) for known, was in zip(self.known, before, strict=True)]
-
-    async def crawl(self) -> None:
-        number = self._crawls.randrange(len(self.urls) // 2)
-        known, url = self.known[number], self.urls[number]
-        with contextlib.suppress(aiohttp.ClientError):
-            answer = await crawl(self._run, self._crawls.choice(self._cluster.nodes).port, url)
-            self.answers[answer.detail] += 1
-            if answer.detail != "origin" and not ((version := shown(answer.text)) and version.has(known)):
-                self.served_wrong.append(f"{url} ({answer.status} {answer.detail}) showed {version} after {known}")
-
-    async def drain(self) -> None:
-        deadline = time.monotonic() + _SECONDS_TO_DRAIN
-        while time.monotonic() < deadline:
-            now = await self._cluster.admin("overview")
-            busy = now["wrong"] or now["queue"]["due"] or now["queue"]["leased"]
-            if not busy and now["copies"] >= len(self.urls) + len(self.jobs):
-                return
-            await asyncio.sleep(0.5)
-
-    async def losses(self) -> tuple[list[str], list[str]]:
-        """The jobs with no copy, and the products whose copy is missing or lacks a known change."""
-        await self._cluster.admin("queue", {"paused": True})
-        port, changes = self._cluster.nodes[0].port, []
-        jobs = [url for url in self.jobs if (await crawl(self._run, port, url)).detail != "fresh"]
-        for url, known in zip(self.urls, self.known, strict=True):
-            if not ((version := shown((await crawl(self._run, port, url)).text)) and version.has(known)):
-                changes.append(f"{url} shows {version} after {known}")
-        return jobs, changes
+def _settings(site: str, store: str) -> dict[str, object]:
+    return {
+        "sites": [site],
+        "store": store,
+        "devices": ["desktop"],
+        "page": {"briefFor": "1s"},
+        "render": {"concurrency": 2, "timeout": "8s", "lease": "10s", "retryAfter": "1s"},
+        "changeProbe": {
+            "ratePerSecond": 200,
+            "rules": [changing_shop.rule(site)],
+            # Or each sweep would take longer than the last.
+            "inputs": {"exclude": ["/job/"]},
+        },
+    }
 
 
 async def measure(run: Run) -> list[Row]:
-    size, seconds = run.size(full=(60, 120), quick=(12, 10))
+    size, kills = run.size(full=40, quick=16), run.kills or run.size(full=80, quick=8)
     seed = int(os.environ.get("TRUEPAGE_FAULT_SEED", "1"))
-    products, chance = [Version()] * size, random.Random(seed)
+    shop, chance = Shop([Version()] * size), random.Random(seed)
+    run.allow(_SECONDS_ALLOWED_A_KILL * kills)
     async with (
-        origin.serving(changing_shop.routes(products)) as site,
-        postgres.running(hardware.two_cores().load) as db,
+        origin.serving(shop.routes()) as site,
+        postgres.running(None) as database,
+        UnluckyCluster(run, _settings(site, database.url), database.server, chance).running() as cluster,
     ):
-        settings = {
-            "sites": [site],
-            "store": db.url,
-            "devices": ["desktop"],
-            "render": {"concurrency": 2, "timeout": "8s", "lease": "10s", "retryAfter": "1s"},
-            "changeProbe": {"ratePerSecond": 100, "rules": [changing_shop.rule(site)]},
-        }
-        async with UnluckyCluster(run, settings, db.server, chance) as cluster:
-            await cluster.fill()
-            ledger = Ledger(run, cluster, site, products, seed)
-            await cluster.admin("revalidate", {"urls": ledger.urls})
-            await ledger.drain()
-            await ledger.sweep()
-            faults = await _under_faults(run, cluster, ledger, chance, seconds)
-            await ledger.drain()
-            jobs, changes = await ledger.losses()
-    run.say(f"seed {seed}: {dict(faults)}; answers: {dict(ledger.answers)}")
-    check(
-        not ledger.served_wrong, f"{len(ledger.served_wrong)} known-wrong copies were served: {ledger.served_wrong[:5]}"
+        ledger = Ledger(run, cluster, site, shop, seed)
+        await cluster.admin("revalidate", {"urls": ledger.urls})
+        await ledger.drain()
+        await ledger.sweep()
+        await _Ordeal(run, cluster, ledger, shop, chance).go_through(kills)
+        await ledger.drain()
+        changes = await ledger.lost_changes(ledger.known)
+        # One more sweep must find every change that was still unknown.
+        check(await ledger.sweep(), "a sweep failed after the faults had ended")
+        await ledger.drain()
+        changes += await ledger.lost_changes(shop.products)
+        await cluster.admin("queue", {"paused": True})
+        jobs = await ledger.lost_jobs()
+    run.say(
+        f"seed {seed}; sweeps {dict(ledger.sweeps)}; {len(ledger.incidents)} incidents; answers {dict(ledger.answers)}"
     )
+    wrong = ledger.served_wrong
+    check(not wrong, f"{len(wrong)} known-wrong copies were served: {wrong[:5]}")
     check(not (jobs or changes), f"these were lost: {jobs + changes}")
-    check(ledger.answers["fresh"] and ledger.changes and ledger.jobs, "the load did nothing")
+    check(ledger.answers["fresh"] and ledger.changes and shop.refusals, "the load did nothing")
+    title = f"Faults, {kills:,} kills"
     return [
-        Row("Faults: lost", "jobs", [len(jobs)], "acknowledged", [len(ledger.jobs)], _NONE),
-        Row("Faults: lost", "changes", [len(changes)], "detected", [ledger.changes], _NONE),
-        Row("Faults: known wrong", "replies", [len(ledger.served_wrong)], "all", [ledger.answers.total()], _NONE),
+        Row(f"{title}: lost", "jobs", [len(jobs)], "acknowledged", [len(ledger.jobs)], _NONE),
+        Row(f"{title}: lost", "changes", [len(changes)], "made", [ledger.changes], _NONE),
+        Row(f"{title}: known wrong", "replies", [len(wrong)], "all", [ledger.answers.total()], _NONE),
     ]
 
 
-async def _under_faults(
-    run: Run, cluster: UnluckyCluster, ledger: Ledger, chance: random.Random, seconds: float
-) -> Counter[str]:
-    """Every kind of fault comes once before any comes again."""
-    faults: Counter[str] = Counter()
-    ends_at, over = time.monotonic() + seconds, asyncio.Event()
+class _Ordeal:
+    """Changes and bad times keep step with the kills and not with the clock, so that a slow machine isn't swamped."""
 
-    async def repeat(pause: float, step: Callable[[], Awaitable[None]]) -> None:
-        while not over.is_set():
+    def __init__(self, run: Run, cluster: UnluckyCluster, ledger: Ledger, shop: Shop, chance: random.Random) -> None:
+        self._run, self._cluster, self._ledger, self._shop, self._chance = run, cluster, ledger, shop, chance
+        self._bad_times = itertools.cycle(changing_shop.BAD_TIMES)
+        self._is_over = asyncio.Event()
+
+    async def go_through(self, kills: int) -> None:
+        ledger = self._ledger
+        steps = [(1, ledger.sweep), (1, ledger.note_incidents), *[(0.1, ledger.crawl)] * _CRAWLERS]
+        load = [asyncio.create_task(self._repeat(*step)) for step in steps]
+        try:
+            await self._kill(kills)
+            await self._cluster.whole()
+            self._is_over.set()
+            await asyncio.gather(*load)
+        finally:
+            for task in load:
+                task.cancel()
+
+    async def _kill(self, kills: int) -> None:
+        """Every kind of kill comes once before any comes again."""
+        kinds, done, began = list(self._cluster.kills), Counter(), time.monotonic()
+        order = itertools.chain.from_iterable(self._chance.sample(kinds, len(kinds)) for _ in itertools.count())
+        act = self._run.size(full=20, quick=4)
+        for number, kind in enumerate(itertools.islice(order, kills)):
+            if number % act == 0:
+                self._ledger.change_menu()
+            elif number % act == act // 2:
+                await self._begin_a_bad_time()
+            elif number % (2 * act) == act - 1:
+                await self._cluster.freeze_database(self._moment)
+            await self._cluster.kills[kind](self._moment)
+            done[kind] += 1
+            if done.total() % (2 * act) == 0 or done.total() == kills:
+                pace, wrong = (time.monotonic() - began) / done.total(), len(self._ledger.served_wrong)
+                self._run.say(f"{done.total()} kills, {pace:.2f} s each: {dict(done)}; {wrong} known-wrong replies")
+        self._shop.bad_until = 0
+
+    async def _moment(self) -> None:
+        """Returns when the cluster has done a new job, and so has recovered, and is in the middle of a render."""
+        self._ledger.change_price()
+        url = await self._ledger.file_job()
+        while not (await self._cluster.admin(f"explain?url={url}"))["copies"].get("desktop"):
+            await asyncio.sleep(0.1)
+        self._shop.rendering.clear()
+        await asyncio.gather(self._ledger.change_edition(), self._ledger.file_job())
+        # In a bad time, no render may get as far as its data.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._shop.rendering.wait(), 1)
+        # So that kills also fall while a render is being stored.
+        await asyncio.sleep(self._chance.uniform(0, 0.2))
+
+    async def _begin_a_bad_time(self) -> None:
+        self._shop.bad_time, self._shop.bad_until = next(self._bad_times), time.monotonic() + _BAD_SECONDS
+        await self._cluster.admin("revalidate", {"urls": self._ledger.urls[::3]})
+
+    async def _repeat(self, pause: float, step: Callable[[], Awaitable[object]]) -> None:
+        while not self._is_over.is_set():
             await step()
-            await asyncio.sleep(pause)
-
-    steps = [(0.7, ledger.change_price), (0.7, ledger.change_edition), (1, ledger.file_job), (1, ledger.sweep)]
-    load = [asyncio.create_task(repeat(*step)) for step in (*steps, *[(0.02, ledger.crawl)] * _CRAWLERS)]
-    try:
-        while time.monotonic() < ends_at:
-            for name in chance.sample(list(cluster.faults), len(cluster.faults)):
-                await asyncio.sleep(chance.uniform(0.5, run.size(full=4, quick=1)))
-                run.say(name)
-                await cluster.faults[name]()
-                faults[name] += 1
-        over.set()
-        await asyncio.gather(*load)
-    finally:
-        for task in load:
-            task.cancel()
-    return faults
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._is_over.wait(), pause)

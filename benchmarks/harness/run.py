@@ -33,6 +33,8 @@ class Run:
     """The one app that `renders` measures, if not all."""
     part: str | None = None
     """The one part that `scale` measures, if not all."""
+    kills: int | None = None
+    """How many faults `faults` causes, if not its usual number."""
 
     @classmethod
     @contextlib.asynccontextmanager

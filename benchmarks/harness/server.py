@@ -100,7 +100,7 @@ class Server:
         return kilobytes * 1024 / 1e6
 
     def zombies(self) -> set[psutil.Process]:
-        return {process for process in self.processes() if process.is_running() and not _is_alive(process)}
+        return {process for process in self.processes() if process.is_running() and not is_alive(process)}
 
     def send_signal(self, number: int) -> None:
         self._root.send_signal(number)
@@ -129,9 +129,9 @@ class Server:
             self._root.terminate()
             self._root.wait(_SECONDS_TO_STOP)
         deadline = time.monotonic() + _SECONDS_TO_FOLLOW
-        while any(map(_is_alive, tree)) and time.monotonic() < deadline:
+        while any(map(is_alive, tree)) and time.monotonic() < deadline:
             time.sleep(0.02)
-        self.strays = [str(process) for process in tree if _is_alive(process)]
+        self.strays = [str(process) for process in tree if is_alive(process)]
         # The group has those born since the tree was read; the tree has those that left the group.
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._root.pid, signal.SIGKILL)
@@ -139,12 +139,12 @@ class Server:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         deadline = time.monotonic() + _SECONDS_TO_STOP
-        while any(map(_is_alive, tree)):
+        while any(map(is_alive, tree)):
             check(time.monotonic() < deadline, f"a process of {self.name} would not end")
             time.sleep(0.02)
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
