@@ -26,6 +26,12 @@ SIZES = [[f"SHOE-{size}", "InStock", 89, "EUR"] for size in range(35, 47)]
         ("the origin answered 429", "429", "`render.maxPerSecond`"),
         ("the page declared 403", "The page declared 403.", "meta tag"),
         ("After 30s, the page was still changing.", "After 30s", "`render.timeout`"),
+        ("After 8s, the origin had not sent the page.", "the site had not sent", "that slow, raise `render.timeout`"),
+        (
+            "too little was drawn after data request /api: never answered; the page was still busy at render.timeout",
+            "never answered",
+            "raise `render.timeout`",
+        ),
         ("After 2s, nothing matched the render.waitFor selector `h1`.", "`h1`", "`render.waitFor`"),
         ("The page could not be fetched: net::ERR_EMPTY_RESPONSE.", "closed the connection without answering.", "log"),
         ("The page could not be fetched: net::ERR_CERT_AUTHORITY_INVALID.", "not trusted", "`origin.ca`"),

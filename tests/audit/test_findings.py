@@ -120,7 +120,7 @@ async def test_each_fault_is_found_and_goes_when_it_is_mended(rig):
         "incomplete-product": {"/free": "no price", "/vague": "no price and no stock"},
         "too-large": {"/huge": "2.1 MB"},
         "placeholder": {"/stuck": "it shows “Loading…”"},
-        "render-failed": {"/down": "the origin answered 500"},
+        "render-failed": {"/down": "The site answered 500."},
         "listed-gone": {"/gone": ""},
         "listed-redirect": {"/moved": f"to {SITE}/one"},
         "listed-noindex": {"/private": ""},

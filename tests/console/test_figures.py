@@ -70,6 +70,7 @@ async def test_quantiles(rig):
     hour, seconds = await figures(rig, "1h", declared.RENDER_SECONDS), declared.RENDER_SECONDS
     assert [hour.quantile(seconds, share) for share in (0.25, 0.95, 0.99)] == pytest.approx([0.075, 1, 40])
     assert (hour.mean(seconds), hour.quantile(seconds, 0.5, route="other")) == (3, None)
+    assert [hour.bound(seconds, share) for share in (0.25, 0.5, 0.6, 0.99)] == [0.1, 0.1, 1, None]
 
 
 def test_a_chart_stacks_to_a_round_scale_and_folds_small_series():

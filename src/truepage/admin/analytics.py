@@ -23,6 +23,9 @@ class Span(NamedTuple):
         """The last bucket is the one under way, so one more than `buckets` covers the whole range."""
         return int(now // self.grain) - self.buckets
 
+    def start(self, now: float) -> float:
+        return self.first_bucket(now) * self.grain
+
 
 SPANS = {
     span.name: span
@@ -55,8 +58,10 @@ async def tidy(session: Session) -> None:
     await session.sql.each("delete_old_figures", old)
 
 
-async def fitting_span(session: Session) -> Span:
-    """Returns the range of a day, or a shorter one while there is less than a day to show."""
+async def span_named(session: Session, name: str) -> Span:
+    """Without a known name, it returns the range of a day, or a shorter one while there is less to show."""
+    if name in SPANS:
+        return SPANS[name]
     age = session.now - float(await session.meta(_SINCE) or session.now)
     return next(span for span in SPANS.values() if span.seconds >= min(age, 86400))
 

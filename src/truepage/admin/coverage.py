@@ -40,6 +40,8 @@ class StoredPage(NamedTuple):
     why_withheld: str
     why_unchecked: str
     """Each reason is empty if it doesn't apply."""
+    was_renewed: bool = False
+    """A check has stood in for a render since one of its copies was rendered."""
 
 
 class _Row(NamedTuple):
@@ -54,6 +56,7 @@ class _Row(NamedTuple):
     placeholder: bool
     has_inputs: bool
     unchecked: str | None
+    renewed_at: float
 
 
 async def read(session: Session, router: Router) -> Coverage:
@@ -95,7 +98,8 @@ def _page(copies: Sequence[_Row], address: Address, router: Router, covers: Sequ
     standings = [_standing(copy, state, now) for copy, state in zip(copies, states, strict=True)]
     standings.append("unchecked" if why_unchecked else "right")
     why_withheld = next((why for state, why in _WITHHELD.items() if state in states), "")
-    return StoredPage(address.key, min(standings, key=_STANDINGS.index), why_withheld, why_unchecked)
+    was_renewed = any(copy.renewed_at > copy.read_at for copy in copies)
+    return StoredPage(address.key, min(standings, key=_STANDINGS.index), why_withheld, why_unchecked, was_renewed)
 
 
 def _why_unchecked(copies: Sequence[_Row], address: Address, router: Router) -> str:

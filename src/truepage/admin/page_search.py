@@ -1,8 +1,7 @@
 """Searches the pages. No query here gets slower as their number grows."""
 
 import itertools
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from collections.abc import Collection
 
 from truepage.db import totals
 from truepage.db.session import Session
@@ -18,18 +17,16 @@ async def search(
     session: Session, prefix: str, conditions: Collection[str], after: Cursor | None, limit: int
 ) -> list[Page]:
     """Returns pages in the order of `cursor`. A condition is a page's own, or `outdated` or `unchecked`."""
-    async with _in_index_order(session):
-        found = [row for condition in conditions for row in await _cursors(session, prefix, condition, after, limit)]
+    found = [row for condition in conditions for row in await _cursors(session, prefix, condition, after, limit)]
     return await session.existing(url_id for _, url_id in sorted(found)[:limit])
 
 
 async def count(session: Session, prefixes: Collection[str], conditions: Collection[str]) -> int:
     """Returns how many pages match. It stops at one more than `MOST_COUNTED`."""
     found: set[Cursor] = set()
-    async with _in_index_order(session):
-        for prefix, condition in itertools.product(prefixes, conditions):
-            if len(found) <= MOST_COUNTED:
-                found.update(await _cursors(session, prefix, condition, None, MOST_COUNTED + 1))
+    for prefix, condition in itertools.product(prefixes, conditions):
+        if len(found) <= MOST_COUNTED:
+            found.update(await _cursors(session, prefix, condition, None, MOST_COUNTED + 1))
     return min(len(found), MOST_COUNTED + 1)
 
 
@@ -43,14 +40,6 @@ async def _count_outdated(session: Session) -> int:
     # A page has a copy for each of at most two devices.
     [pages] = await session.column(int, "count_outdated", now=session.now, limit=2 * (MOST_COUNTED + 1))
     return min(pages, MOST_COUNTED + 1)
-
-
-@asynccontextmanager
-async def _in_index_order(session: Session) -> AsyncIterator[None]:
-    """PostgreSQL expects few keys to match a prefix, and would fetch and sort them all. Other queries need bitmaps."""
-    await session.sql.rows("allow_bitmap_scans", setting="off")
-    yield
-    await session.sql.rows("allow_bitmap_scans", setting="on")
 
 
 async def _cursors(session: Session, prefix: str, condition: str, after: Cursor | None, limit: int) -> list[Cursor]:

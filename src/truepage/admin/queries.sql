@@ -11,11 +11,6 @@ DELETE FROM analytics WHERE grain = :grain AND name = :name AND bucket < :bucket
 -- name: events_of
 SELECT at, kind, detail FROM events WHERE url_id = :id AND at < :before ORDER BY at DESC, seq DESC LIMIT :limit;
 
--- This lasts until the transaction ends, at most.
--- name: allow_bitmap_scans
-SELECT 1; -- sqlite
-SELECT set_config('enable_bitmapscan', :setting, TRUE); -- postgres
-
 -- name: search
 SELECT substr(key, 1, 200), id
 FROM targets
@@ -99,6 +94,50 @@ WHERE at >= :at AND (at, url_id, device, right_at) > (:at, :url_id, :device, :ri
 ORDER BY at, url_id, device, right_at
 LIMIT :limit;
 
+-- name: latest_serves
+SELECT url_id, device, detail, bot, times, first_at, last_at FROM serves WHERE hour >= :hour ORDER BY hour DESC LIMIT :limit;
+
+-- name: end_of_serves
+SELECT max(url_id) FROM (SELECT url_id FROM serves WHERE url_id > :after ORDER BY url_id LIMIT :limit) AS next_serves;
+
+-- name: serves_between
+SELECT url_id, device, detail, bot, times, first_at, last_at FROM serves WHERE url_id > :after AND url_id <= :last;
+
+-- name: last_event
+SELECT max(seq) FROM events;
+
+-- name: event_up_to
+SELECT seq, at FROM events WHERE seq <= :last ORDER BY seq DESC LIMIT 1;
+
+-- The sum keeps the planner off the index by URL, which also holds the time.
+-- name: events_between
+SELECT seq, url_id, at, detail FROM events
+WHERE seq > :after AND seq <= :last AND kind = :kind AND at + 0 >= :since
+ORDER BY seq DESC
+LIMIT :limit;
+
+-- name: keys_of_urls
+SELECT value ->> 0, coalesce(
+    (SELECT key FROM targets WHERE id = value ->> 0), (SELECT min(key) FROM copies WHERE url_id = value ->> 0)
+)
+FROM json_each(:ids);
+
+-- name: routes_of
+SELECT value ->> 0, coalesce(
+    (SELECT route FROM targets WHERE id = value ->> 0), (SELECT min(route) FROM copies WHERE url_id = value ->> 0)
+)
+FROM json_each(:ids);
+
+-- name: first_due
+SELECT key FROM targets WHERE rank <= :now ORDER BY rank LIMIT :limit;
+
+-- The range keeps PostgreSQL from walking all inputs in the order of their ids.
+-- name: endpoint_inputs
+SELECT id FROM inputs WHERE endpoint BETWEEN :endpoint AND :endpoint ORDER BY endpoint, id LIMIT :limit;
+
+-- name: first_users
+SELECT url_id FROM input_users WHERE input_id = :input_id ORDER BY input_id, url_id LIMIT :limit;
+
 -- name: held_ids
 SELECT id FROM targets WHERE held ORDER BY id LIMIT :limit;
 
@@ -112,7 +151,7 @@ SELECT inputs FROM copies ORDER BY url_id, device LIMIT :limit;
 -- Stored 404s may far outnumber renders, so the walk has a bound.
 -- name: standings_of_copies
 SELECT key, route, read_at, wrong_at, confirmed_at, verified_at, outdated_at, doubtful, placeholder,
-    inputs IS NOT NULL, unchecked
+    inputs IS NOT NULL, unchecked, renewed_at
 FROM (
     SELECT * FROM copies WHERE url_id > :after AND url_id <= :last ORDER BY url_id, device LIMIT :most_read
 ) AS next_copies

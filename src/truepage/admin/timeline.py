@@ -57,7 +57,7 @@ async def of(session: Session, address: Address, before: float) -> Timeline:
     events = await history.events(session, [address.id, *scopes], before, _EVENTS_READ)
     # What was found later says whether a serve was wrong.
     known = events + await history.events(session, [address.id], session.now + 1, _EVENTS_READ)
-    entries = [event | _describe(event) for event in events[: _SHOWN + 1]]
+    entries = [event | describe(event) for event in events[: _SHOWN + 1]]
     serves = await history.serves(session, address.id, before, _SHOWN + 1)
     kept = await stored_html.kept(session, {served.body for served in serves if served.body})
     entries += [_served(served, known) | _html(served, kept) for served in serves]
@@ -74,7 +74,7 @@ def _entry(tone: str, text: str, lines: Sequence[str] = ()) -> Json:
     return {"tone": tone, "text": text, "lines": [line if line[-1] in ".!?" else f"{line}." for line in lines]}
 
 
-def _describe(event: Json) -> Json:
+def describe(event: Json) -> Json:
     kind, by = event["kind"], _capital(_source(event))
     if kind == "render":
         return _render(event)

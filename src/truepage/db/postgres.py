@@ -39,6 +39,8 @@ _SESSION = {
     # Every query is written for an index, which statistics from when a table was small would talk the planner out of.
     "enable_seqscan": "off",
     "enable_mergejoin": "off",
+    # Without statistics it expects few rows, and would fetch and sort them all to return the first few.
+    "enable_bitmapscan": "off",
 }
 # Two transactions made the same row, or one deleted a body that the other began to use.
 _RACES = (asyncpg.DeadlockDetectedError, asyncpg.UniqueViolationError, asyncpg.ForeignKeyViolationError)
@@ -77,6 +79,8 @@ class _Statement(NamedTuple):
 @cache
 def _statement(query: str) -> _Statement:
     sql = queries("postgres")[query].replace("json_each(:asked)", "jsonb_each_text(CAST(:asked AS jsonb))")
+    # A list of keys must be looked up in the index. As a join, it may be hashed and the whole table read against it.
+    sql = re.sub(r"IN (\(SELECT value ->> 0 FROM json_each\(:\w+\)\))", r"= ANY (ARRAY\1)", sql)
     sql = re.sub(r"json_each\((:\w+)\)", r"jsonb_array_elements(CAST(\1 AS jsonb))", sql)
     names = list(dict.fromkeys(re.findall(r":(\w+)", sql)))
     return _Statement(re.sub(r":(\w+)", lambda found: f"${names.index(found[1]) + 1}", sql), names)

@@ -52,7 +52,7 @@ WHERE id > :after AND id <= :last AND last_read_at < :before
 SELECT asked.key, t.key
 FROM json_each(:asked) AS asked
 CROSS JOIN targets t -- sqlite
-CROSS JOIN LATERAL (SELECT * FROM targets WHERE entity = asked.key AND suppressed IS NULL AND orphaned_at IS NULL OFFSET 0) t -- postgres
+CROSS JOIN LATERAL (SELECT * FROM targets WHERE entity = asked.key AND suppressed IS NULL OFFSET 0) t -- postgres
 WHERE t.entity = asked.key AND t.suppressed IS NULL AND t.orphaned_at IS NULL;
 
 -- name: entity_page_ids

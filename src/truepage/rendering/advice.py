@@ -11,6 +11,10 @@ _SITE_LOG = "See what the site's own log says about this URL."
 # The first pattern that is found in a message gives its fix.
 _FIXES = (
     (r"^too little was drawn after .*: answered \d+$", "See what the log of that request's server says about it."),
+    (
+        r"^too little was drawn.*render\.timeout",
+        "Find out why that request takes so long. If it has to, raise `render.timeout`.",
+    ),
     (r"^too little was drawn", MEND_REQUESTS),
     (r"^the page has lost", "If the page really changed, there is nothing to do. If not, mend what fails to load."),
     (r"^pages of .* suddenly", "Fix the site. If it really changed, accept its new answers under Queue."),
@@ -21,6 +25,7 @@ _FIXES = (
     (r"^the origin answered", _SITE_LOG),
     (r"selector .* is not valid CSS", "Correct that selector in `render.waitFor`."),
     (r"render\.waitFor selector", "Correct or narrow that entry of `render.waitFor`, or raise `render.timeout`."),
+    (r"^After .* had not sent the page", f"{_SITE_LOG} If the page has to be that slow, raise `render.timeout`."),
     (r"^After \d", "Raise `render.timeout`, or add what never ends to `render.block`."),
     (r"redirects to itself|no usable Location", "Mend the site's redirect for this URL."),
     (r"than the limit of", "Put the URL on a route with `mode: passthrough`, or make the page smaller."),
@@ -66,7 +71,7 @@ class Advice(NamedTuple):
 
 def advice(error: str) -> Advice:
     fix = next((fix for pattern, fix in _FIXES if re.search(pattern, error)), _OTHERWISE)
-    words = re.sub(r"(?i)^the origin\b", "the site", _NETWORK_ERROR.sub(_in_words, error))
+    words = re.sub(r"(?i)\bthe origin\b", "the site", _NETWORK_ERROR.sub(_in_words, error))
     return Advice(f"{words[:1].upper()}{words[1:].removesuffix('.')}.", fix)
 
 

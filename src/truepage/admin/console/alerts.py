@@ -95,7 +95,8 @@ async def current(session: Session, router: Router, figures: Figures) -> list[Al
             problem = f"The sitemap {masked(sitemap.url)} has shrunk: {warning}."
             found.append(Alert("warn", problem, "If that is not meant, fix what writes it.", "/pages#sitemaps"))
         if errors := sitemap.last_walk and sitemap.last_walk["errors"]:
-            others = " Others could not be read either." if len(errors) > 1 else ""
+            more = sitemap.last_walk["failedFiles"] - 1 if sitemap.last_walk else 0
+            others = f" Nor could {number(more)} more." if more > 0 else ""
             problem = f"A sitemap could not be read: {masked(errors[0]).removesuffix('.')}.{others}"
             found.append(Alert("warn", problem, "Fix it. truepage will read it again by itself.", "/pages#sitemaps"))
     if router.settings.discovery.follow_links:
@@ -144,7 +145,7 @@ def _traffic(figures: Figures) -> Iterator[Alert]:
         yield Alert("bad" if "token" in reason or reason == "loop" else "warn", problem, fix)
     for reason, count in figures.by(metric.FALLBACKS, "reason", reason=_FALLBACKS).items():
         problem = f"{_times(count)}, a crawler got no prerendered page because {labels.NO_RENDER[reason]}."
-        yield Alert("warn", problem, _FALLBACKS[reason])
+        yield Alert("warn", problem, _FALLBACKS[reason], f"/requests?answer=origin&range={figures.span.name}")
     for site, count in figures.by(metric.PROXY_ERRORS, "site").items():
         problem = f"{_times(count)}, {site} did not answer a crawler's request."
         yield Alert("bad", problem, "Check that the site is up, and that the nodes can reach it.")

@@ -53,8 +53,7 @@ def over_time(figures: Figures, metric: Instrument, label: str) -> Chart:
 
 
 def over_span(figures: Figures, values: Mapping[str, Sequence[float]]) -> Chart:
-    span = figures.span
-    return stacked(values, span.first_bucket(figures.now) * span.grain, span.grain)
+    return stacked(values, figures.span.start(figures.now), figures.span.grain)
 
 
 def stacked(values: Mapping[str, Sequence[float]], start: float, step: float) -> Chart:

@@ -63,11 +63,24 @@ class Figures:
         sums = (value for labels, value in self.matching(histogram, where) if _is_sum(histogram, labels))
         return share(sum(sums), self.total(histogram, **where))
 
-    def quantile(self, histogram: Histogram, share: float, **where: Where) -> float | None:
-        """Estimates the quantile within its bucket, as Prometheus does."""
+    def _buckets(self, histogram: Histogram, where: dict[str, Where]) -> dict[str, float]:
         counts = defaultdict[str, float](float)
         for labels, value in self._counts(histogram, where):
             counts[labels[-1]] += value
+        return counts
+
+    def bound(self, histogram: Histogram, share: float, **where: Where) -> float | None:
+        """Returns the end of the quantile's bucket, if it has one. Unlike an estimate, that is never too low."""
+        counts = self._buckets(histogram, where)
+        rank = share * sum(counts.values())
+        for bucket in histogram.buckets[:-1] if counts else ():
+            if (rank := rank - counts[bucket]) <= 0:
+                return float(bucket)
+        return None
+
+    def quantile(self, histogram: Histogram, share: float, **where: Where) -> float | None:
+        """Estimates the quantile within its bucket, as Prometheus does."""
+        counts = self._buckets(histogram, where)
         rank, low = share * sum(counts.values()), 0.0
         for bucket in histogram.buckets if counts else ():
             if bucket == "+Inf":

@@ -26,12 +26,6 @@ _AUDITED = {
     "ignored": "An ignored change doesn't show",
     "devices": "Both devices get the same page",
 }
-_SAVED = {
-    "confirmed": "The page came due, but its data was unchanged",
-    "caught-up": "The site changed, but the copy already showed it",
-    "ignored": "The site changed in a way that the page doesn't show",
-    "verified": "The copy was invalidated, but proved right",
-}
 _READS = (
     *(metric.PROBES, metric.DRY_RUN_PROBES, metric.RENDERS_SAVED, metric.INPUT_CALLS, metric.AUDITS),
     *(metric.HOOK_EVENTS, metric.HOOK_CHECKS, metric.ANNOUNCEMENTS, metric.ANNOUNCED_URLS),
@@ -62,7 +56,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
         "has_rules": bool(router.rules),
         "dry_run": dry_run,
         "chart": charts.over_span(figures, _outcomes(figures, dry_run=dry_run)),
-        "saved": {_SAVED.get(why, why): count for why, count in figures.by(metric.RENDERS_SAVED, "reason").items()},
+        "saved": figures.by(metric.RENDERS_SAVED, "reason"),
         "progress": figures.gauge(metric.SWEEP_PROGRESS),
         "next_sweep": await scheduler.next_due(session, router, "sweep"),
         "passes": [described(run) for run in sorted(shown, key=lambda run: (run.ended_at is not None, -run.id))],

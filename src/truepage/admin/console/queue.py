@@ -14,7 +14,7 @@ from truepage.rendering.advice import advice
 FAILING = ("wrong-failing", "failing")
 
 _STEP, _STEPS = 1800, 48
-_FAILING_SHOWN = 25
+_FAILING_SHOWN, _DUE_SHOWN = 25, 10
 
 
 async def view(session: Session, router: Router, span: Span) -> Json:
@@ -31,6 +31,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
     failing, covers = await page_search.search(session, "", FAILING, None, _FAILING_SHOWN), await session.covers()
     return {
         "counts": counts,
+        "due": await session.column(str, "first_due", now=session.now, limit=_DUE_SHOWN),
         "incidents": await incidents.described(session, router),
         "renderers": figures.gauge(metric.RENDERERS),
         "oldest": figures.gauge(metric.OLDEST_DUE),

@@ -75,6 +75,7 @@ _templates.filters |= {
 _templates.filters |= {
     "moment": lambda instant: labels.moment(_seconds(instant)),
     "relative": _relative,
+    "has_come": lambda instant: _seconds(instant) <= time.time(),
     "bytes": decimal,
     "masked": masked,
     "labelled": _labelled,

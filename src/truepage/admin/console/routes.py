@@ -17,6 +17,8 @@ from truepage.admin.console import (
     pages,
     probe,
     queue,
+    recent_events,
+    recent_requests,
     sign_in,
     standings,
     traffic,
@@ -49,7 +51,7 @@ def _add(name: str, view: View) -> None:
         router = node.router()
 
         async def read(session: Session) -> Json:
-            span = analytics.SPANS.get(range) or await analytics.fitting_span(session)
+            span = await analytics.span_named(session, range)
             return await view(session, router, span) | {"span": span}
 
         return page(request, name, **await node.store.read(read))
@@ -57,7 +59,8 @@ def _add(name: str, view: View) -> None:
 
 for _name, _view in VIEWS.items():
     _add(_name, _view)
-for _part in (pages, standings, wrong_copies, crawlers, audit, url_box, one_url, one_endpoint):
+_LISTS = (pages, standings, wrong_copies, recent_requests, recent_events, crawlers, audit)
+for _part in (*_LISTS, url_box, one_url, one_endpoint):
     _views.include_router(_part.routes)
 for _router in (_views, sign_in.routes, actions.routes):
     routes.include_router(_router)

@@ -16,7 +16,7 @@ from truepage.admin.coverage import StoredPage
 routes = APIRouter()
 
 _SHOWN = 100
-_NO_CHECK = "no-check"
+_NO_CHECK, _RENEWED = "no-check", "renewed"
 
 
 class Group(NamedTuple):
@@ -39,8 +39,9 @@ GROUPS = {
     "doubtful": Group("In doubt", "They are served, although their render met errors. They will be rendered again."),
     "placeholder": Group("Placeholders", "They show “Loading…”, an error or nothing, in place of their content."),
     _NO_CHECK: Group("Not checked", "Nothing checks them, so only their next render shows a change."),
+    _RENEWED: Group("Spared a render", "They came due, but their data was unchanged, so their copies were kept."),
 }
-"""Each stored page is in exactly one group, and perhaps in the last as well."""
+"""Each stored page is in exactly one group, and perhaps in the last two as well."""
 
 
 def _known(group: str) -> str:
@@ -51,6 +52,8 @@ def _known(group: str) -> str:
 
 def _members(group: str, pages: Iterable[StoredPage]) -> list[tuple[str, str]]:
     """Returns their keys, each with the reason if the group has several."""
+    if group == _RENEWED:
+        return sorted((one.key, "") for one in pages if one.was_renewed)
     if group == _NO_CHECK:
         return sorted((one.key, one.why_unchecked) for one in pages if one.why_unchecked)
     return sorted(

@@ -2,7 +2,7 @@
 
 import operator
 
-from truepage.admin import found_wrong
+from truepage.admin import found_wrong, recent
 from truepage.admin.analytics import Span
 from truepage.admin.console import charts
 from truepage.admin.console.figures import Figures
@@ -12,7 +12,6 @@ from truepage.db.session import Session
 from truepage.metrics import declared as metric
 from truepage.metrics.instruments import Histogram
 from truepage.model.routes import Router
-from truepage.serving.crawlers import proper_name
 
 _FOUND_SHOWN = 15
 _ENTITY_SERVES = {
@@ -20,7 +19,6 @@ _ENTITY_SERVES = {
     **{name: f"Not answered, as {why}" for name, why in NOT_BORROWED.items()},
 }
 _NOT_ADOPTED = {
-    "exists": "Already stored",
     "suppressed": "A 404, a redirect or noindex",
     "recent": "The product took a new URL lately",
     "refused": "Not on a prerendered route",
@@ -63,7 +61,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
 def _by_bot(figures: Figures) -> dict[str, list[float]]:
     named: dict[str, list[float]] = {}
     for bot, counts in figures.over_time(metric.SERVES, "bot").items():
-        name = "Unknown crawlers" if bot == "other" else proper_name(bot)
+        name = recent.crawler_name(bot)
         named[name] = list(map(operator.add, named[name], counts)) if name in named else counts
     return named
 
@@ -78,7 +76,7 @@ def _served_wrong(figures: Figures) -> Json:
     serves, copies = figures.by(metric.WRONG_SERVES, "detector"), figures.by(seconds, "detector")
     detectors = [
         {"name": name, "copies": copies.get(name, 0), "serves": serves.get(name, 0)}
-        | _quantiles(figures, seconds, detector=name)
+        | {"bounds": [figures.bound(seconds, share, detector=name) for share in (0.5, 0.95)]}
         for name in serves | copies
     ]
     return {"detectors": detectors, "fields": figures.by(metric.WRONG_FIELDS, "field") or figures.by(seconds, "field")}
