@@ -1,16 +1,43 @@
+import contextlib
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
+import pytest
 from support.pages import priced
-from support.ports import until
+from support.ports import free_port, until
 from support.service import TOKEN, ask
-from support.site import Reply, data
+from support.shared_service import printed, running
+from support.site import Reply, Site, data
 
 
-def test_everything_but_health_needs_the_token(host, serve):
-    service = serve(host(), roles="watch")
+@pytest.fixture(scope="module")
+def site():
+    with contextlib.closing(Site()) as site:
+        child = f"<sitemap><loc>{site.url}/h%C3%BCnter2/lost.xml</loc></sitemap>"
+        site.files["/h%C3%BCnter2/index.xml"] = Reply(f"<sitemapindex>{child}</sitemapindex>")
+        yield site
+
+
+@pytest.fixture(scope="module")
+def service(site, tmp_path_factory):
+    """It has no browser, and its second site is down."""
+    settings = {
+        "logLevel": "debug",
+        "origin": {"bypass": {"header": "X-In", "value": "swordfish"}},
+        "ingress": {"routes": [{"label": "api", "pathPattern": "^/api", "mode": "passthrough"}]},
+        "sitemaps": ["${SITE}/${FOLDER}/index.xml"],
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FOLDER", "hünter2")
+        patch.setenv("SITE", site.url)
+        sites = [site.url, f"http://127.0.0.1:{free_port()}"]
+        with running(tmp_path_factory, sites, "serve,watch", **settings) as service:
+            yield service
+
+
+def test_everything_but_health_needs_the_token(service):
     paths = service.admin("openapi.json")["paths"]
     calls = [(method.upper(), path) for path, methods in paths.items() for method in methods]
     assert len(calls) >= 11
@@ -19,11 +46,7 @@ def test_everything_but_health_needs_the_token(host, serve):
         assert ask(service.admin_port, path, method).status == 401
 
 
-def test_bad_calls_say_what_is_wrong(host, serve):
-    site = host()
-    service = serve(
-        site, roles="watch", ingress={"routes": [{"label": "api", "pathPattern": "^/api", "mode": "passthrough"}]}
-    )
+def test_bad_calls_say_what_is_wrong(site, service):
     for path, body, status, said in [
         ("invalidate", {"scope": "prodcut"}, 400, "the scopes are all, api, default"),
         ("invalidate", {"scope": "all", "dryrun": True}, 400, "dryrun"),
@@ -53,38 +76,36 @@ def test_an_operators_day_from_the_command_line(host, serve, location):
     site = host(priced())
     site.files["/sitemap.txt"] = Reply(f"{site.url}/item\n")
     service = serve(site, store=location, admin={"token": None})
-    service.settings["admin"]["token"] = service.cli("token").stdout.strip()
+    service.settings["admin"]["token"] = printed(service, "token").strip()
     assert service.admin("sitemaps", {"url": f"{site.url}/sitemap.txt", "wait": True})["new"] == 1
     service.settle()
-    assert "1 (1 listed)" in service.cli("status").stdout
+    assert "1 (1 listed)" in printed(service, "status")
 
     site.files["/price"] = data(12)
-    assert service.cli("revalidate", "all").stdout == "Queued 1 URL.\n"
+    assert printed(service, "revalidate", "all") == "Queued 1 URL.\n"
     service.settle()
-    explained = json.loads(service.cli("explain", f"{site.url}/item", "--json").stdout)
+    explained = json.loads(printed(service, "explain", f"{site.url}/item", "--json"))
     assert explained["events"][0]["changed"] == {"h1": ["Costs 10", "Costs 12"]}
 
     service.pause()
-    assert service.cli("invalidate", "all", "--dry-run").stdout == "This would refuse 1 copy.\n"
+    assert printed(service, "invalidate", "all", "--dry-run") == "This would refuse 1 copy.\n"
     assert service.crawl("/item").detail == "fresh"
-    service.cli("invalidate", "all", "--reason", "new template")
+    printed(service, "invalidate", "all", "--reason", "new template")
     assert service.crawl("/item").detail == "origin"
-    assert "withheld by an invalidation, and rendering is paused" in service.cli("explain", f"{site.url}/item").stdout
-    service.cli("invalidate", "all", "--undo")
+    assert "withheld by an invalidation, and rendering is paused" in printed(service, "explain", f"{site.url}/item")
+    printed(service, "invalidate", "all", "--undo")
     assert service.crawl("/item").detail == "fresh"
 
     service.admin(f"sitemaps?url={site.url}/sitemap.txt", method="DELETE")
     until(lambda: service.admin("overview")["listed"] == 0)
 
 
-def test_no_reply_or_log_line_holds_a_secret(host, serve):
-    site = host()
-    service = serve(site, roles="serve", logLevel="debug", origin={"bypass": {"header": "X-In", "value": "hunter2"}})
-    site.close()
-    service.crawl("/a")
-    service.admin("sitemaps", {"url": f"{site.url}/map.xml?token=hunter2", "wait": True})
-    replies = [service.call(path).text for path in ("overview", f"explain?url={site.url}/a", "/metrics")]
-    assert not [text for text in (*replies, service.log) if "hunter2" in text or TOKEN in text]
+def test_no_reply_or_log_line_holds_a_secret(service):
+    down = service.settings["sites"][1]
+    service.crawl(f"{down}/a")
+    service.admin("sitemaps", {"url": f"{down}/map.xml?token=swordfish", "wait": True})
+    replies = [service.call(path).text for path in ("overview", f"explain?url={down}/a", "/metrics")]
+    assert not [text for text in (*replies, service.log) if "swordfish" in text or TOKEN in text]
 
 
 def test_a_call_that_a_shutdown_cuts_short_says_so(host, serve):
@@ -96,35 +117,25 @@ def test_a_call_that_a_shutdown_cuts_short_says_so(host, serve):
         assert (service.stop(), walk.result().status) == (0, 503)
 
 
-def test_a_sitemaps_key_is_not_shown(host, serve):
-    site = host()
-    service = serve(site, roles="watch")
+def test_a_sitemaps_key_is_not_shown(site, service):
     walk = service.call("sitemaps", {"url": f"{site.url}/lost.xml?page=2&api_key=hunter2", "wait": True}).text
     for text in (walk, *(service.call(path).text for path in ("sitemaps", "/", "/pages"))):
         assert "api_key=***: " in text and "hunter2" not in text
-    [shown] = service.admin("sitemaps")["sitemaps"]
+    [shown] = [one for one in service.admin("sitemaps")["sitemaps"] if "api_key" in one["url"]]
     assert service.admin(f"sitemaps?url={quote(shown['url'])}", method="DELETE")["forgotten"]
 
 
-def test_a_variable_in_a_sitemaps_url_is_shown_by_its_name(host, serve, monkeypatch):
-    site = host()
-    child = f"<sitemap><loc>{site.url}/h%C3%BCnter2/lost.xml</loc></sitemap>"
-    site.files["/h%C3%BCnter2/index.xml"] = Reply(f"<sitemapindex>{child}</sitemapindex>")
-    monkeypatch.setenv("FOLDER", "hünter2")
-    monkeypatch.setenv("SITE", site.url)
-    service = serve(site, roles="watch", sitemaps=["${SITE}/${FOLDER}/index.xml"])
-    until(lambda: "lost.xml" in service.call("sitemaps").text and "lost.xml" in service.log)
+def test_a_variable_in_a_sitemaps_url_is_shown_by_its_name(site, service):
+    until(lambda: all("${FOLDER}/lost.xml" in text for text in (service.call("sitemaps").text, service.log)))
     for text in (
         service.log,
-        service.cli("status").stdout,
+        printed(service, "status"),
         *(service.call(path).text for path in ("sitemaps", "/", "/pages")),
     ):
         assert f"{site.url}/${{FOLDER}}/lost.xml" in text and "nter2" not in text
 
 
-def test_of_two_sitemaps_that_are_shown_alike_neither_is_guessed(host, serve):
-    site = host()
-    service = serve(site, roles="watch")
+def test_of_two_sitemaps_that_are_shown_alike_neither_is_guessed(site, service):
     for key in ("articles", "products"):
         service.admin("sitemaps", {"url": f"{site.url}/map?key={key}", "wait": True})
 

@@ -4,7 +4,7 @@ from playwright.async_api import async_playwright
 from truepage.rendering.browser.command import find
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 async def browser():
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=find(None))

@@ -1,15 +1,17 @@
 """The console, driven in a real browser."""
 
+import contextlib
 import itertools
 import re
 from pathlib import Path
 
 import pytest
 from playwright.async_api import expect
-from support.console import console, press, sign_in, visit
+from support.console import console, press, reload_until, sign_in, visit
 from support.ports import until
 from support.service import TOKEN, ask
-from support.shop import armed, rule
+from support.shared_service import running
+from support.shop import Shop, armed, rule
 from support.site import Reply, data, page
 
 READ_TOKEN = "only-looking"
@@ -17,13 +19,33 @@ VIEWS = ("Overview", "Traffic", "Probe", "Queue", "Pages")
 MARKUP = '=<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 
 
-@pytest.fixture
-def service(shop, serve):
+def settings(shop):
     probe = {"rules": [rule(shop.url)], "serveCheck": {"enabled": False}, "ratePerSecond": 500}
-    return serve(shop, admin={"readToken": READ_TOKEN}, changeProbe=probe, **armed())
+    return {"admin": {"readToken": READ_TOKEN}, "changeProbe": probe, **armed()}
 
 
-async def test_from_an_empty_console_to_why_google_saw_the_wrong_price(tab, shop, service):
+@pytest.fixture(scope="module")
+def site():
+    with contextlib.closing(Shop()) as shop:
+        yield shop
+
+
+@pytest.fixture(scope="module")
+def shared(site, tmp_path_factory):
+    with running(tmp_path_factory, [site.url], **settings(site)) as service:
+        yield service
+
+
+@pytest.fixture
+def service(shared):
+    yield shared
+    shared.pause(False)
+    for scope in {row["scope"] for row in shared.admin("invalidations")["invalidations"]}:
+        shared.admin(f"invalidations/{scope}", method="DELETE")
+
+
+async def test_from_an_empty_console_to_why_google_saw_the_wrong_price(tab, shop, serve):
+    service = serve(shop, **settings(shop))
     await sign_in(tab, service)
     for view in VIEWS:
         await visit(tab, view)
@@ -38,14 +60,36 @@ async def test_from_an_empty_console_to_why_google_saw_the_wrong_price(tab, shop
         service.crawl(path)
     await visit(tab, "Probe")
     await press(tab, "Run a sweep")
-    await expect(tab.locator("#passes tbody tr").first).to_contain_text("Done")
+    await expect(tab.get_by_role("status")).to_contain_text("You started")
+    await reload_until(tab, tab.locator("#passes tbody tr").first, "Done")
     await visit(tab, "Traffic")
-    await expect(tab.locator("#served-wrong tbody tr")).to_have_text(re.compile(r"A sweep\s*1\s*2"))
-    await expect(tab.locator("#entity-serve tbody tr").first).to_have_text(re.compile(r"stored page\s*1"))
+    await reload_until(tab, tab.locator("#served-wrong"), r"A sweep\s*1\s*2")
+    await reload_until(tab, tab.locator("#entity-serve"), r"stored page\s*1")
+    for card, name, rows in [
+        ("#by-answer", "Stored copy", [f"{product.path}.*Stored copy.*Googlebot"]),
+        ("#entity-serve", "Answered with", ["/p/2/kettle.*Product's current page"]),
+        ("#by-route", "product", ["/p/2/kettle", product.path]),
+        ("#by-crawler", "Googlebot", ["/p/2/kettle", product.path]),
+    ]:
+        await tab.locator(card).get_by_role("link", name=name).click()
+        await expect(tab.locator("#requests tbody tr")).to_have_text([re.compile(row, re.DOTALL) for row in rows])
+        total = await tab.locator("#matches strong").text_content()
+        await tab.get_by_role("link", name="Back to Traffic").click()
+    assert total == "3 requests."
     await tab.locator("#served-wrong li").get_by_role("link").click()
     given = tab.locator("#timeline li", has_text="Googlebot (desktop) was given a stored copy").first
     await expect(given).to_contain_text(re.compile(r"10 InStock.*may already have been wrong", re.DOTALL))
     await expect(tab.locator("#facts tr", has_text="price or stock")).to_contain_text("Same")
+
+    shop.products[3].slug = "teapot"
+    service.sweep()
+    for name, said in (("Moves", "changed from .*/p/3/kettle to .*/p/3/teapot"), ("adopted", "/p/3/teapot.*queued")):
+        await visit(tab, "Traffic")
+        await tab.locator(".stat", has_text=name).get_by_role("link").click()
+        await expect(tab.locator("#events li")).to_have_text(re.compile(said, re.DOTALL))
+    assert "/p/3/teapot" in service.call("/events.csv?kind=adopted").text
+    assert '/p/2/kettle","entity","Googlebot","desktop",1,' in service.call("/requests.csv?answer=entity").text
+    assert service.call("/events?kind=invented").status == 400
 
     service.stop()
     service.start()
@@ -58,14 +102,15 @@ async def test_from_an_empty_console_to_why_google_saw_the_wrong_price(tab, shop
     )
 
 
-async def test_an_invalidation_is_previewed_written_and_undone_by_keyboard(tab, shop, service):
-    path = shop.products[1].path
+async def test_an_invalidation_is_previewed_written_and_undone_by_keyboard(tab, site, service):
+    path = site.products[1].path
     service.render(path)
     await tab.goto(console(service, "/queue"))
     await expect(tab.get_by_label("Admin token")).to_be_focused()
     await tab.keyboard.type(f"{TOKEN}\n")
     await press(tab, "Pause rendering")
     await visit(tab, "Pages")
+    await tab.get_by_label("Scope", exact=True).select_option("product")
     await tab.get_by_label("Reason").focus()
     await tab.keyboard.type("a <b>new</b> template\n")
     await expect(tab.locator("#preview")).to_contain_text("would withdraw 1 copy")
@@ -78,12 +123,13 @@ async def test_an_invalidation_is_previewed_written_and_undone_by_keyboard(tab, 
     assert service.crawl(path).detail == "fresh"
 
 
-async def test_markup_in_a_title_a_url_and_a_user_agent_stays_text(tab, shop, service):
+async def test_markup_in_a_title_a_url_and_a_user_agent_stays_text(tab, site, service):
     path = "/odd?q='\"><svg/onload=window.ran=1>&amp;"
-    shop.files["/odd"] = Reply(f"<!doctype html><title>{MARKUP}</title><h1>{MARKUP.replace('<', '&lt;')}</h1>")
+    site.files["/odd"] = Reply(f"<!doctype html><title>{MARKUP}</title><h1>{MARKUP.replace('<', '&lt;')}</h1>")
     service.render(path)
     key = service.explain(path)["key"]
     service.crawl(key, agent=MARKUP)
+    until(lambda: service.explain(path)["timeline"][0]["kind"] == "served")
     await sign_in(tab, service)
     await visit(tab, "Pages")
     await expect(tab.locator("#search tbody")).to_contain_text(MARKUP)
@@ -143,11 +189,10 @@ async def test_a_rows_undo_lifts_that_invalidation_alone(service, tab):
     assert [row["reason"] for row in service.admin("invalidations")["invalidations"]] == ["a new template"]
 
 
-async def test_with_no_rule_a_change_is_explained_and_a_lesson_is_forgotten(tab, host, serve):
+async def test_with_no_rule_a_change_is_explained_and_a_lesson_is_forgotten(tab, site, service):
     calls, item, name = itertools.count(1000), {"cents": 1999}, '"><img><b>'
     draw = "fetch('/api/item').then(r => r.json()).then(item => app.innerHTML = `<h1>$${item.cents / 100}</h1>`)"
-    site = host({"/item": page(draw), "/api/item": lambda _: data(item | {name: f"call {next(calls)}"})})
-    service = serve(site, changeProbe={"ratePerSecond": 500})
+    site.files |= {"/item": page(draw), "/api/item": lambda _: data(item | {name: f"call {next(calls)}"})}
     service.render("/item")
     service.pause()
     service.sweep()
@@ -160,6 +205,7 @@ async def test_with_no_rule_a_change_is_explained_and_a_lesson_is_forgotten(tab,
     assert await tab.evaluate("document.documentElement.scrollWidth") == 390
     await tab.locator("#inputs").get_by_role("link", name="GET /api/item").click()
     await expect(tab.locator("#ignored")).to_contain_text("It differs at every call.")
+    await expect(tab.locator("#pages li")).to_have_text([f"{site.url}/item"])
     await visit(tab, "Probe")
     await expect(tab.locator("#endpoints code")).to_have_text(name)
     assert await tab.evaluate("[document.documentElement.scrollWidth, document.images.length]") == [390, 0]

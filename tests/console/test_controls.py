@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from playwright.async_api import expect
-from support.console import clipped, console, press, sign_in, tls_proxy, visit
+from support.console import clipped, console, press, refresh, sign_in, tls_proxy, visit
 from support.ports import until
 from support.service import TOKEN, ask
 from support.shop import WRONG_FIELD, armed, rule
@@ -38,12 +38,6 @@ SHOP, BLOG = SITES
 )
 def test_what_typed_text_may_mean(typed, urls, other_site):
     assert reading(typed, SITES) == (urls, other_site)
-
-
-async def refresh(tab):
-    """Has Live's next refresh come at once."""
-    async with tab.expect_response(lambda reply: "x-live" in reply.request.headers):
-        await tab.clock.fast_forward(4000)
 
 
 async def look_up(tab, text):
@@ -176,6 +170,7 @@ async def test_finding_and_exporting_pages_with_nothing_cut_off(tab, shop, host,
     assert await exported(tab) == {f"{blog.url}/post": "outdated"}
     await expect(tab.locator("#sitemaps")).to_contain_text("and 4 more")
     await visit(tab, "Queue")
+    await expect(tab.locator("#due")).to_contain_text(f"{blog.url}/post")
     await expect(tab.locator("#failing")).to_contain_text(re.compile(r"It has no good copy.*origin\.bypass", re.DOTALL))
 
     views = [await one.get_attribute("href") for one in await tab.locator(".top nav a").all()]
@@ -184,6 +179,8 @@ async def test_finding_and_exporting_pages_with_nothing_cut_off(tab, shop, host,
         "/pages?again=all",
         "/pages?state=unchecked",
         "/stored?group=withheld",
+        "/requests",
+        "/events",
         f"/find?url=other.test{long}",
         f"/nothing{long}",
     ]

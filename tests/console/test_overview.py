@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from playwright.async_api import expect
-from support.console import clipped, console, sign_in, visit
+from support.console import clipped, console, reload_until, sign_in, visit
 from support.ports import until
 from support.rig import DAY, html
 from support.shop import rule
@@ -107,14 +107,12 @@ def test_no_two_series_share_a_colour(names):
 
 
 async def test_the_figures_in_a_browser(tab, shop, serve):
-
     probe = {"rules": [rule(shop.url)], "serveCheck": {"enabled": False}, "ratePerSecond": 500}
     service, product = serve(shop, changeProbe=probe), shop.products[1]
     await sign_in(tab, service)
     await expect(tab.locator("#verdict")).to_contain_text("none is stored")
     shop.files["/stuck"] = Reply("<!doctype html><title>Shop</title><div id=app>Loading…</div>")
-    for path in (*(one.path for one in shop.products.values()), "/stuck"):
-        service.render(path)
+    service.render(*(one.path for one in shop.products.values()), "/stuck")
     product.blurb = "Now with a whistle"
     for _ in range(40):
         service.crawl(product.path)
@@ -138,7 +136,7 @@ async def test_the_figures_in_a_browser(tab, shop, serve):
 
     await tab.set_viewport_size({"width": 390, "height": 800})
     await visit(tab, "Overview")
-    await expect(figure("Served while wrong")).to_have_text("40")
+    await reload_until(tab, figure("Served while wrong"), "^40$")
     await expect(figure("Known right")).to_have_text("75.0%")
     await expect(tab.locator("#verdict")).to_contain_text(re.compile("Not all.*1 of 4 stored pages had a placeholder"))
     assert await clipped(tab) == []
@@ -154,7 +152,7 @@ async def test_the_figures_in_a_browser(tab, shop, serve):
     await tab.goto(console(service, "/probe"))
     await expect(tab.locator("#passes .badge").first).to_have_text("All failed")
     await expect(tab.locator("#changes li")).to_have_text(re.compile(r"pdp: blurb\s*1$"))
-    await expect(tab.locator("#answers .legend li", has_text=re.compile("^Changed"))).to_have_text("Changed1")
+    await reload_until(tab, tab.locator("#answers .legend li", has_text=re.compile("^Changed")), "^Changed1$")
     for row in await tab.locator("#passes tbody tr:not(.note)").all():
         checked, *buckets = map(int, await row.locator("td.n").all_text_contents())
         assert checked == sum(buckets) == 4

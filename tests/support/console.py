@@ -1,5 +1,6 @@
 """Uses the console in a browser, as a person would."""
 
+import asyncio
 import re
 from contextlib import contextmanager
 
@@ -37,6 +38,20 @@ async def visit(tab, view):
 
 async def press(tab, name):
     await tab.get_by_role("button", name=name, exact=True).click()
+
+
+async def refresh(tab):
+    """Has Live's next refresh come at once. The tab's clock must have been installed."""
+    async with tab.expect_response(lambda reply: "x-live" in reply.request.headers):
+        await tab.clock.fast_forward(4000)
+
+
+async def reload_until(tab, part, pattern):
+    """Waits for a figure without waiting for Live's next refresh."""
+    async with asyncio.timeout(60):
+        while not re.search(pattern, " ".join(await part.all_text_contents())):
+            await asyncio.sleep(0.2)
+            await tab.reload()
 
 
 async def clipped(tab):
