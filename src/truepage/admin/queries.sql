@@ -104,7 +104,7 @@ SELECT max(url_id) FROM (SELECT url_id FROM serves WHERE url_id > :after ORDER B
 SELECT url_id, device, detail, bot, times, first_at, last_at FROM serves WHERE url_id > :after AND url_id <= :last;
 
 -- name: last_event
-SELECT max(seq) FROM events;
+SELECT coalesce(max(seq), 0) FROM events;
 
 -- name: event_up_to
 SELECT seq, at FROM events WHERE seq <= :last ORDER BY seq DESC LIMIT 1;

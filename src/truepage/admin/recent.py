@@ -74,10 +74,10 @@ async def events(
     session: Session, kind: str, since: float, last: int | None, limit: int
 ) -> tuple[list[Json], int | None]:
     """Looks at the events up to number `last`, the latest first. Also returns the next `last`, if there is one."""
-    if last is None and (last := (await session.column(int, "last_event"))[0]) is None:
-        return [], None
+    if last is None:
+        [last] = await session.column(int, "last_event")
     asked = {"kind": kind, "since": since, "after": last - EVENTS_READ, "last": last, "limit": limit}
-    rows = await session.fetch(tuple[int, str, float, str], "events_between", **asked)
+    rows = await session.fetch(tuple[int, str, float, str], "events_between", lock=False, **asked)
     found = [{"id": url_id, "at": at, "kind": kind, **msgspec.json.decode(detail)} for _, url_id, at, detail in rows]
     further = rows[-1][0] - 1 if len(rows) == limit else last - EVENTS_READ
     earlier = await session.fetch(tuple[int, float], "event_up_to", last=further)
