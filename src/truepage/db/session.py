@@ -7,20 +7,20 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from types import GenericAlias
-from typing import NamedTuple, ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar, cast
 
 import msgspec
 from msgspec import structs
 
-from truepage.config.values import Device
-from truepage.db import input_users, page_history, wrong_serves
+from truepage.db import input_users, mapping, page_history, wrong_serves
 from truepage.db.database import Connection, Values
-from truepage.db.rows import CopyRow, TargetRow, TargetState
+from truepage.db.mapping import StoredPage, copy_row
+from truepage.db.rows import CopyRow, TargetRow
 from truepage.model import findings, schedule, urls
 from truepage.model.events import Event, ServedWrong
 from truepage.model.findings import Finding
 from truepage.model.freshness import Cover, Patterns
-from truepage.model.page import Baseline, CheckStatus, Claims, Condition, Copy, Inputs, Page, Target
+from truepage.model.page import Baseline, Page
 from truepage.model.routes import Address
 from truepage.model.schedule import Lane
 from truepage.model.structs import replace
@@ -51,18 +51,7 @@ _WRITE_ORDER = (
     "insert_event",
     *input_users.WRITE_ORDER,
 )
-_decode_state = msgspec.json.Decoder(TargetState).decode
-_decode_inputs = msgspec.json.Decoder(Inputs).decode
 _decode_baseline = msgspec.json.Decoder(Baseline).decode
-
-
-class _StoredPage(NamedTuple):
-    """A page with its place in the queue, which depends on when it was written."""
-
-    page: Page
-    lane: int | None = None
-    rank: float | None = None
-    condition: Condition | None = None
 
 
 class Session:
@@ -71,7 +60,7 @@ class Session:
         self.now = sql.now
         self.on_commit: list[partial[object]] = []
         self._locking = locking
-        self._stored: dict[str, _StoredPage] = {}
+        self._stored: dict[str, StoredPage] = {}
         self._staged: dict[str, Page] = {}
         self._bodies: dict[str, bytes] = {}
         self._events: list[tuple[str, Event]] = []
@@ -122,7 +111,7 @@ class Session:
         await self._load(address.id for address in addresses)
         for address in addresses:
             if address.id not in self._stored:
-                self._stored[address.id] = _StoredPage(Page(address.id, address.key))
+                self._stored[address.id] = StoredPage(Page(address.id, address.key))
         return [self.current(address.id) for address in addresses]
 
     async def existing(self, ids: Iterable[str]) -> list[Page]:
@@ -205,7 +194,7 @@ class Session:
         for page in self._staged.values():
             place = schedule.position(page, self.now)
             lane, rank = (int(place.lane), float(place.rank)) if place else (None, None)
-            after = _StoredPage(page, lane, rank, page.condition())
+            after = StoredPage(page, lane, rank, page.condition())
             before, self._stored[page.id] = self._stored[page.id], after
             self._write_baseline(before.page, page)
             if self._write_target(before, after) | self._write_copies(before.page, page):
@@ -238,16 +227,16 @@ class Session:
         copies = await self.fetch(CopyRow, "copies", lock=self._locking, ids=listed)
         baselines = {url_id: _decode_baseline(state) for url_id, state in await self.sql.rows("baselines", ids=listed)}
         for target in targets:
-            page = Page(target.id, target.key, _target_in(target), {}, baselines.get(target.id))
-            self._stored[page.id] = _StoredPage(page, target.lane, target.rank, target.condition)
+            page = Page(target.id, target.key, mapping.target_in(target), {}, baselines.get(target.id))
+            self._stored[page.id] = StoredPage(page, target.lane, target.rank, target.condition)
         for copy in copies:
             if copy.url_id not in self._stored:
-                self._stored[copy.url_id] = _StoredPage(
+                self._stored[copy.url_id] = StoredPage(
                     Page(copy.url_id, copy.key, None, {}, baselines.get(copy.url_id))
                 )
-            self._stored[copy.url_id].page.copies[copy.device] = _copy_in(copy)
+            self._stored[copy.url_id].page.copies[copy.device] = mapping.copy_in(copy)
 
-    def _write_target(self, before: _StoredPage, after: _StoredPage) -> bool:
+    def _write_target(self, before: StoredPage, after: StoredPage) -> bool:
         """Returns whether more than the time of a check changed, as `_write_copies` does."""
         old, new, moved = before.page.target, after.page.target, before[1:] != after[1:]
         if new == old and not moved:
@@ -258,9 +247,9 @@ class Session:
             self._writes["stamp_target"].append({"id": after.page.id, "checked_at": new.checked_at})
             return False
         else:
-            only_moved = old and before.condition == after.condition and _differs_only_in_jobs(old, new)
+            only_moved = old and before.condition == after.condition and mapping.differs_only_in_jobs(old, new)
             query = "insert_target" if not old else "move_target" if only_moved else "update_target"
-            self._writes[query].append(structs.asdict(_target_row(after, new)))
+            self._writes[query].append(structs.asdict(mapping.target_row(after, new)))
         if moved and after.rank is not None and after.rank <= self.now:
             self._topics.add(WORK)
         if old and any(job.waiting for job in old.jobs.values()) and not (new and new.lease):
@@ -273,8 +262,8 @@ class Session:
             old, new = before.copies.get(device), after.copies.get(device)
             if new == old:
                 continue
-            if old and new and _was_only_checked(old, new):
-                self._writes["stamp_copy"].append(_check_columns(after.id, device, new))
+            if old and new and mapping.was_only_checked(old, new):
+                self._writes["stamp_copy"].append(mapping.check_columns(after.id, device, new))
                 continue
             changed = True
             same_page = old and new and (new.body, new.trust.wrong_at) == (old.body, old.trust.wrong_at)
@@ -313,7 +302,7 @@ class Session:
             row = {"url_id": url_id, "at": self.now, "kind": event.kind, "detail": as_json(detail)}
             self._writes["insert_event"].append(row)
 
-    def _add_to_totals(self, stored: _StoredPage, sign: int) -> None:
+    def _add_to_totals(self, stored: StoredPage, sign: int) -> None:
         totals = self._totals
         for name in input_users.totals(stored.page):
             totals[name, 0] += sign
@@ -354,104 +343,3 @@ def id_list(ids: Iterable[str]) -> str:
 def decode_covers(listed: str) -> list[Cover]:
     rows = msgspec.json.decode(listed, type=list[tuple[str, bool, float, str]], strict=False)
     return [Cover(scope, lifts, at, msgspec.json.decode(paths, type=Patterns)) for scope, lifts, at, paths in rows]
-
-
-def _target_in(row: TargetRow) -> Target:
-    return Target(
-        site=row.site,
-        route=row.route,
-        listed=row.listed,
-        discovered=row.discovered,
-        orphaned_at=row.orphaned_at,
-        asked_at=row.asked_at,
-        crawls=row.crawls,
-        checked_at=row.checked_at,
-        entity=row.entity,
-        by_inputs=row.by_inputs,
-        **structs.asdict(_decode_state(row.state)),
-    )
-
-
-def _target_row(stored: _StoredPage, target: Target) -> TargetRow:
-    return TargetRow(
-        id=stored.page.id,
-        key=stored.page.key,
-        site=target.site,
-        route=target.route,
-        lane=stored.lane,
-        rank=stored.rank,
-        leased_until=target.lease.until if target.lease else None,
-        listed=target.listed,
-        discovered=target.discovered,
-        suppressed=target.suppressed,
-        orphaned_at=target.orphaned_at,
-        asked_at=target.asked_at,
-        crawls=target.crawls,
-        checked_at=target.checked_at,
-        held=bool(target.held),
-        entity=target.entity,
-        condition=stored.condition,
-        by_inputs=target.by_inputs,
-        state=as_json(TargetState(*(getattr(target, name) for name in TargetState.__struct_fields__))),
-    )
-
-
-def _differs_only_in_jobs(old: Target, new: Target) -> bool:
-    same_columns = (old.suppressed, bool(old.held)) == (new.suppressed, bool(new.held))
-    return same_columns and new == replace(old, jobs=new.jobs, lease=new.lease)
-
-
-def _copy_in(row: CopyRow) -> Copy:
-    inputs = _decode_inputs(row.inputs) if row.inputs else None
-    return Copy(
-        *(row.kind, row.status, row.headers, row.body, row.read_at, row.route, row.expires_at),
-        row.trust(),
-        CheckStatus(row.checked_at, row.check_after, row.check_state, row.canonical_at, tuple(row.counted.split())),
-        Claims(row.record, row.canonical, tuple(row.vouched.split())),
-        *(row.size, row.doubtful, row.asked_at, row.entity, inputs, row.change_gap, row.last_modified()),
-        placeholder=row.placeholder,
-        tally=row.tally(),
-    )
-
-
-def copy_row(page: Page, device: Device) -> CopyRow:
-    copy = page.copies[device]
-    trust, check, claims = copy.trust, copy.check, copy.claims
-    return CopyRow(
-        *(page.id, copy.kind, copy.status, copy.headers, copy.body, copy.read_at, copy.route, copy.expires_at),
-        *(trust.wrong_at, trust.confirmed_at, trust.verified_at, check.checked_at, check.not_before, check.state),
-        outdated_at=trust.outdated_at,
-        renewed_at=trust.renewed_at,
-        change_gap=copy.change_gap,
-        modified_at=copy.modified_at,
-        device=device,
-        key=page.key,
-        canonical=claims.canonical,
-        canonical_at=check.canonical_at,
-        names_itself=claims.canonical == urls.document_id(page.key),
-        entity=copy.entity,
-        size=copy.size,
-        asked_at=copy.asked_at,
-        **structs.asdict(copy.tally),
-        suspected_by=trust.suspected_by,
-        placeholder=copy.placeholder,
-        wrong_by=" ".join(trust.blamed) or None,
-        counted=" ".join(check.counted),
-        vouched=" ".join(claims.vouched),
-        doubtful=copy.doubtful,
-        record=claims.record,
-        inputs=as_json(copy.inputs) if copy.inputs else None,
-        unchecked=copy.inputs.unchecked if copy.inputs else None,
-    )
-
-
-def _was_only_checked(old: Copy, new: Copy) -> bool:
-    """Such a change is written without touching any index or total."""
-    same_mark = old.trust.wrong_at == new.trust.wrong_at and old.trust.blamed == new.trust.blamed
-    return same_mark and new == replace(old, trust=new.trust, check=new.check, tally=new.tally)
-
-
-def _check_columns(url_id: str, device: Device, copy: Copy) -> dict[str, object]:
-    row = structs.asdict(copy.trust) | structs.asdict(copy.check) | structs.asdict(copy.tally)
-    row.update(url_id=url_id, device=device, counted=" ".join(copy.check.counted))
-    return row
