@@ -75,6 +75,8 @@ async def fill(location: str) -> float:
         await rig.write(analytics.add, [(SERVES.name, ("fresh", "googlebot", SITE, "product"), 3)])
         await begin_an_incident(rig)
         await check_by_inputs(rig)
+        flood = as_json([(rig.address(rig.products[3].path).id, "desktop", 5, clock.now)])
+        await rig.write(lambda session: session.sql.rows("set_serves_aside", serves=flood))
         # A job is left leased, and a sweep half done.
         await rig.claim()
         await rig.start()

@@ -2,6 +2,7 @@
 
 import gzip
 from collections import Counter
+from unittest import mock
 
 import pytest
 from support.api_shop import without_counters
@@ -9,6 +10,7 @@ from support.input_histories import InputHistory
 from support.rig import GONE, HOUR, canonical, html
 from support.true_histories import DEVICES, TrueHistory
 
+from truepage.db import wrong_serves
 from truepage.db.database import StoreUnavailable
 from truepage.invalidation import scopes
 from truepage.metrics import instruments
@@ -28,6 +30,12 @@ class Request:
 @pytest.fixture(autouse=True)
 def no_counts():
     list(instruments.drain())
+
+
+@pytest.fixture(params=["few serves", "a flood"])
+def either_load(request, monkeypatch):
+    if request.param == "a flood":
+        monkeypatch.setattr(wrong_serves, "_FLOOD_OF_COPIES", 1)
 
 
 def by_detector():
@@ -61,8 +69,9 @@ class Audited:
                     self.counter.add(Request(device), self.address(path).id, hit.copy, "fresh")
                     self.given += 1
                     self.wrong_so_far[path, device, shown] += (200, shown) != self.truth(path, device)
-        if self.chance.random() < 0.5:
-            await self.counter.flush()
+        if (lot := self.chance.random()) < 0.5:
+            with mock.patch.object(wrong_serves, "_FLOOD_OF_COPIES", 1 if lot < 0.25 else 1000):
+                await self.counter.flush()
 
     async def webhook(self):
         await self.changed(self.chance.choice(self.watched_paths()))
@@ -122,7 +131,7 @@ async def test_the_bound_holds_for_a_shop_with_inputs(rig, seed):
     await WithInputs(rig.store, rig.clock, seed).check_the_bound(troubles)
 
 
-async def test_each_way_of_finding_counts_each_serve_once(rig):
+async def test_each_way_of_finding_counts_each_serve_once(rig, either_load):
     ways = {
         "render": lambda: rig.revalidate("/a"),
         "webhook": lambda: rig.changed("/a"),
@@ -146,7 +155,7 @@ async def test_each_way_of_finding_counts_each_serve_once(rig):
     assert WRONG_FIELDS.values == {("title",): 4, ("h1",): 4, ("unknown",): 1}
 
 
-async def test_a_render_that_gives_the_same_page_finds_nothing_but_one_that_has_gone_does(rig):
+async def test_a_render_that_gives_the_same_page_finds_nothing_but_one_that_has_gone_does(rig, either_load):
     await rig.list("/a")
     for snapshot in (html(), html(), GONE, GONE):
         await rig.revalidate("/a")
@@ -160,7 +169,7 @@ async def test_a_render_that_gives_the_same_page_finds_nothing_but_one_that_has_
 
 
 @pytest.mark.parametrize("has_expired", [False, True])
-async def test_the_serves_of_another_spelling_count_for_the_page(rig, has_expired):
+async def test_the_serves_of_another_spelling_count_for_the_page(rig, has_expired, either_load):
     await rig.list("/a")
     await rig.drain(canonical("/a"))
     await rig.crawler_waits("/a-by-another-name")

@@ -235,6 +235,20 @@ FROM (
 ) AS served
 WHERE url_id = served.id AND device = served.its_device AND served.last_at + 0.000001 >= read_at;
 
+-- :serves is as for `tally_serves`.
+-- name: set_serves_aside
+INSERT INTO serves_set_aside (url_id, device, times, last_at)
+SELECT value ->> 0, value ->> 1, CAST(value ->> 2 AS BIGINT), CAST(value ->> 3 AS DOUBLE PRECISION)
+FROM json_each(:serves)
+WHERE (SELECT 1 FROM copies WHERE url_id = value ->> 0 AND device = value ->> 1) = 1
+ON CONFLICT (url_id, device) DO UPDATE
+SET times = serves_set_aside.times + excluded.times,
+    last_at = CASE WHEN excluded.last_at > serves_set_aside.last_at THEN excluded.last_at ELSE serves_set_aside.last_at END;
+
+-- name: take_serves_set_aside
+DELETE FROM serves_set_aside WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
+RETURNING url_id, device, times, last_at;
+
 -- name: detections_of_copy
 SELECT serves, at FROM detections WHERE url_id = :url_id AND device = :device AND read_at = :read_at;
 
@@ -247,7 +261,8 @@ RETURNING url_id;
 -- These are the copies that `withdraw_brief_copies` is about to mark.
 -- name: detect_brief_copies
 INSERT INTO detections (url_id, device, right_at, detector, field, at, read_at, serves)
-SELECT url_id, device, read_at, :by, :field, :now, read_at, serves
+SELECT url_id, device, read_at, :by, :field, :now, read_at,
+    serves + coalesce((SELECT times FROM serves_set_aside s WHERE s.url_id = copies.url_id AND s.device = copies.device), 0)
 FROM copies
 WHERE kind = 'brief' AND canonical = :canonical AND wrong_at IS NULL AND status = 200 AND NOT names_itself
 ON CONFLICT DO NOTHING

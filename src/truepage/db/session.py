@@ -225,6 +225,8 @@ class Session:
         listed = id_list(unknown)
         targets = await self.fetch(TargetRow, "targets", lock=self._locking, ids=listed)
         copies = await self.fetch(CopyRow, "copies", lock=self._locking, ids=listed)
+        if self._locking and copies and await wrong_serves.tally_set_aside(self.sql, listed):
+            copies = await self.fetch(CopyRow, "copies", lock=True, ids=listed)
         baselines = {url_id: _decode_baseline(state) for url_id, state in await self.sql.rows("baselines", ids=listed)}
         for target in targets:
             page = Page(target.id, target.key, mapping.target_in(target), {}, baselines.get(target.id))

@@ -2,14 +2,19 @@
 
 A serve is added to its copy's tally, and counted when the copy is found. If the copy has been found already, as when
 the count comes late or a dry run leaves the copy in service, the serve is counted at once and stays out of the tally.
+
+A copy's row is wide, so in a large store each tally rewrites a disk page of its own. So the serves of a flood
+are set aside in a narrow table, and tallied when a session next locks their page, before any decision sees it.
 """
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from truepage.config.values import Device
+from truepage.db.database import Connection
 from truepage.metrics.declared import SERVED_WRONG_SECONDS, WRONG_FIELDS, WRONG_SERVES
 from truepage.model.events import ServedWrong
 from truepage.model.page import Page
@@ -18,15 +23,18 @@ if TYPE_CHECKING:
     from truepage.db.session import Session
 
 _IN_THE_TIMELINE = ("by", "device", "field", "fields", "rightAt", "copyReadAt")
+_FLOOD_OF_COPIES = 1000
 
 
-class ServedCopy(NamedTuple):
-    """A copy as it was when it was served."""
+class Served(msgspec.Struct, gc=False):
+    """A copy as it was when it was served, with when it last was, and how often."""
 
     url_id: str
     device: Device
     read_at: float
     confirmed_at: float
+    last_at: float
+    times: int
 
 
 class _Detection(NamedTuple):
@@ -35,23 +43,32 @@ class _Detection(NamedTuple):
     field: str
 
 
-async def note(session: "Session", served: Iterable[tuple[ServedCopy, int, float]]) -> None:
-    """Takes each copy with how often it was served, and when it last was."""
-    if not (rows := sorted(served)):
+async def note(session: "Session", served: Iterable[Served]) -> None:
+    if not (rows := sorted(served, key=attrgetter("url_id"))):
         return
-    listed = _json([(*copy, last_at, row) for row, (copy, _, last_at) in enumerate(rows)])
+    listed = _json(
+        [(one.url_id, one.device, one.read_at, one.confirmed_at, one.last_at, row) for row, one in enumerate(rows)]
+    )
     if session.sql.dialect == "postgres":
         # Whoever finds a copy holds its lock, so no finding can come between the next two statements.
         await session.sql.locked("served_copies", serves=listed)
     found = {one.row: one for one in await session.fetch(_Detection, "detections_of_serves", serves=listed)}
     tallies: dict[tuple[str, Device], tuple[int, float]] = {}
-    for row, (copy, times, last_at) in enumerate(rows):
-        if one := found.get(row):
-            session.after_commit(WRONG_SERVES.add, one.detector, one.field, amount=times)
+    for row, one in enumerate(rows):
+        if detection := found.get(row):
+            session.after_commit(WRONG_SERVES.add, detection.detector, detection.field, amount=one.times)
         else:
-            others, others_at = tallies.get(copy[:2], (0, 0))
-            tallies[copy[:2]] = others + times, max(others_at, last_at)
-    await session.sql.rows("tally_serves", serves=_json([(*copy, *tally) for copy, tally in tallies.items()]))
+            others, others_at = tallies.get(copy := (one.url_id, one.device), (0, 0))
+            tallies[copy] = others + one.times, max(others_at, one.last_at)
+    query = "tally_serves" if len(tallies) < _FLOOD_OF_COPIES else "set_serves_aside"
+    await session.sql.rows(query, serves=_json([(*copy, *tally) for copy, tally in tallies.items()]))
+
+
+async def tally_set_aside(sql: Connection, ids: str) -> bool:
+    """Takes the listed ids of pages whose copies are locked. Returns whether any of them had serves set aside."""
+    if serves := await sql.rows("take_serves_set_aside", ids=ids):
+        await sql.rows("tally_serves", serves=_json(serves))
+    return bool(serves)
 
 
 async def count(session: "Session", url_id: str, event: ServedWrong) -> dict[str, object] | None:

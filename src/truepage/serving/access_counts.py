@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import random
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import islice
@@ -15,7 +15,7 @@ from truepage.db import disk_space, rate_limits, wrong_serves
 from truepage.db.database import StoreUnavailable
 from truepage.db.session import Session, as_json, id_list
 from truepage.db.store import Store
-from truepage.db.wrong_serves import ServedCopy
+from truepage.db.wrong_serves import Served
 from truepage.metrics.declared import TIMELINE_SKIPPED, WRONG_SERVES
 from truepage.model import schedule
 from truepage.model.page import Copy
@@ -100,8 +100,8 @@ class AccessCounter:
         self._accesses |= unwritten
 
 
-def _by_bot(accesses: Mapping[Access, Seen]) -> Counter[tuple[str, str]]:
-    fetched = Counter[tuple[str, str]]()
+def _by_bot(accesses: Mapping[Access, Seen]) -> dict[tuple[str, str], int]:
+    fetched = defaultdict[tuple[str, str], int](int)
     for (url_id, _, _, _, detail, bot), seen in accesses.items():
         if detail not in (WANTED, BORROWED):
             fetched[url_id, bot] += seen.times
@@ -117,8 +117,8 @@ def _sample(accesses: dict[Access, Seen]) -> dict[Access, Seen]:
 
 
 async def store_counts(session: Session, accesses: Mapping[Access, Seen]) -> None:
-    crawls: Counter[str] = Counter()
-    serves: list[tuple[ServedCopy, int, float]] = []
+    crawls = defaultdict[str, int](int)
+    serves: list[Served] = []
     stale, expiring = {}, set()
     for (url_id, device, read_at, confirmed_at, detail, _), seen in accesses.items():
         if detail == BORROWED:
@@ -127,7 +127,7 @@ async def store_counts(session: Session, accesses: Mapping[Access, Seen]) -> Non
         if detail not in _WAITED:
             crawls[url_id] += seen.times
         if right_at and detail != WANTED:
-            serves.append((ServedCopy(url_id, device, read_at, confirmed_at), seen.times, seen.last_at))
+            serves.append(Served(url_id, device, read_at, confirmed_at, seen.last_at, seen.times))
         if detail in ("stale", WANTED):
             stale[url_id, device] = right_at
         elif detail in ("brief", "raw", "negative"):
