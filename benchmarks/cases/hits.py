@@ -43,7 +43,7 @@ async def measure(run: Run) -> list[Row]:
             [measured.per_cpu_second for measured in ours],
             cache.server.name,
             [measured.per_cpu_second for measured in theirs],
-            Target("at least", 0.25),
+            Target("at least", 0.3),
         ),
         Row(
             "Hits: p99 latency",
