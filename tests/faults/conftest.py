@@ -1,5 +1,24 @@
+import importlib
+import os
+
 import pytest
 from support.shop import rule
+
+
+@pytest.fixture
+def shorten(tmp_path, monkeypatch):
+    """shorten({"module.NAME": value}) changes a fixed wait in the services that start afterwards."""
+
+    def change(waits):
+        lines = []
+        for name, value in waits.items():
+            module, _, constant = f"truepage.{name}".rpartition(".")
+            assert hasattr(importlib.import_module(module), constant)
+            lines.append(f"import {module}; {module}.{constant} = {value!r}")
+        (tmp_path / "sitecustomize.py").write_text("\n".join(lines))
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+
+    return change
 
 
 @pytest.fixture

@@ -111,7 +111,7 @@ def test_a_site_whose_pages_hang_leaves_a_renderer_for_another(shop, host, serve
 
 
 def test_a_second_service_is_kept_off_a_store_in_use_but_not_off_one_whose_node_was_killed(
-    shop, host, serve, location, tmp_path
+    shop, host, serve, location, tmp_path, shorten
 ):
     first = serve(shop, "serve,watch", store=location, sitemaps=[f"{shop.url}/sitemap.txt"])
     until(lambda: first.admin("overview")["listed"] == 3)
@@ -125,6 +125,7 @@ def test_a_second_service_is_kept_off_a_store_in_use_but_not_off_one_whose_node_
     assert (first.admin("overview")["listed"], len(first.admin("sitemaps")["sitemaps"])) == (3, 1)
     if "://" not in location:
         first.kill()
+        shorten({"db.nodes._DEAD_AFTER": 3})
         second.start()
         assert second.stop() == 0
 

@@ -6,7 +6,7 @@ from support.service import all_ended
 from support.site import data, page
 
 
-def test_each_process_is_killed_at_work_and_nothing_is_lost(shop, stocked, location):
+def test_each_process_is_killed_at_work_and_nothing_is_lost(shop, stocked, location, shorten):
     service = stocked(location, render={"retryAfter": "1s"})
     one, two, three = shop.products.values()
 
@@ -45,6 +45,7 @@ def test_each_process_is_killed_at_work_and_nothing_is_lost(shop, stocked, locat
     service.process.kill()
     assert all_ended(family)
     del shop.files["/api/3"]
+    shorten({"db.nodes._DEAD_AFTER": 3})
     service.start()
     assert service.crawl(two.path).detail == "origin"
     until(lambda: service.admin(f"change-probe/{sweep}")["endedAt"])
@@ -56,7 +57,8 @@ def test_each_process_is_killed_at_work_and_nothing_is_lost(shop, stocked, locat
         assert answer.detail == "fresh" and product.body() in answer.text
 
 
-def test_sigterm_answers_a_waiting_crawler_and_leaves_its_job(shop, serve, location):
+def test_sigterm_answers_a_waiting_crawler_and_leaves_its_job(shop, serve, location, shorten):
+    shorten({"node.node._RENDER_GRACE": 0.5})
     service = serve(shop, store=location)
     shop.files["/never"] = page("prerenderReady = false; fetch('/draw/1')")
     with ThreadPoolExecutor() as pool:

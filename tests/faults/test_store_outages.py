@@ -7,6 +7,8 @@ from support.ports import until
 from support.service import all_ended
 from support.site import Reply, data
 
+from truepage.db.postgres import _SESSION
+
 
 @contextlib.contextmanager
 def write_lock(folder):
@@ -16,7 +18,8 @@ def write_lock(folder):
         yield
 
 
-def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres):
+def test_postgres_is_stopped_frozen_and_locked(shop, stocked, postgres, shorten):
+    shorten({"node.jobs._STORE_TIMEOUT": 0.5, "db.postgres._SESSION": _SESSION | {"lock_timeout": "2s"}})
     service = stocked(url := postgres.new_database())
     one, two, three = shop.products.values()
     for outage in (postgres.stopped(), postgres.frozen(), postgres.locked(url, "copies")):
@@ -98,7 +101,8 @@ def test_an_internal_error_ends_no_process(shop, stocked, postgres):
     assert service.child("serving_process") == serving
 
 
-def test_another_process_holds_sqlites_write_lock(shop, serve, tmp_path):
+def test_another_process_holds_sqlites_write_lock(shop, serve, tmp_path, shorten):
+    shorten({"node.jobs._STORE_TIMEOUT": 0.5, "db.sqlite._LOCK_TRIES": 3000})
     service = serve(shop, store=str(folder := tmp_path / "store"))
     one, two, three = shop.products.values()
     service.render(one.path)
