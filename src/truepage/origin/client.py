@@ -25,6 +25,7 @@ from truepage.origin.guard import GuardedResolver, NetworkGuard, endpoint, is_pu
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 _HEADER_BYTES = 65536
 _MOST_HEADERS = 1000
+_SECONDS = re.compile(r"[0-9]{1,9}")
 _ENGINE = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0"
 _PLATFORMS: dict[Device, str] = {
     "desktop": f"Mozilla/5.0 (X11; Linux x86_64) {_ENGINE} Safari/537.36",
@@ -38,6 +39,7 @@ Unreachable = (aiohttp.ClientError, TimeoutError)
 """A request, or the reading of its reply, raises one of these when the origin fails."""
 
 
+@lru_cache(16)
 def user_agent(device: Device, chrome_version: int = 156) -> str:
     """Names no crawler, so that the site's edge never sends our own request back to us."""
     return f"{_PLATFORMS[device].format(version=chrome_version)} Prerender (truepage)"
@@ -187,14 +189,14 @@ def in_words(error: BaseException) -> str:
 
 def age(reply: aiohttp.ClientResponse) -> float:
     """Returns the number of seconds that the reply has spent in a cache."""
-    stated = re.match(r"[0-9]{1,9}", reply.headers.get("Age", ""))
+    stated = _SECONDS.match(reply.headers.get("Age", ""))
     return float(stated[0]) if stated else 0
 
 
 def retry_after(value: str | None) -> float | None:
     if value is None:
         return None
-    if re.fullmatch(r"[0-9]{1,9}", value.strip()):
+    if _SECONDS.fullmatch(value.strip()):
         return float(value)
     try:
         when = parsedate_to_datetime(value)

@@ -134,22 +134,26 @@ class BatchProber:
         self, router: Router, asks: Sequence[tuple[Address, Rule]], spacing: float, horizon: float
     ) -> list[ProbeResult]:
         """`horizon` identifies the pass. If the origin begins to struggle, the remaining URLs are left out."""
-        began, results, remaining = time.monotonic(), [], enumerate(asks)
+        # In one go these cost half of what they do between one system call and the next.
+        remaining = enumerate([(address, rule, call_for(rule, address)) for address, rule in asks])
+        began, results = time.monotonic(), []
 
         async def caller() -> None:
-            for number, (address, rule) in remaining:
+            for number, (address, rule, call) in remaining:
                 if (early := began + number * spacing - time.monotonic()) > _SHORTEST_SLEEP:
                     await asyncio.sleep(early)
                 async with self._slots:
                     if self._backed_off_at > began:
                         return
-                    results.append(ProbeResult(address, rule, await self._observe(router, horizon, address, rule)))
+                    seen = await self._observe(router, horizon, address, rule, call)
+                    results.append(ProbeResult(address, rule, seen))
 
         await asyncio.gather(*(caller() for _ in asks[:CALLS_AT_ONCE]))
         return results
 
-    async def _observe(self, router: Router, horizon: float, address: Address, rule: Rule) -> Observation:
-        call = call_for(rule, address)
+    async def _observe(
+        self, router: Router, horizon: float, address: Address, rule: Rule, call: Call | None
+    ) -> Observation:
         shared = horizon, router, rule.label, call.signature if call else ""
         while answered := self._under_way.get(shared):
             await answered.wait()
