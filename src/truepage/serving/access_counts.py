@@ -117,21 +117,22 @@ def _sample(accesses: dict[Access, Seen]) -> dict[Access, Seen]:
 
 
 async def store_counts(session: Session, accesses: Mapping[Access, Seen]) -> None:
-    crawls = defaultdict[str, int](int)
+    crawls, waited = defaultdict[str, int](int), defaultdict[str, int](int)
     serves: list[Served] = []
     stale, expiring = {}, set()
     for (url_id, device, read_at, confirmed_at, detail, _), seen in accesses.items():
         if detail == BORROWED:
             continue
         right_at = max(read_at, confirmed_at)
-        if detail not in _WAITED:
-            crawls[url_id] += seen.times
+        (waited if detail in _WAITED else crawls)[url_id] += seen.times
         if right_at and detail != WANTED:
             serves.append(Served(url_id, device, read_at, confirmed_at, seen.last_at, seen.times))
         if detail in ("stale", WANTED):
             stale[url_id, device] = right_at
         elif detail in ("brief", "raw", "negative"):
             expiring.add(url_id)
+    if waited:
+        await session.sql.rows("note_waited_crawls", crawls=as_json(sorted(waited.items())))
     await _store_crawls(session, _thinned(crawls, {url_id for url_id, _ in stale}))
     await _prioritise(session, stale)
     await session.flush()

@@ -23,6 +23,12 @@ SET asked_at = :now, crawls = crawls + CAST(asked.value ->> 1 AS BIGINT)
 FROM json_each(:crawls) AS asked
 WHERE targets.id = asked.value ->> 0;
 
+-- name: note_waited_crawls
+UPDATE targets
+SET crawls = crawls + CAST(asked.value ->> 1 AS BIGINT)
+FROM json_each(:crawls) AS asked
+WHERE targets.id = asked.value ->> 0;
+
 -- name: left_out
 SELECT id FROM targets WHERE id IN (SELECT value ->> 0 FROM json_each(:crawls)) AND rank IS NULL;
 
