@@ -2,6 +2,7 @@ import random
 from types import SimpleNamespace
 
 from truepage.admin import timeline
+from truepage.model.page import CheckStatus
 from truepage.node.recorder import Recorder
 from truepage.serving import access_counts
 from truepage.serving.access_counts import AccessCounter
@@ -28,3 +29,25 @@ def test_in_a_greater_flood_seldom_crawled_pages_are_counted_right_on_average():
         True,
         True,
     )
+
+
+async def test_a_crawler_that_waited_is_counted_but_does_not_ask_for_the_next_render(rig):
+    await rig.list("/a")
+    await rig.drain()
+    await rig.served("/a", "render")
+    target = (await rig.page("/a")).target
+    assert (target.crawls, target.asked_at) == (1, 0)
+
+
+async def test_a_hit_carries_the_copys_serves_and_its_last_full_check(rig):
+    async def check(session):
+        page = await session.page(rig.address("/a"))
+        session.put(page.with_check("desktop", CheckStatus(7, fully_checked_at=5)))
+
+    await rig.list("/a")
+    await rig.drain()
+    await rig.served("/a", times=3)
+    await rig.store.write(check)
+    copy = (await rig.store.hit(rig.address("/a"), "desktop")).copy
+    assert (copy.tally.serves, copy.check.fully_checked_at) == (3, 5)
+    assert (await rig.page("/a")).copies["desktop"].check == copy.check

@@ -16,6 +16,7 @@ from truepage.db.session import as_json, decode_covers
 from truepage.model.freshness import NOT_INVALIDATED, Hit, InvalidationTimes, invalidation_times
 from truepage.model.page import CheckStatus, Copy, Trust
 from truepage.model.routes import Address
+from truepage.model.serve_tally import ServeTally
 
 _Waiting = list[tuple[str, str, asyncio.Future[Sequence[Values]]]]
 
@@ -120,9 +121,10 @@ def served_copy(row: HitRow) -> Copy:
         row.route,
         row.expires_at,
         Trust(row.wrong_at, row.confirmed_at, row.verified_at, (), row.outdated_at, row.renewed_at),
-        CheckStatus(row.checked_at, row.check_after, row.check_state),
+        CheckStatus(row.checked_at, row.check_after, row.check_state, fully_checked_at=row.fully_checked_at),
         change_gap=row.change_gap,
         modified_at=row.last_modified(),
+        tally=ServeTally(row.serves),
     )
 
 

@@ -72,10 +72,11 @@ def differs_only_in_jobs(old: Target, new: Target) -> bool:
 
 def copy_in(row: CopyRow) -> Copy:
     inputs = _decode_inputs(row.inputs) if row.inputs else None
+    counted = tuple(row.counted.split())
     return Copy(
         *(row.kind, row.status, row.headers, row.body, row.read_at, row.route, row.expires_at),
         row.trust(),
-        CheckStatus(row.checked_at, row.check_after, row.check_state, row.canonical_at, tuple(row.counted.split())),
+        CheckStatus(row.checked_at, row.check_after, row.check_state, row.canonical_at, counted, row.fully_checked_at),
         Claims(row.record, row.canonical, tuple(row.vouched.split())),
         *(row.size, row.doubtful, row.asked_at, row.entity, inputs, row.change_gap, row.last_modified()),
         placeholder=row.placeholder,
@@ -93,6 +94,7 @@ def copy_row(page: Page, device: Device) -> CopyRow:
         renewed_at=trust.renewed_at,
         change_gap=copy.change_gap,
         modified_at=copy.modified_at,
+        fully_checked_at=check.fully_checked_at,
         device=device,
         key=page.key,
         canonical=claims.canonical,

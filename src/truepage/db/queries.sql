@@ -44,8 +44,8 @@ ORDER BY id;
 -- name: copies
 SELECT url_id, kind, status, headers, body, read_at, route, expires_at, wrong_at, confirmed_at, verified_at, checked_at,
     check_after, check_state, outdated_at, renewed_at, change_gap,
-    CASE WHEN dated_read_at = read_at THEN modified_at END, device, key, canonical, canonical_at, names_itself,
-    entity, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record, inputs, unchecked,
+    CASE WHEN dated_read_at = read_at THEN modified_at END, fully_checked_at, serves, device, key, canonical,
+    canonical_at, names_itself, entity, size, asked_at, wrong_by, counted, vouched, doubtful, record, inputs, unchecked,
     earlier_serves, served_at, pending_serves, pending_at, suspected_by, placeholder
 FROM copies
 WHERE url_id IN (SELECT value ->> 0 FROM json_each(:ids))
@@ -97,13 +97,14 @@ INSERT INTO copies (
     url_id, device, key, kind, status, headers, body, read_at, expires_at, wrong_at, confirmed_at, verified_at,
     checked_at, check_after, route, size, asked_at, serves, wrong_by, counted, vouched, doubtful, record,
     check_state, canonical, canonical_at, names_itself, entity, outdated_at, renewed_at, change_gap, inputs, unchecked,
-    modified_at, dated_read_at, earlier_serves, served_at, pending_serves, pending_at, suspected_by, placeholder
+    modified_at, dated_read_at, earlier_serves, served_at, pending_serves, pending_at, suspected_by, placeholder,
+    fully_checked_at
 ) VALUES (
     :url_id, :device, :key, :kind, :status, :headers, :body, :read_at, :expires_at, :wrong_at, :confirmed_at,
     :verified_at, :checked_at, :check_after, :route, :size, :asked_at, :serves, :wrong_by, :counted, :vouched,
     :doubtful, :record, :check_state, :canonical, :canonical_at, :names_itself, :entity, :outdated_at, :renewed_at,
     :change_gap, :inputs, :unchecked, :modified_at, :read_at,
-    :earlier_serves, :served_at, :pending_serves, :pending_at, :suspected_by, :placeholder
+    :earlier_serves, :served_at, :pending_serves, :pending_at, :suspected_by, :placeholder, :fully_checked_at
 );
 
 -- name: update_copy
@@ -116,7 +117,8 @@ SET kind = :kind, status = :status, headers = :headers, body = :body, read_at = 
     check_state = :check_state, outdated_at = :outdated_at, renewed_at = :renewed_at, change_gap = :change_gap,
     inputs = :inputs, unchecked = :unchecked, modified_at = :modified_at, dated_read_at = :read_at,
     earlier_serves = :earlier_serves, served_at = :served_at, pending_serves = :pending_serves,
-    pending_at = :pending_at, suspected_by = :suspected_by, placeholder = :placeholder
+    pending_at = :pending_at, suspected_by = :suspected_by, placeholder = :placeholder,
+    fully_checked_at = :fully_checked_at
 WHERE url_id = :url_id AND device = :device;
 
 -- name: stamp_copy
@@ -124,7 +126,8 @@ UPDATE copies
 SET confirmed_at = :confirmed_at, verified_at = :verified_at, checked_at = :checked_at, check_after = :not_before,
     check_state = :state, canonical_at = :canonical_at, serves = :serves, counted = :counted,
     outdated_at = :outdated_at, renewed_at = :renewed_at, earlier_serves = :earlier_serves, served_at = :served_at,
-    pending_serves = :pending_serves, pending_at = :pending_at, suspected_by = :suspected_by
+    pending_serves = :pending_serves, pending_at = :pending_at, suspected_by = :suspected_by,
+    fully_checked_at = :fully_checked_at
 WHERE url_id = :url_id AND device = :device;
 
 -- name: delete_copy
@@ -191,7 +194,7 @@ WHERE kind = 'brief' AND canonical = :canonical AND wrong_at IS NULL AND status 
 -- name: hits
 SELECT asked.key, c.kind, c.status, c.headers, c.body, c.read_at, c.route, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state, c.outdated_at, c.renewed_at, c.change_gap,
-    CASE WHEN c.dated_read_at = c.read_at THEN c.modified_at END,
+    CASE WHEN c.dated_read_at = c.read_at THEN c.modified_at END, c.fully_checked_at, c.serves,
     CASE WHEN c.read_at <= (SELECT max(at) FROM invalidations) THEN (SELECT listed FROM invalidation_covers) END
 FROM json_each(:asked) AS asked
 CROSS JOIN copies c -- sqlite

@@ -73,6 +73,8 @@ class ServedColumns(Row):
     renewed_at: float
     change_gap: float | None
     modified_at: float | None
+    fully_checked_at: float
+    serves: int
 
     def last_modified(self) -> float | None:
         """A copy that an earlier release stored can't have changed since it was read."""
@@ -95,7 +97,6 @@ class CopyRow(ServedColumns):
     entity: str | None
     size: int
     asked_at: float
-    serves: int
     wrong_by: str | None
     counted: str
     vouched: str

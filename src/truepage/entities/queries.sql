@@ -19,7 +19,7 @@ WHERE id = :id;
 -- name: siblings
 SELECT asked.key, c.kind, c.status, c.headers, c.body, c.read_at, c.route, c.expires_at, c.wrong_at,
     c.confirmed_at, c.verified_at, c.checked_at, c.check_after, c.check_state, c.outdated_at, c.renewed_at, c.change_gap,
-    CASE WHEN c.dated_read_at = c.read_at THEN c.modified_at END,
+    CASE WHEN c.dated_read_at = c.read_at THEN c.modified_at END, c.fully_checked_at, c.serves,
     CASE WHEN c.read_at <= (SELECT max(at) FROM invalidations) THEN (SELECT listed FROM invalidation_covers) END,
     t.id, t.key, c.canonical, c.canonical_at, c.names_itself, e.canonical, e.last_read_at, NULL
 FROM json_each(:asked) AS asked
@@ -34,7 +34,7 @@ LEFT JOIN LATERAL (SELECT * FROM entities WHERE id = t.entity OFFSET 0) e -- pos
 WHERE t.entity = asked.value AND t.suppressed IS NULL AND t.orphaned_at IS NULL
 UNION ALL
 SELECT asked.key, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-    NULL, t.id, t.key, NULL, NULL, NULL, NULL, NULL, t.state
+    NULL, NULL, NULL, t.id, t.key, NULL, NULL, NULL, NULL, NULL, t.state
 FROM json_each(:asked) AS asked
 CROSS JOIN targets t -- sqlite
 CROSS JOIN LATERAL (SELECT * FROM targets WHERE id = asked.key OFFSET 0) t -- postgres

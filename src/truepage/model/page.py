@@ -338,6 +338,8 @@ class CheckStatus(Frozen, frozen=True, gc=False):
     """When the origin last agreed with the copy's canonical URL."""
     counted: tuple[str, ...] = ()
     """The ids of the fields for which the mapping guard has counted this render."""
+    fully_checked_at: float = 0
+    """When it was last checked by all that can check it, which for a page with a rule is its inputs too."""
 
 
 class Copy(Frozen, frozen=True, gc=False):

@@ -249,7 +249,7 @@ class _Judge:
             if agrees or (field.slot not in self._changes.slots and since + lag < copy.read_at):
                 decision.witnessed.append((field, agrees))
                 counted += (field.id,)
-        check = CheckStatus(self._seen.asked_at, canonical_at=canonical_at, counted=counted)
+        check = CheckStatus(self._seen.asked_at, 0, "", canonical_at, counted, copy.check.fully_checked_at)
         decision.page = decision.page.with_check(device, check)
 
     def _raise_disputes(self, device: Device, fields: Sequence[Field]) -> None:
