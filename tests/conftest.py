@@ -1,3 +1,6 @@
+import compileall
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 from support.postgres import PostgresServer
@@ -7,10 +10,16 @@ from support.shop import Shop
 from support.site import Site
 from support.watched import Watched
 
+import truepage
 from truepage.db.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Tests start the command hundreds of times. Where Python caches no bytecode, each start would compile it all."""
+    compileall.compile_dir(Path(truepage.__file__).parent, quiet=1)
 
 
 @pytest.fixture

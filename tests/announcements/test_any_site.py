@@ -3,7 +3,7 @@
 import itertools
 
 from support.ports import until
-from support.site import Reply, data, page
+from support.site import PRODUCT, Reply, data, page
 
 DRAW = """fetch('/api' + location.pathname).then(r => r.json()).then(one => app.innerHTML =
     `<h1>${one.name}</h1><p>Costs $${one.price}</p><p>Seen ${one.views} times</p><a href=/>Home</a>`)"""
@@ -23,7 +23,7 @@ def test_a_site_with_no_sitemap(host, serve):
     site = host({"/": page(f"app.innerHTML = '<h1>Home</h1>{links}'")})
     site.files["/robots.txt"] = Reply("User-agent: *\nDisallow: /private", type="text/plain")
     for name in prices:
-        site.files |= {f"/{name}": page(DRAW), f"/api/{name}": item(name)}
+        site.files |= {f"/{name}": page(DRAW, head=PRODUCT), f"/api/{name}": item(name)}
     index_now = {"key": "0123-abcd", "endpoint": f"{host({'/': engine}).url}/", "interval": "100ms"}
     probe = {"sweep": {"interval": None}, "ratePerSecond": 200}
     service = serve(site, discovery={"followLinks": True}, indexNow=index_now, changeProbe=probe)

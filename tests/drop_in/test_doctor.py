@@ -4,12 +4,13 @@ import pytest
 from support import edges
 from support.ports import free_port
 from support.rig import router_for
-from support.service import truepage
 from support.site import Reply, page
 
+from truepage.cli.doctor import doctor
 from truepage.doctor import edge, rendering, site
 from truepage.doctor.client import fetch
 from truepage.doctor.surroundings import Surroundings
+from truepage.errors import UserError
 from truepage.model import urls
 
 OURS = {"Cache-Status": "cdn; hit, truepage; hit; detail=fresh"}
@@ -33,9 +34,9 @@ def test_an_origin_outside_sites_exits_1_with_the_fix(stack, host):
     assert f"refuses this URL (ignored-domain). Add {other.url} to `sites`" in done.stdout
 
 
-def test_a_url_needs_its_scheme(tmp_path):
-    done = truepage("doctor", "shop.test", cwd=tmp_path)
-    assert (done.returncode, "write it with its scheme" in done.stderr) == (1, True)
+def test_a_url_needs_its_scheme():
+    with pytest.raises(UserError, match="write it with its scheme"):
+        doctor("shop.test")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from aiohttp import web
 from support import edges
 from support.ports import free_port
 from support.service import GOOGLEBOT, GOOGLEBOT_PHONE, ask
-from support.site import Reply, Site, page
+from support.site import PRODUCT, Reply, Site, page
 
 from truepage.middleware.crawler_names import CRAWLER_NAMES
 
@@ -99,7 +99,7 @@ def test_a_page_s_status_and_headers_are_relayed_and_no_redirect_is_followed(edg
 
 @pytest.mark.parametrize("encoding", ["identity", "gzip", "gzip;q=0"])
 def test_a_long_page_that_is_not_ascii_arrives_whole(edge, stack, encoding):
-    stack.site.files["/long"] = page("app.textContent = '価格€🙂'.repeat(20000)")
+    stack.site.files["/long"] = page("app.textContent = '価格€🙂'.repeat(20000)", head=PRODUCT)
     reply = ask(edge.port, "/long", headers=BOT | {"Accept-Encoding": encoding})
     assert reply.text.count("価格€🙂") == 20000
     assert encoding == "gzip" or reply.headers["Content-Encoding"] is None
@@ -127,15 +127,20 @@ def test_everyone_else_gets_the_site(edge):
 def test_a_path_is_never_read_as_another_than_the_site_would_get(edge, stack):
     """Some edges resolve `..` before a recipe sees the path, for the site as for truepage."""
     for target in ("/passed//../dots", "/passed//%2E%2e/dots", "/passed\\backslash"):
-        ask(edge.port, target, headers=PERSON)
-        persons = stack.site.requests[-1].raw_path
-        ask(edge.port, target, headers=BOT)
-        assert stack.site.requests[-1].raw_path == persons, target
+        before = len(stack.site.requests)
+        for headers in (PERSON, BOT):
+            ask(edge.port, target, headers=headers)
+        # A render of another page may be under way.
+        persons, crawlers = (one.raw_path for one in stack.site.requests[before:] if one.raw_path.endswith(target[-4:]))
+        assert crawlers == persons, target
 
 
-def test_every_name_on_the_list_is_sent(edge):
+def test_the_names_on_the_list_are_sent(edge):
+    """Each recipe's list is generated. What can go wrong in one is its ends, and a sign that it has to escape."""
+    names = list(chain(*CRAWLER_NAMES.values()))
+    with_each_sign = {sign: name for name in names for sign in name if not sign.isalpha()}
     edge.tap.files["/list"] = Reply("", headers=OURS)
-    for crawler in chain(*CRAWLER_NAMES.values()):
+    for crawler in {names[0], names[-1], *with_each_sign.values()}:
         assert ask(edge.port, "/list", headers={"User-Agent": f"A ({crawler.title()})"}).detail, crawler
 
 
@@ -224,7 +229,7 @@ def test_a_crawler_does_not_get_round_the_site_s_access_rules(stack, tmp_path, n
 
 
 def test_nginx_s_own_cache_gives_crawlers_no_shell(stack, tmp_path):
-    port, cache = stack.ports["nginx"], "proxy_cache pages; proxy_cache_key $request_uri; proxy_cache_valid 1h;"
+    port, cache = stack.ports["cached"], "proxy_cache pages; proxy_cache_key $request_uri; proxy_cache_valid 1h;"
     with edges.nginx(tmp_path, port, stack.service.port, stack.site.port, stack.token, rules=cache):
         assert is_the_shell(ask(port, "/passed/cached", headers=PERSON))
         assert ask(port, "/passed/cached", headers=BOT).detail == "origin"

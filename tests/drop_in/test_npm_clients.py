@@ -1,7 +1,10 @@
+import signal
+
+import pytest
 from support import edges
-from support.ports import free_port
+from support.ports import until
 from support.service import GOOGLEBOT, ask
-from support.site import page
+from support.site import PRODUCT, page
 
 TARGET = "/a%2Fb?q=H%26M"
 
@@ -19,7 +22,7 @@ def test_prerender_node(stack):
 def test_prerender_node_damages_a_character_that_falls_between_two_chunks(stack):
     """The page on moving from another prerenderer warns of this."""
     port, bot = stack.ports["prerender"], {"User-Agent": GOOGLEBOT}
-    stack.site.files["/euros"] = page("app.textContent = '€'.repeat(20000)")
+    stack.site.files["/euros"] = page("app.textContent = '€'.repeat(20000)", head=PRODUCT)
     with edges.npm_client("prerender", port, stack.service.port, stack.site.port, stack.token):
         relayed = ask(port, "/euros", headers=bot).text
         stored = stack.service.crawl(f"http://127.0.0.1:{port}/euros", X_Prerender_Token=stack.token).text
@@ -27,10 +30,21 @@ def test_prerender_node_damages_a_character_that_falls_between_two_chunks(stack)
     assert relayed.count("€") < 20000 and "\N{REPLACEMENT CHARACTER}" in relayed
 
 
-def test_rendertron_middleware(stack, serve):
-    """It can send no token, so it has a service of its own."""
-    port, bot = free_port(), {"User-Agent": "bingbot/2.0"}
-    service = serve(stack.site, sites=[f"http://127.0.0.1:{port}"])
+@pytest.fixture
+def with_no_token(stack):
+    def set_token(token):
+        stack.service.configure(ingress={"token": token})
+        stack.service.process.send_signal(signal.SIGHUP)
+        until(lambda: (stack.service.crawl("/passed/token").status == 403) == bool(token))
+
+    set_token(None)
+    yield stack.service
+    set_token(stack.token)
+
+
+def test_rendertron_middleware(stack, with_no_token):
+    """It can send no token."""
+    port, service, bot = stack.ports["rendertron"], with_no_token, {"User-Agent": "bingbot/2.0"}
     with edges.npm_client("rendertron", port, service.port, stack.site.port):
         assert f"<h1>Drawn</h1>{TARGET}<" in ask(port, TARGET, headers=bot).text
         assert ask(port, "/gone", headers=bot).status == 404

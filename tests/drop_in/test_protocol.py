@@ -8,6 +8,11 @@ from support.site import Reply
 
 
 @pytest.fixture
+def stack(stack_with_both_devices):
+    return stack_with_both_devices
+
+
+@pytest.fixture
 def get(stack):
     def get(target, method="GET", body=None, **headers):
         return ask(stack.service.port, target, method, {"X-Prerender-Token": stack.token, **headers}, body)

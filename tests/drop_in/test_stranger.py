@@ -6,12 +6,18 @@ import pytest
 from support import edges
 from support.rig import SITE, router_for
 from support.service import GOOGLEBOT, ask
-from support.site import Reply, page
+from support.site import PRODUCT, Reply, page
 
 from truepage.origin.client import headers_for, user_agent
 
 BOT = {"User-Agent": GOOGLEBOT}
-every_edge = pytest.mark.parametrize("name", ["nginx", "caddy", "apache", "express", "asgi", "wsgi"])
+ONLY_LOCAL = {
+    "nginx": "location /inside { allow 127.0.0.1; deny all; if ($truepage_own) { return 403; } return 204; }",
+    "caddy": "@local {\nremote_ip 127.0.0.1\nnot header User-Agent *(truepage)*\n}\n"
+    "handle /inside {\nrespond @local 204\nrespond 403\n}",
+    "apache": "<Location /inside>\nRequire local\n</Location>",
+}
+"""Each web server's own rule that keeps /inside for local addresses."""
 
 
 def addresses(stack, path):
@@ -27,31 +33,49 @@ def from_a_stranger(stack, path):
     return all(address.is_global for address in addresses(stack, path))
 
 
-@pytest.fixture
-def port(stack, tmp_path, name):
-    with getattr(edges, name)(tmp_path, stack.ports[name], stack.service.port, stack.site.port, stack.token):
+@pytest.fixture(scope="module", params=[*ONLY_LOCAL, "express", "asgi", "wsgi"])
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def port(stack, tmp_path_factory, name):
+    folder, rules = tmp_path_factory.mktemp(name), {"rules": ONLY_LOCAL[name]} if name in ONLY_LOCAL else {}
+    with getattr(edges, name)(folder, stack.ports[name], stack.service.port, stack.site.port, stack.token, **rules):
         yield stack.ports[name]
 
 
-@every_edge
-def test_renders_and_passthrough_requests_are_a_stranger_s(stack, port, name):
-    script = f"fetch('/data/{name}').then(() => app.textContent = 'Drawn')"
-    stack.site.files[f"/private/{name}"] = page(script)
-    assert ask(port, f"/private/{name}", headers=BOT).detail == "render"
+def test_a_render_s_requests_are_a_stranger_s(stack, port, name):
+    """Only the web servers have an address rule of their own, and pass a WebSocket on."""
+    socket = f"new Promise(done => new WebSocket(`ws://${{location.host}}/live/{name}`).onerror = done)"
+    stack.site.files[f"/private/{name}"] = page(
+        f"""prerenderReady = false;
+        Promise.all([fetch('/inside'), fetch('/data/{name}'), {socket * (name in ONLY_LOCAL)}]).then(([inside]) => {{
+            app.innerHTML = `<h1>Got ${{inside.status}}</h1>`;
+            prerenderReady = true;
+        }})""",
+        head=PRODUCT,
+    )
+    reply = ask(port, f"/private/{name}", headers=BOT)
+    assert reply.detail == "render"
+    assert from_a_stranger(stack, f"/private/{name}") and from_a_stranger(stack, f"/data/{name}")
+    if name in ONLY_LOCAL:
+        assert from_a_stranger(stack, f"/live/{name}")
+        assert ask(port, "/inside").status in (200, 204) and "<h1>Got 403</h1>" in reply.text
+
+
+def test_a_passthrough_request_is_a_stranger_s(stack, port, name):
     claimed = {"X-Forwarded-For": "127.0.0.1", "X-Real-IP": "127.0.0.1"}
     assert ask(port, f"/passed/{name}", headers=BOT | claimed).detail == "origin"
-    for path in ("/private", "/data", "/passed"):
-        assert from_a_stranger(stack, f"{path}/{name}"), path
+    assert from_a_stranger(stack, f"/passed/{name}")
 
 
-@every_edge
 def test_a_proxied_miss_is_a_stranger_s(stack, port, name):
     stack.site.files[f"/broken/{name}"] = Reply("", 400)
     assert ask(port, f"/broken/{name}", headers=BOT).detail == "origin"
     assert from_a_stranger(stack, f"/broken/{name}")
 
 
-@every_edge
 def test_whose_address_is_replaced(stack, port, name):
     for case, headers, replaced in [
         ("balanced", {"X-Prerender": "1", "X-Forwarded-For": "192.88.99.1, 172.17.0.2, fd00::1"}, True),
@@ -64,7 +88,6 @@ def test_whose_address_is_replaced(stack, port, name):
         assert (addresses(stack, f"/{case}/{name}") == {ip_address("192.88.99.1")}) is replaced, case
 
 
-@every_edge
 def test_a_path_that_the_edge_and_a_browser_read_differently_stays_with_the_site(stack, port, name):
     for target in ("/admin//../users", "/admin//%2E%2e/users"):
         assert ask(port, target, headers=BOT).detail == "", target
@@ -73,9 +96,10 @@ def test_a_path_that_the_edge_and_a_browser_read_differently_stays_with_the_site
     assert ask(port, "/passed/a..b?up=/../", headers=BOT).detail == "origin"
 
 
-@pytest.mark.parametrize("name", ["traefik"])
-def test_traefik_names_the_stranger_but_adds_the_real_address(stack, port, name):
-    ask(port, "/passed/traefik", headers=BOT | {"X-Forwarded-For": "127.0.0.1", "X-Real-IP": "127.0.0.1"})
+def test_traefik_names_the_stranger_but_adds_the_real_address(stack, tmp_path):
+    port = stack.ports["traefik"]
+    with edges.traefik(tmp_path, port, stack.service.port, stack.site.port, stack.token):
+        ask(port, "/passed/traefik", headers=BOT | {"X-Forwarded-For": "127.0.0.1", "X-Real-IP": "127.0.0.1"})
     [request] = stack.site.asked("/passed/traefik")
     told = request.headers["X-Real-IP"], request.headers["X-Forwarded-For"]
     assert told == ("192.88.99.1", "192.88.99.1, 127.0.0.1")
@@ -91,34 +115,3 @@ def test_a_configured_address_is_sent_instead():
     assert [value for name, value in headers_for(settings, SITE).items() if name.lower() == "x-real-ip"] == [
         "203.0.113.9"
     ]
-
-
-@pytest.mark.parametrize(
-    ("name", "rules"),
-    [
-        ("nginx", "location /inside { allow 127.0.0.1; deny all; if ($truepage_own) { return 403; } return 204; }"),
-        (
-            "caddy",
-            "@local {\nremote_ip 127.0.0.1\nnot header User-Agent *(truepage)*\n}\n"
-            "handle /inside {\nrespond @local 204\nrespond 403\n}",
-        ),
-        ("apache", "<Location /inside>\nRequire local\n</Location>"),
-    ],
-    ids=["nginx", "caddy", "apache"],
-)
-def test_a_render_is_shut_out_of_the_edge_s_own_address_rule(stack, tmp_path, name, rules):
-    port = stack.ports[name]
-    stack.site.files[f"/asks/{name}"] = page("fetch('/inside').then(r => app.innerHTML = `<h1>Got ${r.status}</h1>`)")
-    with getattr(edges, name)(tmp_path, port, stack.service.port, stack.site.port, stack.token, rules=rules):
-        assert ask(port, "/inside").status in (200, 204)
-        assert "<h1>Got 403</h1>" in ask(port, f"/asks/{name}", headers=BOT).text
-
-
-@pytest.mark.parametrize("name", ["nginx", "caddy", "apache"])
-def test_a_render_s_websocket_is_a_stranger_s(stack, port, name):
-    stack.site.files[f"/opens/{name}"] = page(
-        f"prerenderReady = false; new WebSocket(`ws://${{location.host}}/live/{name}`).onerror = "
-        "() => { app.innerHTML = '<h1>Drawn</h1>'; prerenderReady = true }"
-    )
-    ask(port, f"/opens/{name}", headers=BOT)
-    assert from_a_stranger(stack, f"/live/{name}")

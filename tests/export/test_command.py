@@ -17,7 +17,7 @@ from playwright.async_api import async_playwright, expect
 from support.libraries import bundle
 from support.ports import free_port, until
 from support.service import COMMAND, truepage
-from support.site import Reply, data, page
+from support.site import PRODUCT, Reply, data, page
 
 from truepage.errors import UserError
 from truepage.export.run import Export
@@ -173,7 +173,7 @@ def test_a_live_site_and_then_its_export(host, tmp_path):
     def drawn(heading, more="", head=""):
         draw = f"words => app.innerHTML += `<h1>{heading} ${{words}}</h1>{more}`"
         script = f"fetch('/data/words.json').then(r => r.json()).then({draw})"
-        return page(f"app.innerHTML = ''; {script}", head=f"{head}<link rel=stylesheet href=/css/a.css>")
+        return page(f"app.innerHTML = ''; {script}", head=f"{head}{PRODUCT}<link rel=stylesheet href=/css/a.css>")
 
     links = "".join(f"<a href='{to}'>a</a>" for to in ("/docs/café", "/old", "/hidden", "/?page=2", "/gone", "/a.pdf"))
     links += "<a href=/admin>a</a>"
@@ -220,9 +220,9 @@ def test_endless_links_a_second_export_and_ctrl_c(host, tmp_path):
     site, gate = host(), threading.Event()
     script = "app.innerHTML = `<h1>At ${location.pathname}</h1><a href=${location.pathname}x>Next</a>`"
     site.find = lambda path: (
-        page(script, gate=gate if path == "/xx" else None) if "." not in path else Reply(status=404)
+        page(script, head=PRODUCT, gate=gate if path == "/xx" else None) if "." not in path else Reply(status=404)
     )
-    (settings := tmp_path / "export.yaml").write_text("discovery: {maxTargets: 5}\nrender: {timeout: 100s}")
+    (settings := tmp_path / "export.yaml").write_text("discovery: {maxTargets: 4}\nrender: {timeout: 100s}")
     arguments = ["export", site.url, "--out", tmp_path / "out", "--state", tmp_path / "out-state", "-c", settings]
 
     # A shell's background job ignores Ctrl-C, and so would its children.

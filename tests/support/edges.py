@@ -212,16 +212,18 @@ def npm_client(name, port, service, site, token=""):
 def asgi(folder, port, service, site, token="", wait=_LONG):
     """Starlette, on the server that truepage itself depends on."""
     (folder / "edge.py").write_text(f"""
+from http.client import HTTPConnection
 from starlette.applications import Starlette
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 from truepage.middleware import AsgiMiddleware
-from support.service import ask
 
 def site(request):
     seen = dict(request.headers) | {{"x-peer": request.client.host, "content-length": "0"}}
-    reply = ask({site}, request.scope["raw_path"].decode(), request.method, seen)
-    return HTMLResponse(reply.body, reply.status)
+    connection = HTTPConnection("127.0.0.1", {site})
+    connection.request(request.method, request.scope["raw_path"].decode(), headers=seen)
+    reply = connection.getresponse()
+    return HTMLResponse(reply.read(), reply.status)
 
 app = Starlette(routes=[Route("/{{path:path}}", site, methods=["GET", "POST"])])
 app.add_middleware(AsgiMiddleware, service="http://127.0.0.1:{service}", token={token!r}, timeout={wait / 1000})
@@ -230,7 +232,7 @@ import asyncio
 from granian.server.embed import Server
 asyncio.run(Server(app, port={port}, interface="asginl").serve())
 """)
-    return _running(port, sys.executable, folder / "edge.py", PYTHONPATH=f"{ROOT / 'src'}:{ROOT / 'tests'}")
+    return _running(port, sys.executable, folder / "edge.py", PYTHONPATH=ROOT / "src")
 
 
 @contextlib.contextmanager

@@ -11,6 +11,8 @@ from aiohttp import web
 FOREVER = 3600
 FINISHED = "app.innerHTML = '<h1>all ' + 'done</h1>' + 'A page with words of its own is not waited for. '.repeat(2)"
 """A script that gives a `page` its content."""
+PRODUCT = '<script type="application/ld+json">{"@type": "Product", "name": "Kettle"}</script>'
+"""In the head of a short page, this spares the two renders that learn the site's not-found screen."""
 
 
 @dataclass
