@@ -1,6 +1,7 @@
 import pytest
 from support.rig import SITE, router_for
 
+from truepage.extract.reader import parse
 from truepage.links import traps
 from truepage.links.extraction import links_in
 
@@ -35,7 +36,7 @@ ROUTER = router_for(ingress={"routes": ROUTES})
     ],
 )
 def test_the_links_of_a_page(html, header, paths):
-    found = links_in(html, ROUTER.locate(f"{SITE}/a/page"), ROUTER, [header])
+    found = links_in(parse(html), ROUTER.locate(f"{SITE}/a/page"), ROUTER, [header])
     assert found == [SITE + path for path in paths.split()]
 
 

@@ -1,6 +1,7 @@
 import pytest
 from support.rig import DOWN, GONE, HOUR, html
 
+from truepage.extract.reader import parse
 from truepage.model.page import Copy
 from truepage.model.structs import replace
 from truepage.rendering.versions import fingerprint
@@ -36,12 +37,13 @@ PAGE = """<html lang=en><head><meta name=csrf-token content=abc><meta name=descr
 )
 def test_what_counts_as_content(old, new, is_a_change):
     copy = Copy("render", 200, "", "body", 0)
-    assert old in PAGE and (fingerprint(PAGE, copy) != fingerprint(PAGE.replace(old, new), copy)) is is_a_change
+    before, after = (fingerprint(parse(text), text, copy) for text in (PAGE, PAGE.replace(old, new)))
+    assert old in PAGE and (before != after) is is_a_change
 
 
 def test_a_page_too_costly_to_parse_changes_with_its_bytes():
     nested = "<head></head>" + "<div>" * 30_000
-    assert len({fingerprint(nested, Copy("render", 200, "", body, 0)) for body in "ab"}) == 2
+    assert len({fingerprint(parse(nested), nested, Copy("render", 200, "", body, 0)) for body in "ab"}) == 2
 
 
 def costing(price, head="", **snapshot):

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from selectolax.lexbor import LexborHTMLParser
+
 from truepage.extract import addresses
-from truepage.extract.reader import parse
 from truepage.extract.robots import says_noindex
 from truepage.model.routes import Address, Router
 
@@ -17,9 +18,8 @@ _FILE_TYPES = """7z aac apk atom avi avif bmp bz2 css csv deb dmg doc docx eot e
 _NO_PAGE = re.compile(rf"^/cdn-cgi/|\.(?:{'|'.join(_FILE_TYPES.split())})$", re.IGNORECASE)
 
 
-def links_in(html: str, address: Address, router: Router, robots_headers: Iterable[str] = ()) -> list[str]:
+def links_in(tree: LexborHTMLParser, address: Address, router: Router, robots_headers: Iterable[str] = ()) -> list[str]:
     """Returns the keys of the other pages that it links to, in its own order."""
-    tree = parse(html)
     metas = [meta.attributes.get("content") or "" for meta in tree.css("meta[name=robots i]")]
     if _says_nofollow([*robots_headers, *metas]):
         return []

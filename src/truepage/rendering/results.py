@@ -95,7 +95,7 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: LeasedJob, router: Router) -> 
     body = snapshot.html.encode(errors="replace")
     tree, gzipped = parse(snapshot.html.removeprefix("\ufeff")), igzip.compress(body, 3, mtime=0)
     markup = audit_facts.markup_of(tree, address, router)
-    reading = read_tree(tree, len(snapshot.html), address.key, snapshot.headers, job.lease.at)
+    reading = read_tree(tree.clone(), len(snapshot.html), address.key, snapshot.headers, job.lease.at)
     canonical = router.canonical_key(reading.record.canonical)
     claims = Claims(record.pack(reading.record), canonical and urls.document_id(canonical))
     if snapshot.document and (rule := router.rule_for(address)):
@@ -109,10 +109,11 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: LeasedJob, router: Router) -> 
     shell = auditing.shell_of(snapshot, router)
     render = audit_facts.Render(address, snapshot.html, len(body), snapshot.headers, reading.record, markup, shell)
     facts = audit_facts.facts_of(render, router)
-    prepared = replace(prepared, fingerprint=versions.fingerprint(snapshot.html, copy), facts=facts)
     if router.settings.discovery.follow_links:
         robots = [value for name, value in snapshot.headers if name == "x-robots-tag"]
-        prepared = replace(prepared, links=links_in(snapshot.html, address, router, robots))
+        prepared = replace(prepared, links=links_in(tree, address, router, robots))
+    # This comes last, since it takes the tree apart.
+    prepared = replace(prepared, fingerprint=versions.fingerprint(tree, snapshot.html, copy), facts=facts)
     if not snapshot.fetched:
         return prepared
     captured = capture(

@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from selectolax.lexbor import LexborHTMLParser
+
 from truepage.config.values import Device
 from truepage.extract import nesting
 from truepage.extract.items import collapse
-from truepage.extract.reader import parse
 from truepage.model import urls
 from truepage.model.page import Copy, Page, Version
 from truepage.model.structs import replace
@@ -36,8 +37,9 @@ class Fingerprint(NamedTuple):
     """The headers, the record and the kinds of markup that mean something to a crawler. These are never noise."""
 
 
-def fingerprint(html: str, copy: Copy) -> Fingerprint:
-    root = (tree := parse(html)).root
+def fingerprint(tree: LexborHTMLParser, html: str, copy: Copy) -> Fingerprint:
+    """Takes apart the tree, which was parsed from `html`."""
+    root = tree.root
     if not root or (not (tree.body and tree.body.child) and nesting.is_too_costly(html)):
         return Fingerprint(markup=urls.digest(f"{copy.headers}{copy.body}"))
     for element in root.css(_NO_CONTENT):

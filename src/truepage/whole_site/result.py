@@ -7,6 +7,7 @@ from functools import partial
 from truepage.db.session import BATCH, Session
 from truepage.db.store import Store
 from truepage.errors import UserError
+from truepage.extract.reader import parse
 from truepage.links import progress
 from truepage.links.extraction import links_in, page_at
 from truepage.links.problems import Problem
@@ -90,7 +91,7 @@ class Gatherer:
     def _links_of(self, page: SitePage) -> list[str]:
         render = page.render()
         robots = [value for name, value in render.headers if name == "x-robots-tag"]
-        links = links_in(render.html or "", page.address, self.router, robots)
+        links = links_in(parse(render.html or ""), page.address, self.router, robots)
         destination = page_at(page.destination, self.router) if page.destination else None
         return [*links, destination.key] if destination else links
 
