@@ -16,7 +16,7 @@ from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.metrics import failing_jobs
 from truepage.model.routes import Router
-from truepage.rendering.browser import chromium, command, pool, renderer
+from truepage.rendering.browser import chromium, command, pool, renderer, wiping
 from truepage.rendering.browser.renderer import ChromiumRenderer
 
 FINE = page("app.textContent = 'all ' + 'done'")
@@ -208,7 +208,7 @@ async def test_the_watch_on_memory_outlasts_a_fault_and_reports_it(host, own_ren
 
 async def test_a_page_is_not_blamed_for_memory_that_its_tab_already_held(host, own_renderer, monkeypatch):
     monkeypatch.setattr(renderer, "BYTES_PER_PROCESS", 600 * 10**6)
-    monkeypatch.setattr(pool, "WIPE_LIMIT", 30)
+    monkeypatch.setattr(wiping, "WIPE_LIMIT", 30)
     replies = iter([FINE, page(f"{GROW % 700}; for (;;);"), FINE])
     render, site = await own_renderer(), host({"/page": lambda request: next(replies)})
     for _ in range(2):

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from truepage.config.values import Device
 from truepage.rendering.browser.chromium import Browser
-from truepage.rendering.browser.devtools import ProtocolError
 from truepage.rendering.browser.tab import Setup, Tab
+from truepage.rendering.browser.wiping import WIPE_LIMIT, wipe
 
 PAGES_PER_TAB = 200
 IDLE_LIMIT = 120
-WIPE_LIMIT = 2
 _SPARE_TABS = 2
 
 
@@ -114,7 +113,7 @@ class Pool:
         await tab.close()
 
     def _keep_idle(self, tab: Tab) -> None:
-        idle = _IdleTab(tab, asyncio.create_task(_wipe(tab)), asyncio.get_running_loop().time())
+        idle = _IdleTab(tab, asyncio.create_task(wipe(tab)), asyncio.get_running_loop().time())
         idle.wiped.add_done_callback(lambda _: self._drop_if_unclean(idle))
         self._idle.append(idle)
         if len(self._idle) + self.busy > self._most_busy + _SPARE_TABS:
@@ -133,13 +132,3 @@ class Pool:
         task: asyncio.Task[object] = asyncio.create_task(work)
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
-
-
-async def _wipe(tab: Tab) -> bool:
-    try:
-        async with asyncio.timeout(WIPE_LIMIT):
-            if tab.pages:
-                await tab.wipe()
-    except (ProtocolError, TimeoutError):
-        return False
-    return tab.wipeable

@@ -6,7 +6,7 @@ Each stop is a `PageLoad` of its own in the same tab, which ends where that docu
 import asyncio
 import re
 from dataclasses import replace
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from truepage.model import urls
 from truepage.rendering.browser import status
@@ -35,11 +35,6 @@ def _names(url: str, start: str, path: str) -> bool:
     """Whether the URL's query holds the start of an address, or a path."""
     told = unquote(unquote(url.partition("?")[2]))
     return unquote(start) in told or f"={unquote(path)}" in told
-
-
-def _adds_parameters(key: str, url: str) -> bool:
-    own, found = (set(parse_qsl(urlsplit(one).query, keep_blank_values=True)) for one in (key, url))
-    return status.same_path(key, url) and own <= found
 
 
 class RoundTrips:
@@ -83,7 +78,7 @@ class RoundTrips:
             self._load = PageLoad(self._tab, self._render_request, url, referrer=self._key)
             if self._load.is_the_page:
                 return await self._load.run(self._recording)
-            has_an_answer = _adds_parameters(self._key, url)
+            has_an_answer = status.adds_parameters(self._key, url)
             try:
                 async with asyncio.timeout_at(self._render_request.read_by if has_an_answer else limit):
                     stop = await self._load.run(self._recording)

@@ -112,12 +112,17 @@ def same_path(one: str, other: str) -> bool:
     return urls.document(first.path).rstrip("/") == urls.document(second.path).rstrip("/")
 
 
+def adds_parameters(key: str, url: str) -> bool:
+    """Whether the URL has the key's path and all of its parameters, in any order."""
+    if not same_path(key, url):
+        return False
+    own, found = (set(ada_url.URLSearchParams(ada_url.URL(one).search).items()) for one in (key, url))
+    return own <= found
+
+
 def is_tidying(key: str, destination: str) -> bool:
     """Whether only parameters were added, dropped or reordered. Giving one another value is a redirect."""
-    if not same_path(key, destination):
-        return False
-    before, after = (set(ada_url.URLSearchParams(ada_url.URL(url).search).items()) for url in (key, destination))
-    return before <= after or after <= before
+    return adds_parameters(key, destination) or adds_parameters(destination, key)
 
 
 def refresh_destination(content: str, base: str, key: str) -> str | None:

@@ -1,4 +1,4 @@
-"""A `Tab` has a browser context and a proxy of its own, and is wiped between pages."""
+"""A `Tab` has a browser context and a proxy of its own, and loads one page after another."""
 
 import asyncio
 import math
@@ -17,12 +17,6 @@ from truepage.rendering.browser.proxy import SocksProxy
 
 _EVERY_REQUEST = [{"urlPattern": "*"}]
 _KEPT_REPLIES = {"maxTotalBufferSize": 8_000_000, "maxResourceBufferSize": 1_000_000}
-_CLEAR_WINDOW = "sessionStorage.clear(); localStorage.clear(); name = ''; origin"
-_IS_EMPTY = """Promise.all([
-  indexedDB.databases(),
-  self.caches?.keys(),
-  navigator.storage?.getDirectory().then(folder => Array.fromAsync(folder.keys())),
-]).then(lists => lists.every(list => !list?.length))"""
 _WORKERS = ("worker", "shared_worker", "service_worker")
 
 
@@ -60,12 +54,13 @@ class Tab:
         self.cached_since = math.inf
         """When its first page began, on the event loop's clock."""
         self.wipeable = True
-        """This is false once the page may have left state that `wipe` misses. The whole context is then closed."""
+        """This is false once the page may have left state that wiping misses. The whole context is then closed."""
+        self.origin: str | None = None
+        self.frames = ForeignFrames("")
+        self.committed = asyncio.Event()
+        """This is set when a document has come into the tab."""
         self._context: str | None = None
-        self._origin: str | None = None
-        self._frames = ForeignFrames("")
         self._sessions: list[DevToolsSession] = []
-        self._committed = asyncio.Event()
 
     async def open(self) -> None:
         root = self.browser.session
@@ -92,8 +87,8 @@ class Tab:
     async def prepare(self, site: str, device: Device, cookies: dict[str, str]) -> None:
         self.pages += 1
         self.cached_since = min(self.cached_since, asyncio.get_running_loop().time())
-        self._origin, self._frames = site, ForeignFrames(site)
-        self._committed.clear()
+        self.origin, self.frames = site, ForeignFrames(site)
+        self.committed.clear()
         if device != self.device:
             self.device = device
             await asyncio.gather(*self._emulate())
@@ -104,48 +99,15 @@ class Tab:
     async def leave_page(self) -> None:
         """Keeps all that the page has stored."""
         self.listener = None
-        self._committed.clear()
+        self.committed.clear()
         await self.session.call("Page.navigate", url="about:blank")
-        await self._committed.wait()
+        await self.committed.wait()
 
-    async def wipe(self) -> None:
-        """Leaves the page first, so that nothing of it is running when its state is cleared."""
-        if self._committed.is_set():  # A redirect or a download commits nothing, and can leave only cookies.
-            self._committed.clear()
-            if not await self._leave_and_clear():
-                self.wipeable = False
-                return
-        await self.session.call("Network.clearBrowserCookies")
-        self.proxy.failures.clear()
-
-    async def _leave_and_clear(self) -> bool:
-        """Returns False if something may be left."""
-        page, workers = self.session, self.workers
-        page.tell("Emulation.setScriptExecutionDisabled", value=True)  # No `unload` handler may run.
-        # A worker would run on for a while after its page. One that has ended can't say what it has stored.
-        storage = await asyncio.gather(*(worker.ask("leave()") for worker in workers))
-        keys = await self._frames.clear_web_storage(page)
-        frames_are_complete = self._frames.is_complete
-        storage.append(await page.ask("leave()"))
-        if "unreadable" in storage or not frames_are_complete:
-            return False
-        await self._committed.wait()
-        self.workers, self._sessions = [], [page]
+    def forget_workers(self) -> None:
+        """Call this once their page has gone."""
+        workers, self.workers, self._sessions = self.workers, [], [self.session]
         for worker in workers:
             worker.end()
-        page.tell("Emulation.setScriptExecutionDisabled", value=False)
-        cleared, *_ = await asyncio.gather(
-            page.call("Runtime.evaluate", expression=_CLEAR_WINDOW),
-            page.call("Storage.clearDataForOrigin", origin=self._origin, storageTypes="all"),
-            *(page.call("Storage.clearDataForStorageKey", storageKey=key, storageTypes="all") for key in keys),
-            page.call("Page.resetNavigationHistory"),
-        )
-        if cleared["result"].get("value") != self._origin:
-            return False
-        # A write that was still on its way may have arrived after the clearing.
-        return "used" not in storage or await page.run_script(
-            "Runtime.evaluate", expression=_IS_EMPTY, awaitPromise=True
-        )
 
     async def close(self) -> None:
         """Ends whatever runs in the tab, an endless script included."""
@@ -214,10 +176,10 @@ class Tab:
 
     def _note_commit(self, frame: Json) -> None:
         if frame["id"] == self.frame:
-            self._committed.set()
-            self.wipeable &= not frame["url"].startswith("http") or frame["url"].startswith(f"{self._origin}/")
+            self.committed.set()
+            self.wipeable &= not frame["url"].startswith("http") or frame["url"].startswith(f"{self.origin}/")
         else:
-            self._frames.navigated(frame)
+            self.frames.navigated(frame)
 
     def _on_event(self, session: DevToolsSession, method: str, event: Json) -> None:
         match method:
@@ -230,7 +192,7 @@ class Tab:
             case "Page.frameNavigated":
                 self._note_commit(event["frame"])
             case "Page.frameDetached":
-                self._frames.detached(event["frameId"])
+                self.frames.detached(event["frameId"])
             case "Page.javascriptDialogOpening":
                 session.tell("Page.handleJavaScriptDialog", accept=True)
             case "Page.windowOpen":
