@@ -9,6 +9,7 @@ from urllib.parse import quote
 import pytest
 from aiohttp import web
 from support.libraries import FOLDER, bundle, library
+from support.side_by_side import side_by_side
 from support.site import FOREVER, Reply, data
 
 from truepage.rendering.browser.patience import Outlook, is_worth_waiting
@@ -62,8 +63,7 @@ def fails_at_first(times):
     return lambda request: asked.append(1) or data({}, status=200 if len(asked) > times else 500)
 
 
-@pytest.fixture
-def site(host):
+def new_site(host):
     site = host(
         {
             "/socket": socket,
@@ -80,8 +80,13 @@ def site(host):
     return site
 
 
-async def rendered(render, site, pages, /, **settings):
-    room = asyncio.Semaphore(8)
+@pytest.fixture
+def site(host):
+    return new_site(host)
+
+
+async def rendered(render, site, pages, /, at_once=8, **settings):
+    room = asyncio.Semaphore(at_once)
 
     async def one(number, reply):
         site.files[f"/page{number}"] = reply
@@ -199,7 +204,7 @@ async def test_a_complete_page_is_not_waited_for_or_disturbed(render, site):
     assert [name for name, copy in snapshots.items() if "waited" in copy.html or copy.load_errors] == []
 
 
-async def test_a_page_that_stays_empty_says_what_it_waited_for(render, site):
+async def a_page_that_stays_empty_says_what_it_waited_for(render, site):
     pages = {"request": shell("fetch('/never')"), "socket": shell(on_answer(FOREVER, "0"), "Connecting…")}
     snapshots = await rendered(render, site, pages, render={"timeout": "7s"})
     assert f"data request {site.url}/never: never answered" in [
@@ -225,7 +230,7 @@ def socket_io():
         server.kill()
 
 
-async def test_libraries_that_start_the_page(render, site, socket_io):
+async def libraries_that_start_the_page(render, site, socket_io):
     ask = f"io('{socket_io}', %s).emit('product', name => app.innerHTML = `<h1>${{name}}</h1>{PROSE}`)"
     client, fonts = ["socket.io-client/dist/socket.io.min.js"], "<link rel=stylesheet href=/house.css>"
     pages = {
@@ -292,12 +297,30 @@ MOVING = {
         ),
         "49.95",
     ),
-    "an interval": (
+    "CountUp, steady and long": (counter("{duration: 25, useEasing: false}"), "12,990"),
+    "GSAP, steady and long": (
         shell(
-            "n = 0; i = setInterval(() => { price.textContent = `${++n}%`; n == 24 && clearInterval(i) }, 100)",
+            "gsap.to({n: 0}, {n: 12990, duration: 15, ease: 'none', onUpdate() { price.textContent = "
+            "Math.round(this.targets()[0].n) }})",
+            f"{FULL}<b id=price></b>",
+            uses=["gsap/dist/gsap.min.js"],
+        ),
+        "12990",
+    ),
+    "a step for each frame": (
+        shell(
+            "n = 0; (function step() { price.textContent = ++n; n < 900 && requestAnimationFrame(step) })()",
             f"{FULL}<b id=price></b>",
         ),
-        "24%",
+        "900",
+    ),
+    "React's effects": (shell(app=FULL, body="<div id=root></div><script src=/count.js></script>"), "150"),
+    "an interval": (
+        shell(
+            "n = 0; i = setInterval(() => { price.textContent = `${++n}%`; n == 99 && clearInterval(i) }, 100)",
+            f"{FULL}<b id=price></b>",
+        ),
+        "99%",
     ),
     "a counter that is reset out of view": (shell(COUNT_IN_VIEW, f"{FULL}{GAP}<b id=price>0</b>{GAP}"), "12,990"),
     "Typed": (
@@ -315,7 +338,14 @@ MOVING = {
 
 
 async def test_text_on_its_way_is_saved_as_it_ends(render, site):
-    snapshots = await rendered(render, site, {name: reply for name, (reply, _) in MOVING.items()})
+    site.files["/count.js"] = bundle(
+        "import {useEffect, useState} from 'react'; import {createRoot} from 'react-dom/client';"
+        "function Count() { const [n, set] = useState(0); useEffect(() => { if (n == 150) return;"
+        "  const timer = setTimeout(set, 100, n + 1); return () => clearTimeout(timer) }, [n]);"
+        "  return <b id='price'>{n}</b> }"
+        "createRoot(root).render(<Count/>)"
+    )
+    snapshots = await rendered(render, site, {name: reply for name, (reply, _) in MOVING.items()}, at_once=5)
     found = {name: re.search('id="price">(.*?)<', copy.html)[1] for name, copy in snapshots.items()}
     assert found == {name: text for name, (_, text) in MOVING.items()}
 
@@ -339,7 +369,7 @@ FLOATING = (
 )
 
 
-async def test_what_a_person_has_seen_is_visible(render, site):
+async def what_a_person_has_seen_is_visible(render, site):
     site.files["/motion.js"] = bundle(
         "import {animate, inView} from 'motion';"
         "inView('.part', part => { animate(part, {opacity: 1}); return () => animate(part, {opacity: 0}) })"
@@ -387,7 +417,7 @@ let timer; addEventListener('scroll', () => { clearTimeout(timer); timer = setTi
 }, 100) })"""
 
 
-async def test_lazy_images_behind_a_slow_scroll_handler_get_their_sources(render, site):
+async def lazy_images_behind_a_slow_scroll_handler_get_their_sources(render, site):
     row = "<div style='height:400px'>" + "<img class=lazyload data-src=/p.png width=300 height=300>" * 4 + "</div>"
     pages = {
         "lazysizes": shell("", FULL + row * 15, uses=["lazysizes/lazysizes.min.js"]),
@@ -408,7 +438,7 @@ def first_goes_to(url):
     return shell(f"if (sessionStorage.checked) {SHOW}; else {{ sessionStorage.checked = 1; location = {url} }}")
 
 
-async def test_a_page_that_leaves_and_comes_straight_back_is_the_page(render, site, host):
+async def a_page_that_leaves_and_comes_straight_back_is_the_page(render, site, host):
     other = host(
         {
             "/realms/shop/protocol/openid-connect/auth": lambda request: moves_to(
@@ -522,9 +552,30 @@ def test_patience(lack, outlook, age, expected):
     assert is_worth_waiting(lack, outlook, age, left=19 - age) is expected
 
 
-async def test_only_a_request_that_does_not_name_the_page_is_aside(render, site):
+async def only_a_request_that_does_not_name_the_page_is_aside(render, site):
     snapshots = await rendered(
         render, site, {"own": shell("fetch('/never?id=page0')", FULL), "side": shell("fetch('/never')", FULL)}
     )
     found = {name: [error.is_aside for error in copy.load_errors] for name, copy in snapshots.items()}
     assert found == {"own": [False], "side": [True]}
+
+
+async def test_content_that_never_comes(render, host):
+    await side_by_side(
+        only_a_request_that_does_not_name_the_page_is_aside(render, new_site(host)),
+        a_page_that_stays_empty_says_what_it_waited_for(render, new_site(host)),
+    )
+
+
+async def test_what_starts_the_page(render, host, socket_io):
+    await side_by_side(
+        libraries_that_start_the_page(render, new_site(host), socket_io),
+        a_page_that_leaves_and_comes_straight_back_is_the_page(render, new_site(host), host),
+    )
+
+
+async def test_what_appears_on_scroll(render, host):
+    await side_by_side(
+        what_a_person_has_seen_is_visible(render, new_site(host)),
+        lazy_images_behind_a_slow_scroll_handler_get_their_sources(render, new_site(host)),
+    )

@@ -32,6 +32,7 @@ class Events:
         self.load_errors = LoadErrors(render_request)
         self.log = FetchLog(render_request, tab.digests)
         self.replies = DataReplies(render_request.address.key, self.load_errors, self.log)
+        self.has_frames = False
         self.interrupted = asyncio.Event()
         """This is set when the page has tried to leave or its tab has gone, so that waiting for it is pointless."""
 
@@ -89,6 +90,8 @@ class Events:
                     self.traffic.expect(event["frameId"], self._now() + REPEAT_LIMIT)
             case "Page.navigatedWithinDocument" | "Page.frameDetached" | "Page.downloadWillBegin":
                 self.traffic.arrived(event["frameId"])
+            case "Page.frameAttached":
+                self.has_frames = True
             case "Page.frameNavigated" if event["frame"]["id"] == self._tab.frame:
                 self._committed(event["frame"])
             case "Target.attachedToTarget" if event["targetInfo"]["type"].endswith("worker"):

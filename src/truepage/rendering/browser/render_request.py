@@ -24,6 +24,8 @@ class RenderRequest:
     started: float
     deadline: float
     """This and `started` are on the event loop's clock."""
+    may_skip: bool = True
+    """Whether the page's clock may be moved on to a timer, where that is safe."""
 
     @property
     def settings(self) -> Settings:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
@@ -17,6 +18,7 @@ from truepage.rendering.browser.pool import Pool
 from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.round_trip import RoundTrips
+from truepage.rendering.browser.settling import TooSoon
 from truepage.rendering.browser.tab import Setup
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
@@ -105,6 +107,8 @@ class ChromiumRenderer:
                     return result
                 finally:
                     pool.give_back(tab, reusable=reusable)
+        except TooSoon:
+            return await self._attempt(replace(request, may_skip=False), cached_since, recording)
         except TimeoutError:
             why = load.waiting_for() if load else "the browser had no tab ready"
             return NoSnapshot("timeout", f"After {spell_duration(request.settings.render.timeout)}, {why}.")

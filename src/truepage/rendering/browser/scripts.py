@@ -8,7 +8,7 @@ def _joined(*names: str) -> str:
     return "'use strict';\n" + "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in names)
 
 
-_WAITING = ("natives", "holds", "timers", "promises", "content", "moving_text")
+_WAITING = ("natives", "holds", "timers", "clock", "promises", "content", "moving_text")
 
 WATCHER = f"(() => {{{_joined(*_WAITING, 'reveal', 'visits', 'cssom', 'shell', 'watcher')}}})()"
 """Runs before the page's own scripts, among them, in every frame and worker. Defines `__truepage`."""

@@ -27,6 +27,10 @@ class BadSelector(Exception):
     """A `render.waitFor` selector is not valid CSS."""
 
 
+class TooSoon(Exception):
+    """A timer that was not waited for has asked the site again, which may have needed that time."""
+
+
 class Settling:
     def __init__(self, tab: Tab, render_request: RenderRequest, events: Events) -> None:
         self._tab = tab
@@ -35,6 +39,7 @@ class Settling:
         self._now = asyncio.get_running_loop().time
         self._workers_awaited = self._workers_seen = 0
         self._changes_seen = -1
+        self._skipped = 0.0
         self._lacks: patience.Lack | None = None
         self.unfinished_bodies: list[str] = []
         """The URLs of the replies that the page was still reading when it was last idle."""
@@ -80,7 +85,7 @@ class Settling:
         return [*sockets.failed, *(one.url for one in sockets.open.values())] if self._lacks == "everything" else []
 
     async def _settle(self) -> None:
-        self.url = None
+        self.url, self._skipped = None, 0
         state = await self._quiet()
         if not state["mayBeUnready"] and await self._stop_hung_frames():
             state = await self._quiet()
@@ -111,12 +116,32 @@ class Settling:
         if state["lacks"] != "part":
             await self._tab.session.ask("stirLikeAVisitor()")
             state = await self._quiet()
+        traffic, asked = self._events.traffic, 0
         while state["lacks"] and self._is_worth_waiting(state):
             self.url = None
-            await asyncio.sleep(_CONTENT_POLL)
-            if not (state := await self._quiet())["lacks"]:
-                self._events.traffic.content_came()
+            # A page with a little text may be complete, so it should lose no time to a pop-up's timer.
+            if state["lacks"] == "text" and await self._skip(state):
+                asked = asked or traffic.data_requests
+            else:
+                await asyncio.sleep(_CONTENT_POLL)
+            state = await self._quiet()
+            if 0 < asked < traffic.data_requests:
+                raise TooSoon
+            if not state["lacks"]:
+                traffic.content_came()
         return True
+
+    def _may_skip(self) -> bool:
+        """Whether the page is alone with its timers. Otherwise one of them may be a time-out, or a pause to retry."""
+        events = self._events
+        has_company = events.traffic.open or events.sockets.open or events.has_frames or self._tab.workers
+        return self._render_request.may_skip and not (has_company or events.load_errors.had_an_outage)
+
+    async def _skip(self, state: dict[str, Any]) -> bool:
+        """Moves the page's clock on to its next timer, if that is safe."""
+        saved = await self._tab.session.ask(f"skip({state['progress']})") if self._may_skip() else 0
+        self._skipped += saved
+        return bool(saved)
 
     def _is_worth_waiting(self, state: dict[str, Any]) -> bool:
         traffic, now = self._events.traffic, self._now()
@@ -128,22 +153,27 @@ class Settling:
             next_repeat=state["nextRepeat"],
             is_polling=traffic.take_polling(),
         )
-        age, left = now - self._events.navigation.committed_at, self._render_request.read_by - now - _TIME_TO_FAIL
+        age = now + self._skipped - self._events.navigation.committed_at
+        left = self._render_request.read_by - now - _TIME_TO_FAIL
         return patience.is_worth_waiting(state["lacks"], outlook, age, left)
 
     async def _reveal(self, state: dict[str, Any]) -> dict[str, Any]:
         self.url = self.url or state["url"]
         if not state["mayLoadOnScroll"]:
             return state
-        limit = self._now() + REVEAL_LIMIT
+        limit = self._now() + self._skipped + REVEAL_LIMIT
+        asked = None if state["lacks"] else self._events.traffic.data_requests
         for _ in range(REVEAL_ROUNDS):
-            if self._now() > limit or not await self._tab.session.ask("reveal()"):
+            if self._now() + self._skipped > limit or not await self._tab.session.ask("reveal()"):
                 break
-            state = await self._quiet()
-        return await self._quiet() if await self._tab.session.ask("scrollBack()") else state
+            state = await self._quiet(skips_while=asked)
+        return await self._quiet(skips_while=asked) if await self._tab.session.ask("scrollBack()") else state
 
-    async def _quiet(self) -> dict[str, Any]:
-        """Returns once the page, its workers and the network have all been idle at the same time."""
+    async def _quiet(self, skips_while: int | None = None) -> dict[str, Any]:
+        """Returns once the page, its workers and the network have all been idle at the same time.
+
+        Timers are skipped to, and not waited for, while the page has made just `skips_while` data requests.
+        """
         traffic = self._events.traffic
         while True:
             await self._requests_end()
@@ -152,12 +182,23 @@ class Settling:
             await asyncio.gather(*map(_worker_runs, new_workers))
             await asyncio.gather(*(_worker_quiet(worker) for worker in self._tab.workers if not worker.ended))
             expects_more = bool(traffic.open or self._events.sockets.open)
-            given = news, expects_more, 1000 * (self._render_request.read_by - self._now())
+            may_skip = traffic.data_requests == skips_while and self._may_skip()
+            given = news, expects_more, 1000 * (self._render_request.read_by - self._now()), may_skip
             state: dict[str, Any] = await self._tab.session.ask(f"quiet({json.dumps(given)[1:-1]})")
+            if state.get("onlyTimers"):
+                if traffic.changes == self._changes_seen:
+                    await self._skip(state)
+                continue
             await self._workers_start(state["workers"])
-            if traffic.changes == self._changes_seen and not state["wroteToWorker"]:
+            if traffic.changes != self._changes_seen or state["wroteToWorker"]:
+                continue
+            if not state["isCounting"]:
                 self._lacks, self.unfinished_bodies = state["lacks"], state["unfinishedBodies"].split()
                 return state
+            if state["lacks"] and expects_more:  # The number may show how long the page will wait for its content.
+                await asyncio.sleep(_CONTENT_POLL)
+            else:
+                await self._tab.session.ask("finishCounts()")
 
     async def _requests_end(self) -> None:
         while True:

@@ -3,15 +3,13 @@
 These waits are short, since the page may be complete without them. One that lacks content gets more `patience`.
 """
 
-import re
 from dataclasses import dataclass, field
 
-from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traffic
+from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traffic, without_numbers
 
 CONNECT_LIMIT = 1.0
 GREETING_LIMIT = 0.5
 ANSWER_LIMIT = 1.0
-_NUMBERS = re.compile(r"\d+")
 _COMPARED = 200
 
 
@@ -34,7 +32,7 @@ class Sockets:
 
     def created(self, name: str, url: str, now: float) -> None:
         # A socket that connects again and again would otherwise hold the page for ever.
-        began = self._first_opened.setdefault(_NUMBERS.sub("", url.partition("?")[0]), now)
+        began = self._first_opened.setdefault(without_numbers(url.partition("?")[0]), now)
         self._wait(name, self.open.setdefault(name, _Socket(url, began)), now, CONNECT_LIMIT)
 
     def connected(self, name: str, now: float) -> None:
@@ -44,7 +42,7 @@ class Sockets:
     def sent(self, name: str, message: str, now: float) -> None:
         if not (socket := self.open.get(name)):
             return
-        kind = _NUMBERS.sub("", message[:_COMPARED])
+        kind = without_numbers(message[:_COMPARED])
         is_heartbeat = kind in socket.kinds_sent and now > socket.began + REPEAT_LIMIT / 2
         if not is_heartbeat:
             socket.kinds_sent.add(kind)

@@ -16,6 +16,11 @@ _QUERY_VALUES = re.compile(r"=[^&]*")
 _NUMBERS = re.compile(r"\d+")
 
 
+def without_numbers(text: str) -> str:
+    """The rounds of a poll or a heartbeat often differ only in a count or a time."""
+    return _NUMBERS.sub("", text)
+
+
 @dataclass
 class Request:
     url: str
@@ -39,6 +44,7 @@ class Traffic:
         self.open: dict[str, Request] = {}
         self.changes = 0
         """Counts what may give the page more to do."""
+        self.data_requests = 0
         self.cut_short: dict[str, Request] = {}
         """The first of each series of similar requests that was not waited for. It may not have been a poll."""
         self._poll_has_ended = False
@@ -72,7 +78,7 @@ class Traffic:
         # The browser doesn't show a long or binary body, so such a request isn't known to be a repeat.
         unseen = asked.get("hasPostData") and "postData" not in asked
         exact = f"{asked['method']} {url} {event['requestId'] if unseen else body}"
-        alike = _NUMBERS.sub("", f"like {asked['method']} {_QUERY_VALUES.sub('', url)} {body}")
+        alike = without_numbers(f"like {asked['method']} {_QUERY_VALUES.sub('', url)} {body}")
         polls = self._repeats(exact, 2, REPEAT_LIMIT, now)
         may_poll = self._repeats(alike, 3, REQUEST_LIMIT, now)
         awaited = kind not in _UNAWAITED and not ((polls or may_poll) and kind not in ("Script", "Stylesheet"))
@@ -83,6 +89,7 @@ class Traffic:
         if may_poll and not polls and kind in DATA:
             self.cut_short.setdefault(alike, request)
         self.changes += awaited
+        self.data_requests += kind in DATA
 
     def answered(self, name: str, mime_type: str) -> None:
         if request := self.open.get(name):

@@ -76,10 +76,11 @@ async function holdsEnd() {
 }
 
 // Resolves once the page is idle. `hasNews` says that the network has brought something since the last call.
-async function idle(hasNews, beforeLull) {
+// With `maySkip`, it resolves to true as soon as the page only waits for a timer.
+async function idle(hasNews, beforeLull, maySkip) {
   if (hasNews) allowChurnFrom(now());
   for (;;) {
-    await holdsEnd();
+    if (!(maySkip && busyUntil() && waitsOnlyForTimers())) await holdsEnd();
     beforeLull();
     const seen = activity;
     wantsFrame = false;
@@ -88,6 +89,7 @@ async function idle(hasNews, beforeLull) {
     if (usesFrames && document) await nextFrame();
     await lull;
     await queuesEmpty();
+    if (maySkip && busyUntil() && waitsOnlyForTimers() && !wantsFrame && activity === seen) return true;
     if (wantsFrame || busyUntil()) continue;
     if (activity === seen) return;
     if (now() > churnEnds) return void (churnsForEver = true);

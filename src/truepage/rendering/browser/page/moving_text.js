@@ -1,7 +1,11 @@
 // Follows text that is on its way somewhere: a number that counts to its value, or words that are typed or fade in.
 // A clock, or a figure that goes up and down, is going nowhere.
 
-const STEADY_LIMIT = 5500;
+// A count gets this long on the page's clock, and this long on the real one. One that still goes on is a ticker.
+const LONGEST_COUNT = 30000;
+const COUNT_LIMIT = 12000;
+const FRAME = 1000 / 60;
+const FADE_LIMIT = 5500;
 const PHRASES_LIMIT = 7000;
 const LONGEST_MOVING_TEXT = 300;
 const MOST_RECORDS = 100;
@@ -17,6 +21,7 @@ const movingTexts = new SafeMap();
 const opacities = new SafeWeakMap();
 let fadesBegan = Infinity;
 let fadedAt = -Infinity;
+let loopsAsk = false;
 
 function noteWrites(records) {
   try {
@@ -51,18 +56,18 @@ function follow(element) {
   const [state, text, time] = [movingTexts.get(element), written.replace(CURSOR, ''), now()];
   if (!state) {
     const counts = { writes: 0, counted: 0, turns: 0, typed: 0, gap: 0, phrases: [] };
-    return void movingTexts.set(element, { ...counts, text, first: numberIn(text), began: time, at: time });
+    const times = { began: time, at: time, hurriedAtFirst: hurried, hurried };
+    return void movingTexts.set(element, { ...counts, ...times, text, first: numberIn(text) });
   }
   if (text !== state.text) (unitOf(text) === unitOf(state.text) ? noteCounting : noteTyping)(state, text);
-  Object.assign(state, { text, gap: time - state.at, at: time, writes: state.writes + 1 });
+  const gap = time - state.at + hurried - state.hurried;
+  Object.assign(state, { text, gap, at: time, hurried, writes: state.writes + 1 });
 }
 
 function noteCounting(state, text) {
   const step = numberIn(text) - numberIn(state.text);
   const direction = Math.sign(step);
   if (!direction) return;
-  state.speed = Math.abs(step) / (now() - (state.countedAt ?? state.at));
-  state.countedAt = now();
   state.direction ??= direction;
   state[direction === state.direction ? 'counted' : 'turns']++;
 }
@@ -87,16 +92,41 @@ function isCounter(state) {
   return state.counted >= LEAST_STEPS && state.turns <= 1 && goesFar && paceOf(state) < SLOWEST_STEP;
 }
 
-// A count slows down as it nears its end, and a ticker doesn't.
-const isSlowing = state => 2 * state.speed < Math.abs(numberIn(state.text) - state.first) / (state.at - state.began);
+const ageOf = (state, time) => time - state.began + hurried - state.hurriedAtFirst;
 
-function isMoving(state) {
-  const [rest, age] = [lullBegan - state.at, now() - state.began];
-  if (!isCounter(state)) {
-    return isTyped(state) && !state.loops && (age < PHRASES_LIMIT || !state.phrases.length) && rest < TIMER_LIMIT;
+// What loses one each second is a countdown, whose end a visitor may never see.
+function isCountdown(state) {
+  const seconds = (state.at - state.began + state.hurried - state.hurriedAtFirst) / 1000;
+  return Math.abs((state.first - numberIn(state.text)) / seconds - 1) < 0.2;
+}
+
+// Returns how long the numbers that are still counting must rest to have ended, or 0 if there are none.
+function countsRest() {
+  let longest = 0;
+  movingTexts.forEach((state, element) => {
+    if (!dom.isConnected(element) || !isCounter(state) || isCountdown(state)) return;
+    if (ageOf(state, now()) > LONGEST_COUNT || now() - state.began > COUNT_LIMIT) return;
+    const enough = min(TIMER_LIMIT, max(SLOWEST_STEP, 4 * state.gap));
+    if (lullBegan - state.at + hurried - state.hurried < enough) longest = max(longest, enough);
+  });
+  return longest && unawaitedWork().nextRepeat < TIMER_LIMIT ? longest : 0;
+}
+
+// Only running a count to its end tells it from a ticker. A loop that makes requests must keep its pace, though.
+async function finishCounts() {
+  if (loopsAsk) return then(sleep(ROUND), () => idle(false, skipAnimations));
+  const before = requestsMade;
+  const slowAt = now() + COUNT_LIMIT / 3;
+  for (let rest; !loopsAsk && (rest = countsRest());) {
+    // Where frames take long to make, the clock has to get there with fewer.
+    await hurry(rest, now() < slowAt ? FRAME : FRAME_LIMIT);
+    loopsAsk = requestsMade > before;
   }
-  const limit = isSlowing(state) ? 3 * STEADY_LIMIT : STEADY_LIMIT;
-  return age < limit && rest < min(TIMER_LIMIT, max(SLOWEST_STEP, 4 * state.gap));
+}
+
+function isBeingTyped(state) {
+  const mayGoOn = now() - state.began < PHRASES_LIMIT || !state.phrases.length;
+  return !isCounter(state) && isTyped(state) && !state.loops && mayGoOn && lullBegan - state.at < TIMER_LIMIT;
 }
 
 // A script fades text in by raising its inline opacity. What has ever faded out is pulsing.
@@ -113,8 +143,8 @@ function noteFades(records) {
 
 // Text can only move on if a timer or a frame is still to come.
 function textIsMoving() {
-  let found = lullBegan < min(fadedAt + SLOWEST_STEP, fadesBegan + STEADY_LIMIT);
-  movingTexts.forEach((state, element) => (found ||= dom.isConnected(element) && isMoving(state)));
+  let found = lullBegan < min(fadedAt + SLOWEST_STEP, fadesBegan + FADE_LIMIT);
+  movingTexts.forEach((state, element) => (found ||= dom.isConnected(element) && isBeingTyped(state)));
   return found && unawaitedWork().nextRepeat < TIMER_LIMIT;
 }
 

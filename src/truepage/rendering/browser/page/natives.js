@@ -32,7 +32,10 @@ const indexOf = unbound(String.prototype.indexOf);
 const slice = unbound(String.prototype.slice);
 const listen = unbound(EventTarget.prototype.addEventListener);
 const readyState = document && getter(Document, 'readyState');
-const now = performance.now.bind(performance);
+const realNow = performance.now.bind(performance);
+// Waiting that was skipped counts as time that has passed.
+let skipped = 0;
+const now = () => realNow() + skipped;
 const later = setTimeout.bind(globalThis);
 const cancelLater = clearTimeout.bind(globalThis);
 
@@ -68,13 +71,11 @@ function afterCall(owner, name, notice) {
   });
 }
 
-function beforeGet(owner, name, notice) {
-  const get = new Proxy(getOwnPropertyDescriptor(owner, name).get, {
-    __proto__: null,
-    apply(original, self) {
-      notice(self);
-      return apply(original, self, []);
-    },
-  });
+function interceptGet(owner, name, trap) {
+  const get = new Proxy(getOwnPropertyDescriptor(owner, name).get, { __proto__: null, apply: trap });
   defineProperty(owner, name, { __proto__: null, get });
+}
+
+function beforeGet(owner, name, notice) {
+  interceptGet(owner, name, (get, self) => (notice(self), apply(get, self, [])));
 }

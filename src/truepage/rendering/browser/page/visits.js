@@ -96,6 +96,7 @@ async function visit(first, waiting) {
     if (here.every(hasAppeared) && !counters.length) break;
   }
   if (counters.length) await settled(true);
+  while (counters.length && countsRest()) await finishCounts();
   noteFinalCounts();
   for (const element of here) visited.add(element);
   return here;

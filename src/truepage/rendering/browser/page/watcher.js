@@ -15,6 +15,7 @@ function publish(answers) {
   defineProperty(globalThis, '__truepage', { value: Object.freeze(answers) });
 }
 
+if (document) takeOverClock();
 watch(globalThis);
 
 if (!document) {
@@ -106,8 +107,9 @@ function unmet(selectors) {
   }
 }
 
-async function settled(hasNews) {
-  await idle(hasNews, skipAnimations);
+// Resolves to true if it has stopped early, because only a timer is left to wait for.
+async function settled(hasNews, maySkip) {
+  if (await idle(hasNews, skipAnimations, maySkip)) return true;
   while (textIsMoving()) {
     await sleep(ROUND);
     await idle(false, skipAnimations);
@@ -115,14 +117,16 @@ async function settled(hasNews) {
 }
 
 // `expectsMore` says that a request or a socket is still open, and `left` is the time until the render must end.
-async function quiet(hasNews, expectsMore, left) {
+async function quiet(hasNews, expectsMore, left, maySkip) {
   wroteToWorker = false;
-  await settled(hasNews);
+  if (await settled(hasNews, maySkip)) return { __proto__: null, onlyTimers: true, progress: progress() };
   const mayBeUnready = isParsing() || isFlagDown();
   const { nextWait, nextRepeat } = unawaitedWork();
   const lacks = isMissingOrMoved() ? null : lacking(expectsMore || min(nextWait, nextRepeat) < left);
   return {
     __proto__: null,
+    progress: progress(),
+    isCounting: countsRest() > 0,
     url: location.href,
     workers: workersMade,
     wroteToWorker,
@@ -155,4 +159,4 @@ function leave() {
 }
 
 const waiting = { quiet, unmet, reveal, scrollBack, stirLikeAVisitor, startServiceWorkers, watchFrame };
-publish({ ...waiting, finish, cssom, shellTags, leave });
+publish({ ...waiting, skip, finishCounts, finish, cssom, shellTags, leave });

@@ -1,0 +1,88 @@
+"""The page's clock runs ahead to save waiting, and the page must come out as if it had not."""
+
+import asyncio
+import re
+import time
+
+from support.side_by_side import side_by_side
+from support.site import Reply, data, page
+
+FULL = "app.innerHTML = '<h1>Kettle</h1>' + 'Boils two litres in three minutes. '.repeat(9);"
+SHORT = "app.innerHTML = '<h1>Contact</h1>Write to us, or call on any weekday before six.';"
+TICKER = "n = 0; setInterval(() => count.textContent = ++n, 50);"
+ON_SCROLL = "addEventListener('scroll', () => { %s }, {once: true});"
+BODY = "<b id=count></b><p id=said>nothing</p><div style='height:3000px'></div>"
+LEADS = (
+    "[Date.now(), +new Date, performance.timeOrigin + performance.now(), "
+    "performance.timeOrigin + new Event('x').timeStamp].map(time => time - new File([], '').lastModified > 1000)"
+)
+
+
+def say(expression):
+    return f"() => said.textContent = {expression}"
+
+
+async def said_by(render, site, scripts):
+    site.files |= {f"/{number}": page(script, BODY) for number, script in enumerate(scripts.values())}
+    copies = await asyncio.gather(*(render(site, f"/{number}") for number in range(len(scripts))))
+    assert [copy for copy in copies if copy.status != 200 or copy.load_errors] == []
+    return {name: re.search('id="said">(.*?)<', copy.html)[1] for name, copy in zip(scripts, copies, strict=True)}
+
+
+async def test_a_timer_is_skipped_to_with_every_clock_and_no_later_one_fires(render, host):
+    later = f"setTimeout({say('`later`')}, 25000); clearTimeout(setTimeout({say('`cleared`')}, 4001));"
+    chain = f"setTimeout(() => setTimeout({say(LEADS)}, 1900), 1900)"
+    scripts = {
+        "a short page": f"{SHORT} {later} setTimeout({say(LEADS)}, 3500)",
+        "after a scroll": f"{FULL} {later} {ON_SCROLL % chain}",
+    }
+    assert await said_by(render, host(), scripts) == dict.fromkeys(scripts, "true,true,true,true")
+
+
+async def a_ticker_is_run_ahead_alone(render, host):
+    idle = say("Date.now() - began > 20000 ? `signed out` : said.textContent")
+    scripts = {
+        "a redirect": "setTimeout(() => location = '/bye', 20000)",
+        "a carousel": f"slide = 0; setInterval({say('++slide > 6 ? `turned` : said.textContent')}, 3000)",
+        "an idle check": f"began = Date.now(); setInterval({idle}, 400)",
+        "an idle check that restarts itself": (
+            f"began = Date.now(); (function check() {{ ({idle})(); setTimeout(check, 400) }})()"
+        ),
+    }
+    found = await said_by(render, host(), {name: f"{FULL} {TICKER} {script}" for name, script in scripts.items()})
+    assert found == dict.fromkeys(scripts, "nothing")
+
+
+async def what_needs_real_time_gets_it(render, host):
+    def ready_later(request):
+        return data(time.monotonic() - first_asked.setdefault(request.raw_path, time.monotonic()) > 1)
+
+    def ask_twice(path, pause):
+        ask = f"fetch('{path}').then(reply => reply.json())"
+        return f"{ask}.then(() => setTimeout(() => {ask}.then(ready => said.textContent = ready), {pause}))"
+
+    first_asked = {}
+    site = host(
+        {
+            "/job": ready_later,
+            "/soon": data({}, delay=0.3),
+            "/frame": Reply("<script>setTimeout(() => parent.postMessage(1, '*'), 300)</script>"),
+        }
+    )
+    time_out = f"limit = setTimeout({say('`timed out`')}, 2000);"
+    in_time = "() => { clearTimeout(limit); said.textContent = true }"
+    frame = "Object.assign(document.createElement('iframe'), {src: '/frame', sandbox: 'allow-scripts'})"
+    countdown = "left = 25; setInterval(() => (count.textContent = (left -= 0.1).toFixed(1)) <= 0 && (%s)(), 100)"
+    scripts = {
+        "asking again on a short page": SHORT + ask_twice("/job?short", 2500),
+        "asking again after a scroll": FULL + ON_SCROLL % ask_twice("/job?scroll", 1200),
+        "a request's time-out": FULL + ON_SCROLL % f"{time_out} fetch('/soon').then({in_time})",
+        "a frame's time-out": FULL + ON_SCROLL % f"{time_out} onmessage = {in_time}; document.body.append({frame})",
+        "a timer given as text": f"{SHORT} setTimeout('said.textContent = true', 2100); setTimeout(() => 0, 25000)",
+        "a countdown": f"{FULL} said.textContent = true; {countdown % say('`too late`')}",
+    }
+    assert await said_by(render, site, scripts) == dict.fromkeys(scripts, "true")
+
+
+async def test_nothing_happens_before_its_time(render, host):
+    await side_by_side(a_ticker_is_run_ahead_alone(render, host), what_needs_real_time_gets_it(render, host))
