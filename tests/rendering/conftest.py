@@ -1,8 +1,12 @@
 import pytest
+from support.site import Site
 
 from truepage.config.settings import Settings
 from truepage.model.routes import Router
+from truepage.rendering.browser import command
 from truepage.rendering.browser.renderer import ChromiumRenderer
+
+BROWSERS = ["chromium-headless-shell", "chromium"]
 
 
 def router_for(site, render=None, **settings):
@@ -26,6 +30,7 @@ async def shared_renderers():
     started = {}
 
     async def get(program):
+        program = command.find(program)
         if program not in started:
             started[program] = ChromiumRenderer(program)
             await started[program].start()
@@ -36,13 +41,31 @@ async def shared_renderers():
         await renderer.close()
 
 
+@pytest.fixture(scope="session")
+def rehost():
+    """Like `host`, but it is always the same site. A new address would need a new tab, which costs more than a page."""
+    site = Site()
+
+    def replace_files(files):
+        site.files, site.requests = dict(files), []
+        return site
+
+    yield replace_files
+    site.close()
+
+
 @pytest.fixture
 async def render(shared_renderers):
     """render(site, path, **settings), by the preferred browser. Renders in a row with equal settings share a tab."""
     return await shared_renderers(None)
 
 
-@pytest.fixture(params=["chromium-headless-shell", "chromium"])
+@pytest.fixture
+async def both_browsers(shared_renderers):
+    return [await shared_renderers(program) for program in BROWSERS]
+
+
+@pytest.fixture(params=BROWSERS)
 async def render_by_each(request, shared_renderers):
     return await shared_renderers(request.param)
 
@@ -53,9 +76,9 @@ async def own_renderer():
     started = []
 
     async def start(program=None):
-        started.append(ChromiumRenderer(program))
-        await started[-1].start()
-        return bind(started[-1])
+        started.append(renderer := ChromiumRenderer(program))
+        await renderer.start()
+        return bind(renderer)
 
     yield start
     for renderer in started:

@@ -9,6 +9,7 @@ import threading
 import time
 
 import pytest
+from support.side_by_side import side_by_side
 from support.site import FINISHED, Reply, data, page
 
 LONG_LIVED = {"Cache-Control": "max-age=3600"}
@@ -58,7 +59,11 @@ def counting(reply_for):
 
 
 @pytest.mark.parametrize("name", LEFTOVERS)
-async def test_the_next_render_finds_nothing_of(name, host, render_by_each):
+async def test_the_next_render_finds_nothing_of(name, host, both_browsers):
+    await side_by_side(*(the_next_render_finds_nothing_of(name, host, render) for render in both_browsers))
+
+
+async def the_next_render_finds_nothing_of(name, host, render):
     site = host(
         {
             "/page": page(f"{FINISHED}; {WRITE}; {LEFTOVERS[name]}"),
@@ -68,8 +73,8 @@ async def test_the_next_render_finds_nothing_of(name, host, render_by_each):
             "/reader": READER,
         }
     )
-    await render_by_each(site)
-    assert re.fullmatch(r"found \[\] after [12]", shown(await render_by_each(site, "/reader")))
+    await render(site)
+    assert re.fullmatch(r"found \[\] after [12]", shown(await render(site, "/reader")))
     assert name == "a cookie from a reply" or not site.asked("/cookie")
     assert not any("Cookie" in request.headers for request in site.asked("/reader"))
 

@@ -62,10 +62,10 @@ ADDED = {
 
 
 @pytest.mark.parametrize("name", ADDED)
-async def test_the_pages_own_tags_come_first(name, host, render):
+async def test_the_pages_own_tags_come_first(name, rehost, render):
     gate = threading.Event()
     scripts = {"/waits.js": Reply(type="text/javascript", gate=gate), "/go": lambda _: gate.set() or Reply()}
-    site = host(scripts | {"/page": ADDED[name], "/app.js": name in BUNDLES and bundle(BUNDLES[name])})
+    site = rehost(scripts | {"/page": ADDED[name], "/app.js": name in BUNDLES and bundle(BUNDLES[name])})
     html = (await render(site)).html
     for selector in ("title", "[name=description]", "[property='og:title']", "[property='twitter:title']"):
         assert values(html, f"head > {selector}")[0] == "Kettle", html[:1000]
@@ -109,20 +109,20 @@ ORDERS = {
 
 
 @pytest.mark.parametrize("name", ORDERS)
-async def test_repeated_tags_keep_their_meaning(name, host, render):
+async def test_repeated_tags_keep_their_meaning(name, rehost, render):
     head, script, expected = ORDERS[name]
-    html = (await render(host({"/page": page(script, head=head)}))).html
+    html = (await render(rehost({"/page": page(script, head=head)}))).html
     assert " ".join(values(html, "head > [property]")) == expected
 
 
-async def test_tags_that_the_origin_sent_in_the_body_overrule_nothing(host, render):
-    html = (await render(host({"/page": shell(f"<script>0</script><div>{described('Untitled')}</div>")}))).html
+async def test_tags_that_the_origin_sent_in_the_body_overrule_nothing(rehost, render):
+    html = (await render(rehost({"/page": shell(f"<script>0</script><div>{described('Untitled')}</div>")}))).html
     assert values(html, "title") == values(html, "[name=description]") == ["Café", "Untitled"]
 
 
-async def test_what_is_not_the_pages_metadata_stays_in_the_body(host, render):
+async def test_what_is_not_the_pages_metadata_stays_in_the_body(rehost, render):
     body = "<svg><title>Icon</title></svg><meta itemprop=a name=description content=b><link rel=canonical href=/other>"
-    site = host({"/page": shell(f"<script>{add(body, to='body')}</script>")})
+    site = rehost({"/page": shell(f"<script>{add(body, to='body')}</script>")})
     html = (await render(site)).html
     assert len(LexborHTMLParser(html).css("svg > title, body > [itemprop], body > link")) == 3
     record = read_page(html, f"{site.url}/page").record
@@ -133,16 +133,16 @@ def padding(size, letter="x"):
     return f"document.getElementById('long').append('/*' + '{letter}'.repeat({size}) + '*/');"
 
 
-async def test_metadata_comes_before_style_text_and_data(host, render):
+async def test_metadata_comes_before_style_text_and_data(rehost, render):
     head = f"<style id=long></style><script type=application/json>[{'0,' * 9000}0]</script>"
-    html = (await render(host({"/page": page(padding(50_000) + add(tags(("og:title", "a"))), head=head)}))).html
+    html = (await render(rehost({"/page": page(padding(50_000) + add(tags(("og:title", "a"))), head=head)}))).html
     assert html.index("og:title") < 200
     assert html.index("xxx") < html.index("</head>")
 
 
-async def test_a_sheet_that_came_before_the_base_keeps_its_address(host, render):
+async def test_a_sheet_that_came_before_the_base_keeps_its_address(rehost, render):
     reply = page(head="<link rel=stylesheet href=a.css><script>0</script><base href=/other/>")
-    site = host({"/page": reply, "/a.css": Reply("", type="text/css")})
+    site = rehost({"/page": reply, "/a.css": Reply("", type="text/css")})
     assert f'href="{site.url}/a.css"' in (await render(site)).html
 
 
@@ -152,12 +152,12 @@ def sheet(number):
 
 
 @pytest.mark.parametrize(("size", "letter"), [(2_100_000, "x"), (700_000, "語")])
-async def test_long_style_text_follows_the_content_in_the_same_cascade(size, letter, host, render):
+async def test_long_style_text_follows_the_content_in_the_same_cascade(size, letter, rehost, render):
     head = f"<style>{sheet(1)}</style><style id=long>{sheet(2)}</style><link rel=stylesheet href=/3.css>"
     body = f"<div><style>{sheet(4)}</style><h1>Kettle</h1></div><svg><style>body > {sheet(5)}</style></svg>"
     adopt = f"s = new CSSStyleSheet; s.replaceSync('body > {sheet(6)}'); document.adoptedStyleSheets = [s]"
     reply = page(padding(size, letter) + adopt, f"{body}{'<p>text</p>' * 6}<b>The end</b>", head)
-    site = host({"/page": reply, "/3.css": Reply(sheet(3), type="text/css")})
+    site = rehost({"/page": reply, "/3.css": Reply(sheet(3), type="text/css")})
     html = (await render(site)).html
     assert html.index(sheet(1)) < html.index("</head>") < html.encode().index(b"The end") < 2000
     assert LexborHTMLParser(html).css_first("h1:nth-child(2)")
@@ -175,17 +175,17 @@ async def test_long_style_text_follows_the_content_in_the_same_cascade(size, let
     ],
     ids=["the page fits", "the content is what is long", "a later sheet can't move"],
 )
-async def test_styles_stay_in_the_head(script, body, host, render):
-    html = (await render(host({"/page": page(script, body, "<style id=long></style>")}))).html
+async def test_styles_stay_in_the_head(script, body, rehost, render):
+    html = (await render(rehost({"/page": page(script, body, "<style id=long></style>")}))).html
     assert html.index("xxx") < html.index("</head>")
 
 
-async def test_a_reference_into_the_page_names_no_address(host, render):
+async def test_a_reference_into_the_page_names_no_address(rehost, render):
     script = """app.innerHTML = `<style>a { mask: url("${location}#a") } b { mask: URL( page?q=1#b ) }</style>
       <svg><path fill="url(/page?q=1#c)" style="filter: url('${location}#d')"/><use href="/page?q=1#e"/>
       <use href="/icons.svg#f" stroke="url(/page#g)"/><a href="/page?q=1#h"/></svg>`;
       s.sheet.insertRule(`i { clip-path: url(${location}#i) }`)"""
-    html = (await render(host({"/page": page(script, head="<base href=/><style id=s></style>")}), "/page?q=1")).html
+    html = (await render(rehost({"/page": page(script, head="<base href=/><style id=s></style>")}), "/page?q=1")).html
     bare = ['url("#a")', "URL( #b )", '"url(#c)"', "url('#d')", 'href="#e"', 'url("#i")']
     others = ['"/icons.svg#f"', "url(/page#g)", '"/page?q=1#h"']
     assert [text for text in bare + others if text not in html] == [], html

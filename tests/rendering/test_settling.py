@@ -5,6 +5,7 @@ import asyncio
 import psutil
 import pytest
 from aiohttp import web
+from support.side_by_side import side_by_side
 from support.site import FINISHED, FOREVER, Reply, data, page
 
 SHOW = "document.getElementById('app').textContent = 'all ' + 'done'"
@@ -192,37 +193,35 @@ RESTLESS = {
 }
 
 
-async def outcomes(render, host, pages):
+async def outcomes(render, host, pages, at_once=6, *, may_have_errors=True):
     """Renders the pages side by side, since they mostly wait. Returns what was wrong with each."""
     site = host(FILES | {f"/{number}": reply for number, reply in enumerate(pages.values())})
-    room = asyncio.Semaphore(6)
+    room = asyncio.Semaphore(at_once)
 
     async def fault(number):
         async with room:
             result = await render(site, f"/{number}")
-        return None if "all done" in getattr(result, "html", "") and result.settled else result
+        is_whole = "all done" in getattr(result, "html", "") and result.settled
+        return None if is_whole and (may_have_errors or not result.load_errors) else result
 
     faults = await asyncio.gather(*map(fault, range(len(pages))))
     return {name: found for name, found in zip(pages, faults, strict=True) if found}
 
 
-@pytest.mark.parametrize("name", LATE)
-async def test_it_waits_for(name, host, render):
-    snapshot = await render(host(FILES | {"/page": LATE[name]}))
-    assert "all done" in snapshot.html
-    assert (snapshot.settled, snapshot.load_errors) == (True, ())
+async def it_waits_for_each_kind_of_work(host, render):
+    assert await outcomes(render, host, LATE, 3, may_have_errors=False) == {}
 
 
-async def test_it_waits_for_what_takes_seconds(host, render):
+async def it_waits_for_what_takes_seconds(host, render):
     assert await outcomes(render, host, SLOW) == {}
 
 
-async def test_what_never_ends_does_not_hold_it(host, render):
+async def what_never_ends_does_not_hold_it(host, render):
     pages = {name: page(f"{FINISHED}; {text}", TALL) for name, text in RESTLESS.items()}
-    assert await outcomes(render, host, pages) == {}
+    assert await outcomes(render, host, pages, 9) == {}
 
 
-async def test_a_chain_of_like_requests_that_is_left_unfinished_is_a_trouble(host, render):
+async def a_chain_of_like_requests_that_is_left_unfinished_is_a_trouble(host, render):
     chain = f"(async () => {{ for (let p = 1; p < 999; p++) await fetch('/soon?p=' + p); {SHOW} }})()"
     snapshot = await render(host(FILES | {"/page": page(f"{FINISHED}; {chain}")}))
     assert "<h1>" in snapshot.html
@@ -231,12 +230,7 @@ async def test_a_chain_of_like_requests_that_is_left_unfinished_is_a_trouble(hos
     ]
 
 
-@pytest.mark.parametrize(
-    ("then", "troubles"),
-    [("app.textContent = 'Sorry'", 1), ("fetch('/price?try=2')", 0), ("history.replaceState(0, '', '/moved')", 0)],
-    ids=["shows an error", "asks again", "moves"],
-)
-async def test_a_request_that_the_page_times_out_was_never_answered(then, troubles, host, render):
+async def a_request_that_the_page_times_out_was_never_answered(then, troubles, host, render):
     ask = "stop = new AbortController; fetch('/price?try=1', {signal: stop.signal})"
     site = host(
         FILES
@@ -249,7 +243,7 @@ async def test_a_request_that_the_page_times_out_was_never_answered(then, troubl
     assert found == [f"data request {site.url}/price?try=1: never answered"] * troubles
 
 
-async def test_a_third_party_that_hangs_does_not_hold_up_the_page(host, render):
+async def a_third_party_that_hangs_does_not_hold_up_the_page(host, render):
     other = host(FILES)
     hung = f"<script src={other.url}/never></script>"
     site = host({"/script": page(SHOW, hung), "/frame": page(f"onload = {DONE}", hung.replace("script", "iframe"))})
@@ -259,15 +253,12 @@ async def test_a_third_party_that_hangs_does_not_hold_up_the_page(host, render):
         assert "all done" in snapshot.html
 
 
-@pytest.mark.parametrize(
-    "name", ["a lazy route", "animation frames", "a shared worker", "a scroll to the middle", "dialogs", "an image"]
-)
-async def test_full_chromium_waits_too(name, host, shared_renderers):
-    assert await outcomes(await shared_renderers("chromium"), host, {name: LATE[name]}) == {}
+async def test_full_chromium_waits_too(host, shared_renderers):
+    names = ["a lazy route", "animation frames", "a shared worker", "a scroll to the middle", "dialogs", "an image"]
+    assert await outcomes(await shared_renderers("chromium"), host, {name: LATE[name] for name in names}, 2) == {}
 
 
-@pytest.mark.parametrize("name", ["animation frames", "a scroll to the middle"])
-async def test_it_waits_for_frames_that_come_late(name, host, own_renderer):
+async def it_waits_for_frames_that_come_late(name, host, own_renderer):
     render = await own_renderer()
     await render(host({"/page": LATE["animation frames"]}))
     processes = psutil.Process(render.renderer._pool.browser.process.pid).children(recursive=True)
@@ -294,7 +285,7 @@ async def test_a_service_worker_is_not_installed_for_a_page_that_shows_without_i
     assert not site.asked("/sw.js")
 
 
-async def test_wait_for_holds_until_its_selector_matches(host, render):
+async def wait_for_holds_until_its_selector_matches(host, render):
     site = host({"/page": page("setTimeout(() => app.innerHTML = '<b class=price>9</b>', 2100)")})
     elsewhere = [{"selector": ".never", "pathPattern": "^/other"}, {"selector": ".never", "devices": ["mobile"]}]
     assert ">9<" in (await render(site, render={"waitFor": [{"selector": ".price"}, *elsewhere]})).html
@@ -313,7 +304,7 @@ async def test_wait_for_does_not_hold_a_missing_page(reply, host, render):
     assert (await render(host({"/page": reply}), render={"waitFor": [{"selector": ".price"}]})).status == 404
 
 
-async def test_a_render_that_cannot_finish_says_why(host, render):
+async def a_render_that_cannot_finish_says_why(host, render):
     cases = [
         (page("prerenderReady = false"), [], "prerenderReady"),
         (page(), [{"selector": ".price"}], "`.price`"),
@@ -334,9 +325,52 @@ async def test_a_render_that_cannot_finish_says_why(host, render):
         assert words in result.message
 
 
-async def test_a_page_that_is_still_busy_at_the_time_out_is_read_as_troubled(host, render):
+async def a_page_that_is_still_busy_at_the_time_out_is_read_as_troubled(host, render):
     endless = "(function next(path) { fetch(path).then(() => next(path + 'x')) })('/soon?x')"
-    snapshot = await render(host(FILES | {"/page": page(f"{SHOW}; {endless}")}), render={"timeout": "6s"})
+    snapshot = await render(host(FILES | {"/page": page(f"{SHOW}; {endless}")}), render={"timeout": "8s"})
     assert "all done" in snapshot.html
     assert not snapshot.settled
     assert "the page was still busy at render.timeout" in [trouble.text for trouble in snapshot.load_errors]
+
+
+async def a_request_that_never_answers_is_a_trouble(host, render):
+    site = host(FILES | {"/page": page(f"{FINISHED}; fetch('/never')")})
+    assert [error.text for error in (await render(site)).load_errors] == [
+        f"data request {site.url}/never: never answered"
+    ]
+
+
+async def test_work_that_ends(host, render):
+    await side_by_side(
+        it_waits_for_each_kind_of_work(host, render),
+        it_waits_for_what_takes_seconds(host, render),
+        wait_for_holds_until_its_selector_matches(host, render),
+    )
+
+
+async def test_work_that_never_ends(host, render):
+    await side_by_side(
+        what_never_ends_does_not_hold_it(host, render),
+        a_chain_of_like_requests_that_is_left_unfinished_is_a_trouble(host, render),
+        a_third_party_that_hangs_does_not_hold_up_the_page(host, render),
+        a_request_that_never_answers_is_a_trouble(host, render),
+    )
+
+
+async def test_requests_that_the_page_times_out(host, render):
+    cases = {"app.textContent = 'Sorry'": 1, "fetch('/price?try=2')": 0, "history.replaceState(0, '', '/moved')": 0}
+    await side_by_side(
+        *(a_request_that_the_page_times_out_was_never_answered(*case, host, render) for case in cases.items())
+    )
+
+
+async def test_frames_that_come_late(host, own_renderer):
+    names = ["animation frames", "a scroll to the middle"]
+    await side_by_side(*(it_waits_for_frames_that_come_late(name, host, own_renderer) for name in names))
+
+
+async def test_the_time_out(host, render):
+    await side_by_side(
+        a_render_that_cannot_finish_says_why(host, render),
+        a_page_that_is_still_busy_at_the_time_out_is_read_as_troubled(host, render),
+    )

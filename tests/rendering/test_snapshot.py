@@ -229,17 +229,17 @@ SHEETS = {
 
 
 @pytest.mark.parametrize("name", MARKUP)
-async def test_markup_of(name, host, render):
+async def test_markup_of(name, rehost, render):
     reply, holds, lacks = MARKUP[name]
-    html = (await render(host({"/page": reply}))).html
+    html = (await render(rehost({"/page": reply}))).html
     assert [text for text in holds if text not in html] == [], html
     assert [text for text in lacks if text in html] == [], html
 
 
 @pytest.mark.parametrize("name", TREES)
-async def test_parsing_again_keeps(name, host, render):
+async def test_parsing_again_keeps(name, rehost, render):
     build, selectors = TREES[name]
-    html = (await render(host({"/page": page(MAKE + build)}))).html
+    html = (await render(rehost({"/page": page(MAKE + build)}))).html
     assert all(LexborHTMLParser(html).css_first(selector) for selector in selectors.split(",")), html
 
 
@@ -257,10 +257,10 @@ async def test_styles_survive(name, host, render):
     assert "<title>rgb(0, 128, 0)</title>" in (await render(site, "/copy", render=settings)).html, html
 
 
-async def test_json_ld_keeps_its_meaning(host, render):
+async def test_json_ld_keeps_its_meaning(rehost, render):
     value = {"name": "</script><!--<script> & é \u2028"}
     source = json.dumps(json.dumps(value, ensure_ascii=False)).replace("<", "\\x3c")
-    site = host(
+    site = rehost(
         {
             "/page": page(
                 f"{MAKE} app.append(Object.assign(make('script'), {{type: 'application/ld+json', text: {source}}}))"
@@ -270,18 +270,18 @@ async def test_json_ld_keeps_its_meaning(host, render):
     assert json.loads(LexborHTMLParser((await render(site)).html).css_first("script").text()) == value
 
 
-async def test_written_rules_follow_the_heads_metadata(host, render):
+async def test_written_rules_follow_the_heads_metadata(rehost, render):
     head = "<style id=s></style><style>b{}</style><link rel=canonical href=/page>"
-    html = (await render(host({"/page": page("s.sheet.insertRule('i { fill: url(#a) }')", head=head)}))).html
+    html = (await render(rehost({"/page": page("s.sheet.insertRule('i { fill: url(#a) }')", head=head)}))).html
     assert re.search(r'canonical.*i \{ fill: url\("#a"\).*b\{\}', html, re.DOTALL)
 
 
-async def test_the_same_page_gives_the_same_bytes(host, render_by_each):
-    site = host({"/page": shadowed("<style>b { color: red }</style><b>inner</b>", mode="closed")})
+async def test_the_same_page_gives_the_same_bytes(rehost, render_by_each):
+    site = rehost({"/page": shadowed("<style>b { color: red }</style><b>inner</b>", mode="closed")})
     assert (await render_by_each(site)).html == (await render_by_each(site)).html
 
 
-async def test_a_screenshot_is_a_png_with_the_images_loaded(host, render_by_each):
-    site = host({"/page": page(body="<img src=/a.png>")})
+async def test_a_screenshot_is_a_png_with_the_images_loaded(rehost, render_by_each):
+    site = rehost({"/page": page(body="<img src=/a.png>")})
     assert (await render_by_each(site, screenshot=True)).screenshot.startswith(b"\x89PNG")
     assert site.asked("/a.png")

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from aiohttp import web
-from support.site import FINISHED, FOREVER, Reply, data, page
+from support.site import FOREVER, Reply, data, page
 
 from truepage.rendering.browser import status as statuses
 
@@ -93,9 +93,9 @@ STATUSES = {
 
 
 @pytest.mark.parametrize("name", STATUSES)
-async def test_status_of(name, host, render_by_each):
+async def test_status_of(name, rehost, render_by_each):
     reply, status, location, html = STATUSES[name]
-    site = host({"/page": reply, "/file": Reply("x", type="application/zip")})
+    site = rehost({"/page": reply, "/file": Reply("x", type="application/zip")})
     snapshot = await render_by_each(site)
     assert (snapshot.status, dict(snapshot.headers).get("location")) == (status, location and site.url + location)
     assert html in snapshot.html if html else snapshot.html == html
@@ -105,16 +105,16 @@ async def test_status_of(name, host, render_by_each):
     assert {request.method for request in site.requests} == {"GET"}
 
 
-async def test_an_error_with_no_body_keeps_its_status(host, render_by_each):
-    snapshot = await render_by_each(host({"/page": Reply(status=410)}))
+async def test_an_error_with_no_body_keeps_its_status(rehost, render_by_each):
+    snapshot = await render_by_each(rehost({"/page": Reply(status=410)}))
     assert snapshot.status == 410
     assert len(snapshot.html) < 100  # Not the browser's own error page.
 
 
-async def test_only_the_listed_headers_are_kept(host, render):
+async def test_only_the_listed_headers_are_kept(rehost, render):
     tags = tag("prerender-header", "X-Robots-Tag: noarchive&#10;é") + tag("render:header", "Set-Cookie: a=1")
     headers = {"Content-Language": "fr", "Set-Cookie": "b=1", "ETag": '"1"'}
-    snapshot = await render(host({"/page": page(head=tags + tag("prerender-status-code", 200), headers=headers)}))
+    snapshot = await render(rehost({"/page": page(head=tags + tag("prerender-status-code", 200), headers=headers)}))
     assert snapshot.headers == (("content-language", "fr"), ("x-robots-tag", "noarchive %C3%A9"))
     assert snapshot.declared
 
@@ -123,9 +123,9 @@ def links(relation, count):
     return [f'<https://shop.test/{relation}/{number},{"x" * 60}>; rel="{relation}"' for number in range(count)]
 
 
-async def test_a_long_link_header_keeps_what_a_crawler_reads(host, render):
+async def test_a_long_link_header_keeps_what_a_crawler_reads(rehost, render):
     sent = [*links("preload", 100), *links("next", 1), *links("alternate", 100), *links("canonical", 1)]
-    snapshot = await render(host({"/page": page(headers={"Link": ", ".join(sent)})}))
+    snapshot = await render(rehost({"/page": page(headers={"Link": ", ".join(sent)})}))
     lines = [value for _, value in snapshot.headers]
     assert ", ".join(lines) == ", ".join([*links("canonical", 1), *links("alternate", 100), *links("next", 1)])
     assert max(map(len, lines)) <= 8000
@@ -192,7 +192,6 @@ TROUBLES = {
     "a missing script": (page(body="<script src=/chunk.js></script>"), "/chunk.js: answered 404"),
     "HTML for a module": (page(body="<script type=module src=/shell.js></script>"), "/shell.js: answered with HTML"),
     "a refused data request": (page("fetch('/403')"), "/403: answered 403"),
-    "a request that never answers": (page(f"{FINISHED}; fetch('/never')"), "/never: never answered"),
     "an exception": (page("null.price"), "uncaught TypeError"),
     "a rejection": (page("Promise.reject(Error('no stock'))"), "no stock"),
     "a body that is not JSON": (page("fetch('/shell.js').then(r => r.json())"), "uncaught SyntaxError"),
@@ -213,9 +212,9 @@ TROUBLES = {
 
 
 @pytest.mark.parametrize("name", TROUBLES)
-async def test_trouble_from(name, host, render):
+async def test_trouble_from(name, rehost, render):
     reply, words = TROUBLES[name]
-    snapshot = await render(host(FILES | {"/page": reply}), render={"block": ["/blocked"]})
+    snapshot = await render(rehost(FILES | {"/page": reply}), render={"block": ["/blocked"]})
     assert any(words in trouble.text for trouble in snapshot.load_errors) if words else snapshot.load_errors == ()
 
 
@@ -228,8 +227,8 @@ async def test_trouble_from(name, host, render):
         (page(status=503, headers={"Retry-After": "30"}), (False, True, 30)),
     ],
 )
-async def test_strain(reply, expected, host, render):
-    snapshot = await render(host(FILES | {"/page": reply}))
+async def test_strain(reply, expected, rehost, render):
+    snapshot = await render(rehost(FILES | {"/page": reply}))
     assert (snapshot.strained, snapshot.throttled, snapshot.retry_after) == expected
 
 
@@ -241,8 +240,10 @@ async def test_a_third_partys_429_is_not_the_sites_strain(host, render):
     assert (snapshot.strained, snapshot.throttled) == (False, False)
 
 
-async def test_messages_hold_no_secret(host, render):
-    site = host({"/page": page("fetch('/403?' + document.cookie); throw Error(document.cookie + '\\ud800')"), **FILES})
+async def test_messages_hold_no_secret(rehost, render):
+    site = rehost(
+        {"/page": page("fetch('/403?' + document.cookie); throw Error(document.cookie + '\\ud800')"), **FILES}
+    )
     snapshot = await render(site, render={"cookies": {"session": "hush-hush"}})
     assert len(snapshot.load_errors) == 2
     assert (
