@@ -45,8 +45,9 @@ async def a_ticker_is_run_ahead_alone(render, host):
         "a redirect": "setTimeout(() => location = '/bye', 20000)",
         "a carousel": f"slide = 0; setInterval({say('++slide > 6 ? `turned` : said.textContent')}, 3000)",
         "an idle check": f"began = Date.now(); setInterval({idle}, 400)",
-        "an idle check that restarts itself": (
-            f"began = Date.now(); (function check() {{ ({idle})(); setTimeout(check, 400) }})()"
+        "an idle check that awaits": (
+            "began = Date.now(); (async () => { for (;;) { await new Promise(done => setTimeout(done, 400));"
+            f"({idle})() }} }})()"
         ),
     }
     found = await said_by(render, host(), {name: f"{FULL} {TICKER} {script}" for name, script in scripts.items()})

@@ -87,17 +87,16 @@ function runTimer(timer) {
   else if (timer.native !== timer.id) rearm(timer);
   callbacksRun++;
   lag = timer.lag;
-  try {
-    apply(timer.callback, window, rest);
-  } finally {
-    lag = 0;
-  }
+  // What awaits the timer runs after its callback, and must see the same time.
+  if (lag) later(() => (lag = 0));
+  apply(timer.callback, window, rest);
 }
 
 function runFrame(id, time) {
   const callback = pendingFrames.get(id);
   pendingFrames.delete(id);
   callbacksRun++;
+  lag = 0;
   // A real frame may have begun before the hurried one that it follows.
   frameTime = max(frameTime, time + lead());
   callback(frameTime);
