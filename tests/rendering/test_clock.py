@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 
-from support.side_by_side import side_by_side
 from support.site import Reply, data, page
 
 FULL = "app.innerHTML = '<h1>Kettle</h1>' + 'Boils two litres in three minutes. '.repeat(9);"
@@ -39,7 +38,7 @@ async def test_a_timer_is_skipped_to_with_every_clock_and_no_later_one_fires(ren
     assert await said_by(render, host(), scripts) == dict.fromkeys(scripts, "true,true,true,true")
 
 
-async def a_ticker_is_run_ahead_alone(render, host):
+async def test_a_ticker_is_run_ahead_alone(render, host):
     idle = say("Date.now() - began > 20000 ? `signed out` : said.textContent")
     scripts = {
         "a redirect": "setTimeout(() => location = '/bye', 20000)",
@@ -54,7 +53,7 @@ async def a_ticker_is_run_ahead_alone(render, host):
     assert found == dict.fromkeys(scripts, "nothing")
 
 
-async def what_needs_real_time_gets_it(render, host):
+async def test_what_needs_real_time_gets_it(render, host):
     def ready_later(request):
         return data(time.monotonic() - first_asked.setdefault(request.raw_path, time.monotonic()) > 1)
 
@@ -75,7 +74,7 @@ async def what_needs_real_time_gets_it(render, host):
     frame = "Object.assign(document.createElement('iframe'), {src: '/frame', sandbox: 'allow-scripts'})"
     countdown = "left = 25; setInterval(() => (count.textContent = (left -= 0.1).toFixed(1)) <= 0 && (%s)(), 100)"
     scripts = {
-        "asking again on a short page": SHORT + ask_twice("/job?short", 2500),
+        "asking again on a short page": SHORT + ask_twice("/job?short", 2050),
         "asking again after a scroll": FULL + ON_SCROLL % ask_twice("/job?scroll", 1200),
         "a request's time-out": FULL + ON_SCROLL % f"{time_out} fetch('/soon').then({in_time})",
         "a frame's time-out": FULL + ON_SCROLL % f"{time_out} onmessage = {in_time}; document.body.append({frame})",
@@ -83,7 +82,3 @@ async def what_needs_real_time_gets_it(render, host):
         "a countdown": f"{FULL} said.textContent = true; {countdown % say('`too late`')}",
     }
     assert await said_by(render, site, scripts) == dict.fromkeys(scripts, "true")
-
-
-async def test_nothing_happens_before_its_time(render, host):
-    await side_by_side(a_ticker_is_run_ahead_alone(render, host), what_needs_real_time_gets_it(render, host))
