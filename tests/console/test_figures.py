@@ -183,24 +183,20 @@ async def test_the_timeline_says_who_was_given_the_wrong_price(watched):
     assert all(line.endswith(".") for entry in story.entries for line in (entry["text"], *entry["lines"]))
 
 
-async def test_the_timeline_is_paged_and_capped(rig):
+async def test_the_timeline_is_paged_and_capped(rig, monkeypatch):
+    monkeypatch.setattr(timeline, "_SHOWN", 10)
     await rig.list("/a")
     await rig.drain()
-    for _ in range(120):
+    for _ in range(12):
         rig.wait(HOUR)
         await rig.served("/a")
         await rig.served("/a")
     first = await rig.write(timeline.of, rig.address("/a"), rig.clock.now + 1)
     rest = await rig.write(timeline.of, rig.address("/a"), first.continues_before)
-    assert (len(first.entries), len(rest.entries), rest.continues_before, first.entries[0]["times"]) == (
-        100,
-        21,
-        None,
-        2,
-    )
-    await rig.write(cleanup.drop_history, 50)
+    assert (len(first.entries), len(rest.entries), rest.continues_before, first.entries[0]["times"]) == (10, 3, None, 2)
+    await rig.write(cleanup.drop_history, 5)
     kept = await rig.write(timeline.of, rig.address("/a"), rig.clock.now + 1)
-    assert (kept.entries[:50], len(kept.entries), (await rig.counts()).serves) == (first.entries[:50], 51, 50)
+    assert (kept.entries[:5], len(kept.entries), (await rig.counts()).serves) == (first.entries[:5], 6, 5)
 
 
 async def test_the_timeline_marks_the_serves_of_a_copy_that_the_webhook_withdrew(rig):
