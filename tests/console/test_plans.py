@@ -25,6 +25,8 @@ async def test_no_view_reads_the_whole_store(rig, location, postgres, monkeypatc
     postgres.sql(location, "".join(CLONE.format(table=table, id=name) for table, name in IDS.items()))
 
     async def rows_read(session):
+        # On a larger store the planner comes to prefer other joins by itself.
+        await session.sql.script("SET LOCAL enable_nestloop = off")
         counted = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
         before = await session.sql._connection.fetchval(counted)
         for view in VIEWS.values():

@@ -10,7 +10,8 @@ from truepage.admin.comparison import comparison
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json, instant, to_json
 from truepage.config.values import Device
-from truepage.db.session import Session, copy_row
+from truepage.db.mapping import copy_row
+from truepage.db.session import Session
 from truepage.entities import storage as entity_storage
 from truepage.extract import record as records
 from truepage.model import schedule
@@ -26,7 +27,7 @@ api = APIRouter()
 
 _MOST_URLS = 20
 _INTERNAL_KEYS = (
-    *("urlId", "key", "device", "namesItself", "entity", "canonical"),
+    *("urlId", "key", "device", "namesItself", "entity", "canonical", "fullyCheckedAt"),
     *("counted", "vouched", "wrongBy", "checkAfter", "checkState", "inputs", "changeGap"),
     *("earlierServes", "servedAt", "pendingServes", "pendingAt", "suspectedBy"),
 )

@@ -14,8 +14,7 @@ from msgspec import structs
 
 from truepage.db import input_users, mapping, page_history, wrong_serves
 from truepage.db.database import Connection, Values
-from truepage.db.mapping import StoredPage
-from truepage.db.mapping import copy_row as copy_row
+from truepage.db.mapping import StoredPage, copy_row
 from truepage.db.rows import CopyRow, TargetRow
 from truepage.model import findings, schedule, urls
 from truepage.model.events import Event, ServedWrong
