@@ -108,7 +108,10 @@ class Side:
         for path in self.day.paths():
             replies = Counter()
             while self.shop.site + path not in self.pages:
-                check(replies.total() < _MOST_TRIES, f"{path} could not be warmed: {dict(replies)}")
+                check(
+                    replies.total() < _MOST_TRIES, f"{path} could not be warmed, as on a busy machine: {dict(replies)}"
+                )
+                await asyncio.sleep(replies.total())
                 await self._crawl(Crawl(0, path, DEVICES[0]), replies)
         return dict(self.pages)
 

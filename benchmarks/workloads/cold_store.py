@@ -5,9 +5,8 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import repeat, takewhile
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -55,9 +54,9 @@ class _Subject:
 
     async def round(self, evict: Callable[[], None]) -> Round:
         await asyncio.to_thread(evict)
-        lone = await self._median_ms(self.catalogue.sample(_LONE_HITS))
+        lone = median([await self._hit_ms(number) for number in self.catalogue.sample(_LONE_HITS)])
         urls, seconds = self.catalogue.urls(self.catalogue.sample(_MOST_URLS)), self.run.size(full=5, quick=2)
-        read, began = self._bytes_read(), time.monotonic()
+        read, popular = self._bytes_read(), {}
         loading = asyncio.create_task(wrk.load(self.run, self.truepage.port, urls, seconds, hardware.two_cores().load))
 
         async def keep_evicting() -> None:
@@ -65,20 +64,24 @@ class _Subject:
                 await asyncio.to_thread(evict)
                 await asyncio.sleep(_EVICT_EVERY)
 
-        meanwhile = takewhile(lambda _: time.monotonic() < began + seconds, repeat(MODEL))
-        load, popular, _ = await asyncio.gather(loading, self._median_ms(meanwhile), keep_evicting())
-        kilobytes = (self._bytes_read() - read) / 1000 / load.requests
-        return Round(lone, load.requests / seconds, load.p99_ms, popular, kilobytes)
+        async def keep_asking() -> None:
+            while not loading.done():
+                popular[time.monotonic()] = await self._hit_ms(MODEL)
 
-    async def _median_ms(self, numbers: Iterable[int]) -> float:
-        times = []
-        for number in numbers:
-            await asyncio.sleep(_PAUSE)
-            began = time.perf_counter()
-            answer = await crawl(self.run, self.truepage.port, url := self.catalogue.url(number))
-            times.append(time.perf_counter() - began)
-            check(answer.text == self.catalogue.page(number), f"{url} was answered with the wrong body")
-        return 1000 * median(times)
+        load, *_ = await asyncio.gather(loading, keep_asking(), keep_evicting())
+        # wrk takes a while to start and to end, so only the middle of its run counts.
+        middle = max(popular) - seconds / 2
+        meanwhile = [ms for at, ms in popular.items() if abs(at - middle) < seconds / 3] or popular.values()
+        kilobytes = (self._bytes_read() - read) / 1000 / load.requests
+        return Round(lone, load.requests / seconds, load.p99_ms, median(meanwhile), kilobytes)
+
+    async def _hit_ms(self, number: int) -> float:
+        await asyncio.sleep(_PAUSE)
+        began = time.perf_counter()
+        answer = await crawl(self.run, self.truepage.port, url := self.catalogue.url(number))
+        seconds = time.perf_counter() - began
+        check(answer.text == self.catalogue.page(number), f"{url} was answered with the wrong body")
+        return 1000 * seconds
 
     def _bytes_read(self) -> int:
         return sum(process.io_counters().read_bytes for process in self.truepage.server.processes())
