@@ -23,7 +23,6 @@ NEEDS = (*postgres.NEEDS, programs.BROWSER)
 
 _CRAWLERS = 4
 _SECONDS_ALLOWED_A_KILL = 15
-_BAD_SECONDS = 5
 _NONE = Target("at most", 0, "figure")
 
 
@@ -136,8 +135,8 @@ class _Ordeal:
         await asyncio.sleep(self._chance.uniform(0, 0.2))
 
     async def _begin_a_bad_time(self) -> None:
-        self._shop.bad_time, self._shop.bad_until = next(self._bad_times), time.monotonic() + _BAD_SECONDS
-        await self._cluster.admin("revalidate", {"urls": self._ledger.urls[::3]})
+        self._shop.begin(next(self._bad_times))
+        await self._cluster.admin("revalidate", {"urls": self._ledger.urls[-12:]})
 
     async def _repeat(self, pause: float, step: Callable[[], Awaitable[object]]) -> None:
         while not self._is_over.is_set():

@@ -15,6 +15,7 @@ from aiohttp import web
 BAD_TIMES = {"the API fails": (500, ("data", "menu", "api")), "the pages are gone": (404, ("rule", "inputs"))}
 """The status that is answered, and the first segments of the paths that get it."""
 
+_LONGEST_BAD_TIME, _SPOILT_RENDERS, _SECONDS_MORE = 30, 10, 2
 _SECONDS_FOR_DATA = 0.05
 _DRAW = """
     const get = (path) => fetch(path).then((reply) => reply.ok ? reply.json() : Promise.reject(reply.status));
@@ -66,6 +67,7 @@ class Shop:
     products: list[Version]
     bad_time: str = ""
     bad_until: float = 0
+    renders_to_spoil: int = 0
     refusals: int = 0
     checked: set[int] = field(default_factory=set)
     """The products that a check has asked about."""
@@ -75,6 +77,11 @@ class Shop:
     def raise_value(self, number: int, name: str) -> None:
         version = self.products[number]
         self.products[number] = version._replace(**{name: getattr(version, name) + 1})
+
+    def begin(self, bad_time: str) -> None:
+        """It lasts until it has spoilt enough renders for an incident, however fast the machine is."""
+        self.bad_time, self.bad_until = bad_time, time.monotonic() + _LONGEST_BAD_TIME
+        self.renders_to_spoil = _SPOILT_RENDERS
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get(r"/{kind:rule|inputs|data|api|menu|job}/{number:\d+}", self._answer)]
@@ -87,6 +94,9 @@ class Shop:
         status, failing = BAD_TIMES[self.bad_time] if time.monotonic() < self.bad_until else (200, ())
         if kind in failing:
             self.refusals += 1
+            self.renders_to_spoil -= not is_check and kind != "menu"
+            if self.renders_to_spoil <= 0:
+                self.bad_until = min(self.bad_until, time.monotonic() + _SECONDS_MORE)
             return web.Response(status=status, text="Sorry", content_type="text/html")
         if is_check and kind in ("api", "data"):
             self.checked.add(number)
