@@ -1,5 +1,6 @@
 """Sends HTTP requests to the site. The browser's requests get their user agent and our headers from here too."""
 
+import asyncio
 import errno
 import os
 import re
@@ -115,6 +116,8 @@ class OriginClient:
         if (host := settings.origin.hosts.get(url.origin)) and host.connect_to:
             sent["Host"], tls_name = url.origin.partition("://")[2], target.host if target.scheme == "https" else None
             target = URL(str(replace(url, origin=f"{target.scheme}://{host.connect_to}", hashbang="")), encoded=True)
+        # Requests that are ready together are then sent together. That keeps the processor's caches warm.
+        await asyncio.sleep(0)
         return await session.request(
             method,
             target,

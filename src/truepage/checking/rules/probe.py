@@ -134,7 +134,7 @@ class BatchProber:
         self, router: Router, asks: Sequence[tuple[Address, Rule]], spacing: float, horizon: float
     ) -> list[ProbeResult]:
         """`horizon` identifies the pass. If the origin begins to struggle, the remaining URLs are left out."""
-        # In one go these cost half of what they do between one system call and the next.
+        # These cost far less in one go than each between two system calls, when the processor's caches are cold.
         remaining = enumerate([(address, rule, call_for(rule, address)) for address, rule in asks])
         began, results = time.monotonic(), []
 
