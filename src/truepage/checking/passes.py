@@ -22,7 +22,7 @@ from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import MOST_STRUGGLES
 from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
-from truepage.db.session import Session, as_json, id_list
+from truepage.db.session import BATCH, Session, as_json, id_list
 from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import replace
 
@@ -30,7 +30,6 @@ log = structlog.get_logger()
 PASSES = "passes"
 """This topic is notified when a pass starts or ends."""
 SWEEP_BEGAN_AT = "sweep began at"
-_LARGEST_BATCH = 250
 _LARGEST_INPUT_BATCH = 48
 _LEASE = 120
 _ERRORS_KEPT = 10
@@ -193,7 +192,7 @@ async def _lease_for_endpoint(
         # How many calls such a page needs is known only when it is checked, so it takes them from the rate then.
         allowed, spacing = min(_LARGEST_INPUT_BATCH, int(router.settings.change_probe.rate_per_second) + 1), 0.0
     else:
-        allowed, spacing = await rate.allowed_for_pass(_LARGEST_BATCH)
+        allowed, spacing = await rate.allowed_for_pass(BATCH)
     lapsed = (
         t for t, batch in run.batches.items() if batch.endpoint == endpoint and batch.has_lapsed(session.now, live)
     )
@@ -234,7 +233,7 @@ async def _next_rows(session: Session, router: Router, run: Pass, endpoint: str)
         horizon=run.horizon,
         rule=label,
         site=site,
-        limit=_LARGEST_BATCH,
+        limit=BATCH,
     )
 
 
