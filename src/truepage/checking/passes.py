@@ -31,6 +31,7 @@ PASSES = "passes"
 """This topic is notified when a pass starts or ends."""
 SWEEP_BEGAN_AT = "sweep began at"
 _LARGEST_INPUT_BATCH = 48
+_CANARY_ROWS = 250
 _LEASE = 120
 _ERRORS_KEPT = 10
 _URLS_KEPT = 20
@@ -233,7 +234,7 @@ async def _next_rows(session: Session, router: Router, run: Pass, endpoint: str)
         horizon=run.horizon,
         rule=label,
         site=site,
-        limit=BATCH,
+        limit=BATCH if run.kind == "sweep" else _CANARY_ROWS,
     )
 
 
