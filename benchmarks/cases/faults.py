@@ -94,7 +94,7 @@ class _Ordeal:
         load = [asyncio.create_task(self._repeat(*step)) for step in steps]
         try:
             await self._kill(kills)
-            await self._cluster.whole()
+            await self._cluster.serving()
             self._is_over.set()
             await asyncio.gather(*load)
         finally:

@@ -46,6 +46,7 @@ async def multiply(url: str, pages: Iterator[Clone], count: int, then: str = "")
             await postgres.execute(f"{clones.RECOUNT} {then}")
         work = ([f"VACUUM ANALYZE {table}", *(sql for on, sql in indexes if on == table)] for table in _TABLES)
         await asyncio.gather(_work_through(url, work), _work_through(url, work))
+        await postgres.execute("VACUUM ANALYZE serves, events")
         for _, sql in references:
             # Later writes are checked all the same.
             await postgres.execute(f"{sql} NOT VALID")

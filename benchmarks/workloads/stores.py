@@ -39,11 +39,16 @@ from truepage.retention.collector import Collector
 
 _DEVICE = "desktop"
 _CHECKED = 20
-_ADD_FETCHES = """
+_ADD_HISTORY = """
     INSERT INTO fetches SELECT id, 'googlebot', 1 + CAST(rank AS BIGINT) % 99, {now}, {now}, 1
-    FROM targets WHERE CAST(rank AS BIGINT) % 10 <> 0 ORDER BY id
+    FROM targets WHERE CAST(rank AS BIGINT) % 10 <> 0 ORDER BY id;
+    INSERT INTO serves (url_id, hour, device, read_at, confirmed_at, detail, bot, times, first_at, last_at, writes)
+    SELECT id, {hour}, 'desktop', 0, 0, 'origin', 'googlebot', 1, {now}, {now}, 1
+    FROM targets WHERE id < '4' ORDER BY id;
+    INSERT INTO events (url_id, at, kind, detail)
+    SELECT id, {now}, 'render', '{{"device":"desktop","outcome":"stored"}}' FROM targets WHERE id < '4' ORDER BY id
 """
-"""Nine pages in ten have been fetched. A page's due time stands in for a random number."""
+"""Nine pages in ten have been fetched, and a quarter have a timeline. A due time stands in for a random number."""
 _NO_DEPLOY_CHECK = {"deployCheck": {"interval": None}}
 """It would ask the site for a document once a minute, and the benchmarks check that nothing asks the site."""
 
@@ -53,7 +58,7 @@ async def filled(
 ) -> dict[str, Any]:
     """Returns `settings` with the site, one device, and a store in which every product has a fresh copy.
 
-    A store `in_use` also has an audit's finding for every page, crawlers' fetches, and a month of figures.
+    A store `in_use` also has an audit's finding for every page, some history, and a month of figures.
     """
     began, location = time.monotonic(), postgres.url if postgres else str(run.folder("store"))
     settings = settings | {"sites": [catalogue.site], "store": location, "devices": [_DEVICE]}
@@ -75,7 +80,7 @@ async def _fill(catalogue: Catalogue, settings: dict[str, Any], *, on_postgres: 
             await store.write(partial(_multiply_the_audit, count=catalogue.count))
             await store.write(partial(_add_a_month_of_figures, sites=settings["sites"]))
     pages = map(_Describer(router, catalogue, read_at), catalogue.numbers)
-    then = _ADD_FETCHES.format(now=read_at) if in_use else ""
+    then = _ADD_HISTORY.format(now=read_at, hour=int(read_at // 3600)) if in_use else ""
     if on_postgres:
         await postgres_clones.multiply(settings["store"], pages, catalogue.count, then)
     else:

@@ -5,6 +5,7 @@ import contextlib
 import json
 import random
 import signal
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from benchmarks.tools import service
 
 _NODES = 2
 _SERVING, _BROWSER = "serving_process", "--remote-debugging-pipe"
+_SECONDS_TO_REPLACE = 60
 _PAUSE = 0.05
 
 Strike = Callable[[], Awaitable[None]]
@@ -57,6 +59,22 @@ class UnluckyCluster:
         """Waits for the node that replaces a killed one."""
         if self._replacing:
             await self._replacing
+
+    async def serving(self) -> None:
+        """Waits until every killed process has been replaced."""
+        await self.whole()
+        deadline = time.monotonic() + _SECONDS_TO_REPLACE
+        for node in self.nodes:
+            while not await self._listens(node):
+                if time.monotonic() > deadline:
+                    raise node.server.failure("did not replace its serving process")
+                await asyncio.sleep(_PAUSE)
+
+    async def _listens(self, node: service.Service) -> bool:
+        with contextlib.suppress(aiohttp.ClientError):
+            async with self._run.http.get(f"http://127.0.0.1:{node.port}/readyz"):
+                return True
+        return False
 
     async def admin(self, path: str, body: object = None) -> Any:
         """Tries one node after another until one answers, as a webhook's sender would."""
