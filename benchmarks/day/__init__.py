@@ -1,1 +1,1 @@
-"""A simulated day: truepage's own decisions and store, with a made-up clock, origin, renderer and crawlers."""
+"""A simulated day: truepage's own loops, decisions and store, with a made-up clock, shop, browser and crawlers."""

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import tempfile
 from pathlib import Path
 
 import msgspec
@@ -15,10 +16,11 @@ from benchmarks.harness.failure import Failed
 if __name__ == "__main__":
     policy, products, seed, scratch = sys.argv[1:]
     gc.set_threshold(200_000)  # Nearly all that the day allocates lasts, or is freed at once.
-    # The end of each pass is logged, and the caller reads all of the output as JSON.
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    # Each render is logged, and the caller reads all of the output as JSON.
+    structlog.configure(processors=[], logger_factory=structlog.ReturnLoggerFactory())
     try:
-        outcome = simulate(POLICIES[policy], Workload(int(products), int(seed)), Path(scratch))
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            outcome = simulate(POLICIES[policy], Workload(int(products), int(seed)), Path(folder))
     except Failed as failure:
         sys.exit(str(failure))
     print(msgspec.json.encode(outcome).decode())

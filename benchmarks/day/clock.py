@@ -1,43 +1,47 @@
-"""A clock that jumps from one event to the next, and runs the coroutines that wait for it."""
+"""An event loop whose time jumps to the next timer whenever it would wait, so that a day passes in minutes."""
 
-import heapq
-import itertools
-import types
-from collections.abc import Coroutine, Generator
+import asyncio
+import selectors
+from collections.abc import Callable
+from typing import Any
 
 HOUR, DAY = 3600, 86400
-MIDNIGHT = 20_000.0 * DAY
+_EPOCH = 20_000.0 * DAY
+_A_TURN = 1e-6
+"""Each turn of the loop takes this long, so that what happens later has a later time."""
 
-Actor = Coroutine[float, None, object]
+
+class _JumpingSelector(selectors.DefaultSelector):
+    elapsed = 0.0
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        ready = super().select(0)
+        self.elapsed += _A_TURN + (0 if ready else timeout or 0)
+        return ready
 
 
-class Clock:
+class SimulatedLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
-        self.now = MIDNIGHT
-        self._waiting: list[tuple[float, int, Actor]] = []
-        self._order = itertools.count()
+        self._jumping = _JumpingSelector()
+        super().__init__(self._jumping)
 
-    def __call__(self) -> float:
-        return self.now
+    def time(self) -> float:
+        return self._jumping.elapsed
 
-    def start(self, actor: Actor) -> None:
-        heapq.heappush(self._waiting, (self.now, next(self._order), actor))
+    def run_in_executor(self, _executor: Any, work: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
+        """Work for a thread is done at once, or the time would run on without it."""
+        done = self.create_future()
+        try:
+            self.call_soon(_hand_over, done, work(*arguments))
+        except Exception as error:
+            done.set_exception(error)
+        return done
 
-    @types.coroutine
-    def until(self, instant: float) -> Generator[float, None, None]:
-        yield max(instant, self.now)
 
-    async def sleep(self, seconds: float) -> None:
-        await self.until(self.now + seconds)
+def _hand_over(done: asyncio.Future[Any], result: Any) -> None:
+    if not done.cancelled():
+        done.set_result(result)
 
-    def run(self, end: float) -> None:
-        """Whoever still waits at `end` is stopped."""
-        while self._waiting and self._waiting[0][0] < end:
-            self.now, _, actor = heapq.heappop(self._waiting)
-            try:
-                instant = actor.send(None)
-            except StopIteration:
-                continue
-            heapq.heappush(self._waiting, (instant, next(self._order), actor))
-        while self._waiting:
-            self._waiting.pop()[2].close()
+
+def now() -> float:
+    return _EPOCH + asyncio.get_running_loop().time()

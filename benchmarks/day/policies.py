@@ -2,64 +2,58 @@
 
 from typing import Any, NamedTuple
 
-from benchmarks.day.shop import SITE
-from benchmarks.day.workload import Workload
+from benchmarks.day.clock import DAY
+from benchmarks.day.shop import API, SITE
+from benchmarks.day.workload import FULL_SIZE, Workload
 from benchmarks.workloads.catalogue import PAGE_CHECK
+from benchmarks.workloads.day_settings import compressed
+from truepage.config.probe import ChangeProbe
 from truepage.config.reading import merged
 from truepage.config.settings import Settings
 from truepage.model.routes import Router
 
-DEVICE = "mobile"
+CALLS_A_SECOND = FULL_SIZE * 40 / 800_000
 
-_SHOWN = {
-    "title": "product.title",
-    "url": "product.url",
-    "variants": "product.variants[*].{sku,availability,price.current}",
-}
-_PLAIN_RULE = {
+_FIRST_RULE = {
     "label": "pdp",
     "pathPattern": "^/product/prd-([^/]+)",
-    "request": {"urlTemplate": "https://api.shop.example/products/$1"},
-    "extract": _SHOWN,
-}
-_FIRST_RULE = _PLAIN_RULE | {
-    "extract": _SHOWN | {"stock": "product.stockCount"},
+    "request": {"urlTemplate": f"{API}/products/$1"},
+    "extract": {
+        "title": "product.title",
+        "url": "product.url",
+        "variants": "product.variants[*].{sku,availability,price.current}",
+        "stock": "product.stockCount",
+    },
     "pageCheck": PAGE_CHECK,
 }
-_PRODUCT_ROUTE = {
-    "label": "product",
-    "pathPattern": "^/product/",
-    "interval": "7d",
-    "entityPrefix": "^/product/prd-[^/]+/",
-    "entityServe": True,
-}
-_ARMED = {"dryRun": False}
-_NO_INPUTS = {"inputs": {"enabled": False}}
 
 
 class Policy(NamedTuple):
     name: str
     settings: dict[str, Any]
-    sweeps_without_pause: bool = False
 
     def router(self, workload: Workload) -> Router:
-        shared = {"sites": [SITE], "devices": [DEVICE], "changeProbe": {"ratePerSecond": workload.probe_rate}}
-        return Router(Settings.model_validate(merged(shared, self.settings)))
+        return Router(Settings.model_validate(merged(_shortened(workload), self.settings)))
 
 
-TIMER = Policy("a timer", {"changeProbe": _NO_INPUTS})
-PLAIN_PROBE = Policy(
-    "an origin-only probe",
-    {"changeProbe": {"rules": [_PLAIN_RULE], "serveCheck": {"enabled": False}, "renderCheck": False} | _NO_INPUTS},
-    sweeps_without_pause=True,
-)
-DEFAULTS = Policy("truepage's defaults", {"changeProbe": {"rules": [_FIRST_RULE]}})
-WITH_ROUTE = Policy(
-    "truepage with a product route",
-    DEFAULTS.settings
-    | {
-        "ingress": {"routes": [_PRODUCT_ROUTE], "entityGate": _ARMED, "entityServe": _ARMED},
-        "entities": {"adopt": _ARMED},
-    },
-)
-POLICIES = {policy.name: policy for policy in (TIMER, PLAIN_PROBE, DEFAULTS, WITH_ROUTE)}
+def _shortened(workload: Workload) -> dict[str, Any]:
+    """A smaller shop has a shorter day, but no fixed cost may take a larger share of the rate than in the full one."""
+    share, usual = workload.length / DAY, ChangeProbe()
+    sample = max(usual.canary.min_sample, round(usual.canary.size * share))
+    return merged(
+        compressed(SITE, 1 / share),
+        {
+            "changeProbe": {
+                "canary": {"size": sample, "interval": f"{usual.canary.interval * sample / usual.canary.size}s"},
+                "deployCheck": {"interval": f"{usual.deploy_check.interval}s"},
+                "maxTriggersPerSweep": round(usual.max_triggers_per_sweep * share),
+                "ratePerSecond": CALLS_A_SECOND,
+            }
+        },
+    )
+
+
+TIMER = Policy("a timer", {"changeProbe": {"enabled": False}})
+NO_RULE = Policy("truepage, with no rule", {})
+FIRST_RULE = Policy("truepage, with a rule", {"changeProbe": {"rules": [_FIRST_RULE]}})
+POLICIES = {policy.name: policy for policy in (TIMER, NO_RULE, FIRST_RULE)}

@@ -202,7 +202,7 @@ async def test_one_rules_retry_after_holds_up_no_other_and_loses_none_of_its_own
     claims = [
         await rig.write(claim_check, rig.router, rig.address(rig.products[n].path), "desktop", None) for n in (3, 2)
     ]
-    assert claims == [False, True]
+    assert [bool(claim and claim.rule) for claim in claims] == [False, True]
     assert ((await rig.finish()).record.unchanged, rig.clock.now - began > 590) == (8, True)
 
 

@@ -191,3 +191,17 @@ async def test_a_page_that_has_just_changed_is_checked_sooner_than_a_still_one(h
         before = history.shop.calls
         await history.crawl(path, "desktop")
         assert (history.shop.calls > before) == is_asked
+
+
+async def test_a_quiet_number_that_the_page_only_seems_to_show_does_not_make_it_wrong(history):
+    history.shop.banner = "Returns within 795 days"
+    await history.begin()
+    for stock in (700, 690, 680, 670, 795):
+        for item in history.shop.items.values():
+            item.stock = stock
+        await history.cost_of_a_sweep()
+    await history.revalidate("/p/3")
+    await history.work()
+    history.shop.items[3].stock = 790
+    await history.sweep()
+    assert await history.standing("/p/3") == "outdated"

@@ -9,7 +9,7 @@ from truepage.checking import pass_runner, passes
 from truepage.checking.inputs import checker, due_check, review
 from truepage.checking.inputs.checker import InputChecker
 from truepage.checking.inputs.watcher import InputWatcher
-from truepage.checking.serve_check import check_by_inputs, claim_check
+from truepage.checking.serve_check import Claim, check_by_inputs, claim_check
 from truepage.model.freshness import SERVABLE
 from truepage.rendering.worker import Worker
 
@@ -95,6 +95,9 @@ class InputHistory(Rig):
     async def sweep(self, kind="sweep", dry_run=False):
         self.wait(0.01)
         await self.write(passes.start, self.router, kind, "operator", dry_run=dry_run)
+        return await self.finish_pass()
+
+    async def finish_pass(self):
         while not isinstance(taken := await self.write(passes.lease_batch, self.router, "node"), passes.Ended):
             if isinstance(taken, passes.Later):
                 await self._sleep_until(taken.at)
@@ -107,8 +110,8 @@ class InputHistory(Rig):
     async def crawl(self, path, device, checked=True):
         """The status and HTML that a crawler gets, or None for the origin's own reply."""
         address = self.address(path)
-        if checked and await self.write(claim_check, self.router, address, device, None) is True:
-            await check_by_inputs(self.store, self.checker, self.router, address, None)
+        if checked and isinstance(claim := await self.write(claim_check, self.router, address, device, None), Claim):
+            await self.make_check(address, device, claim)
         if await self.standing(path, device) not in SERVABLE and not await self.crawler_waits(path, device):
             await self.work(1)
         if await self.standing(path, device) not in SERVABLE:
@@ -116,6 +119,9 @@ class InputHistory(Rig):
         hit = await self.store.hit(address, device)
         is_a_page = hit.copy.status == 200
         return hit.copy.status, without_counters(gzip.decompress(hit.gzipped).decode()) if is_a_page else None
+
+    async def make_check(self, address, device, claim):
+        await check_by_inputs(self.store, self.checker, self.router, address, device, claim)
 
     async def crawl_some(self):
         await self.crawl(self.chance.choice(self.shop.paths), self.chance.choice(DEVICES))

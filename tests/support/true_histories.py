@@ -12,7 +12,7 @@ from support.troubled_shop import DEPLOYS, SCREEN, SCREENS, TroubledShop
 from truepage.checking import passes
 from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import call_for
-from truepage.checking.serve_check import claim_check, store_check
+from truepage.checking.serve_check import Claim, claim_check, store_check
 from truepage.db import nodes
 from truepage.invalidation import commands, scopes
 from truepage.model.freshness import RENDERED, SERVABLE
@@ -119,8 +119,8 @@ class TrueHistory(Rig):
         """The status and HTML that a crawler gets, or None for the origin's own reply."""
         address = self.address(path)
         checked = checked and self.router.rule_for(address)
-        if checked and await self.write(claim_check, self.router, address, device, None) is True:
-            await self.write(store_check, self.router, await self.look(address))
+        if checked and isinstance(claim := await self.write(claim_check, self.router, address, device, None), Claim):
+            await self.write(store_check, self.router, await self.look(address), was_in_doubt=claim.is_in_doubt)
         if await self.standing(path, device) not in SERVABLE and not await self.crawler_waits(path, device):
             await self.work(1)
         if (standing := await self.standing(path, device)) not in SERVABLE:

@@ -1,23 +1,23 @@
 """The canary asks about a small sample of each rule's pages, to notice a change of the whole catalogue early."""
 
+from truepage.checking import mass_change
 from truepage.checking.pass_state import Pass, Progress, Sample
 from truepage.db.session import Session
 from truepage.invalidation import scopes
 from truepage.model.routes import Router
 
+_FIRST_LOOK = 10
 _ROWS_FOR_EACH_WANTED = 10
 """After reading this many rows for each page that it wants, the canary turns to those that the rule has checked."""
 
 
 def still_wanted(router: Router, run: Pass, rule: str) -> int:
-    settings = router.settings.change_probe.canary
-    # A check by inputs takes several calls, so its sample is a hundredth of the pages, or the least that can tell.
-    size = (
-        min(settings.size, max(settings.min_sample, run.expected // 100))
-        if rule in router.input_endpoints
-        else settings.size
-    )
-    return size - run.samples.setdefault(rule, Sample()).taken
+    settings, sample = router.settings.change_probe.canary, run.samples.setdefault(rule, Sample())
+    if rule not in router.input_endpoints:
+        return settings.size - sample.taken
+    # A check by inputs takes several calls, so on a small site it goes on only if one of the first pages has changed.
+    least = settings.min_sample if sample.changed or run.started_by != "schedule" else _FIRST_LOOK
+    return min(settings.size, max(least, run.expected // 100)) - sample.taken
 
 
 def next_query(router: Router, progress: Progress, endpoint: str) -> str | None:
@@ -42,6 +42,16 @@ async def trip(session: Session, router: Router, run: Pass) -> None:
         run.tripped.append(label)
         if not run.dry_run:
             await session.set_meta(last_trip, str(session.now))
+            if label in scope_of:
+                await _doubt_the_other_prices(session, router, run)
             if scope:
                 reason = f"{sample.changed} of {sample.compared} sampled pages of `{label}` changed"
                 await scopes.add(session, router, scope, reason, verifiable=True, source="canary")
+
+
+async def _doubt_the_other_prices(session: Session, router: Router, run: Pass) -> None:
+    """A sweep by rules misses the prices that a page shows of other products, unless crawlers have noticed first."""
+    for site in sorted(router.settings.sites):
+        last = await mass_change.locked(session, site)
+        if run.began_at - last.at > (router.settings.change_probe.canary.interval or 0):
+            await mass_change.save(session, site, mass_change.noticed(last, session.now))

@@ -16,7 +16,7 @@ from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import Prober, probe
 from truepage.config.values import Device
 from truepage.db.database import StoreUnavailable
-from truepage.db.rate_limits import CallRate
+from truepage.db.rate_limits import CallRate, Lead
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.model import schedule
@@ -49,7 +49,7 @@ class RenderCheck:
             if baseline and baseline.changes_in_a_row >= _ALWAYS_CHANGING_AFTER:
                 return job
             patience = 0 if job.lane <= Lane.WAITING_UNKNOWN else _RATE_PATIENCE_BEFORE
-            if await self._take_call(router, router.endpoint_of(rule, job.address.site), patience):
+            if await self._take_call(router, router.endpoint_of(rule, job.address.site), patience, Lead.HALF):
                 async with asyncio.timeout(_ANSWER_PATIENCE):
                     result = await probe(self._prober, router, job.address, rule)
                 return await self._store.write_with_retry(partial(store_before, router=router, job=job, result=result))
@@ -63,15 +63,17 @@ class RenderCheck:
         endpoint = router.endpoint_of(rule, job.address.site)
         with contextlib.suppress(StoreUnavailable, TimeoutError):
             why = await self._store.read(partial(reason_to_ask, router=router, job=job, copy=copy))
-            if why == "disagrees" and await self._take_call(router, endpoint, _RATE_PATIENCE_AFTER):
+            if why == "disagrees" and await self._take_call(router, endpoint, _RATE_PATIENCE_AFTER, Lead.ALL):
                 return await probe(self._prober, router, job.address, rule)
-            if why == "uncompared" and await self._store.write(lambda s: CallRate(s, router, endpoint).take_spare()):
+            if why == "uncompared" and await self._take_call(router, endpoint, 0, Lead.HALF):
                 return await asyncio.wait_for(probe(self._prober, router, job.address, rule), _ANSWER_PATIENCE)
         return None
 
-    async def _take_call(self, router: Router, endpoint: str, patience: float) -> bool:
+    async def _take_call(self, router: Router, endpoint: str, patience: float, lead: Lead) -> bool:
         gives_up = self._store.now() + patience
-        while opens_at := await self._store.write(lambda session: CallRate(session, router, endpoint).take_for_check()):
+        while opens_at := await self._store.write(
+            lambda session: CallRate(session, router, endpoint).take_for_check(1, lead)
+        ):
             if opens_at > gives_up:
                 return False
             await asyncio.sleep(opens_at - self._store.now())

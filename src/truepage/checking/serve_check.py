@@ -1,36 +1,46 @@
-"""The serve check asks the origin about a copy that is about to be served, once however many crawlers come."""
+"""The serve check asks the origin about a copy that is about to be served. These are its steps in the store."""
 
-import asyncio
-import contextlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
+import structlog
 
-from truepage.background import BackgroundTasks
-from truepage.checking import timetable
+from truepage.checking import mass_change, passes, timetable
 from truepage.checking.inputs import checker as inputs
 from truepage.checking.inputs.checker import InputChecker, PageCheck
-from truepage.checking.passes import SWEEP_BEGAN_AT
+from truepage.checking.inputs.refresh import calls_needed
 from truepage.checking.results import Allowance, Asker, render_gone, store_results
 from truepage.checking.rules.decision import Decision, endpoint_has_moved
 from truepage.checking.rules.observation import Observation, ProbeResult
-from truepage.checking.rules.probe import TIMEOUT, Prober, probe
+from truepage.checking.rules.probe import TIMEOUT
 from truepage.config.values import Device
-from truepage.db.rate_limits import CallRate
+from truepage.db.rate_limits import CallRate, Lead
 from truepage.db.session import Session, as_json
 from truepage.db.store import Store
 from truepage.model.page import Page
 from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import Frozen, replace
 
-MOST_PENDING = 1000
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
+log = structlog.get_logger()
 _HISTORY = "serve checks"
 _LONGEST_HISTORY = 86400
 _CALLS_KEPT = 10
-Check = asyncio.Task[None]
+
+
+class Claim(NamedTuple):
+    """A check that this process is to make: by the rule, or else by the inputs."""
+
+    rule: Rule | None
+    is_in_doubt: bool
+    since: float = 0
+    """An input that has been asked since then is not asked again."""
+    first: str | None = None
+    """The inputs of this endpoint are asked first, and the rest only if those don't prove the copy wrong."""
+    prepaid: Counter[str] | None = None
+    """The calls that have been taken from each host's rate."""
 
 
 class _History(Frozen, frozen=True):
@@ -43,130 +53,116 @@ class _History(Frozen, frozen=True):
     """For each of a rule's last few calls, whether it newly said "no such thing"."""
 
 
-class ServeChecks:
-    def __init__(self, store: Store, prober: Prober, checker: InputChecker | None = None) -> None:
-        self._checker = checker
-        self._store = store
-        self._prober = prober
-        self._pending = BackgroundTasks(MOST_PENDING)
-        self._line = asyncio.Lock()
-        self._in_line = 0
-        self._calling: set[object] = set()
-        self._rate_spent: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.pending = self._pending.running.keys()
-
-    def start(self, router: Router, address: Address, device: Device, invalidated_at: float | None) -> Check | None:
-        """Starts a check that is due, or joins it. Returns None if too many are pending."""
-        check = partial(self._check, router, address, device, router.rule_for(address), invalidated_at)
-        return self._pending.get(address.id) or self._pending.start(address.id, check)
-
-    async def wait_for(self, router: Router, check: Check) -> None:
-        """Returns once the result is stored, after `serveCheck.wait`, or at once if the rate allows no call."""
-        settings = router.settings.change_probe
-        if settings.dry_run:
-            return
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(settings.serve_check.wait):
-                await asyncio.wait([check, self._rate_spent], return_when=asyncio.FIRST_COMPLETED)
-                # A check that got its call is waited for, even if those behind it got none.
-                if check in self._calling:
-                    await asyncio.wait([check])
-
-    async def _check(
-        self, router: Router, address: Address, device: Device, rule: Rule | None, invalidated_at: float | None
-    ) -> None:
-        # Only a check that this process makes has to stand in line.
-        ours = not await self._under_way(address, device) and await self._claim(router, address, device, invalidated_at)
-        check = asyncio.current_task()
-        assert check
-        self._calling.add(check)
-        check.add_done_callback(self._calling.discard)
-        if ours and not rule and self._checker:
-            return await check_by_inputs(self._store, self._checker, router, address, invalidated_at)
-        if ours and rule:
-            result = await probe(self._prober, router, address, rule)
-            return await self._store.write_with_retry(partial(store_check, router=router, result=result))
-        # This lasts as long as the other process's check, so that our crawlers wait for its result too.
-        pause = _FIRST_PAUSE
-        while await self._under_way(address, device):
-            await asyncio.sleep(pause)
-            pause = min(1.3 * pause, _LONGEST_PAUSE)
-        return None
-
-    async def _under_way(self, address: Address, device: Device) -> bool:
-        hit = await self._store.hit(address, device)
-        return bool(hit and timetable.check_under_way(hit.copy, self._store.now()))
-
-    async def _claim(self, router: Router, address: Address, device: Device, invalidated_at: float | None) -> bool:
-        """Checks wait for the rate in a line, so that only the first of them asks the store."""
-        claim = partial(claim_check, router=router, address=address, device=device, invalidated_at=invalidated_at)
-        self._in_line += 1
-        try:
-            async with self._line:
-                while not isinstance(claimed := await self._store.write(claim), bool):
-                    if not self._rate_spent.done():
-                        self._rate_spent.set_result(None)
-                    await asyncio.sleep(claimed - self._store.now())
-                return claimed
-        finally:
-            self._in_line -= 1
-            if not self._in_line and self._rate_spent.done():
-                self._rate_spent = asyncio.get_running_loop().create_future()
-
-
 async def claim_check(
-    session: Session, router: Router, address: Address, device: Device, invalidated_at: float | None
-) -> bool | float:
-    """Returns whether this process is to make the check, or when to try again if the rate is spent."""
+    session: Session,
+    router: Router,
+    address: Address,
+    device: Device,
+    invalidated_at: float | None,
+    lead: Lead = Lead.ALL,
+) -> Claim | float | None:
+    """Returns when to try again if the rate is spent, or None if there is no check to make now."""
     page, rule, settings = await session.page(address), router.rule_for(address), router.settings.change_probe
-    copy = page.checkable(device)
+    copy, last = page.checkable(device), await mass_change.read(session.look_up, address.site)
     if not (
         copy
         and (rule or copy.inputs)
         and not copy.is_wrong
-        and timetable.check_due(copy, settings, session.now, invalidated_at)
+        and timetable.check_due(copy, settings, session.now, invalidated_at, last.at)
     ):
-        return False
-    rate = CallRate(session, router, router.endpoint_of(rule, address.site) if rule else address.site)
+        return None
+    is_in_doubt = timetable.in_doubt(copy, last.at)
+    # A rule knows only the page's own product, and a mass change alters the other prices on the page too.
+    if (
+        is_in_doubt
+        and router.checks_inputs
+        and copy.inputs
+        and not copy.inputs.unchecked
+        and copy.check.state != "owed"
+    ):
+        rule = None
+    endpoint = router.endpoint_of(rule, address.site) if rule else address.site
     # To wait for an endpoint that has asked for a pause would hold up the checks of all others.
-    if until := await rate.backs_off_until():
+    if until := await CallRate(session, router, endpoint).backs_off_until():
         session.put(postponed(page, until))
-        return False
-    if opens_at := await rate.take_for_check():
+        return None
+    claim, calls = Claim(rule, is_in_doubt), Counter([endpoint])
+    if not rule and copy.inputs:
+        since = max(session.now - settings.serve_check.max_age / 6, invalidated_at or 0, last.at)
+        first = last.likeliest([use.endpoint for use in copy.inputs.uses]) if is_in_doubt else None
+        calls = await calls_needed(session, router, inputs.ids_to_ask(page, first), since)
+        claim = Claim(None, is_in_doubt, since, first, calls)
+    if opens_at := await _take(session, router, calls, lead):
         return opens_at
     session.put(postponed(page, session.now + TIMEOUT + 5, "under-way"))
-    return True
+    return claim
+
+
+async def _take(session: Session, router: Router, calls: Counter[str], lead: Lead) -> float | None:
+    """Takes the calls from every host or from none, since a part of a check confirms nothing."""
+    rates = {endpoint: CallRate(session, router, endpoint) for endpoint in sorted(calls)}
+    if (opens_at := max([0, *[await rate.opens_for_check(lead) for rate in rates.values()]])) > session.now:
+        return opens_at
+    for endpoint, rate in rates.items():
+        await rate.take_for_check(calls[endpoint])
+    return None
 
 
 async def check_by_inputs(
-    store: Store, checker: InputChecker, router: Router, address: Address, invalidated_at: float | None
+    store: Store, checker: InputChecker, router: Router, address: Address, device: Device, claim: Claim
 ) -> None:
-    # An input that another page's check has asked lately is not asked again.
-    since = max(store.now() - router.settings.change_probe.serve_check.max_age / 6, invalidated_at or 0)
     page = await store.read(lambda session: session.page(address))
-    found = await checker.check(router, page, address, since, "check", prepaid=address.site)
-    await store.write_with_retry(partial(_store_input_check, router=router, check=found))
+    check = partial(checker.check, router, page, address, claim.since, "check")
+    found = await check(endpoint=claim.first, prepaid=claim.prepaid)
+    if claim.first and device in found.verdicts and found.verdicts[device][1].kind != "wrong":
+        found = await check()
+    await store.write_with_retry(partial(_store_input_check, router=router, check=found, claim=claim))
 
 
-async def _store_input_check(session: Session, router: Router, check: PageCheck) -> None:
+async def _store_input_check(session: Session, router: Router, check: PageCheck, claim: Claim) -> None:
     settings = router.settings
     await inputs.store_check(session, router, check, "check")
     pause = settings.change_probe.serve_check.max_age if settings.change_probe.dry_run else 0
     pause = pause if check.is_complete else min(settings.render.retry_after, settings.change_probe.serve_check.max_age)
     session.put(postponed(session.current(check.address.id), pause and session.now + pause))
+    changed = {endpoint for _, verdict in check.verdicts.values() for endpoint in verdict.endpoints}
+    if changed or check.is_complete:
+        await _watch_for_a_mass_change(session, router, check.address.site, changed, was_in_doubt=claim.is_in_doubt)
 
 
-async def store_check(session: Session, router: Router, result: ProbeResult) -> None:
-    (seen, _), settings = await store_within_limits(session, router, result, "check"), router.settings
+async def store_check(session: Session, router: Router, result: ProbeResult, *, was_in_doubt: bool = False) -> None:
+    (seen, decision), settings = await store_within_limits(session, router, result, "check"), router.settings
     page = session.current(result.address.id)
     if seen.error:
-        session.put(postponed(page, session.now + settings.render.retry_after))
-    elif settings.change_probe.dry_run or seen.age:
+        return session.put(postponed(page, session.now + settings.render.retry_after))
+    if was_in_doubt and not any(copy.check.state == "owed" for copy in page.copies.values()):
+        page = inputs.fully_checked(page, session.now)
+    if settings.change_probe.dry_run or seen.age:
         # Neither a dry run nor an answer from a cache marks the copy as checked just now.
         longest = settings.change_probe.serve_check.max_age
-        session.put(postponed(page, session.now + max(longest - seen.age, min(longest, settings.render.retry_after))))
+        page = postponed(page, session.now + max(longest - seen.age, min(longest, settings.render.retry_after)))
     elif any(timetable.check_under_way(copy, session.now) for copy in page.copies.values()):
-        session.put(postponed(page, 0))
+        page = postponed(page, 0)
+    session.put(page)
+    changed = [result.rule.label] if decision.outcome == "changed" and decision.triggered else []
+    return await _watch_for_a_mass_change(session, router, result.address.site, changed, was_in_doubt=was_in_doubt)
+
+
+async def _watch_for_a_mass_change(
+    session: Session, router: Router, site: str, changed: Collection[str], *, was_in_doubt: bool
+) -> None:
+    settings = router.settings.change_probe
+    step = partial(mass_change.after_check, changed=changed, now=session.now, was_in_doubt=was_in_doubt)
+    # Most checks change nothing here, and those need no lock.
+    if settings.dry_run or step(before := await mass_change.read(session.look_up, site)) == before:
+        return
+    after = step(before := await mass_change.locked(session, site))
+    if after.at != before.at:
+        session.after_commit(partial(log.warning, "many pages have changed at once", site=site))
+        if settings.canary.interval and session.now - before.swept_at >= settings.canary.holdoff:
+            after = replace(after, swept_at=session.now)
+            await passes.start(session, router, "sweep", "crawlers", dry_run=False)
+    await mass_change.save(session, site, after)
 
 
 async def store_within_limits(
@@ -175,7 +171,7 @@ async def store_within_limits(
     """Stores the result of a check that is no part of a pass."""
     settings = router.settings.change_probe
     history = stored = msgspec.json.decode(await session.locked_meta(_HISTORY) or "{}", type=_History)
-    if history.since < max(float(await session.meta(SWEEP_BEGAN_AT) or 0), session.now - _LONGEST_HISTORY):
+    if history.since < max(float(await session.meta(passes.SWEEP_BEGAN_AT) or 0), session.now - _LONGEST_HISTORY):
         history = _History(session.now, gone=history.gone)
     most = settings.max_triggers_per_sweep
     left = Allowance(most - history.mismatches, most - history.unproven)

@@ -2,12 +2,11 @@
 
 from functools import partial
 
-from truepage.db.rate_limits import CallRate
+from truepage.db.rate_limits import CallRate, Lead
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.model.routes import Router
 
-_POLL = 0.05
 _GIVES_WAY_FOR = 1.0
 """After this long it stands in line like any check, so that it gets some calls however many crawlers come."""
 _PATIENCE = 30.0
@@ -24,7 +23,8 @@ async def take(store: Store, router: Router, endpoint: str) -> bool:
 
 
 async def _try(session: Session, router: Router, endpoint: str, began: float) -> float | None:
+    lead = Lead.ALL if session.now - began >= _GIVES_WAY_FOR else Lead.HALF
     rate = CallRate(session, router, endpoint)
-    if session.now - began >= _GIVES_WAY_FOR:
-        return await rate.take_for_check()
-    return None if await rate.take_spare() else await rate.backs_off_until() or session.now + _POLL
+    if not (opens_at := await rate.take_for_check(lead=lead)) or lead is Lead.ALL:
+        return opens_at
+    return await rate.backs_off_until() or min(opens_at, began + _GIVES_WAY_FOR)

@@ -1,10 +1,12 @@
 """Decides when a sweep is due, and when a crawler's request should have its copy checked."""
 
+import math
 from datetime import datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from truepage.config.probe import ChangeProbe, Sweep
+from truepage.model.freshness import Hit
 from truepage.model.page import Copy
 
 
@@ -32,15 +34,37 @@ def check_under_way(copy: Copy, now: float) -> bool:
     return copy.check.state == "under-way" and now < copy.check.not_before
 
 
-def check_due(copy: Copy, probe: ChangeProbe, now: float, invalidated_at: float | None = None) -> bool:
+def in_doubt(copy: Copy, mass_change_at: float) -> bool:
+    """Whether many of the site's pages have changed since all that the copy shows was last checked."""
+    return max(copy.read_at, copy.check.fully_checked_at) < mass_change_at
+
+
+def check_due(
+    copy: Copy, probe: ChangeProbe, now: float, invalidated_at: float | None = None, mass_change_at: float = 0
+) -> bool:
     """Whether serving this copy should ask the origin. `invalidated_at` is the time of a verifiable invalidation."""
     check = copy.check
     if check.state == "owed" or now < check.not_before:
         return check.state == "owed"
-    # A page that has changed often is checked more often, by up to six times.
-    max_age = probe.serve_check.max_age
-    max_age = min(max_age, max(max_age / 6, copy.change_gap / 4)) if copy.change_gap else max_age
-    stands_after = max(now - max_age, invalidated_at or 0)
+    stands_after = max(now - _max_age(copy, probe), invalidated_at or 0)
     if probe.sweep.at:
         stands_after = max(stands_after, _last_daily(probe.sweep, int(now // 60)))
-    return max(copy.read_at, check.checked_at) <= stands_after
+    return max(copy.read_at, check.checked_at) <= stands_after or in_doubt(copy, mass_change_at)
+
+
+def overdue(hit: Hit, probe: ChangeProbe, now: float) -> float:
+    """Says what a check is worth. It is 1 for a copy that has just come due and has not been served since its last.
+
+    The chance that a copy is wrong grows with the time since its check, and the harm with how often it is served.
+    """
+    copy = hit.copy
+    checked_at, max_age = max(copy.read_at, copy.check.checked_at), _max_age(copy, probe)
+    if copy.check.state or checked_at <= (hit.invalidated.verifiable or 0) or not max_age:
+        return math.inf
+    return (now - checked_at) / max_age * (1 + copy.tally.serves)
+
+
+def _max_age(copy: Copy, probe: ChangeProbe) -> float:
+    """A page that has changed often is checked more often, by up to six times."""
+    max_age = probe.serve_check.max_age
+    return min(max_age, max(max_age / 6, copy.change_gap / 4)) if copy.change_gap else max_age

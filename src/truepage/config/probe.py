@@ -38,7 +38,8 @@ class ServeCheck(Section):
     max_age: Wait = written("1h")
     """A copy is checked before it is served if it has not been rendered or checked for this long."""
     wait: Wait = written("300ms")
-    """How long the crawler's reply waits for the check. After that it is sent, and the check goes on."""
+    """How long the crawler's reply waits for the check. After that it is sent, and the check goes on. Just
+    after many pages have changed at once, it waits up to `ingress.renderWait` instead, unless this is 0."""
 
 
 class Canary(Section):

@@ -1,5 +1,6 @@
 """Rates and hourly budgets that hold across every process and node, and that give way when the origin struggles."""
 
+from enum import Enum
 from typing import NamedTuple
 
 from msgspec import structs
@@ -15,6 +16,14 @@ _CLUMP, _CLUMP_SECONDS = 8, 5
 _BATCH_SECONDS = 0.25
 _LEAST_SLOWDOWN = 4
 """An endpoint that struggles is slowed to one call a second, or by this factor if that is slower."""
+
+
+class Lead(Enum):
+    """How much of their lead on the rate checks may have used, for one more to be made. So the less urgent give way."""
+
+    ALL = 1.0
+    HALF = 0.5
+    NONE = 0.0
 
 
 class Rate(NamedTuple):
@@ -103,25 +112,18 @@ class CallRate:
         opens_at = (await state(self._session, self._own)).opens_at(self._rate(ahead=True))
         return opens_at if opens_at > self._session.now else None
 
-    async def take_for_check(self, calls: int = 1) -> float | None:
-        """Takes the calls, or returns when to try again. Checks may run a little ahead, which passes then repay."""
-        session = self._session
-        rates = {self._all: self._rate(ahead=True), self._checks: self._rate(share=_CHECKS_SHARE, ahead=True)}
-        states = {name: await locked_state(session, name) for name in rates}
-        if own := await self._own_if_slowed():
-            rates[self._own], states[self._own] = rates[self._all], own
-        if (opens_at := max(states[name].opens_at(rate) for name, rate in rates.items())) > session.now:
-            return opens_at
-        for name, rate in rates.items():
-            await save(session, name, states[name].spent(session.now, rate, calls))
-        return None
+    async def opens_for_check(self, lead: Lead = Lead.ALL) -> float:
+        """Returns when a check may next call. Checks may run a little ahead of the rate, which passes then repay."""
+        return self._opens_at(await self._check_states(), lead)
 
-    async def take_spare(self) -> bool:
-        """Takes a call that can be done without, if checks have used no more than half of their lead on the rate."""
-        lead = self._rate(share=_CHECKS_SHARE, ahead=True).burst
-        if (await state(self._session, self._checks)).next_at - lead / 2 > self._session.now:
-            return False
-        return await self.take_for_check() is None
+    async def take_for_check(self, calls: int = 1, lead: Lead = Lead.ALL) -> float | None:
+        """Takes the calls, or returns when to try again."""
+        states, now = await self._check_states(), self._session.now
+        if (opens_at := self._opens_at(states, lead)) > now:
+            return opens_at
+        for name, (state, rate) in states.items():
+            await save(self._session, name, state.spent(now, rate, calls))
+        return None
 
     async def allowed_for_pass(self, most: int) -> tuple[int, float]:
         """Returns how many calls a pass may take now and their spacing, or else 0 and when to try again."""
@@ -142,6 +144,17 @@ class CallRate:
         per_second = self._per_second * share
         burst = max(1, 1 / per_second, min(_CLUMP / per_second, _CLUMP_SECONDS)) if ahead else 0
         return Rate(per_second, burst, slowest=max(1, _LEAST_SLOWDOWN / per_second))
+
+    def _opens_at(self, states: dict[str, tuple[RateState, Rate]], lead: Lead) -> float:
+        checks, rate = states[self._checks]
+        return max(checks.next_at - lead.value * rate.burst, *(state.opens_at(rate) for state, rate in states.values()))
+
+    async def _check_states(self) -> dict[str, tuple[RateState, Rate]]:
+        rates = {self._all: self._rate(ahead=True), self._checks: self._rate(share=_CHECKS_SHARE, ahead=True)}
+        states = {name: (await locked_state(self._session, name), rate) for name, rate in rates.items()}
+        if own := await self._own_if_slowed():
+            states[self._own] = own, rates[self._all]
+        return states
 
     async def _pass_states(self) -> dict[str, RateState]:
         shared, own = await locked_state(self._session, self._all), await self._own_if_slowed()

@@ -69,7 +69,7 @@ async def _serve(channel: Channel) -> None:
         gc_tuning.collect_seldom()
         async with asyncio.TaskGroup() as group:
             async with listening(port, settings.listen, limits().connections):
-                jobs = follow_node, reconfigure, report, port.access.run, port.clears.run, scheduling.follow_the_load
+                jobs = follow_node, reconfigure, report, *port.jobs, scheduling.follow_the_load
                 tasks = [group.create_task(keep_running(SERVING, job, task=job.__qualname__)) for job in jobs]
                 await stop.wait()
                 port.ready = False

@@ -1,7 +1,7 @@
 """Hands the next job that is due to a worker, at the site's rate and with a fair share for each site."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from truepage.db import disk_space, nodes, rate_limits
@@ -12,7 +12,7 @@ from truepage.model.events import Event
 from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.model.schedule import Head, Lane, LeasedJob
-from truepage.rendering.waiting import Capacity
+from truepage.rendering.waiting import Capacity, is_too_late, no_longer_awaited
 
 _HALF_LIFE = 60.0
 _SLOW_RENDER = 5.0
@@ -31,10 +31,12 @@ async def claim(
     *,
     unknown_has_its_share: bool = False,
     slow: Collection[str] = (),
+    last_took: Mapping[str, float] | None = None,
 ) -> LeasedJob | Idle:
     """Looks only at the head of each lane that holds anything, so its cost does not grow with the queue.
 
-    `sites` are those that may have a render now, the least served first. By default, all may.
+    `sites` are those that may have a render now, the least served first. By default, all may. `last_took` says how
+    many seconds each site's last render took.
     """
     if await paused(session) or await disk_space.is_full(session):
         return Idle(None)
@@ -54,6 +56,11 @@ async def claim(
         return Idle(now)
     if place is None or place.device not in settings.devices:
         session.put(page.targeted(address, settings.devices, now))
+        return Idle(now)
+    if last_took and is_too_late(
+        page.job(place.device), now, settings.ingress.render_wait, last_took.get(address.site, 0)
+    ):
+        session.put(no_longer_awaited(page, place.device, place.lane, now))
         return Idle(now)
     state = await rate_limits.locked_state(session, rate_name(address.site))
     if state.opens_at(rate) > now:
@@ -139,7 +146,7 @@ class FairShares:
     def __init__(self) -> None:
         self._running: defaultdict[str, list[float]] = defaultdict(list)
         """When each site's renders began, the oldest first."""
-        self._last_took: dict[str, float] = {}
+        self.last_took: dict[str, float] = {}
         self._used: dict[str, float] = {}
         """The seconds that each site's renders have taken lately."""
         self._counted_at = 0.0
@@ -151,14 +158,14 @@ class FairShares:
     def ended(self, site: str, began_at: float, now: float) -> None:
         self._count(now)
         self._running[site].remove(began_at)
-        self._last_took[site] = now - began_at
+        self.last_took[site] = now - began_at
 
     def slow(self, now: float) -> set[str]:
         """Returns the sites whose last render took long, or that have such a one under way."""
         return {
             site
             for site, running in self._running.items()
-            if max(self._last_took.get(site, 0), now - running[0] if running else 0) >= _SLOW_RENDER
+            if max(self.last_took.get(site, 0), now - running[0] if running else 0) >= _SLOW_RENDER
         }
 
     def in_turn(self, sites: Sequence[str], slots: int, now: float) -> list[str]:
@@ -172,7 +179,7 @@ class FairShares:
         free = slots - sum(map(len, self._running.values()))
 
         def left_free_by(site: str) -> int:
-            return min(idle, int(slots >= 4) if site in self._last_took and site not in slow else slots // 2)
+            return min(idle, int(slots >= 4) if site in self.last_took and site not in slow else slots // 2)
 
         allowed = [site for site in sites if not self._running[site] or free > left_free_by(site)]
         return sorted(allowed, key=lambda site: self._used.get(site, 0))

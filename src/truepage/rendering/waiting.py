@@ -1,11 +1,13 @@
 """Decides what a crawler's request does to the queue when its page has no copy to serve."""
 
+import math
 from typing import Literal, NamedTuple
 
 from truepage.config.values import Device
 from truepage.model import findings, schedule
 from truepage.model.findings import Suspect
-from truepage.model.page import Page
+from truepage.model.page import Page, RenderJob
+from truepage.model.schedule import Lane
 
 NoRender = Literal[
     "failed",
@@ -21,6 +23,9 @@ NoRender = Literal[
     "gated",
 ]
 _WAITING_PER_RENDERER = 16
+_WAITING_PER_RENDERER_WITH_A_COPY = 3
+"""A crawler that can be given an outdated copy leaves the renderers to those that would get no page at all."""
+_SLOWER_THAN_THE_LAST = 1.5
 _REOPEN_EVERY = 6 * 3600
 
 
@@ -37,17 +42,21 @@ class Capacity(NamedTuple):
 
 
 def wait_for_render(
-    page: Page, device: Device, capacity: Capacity, now: float, deadline: float
+    page: Page, device: Device, capacity: Capacity, now: float, deadline: float, began: float | None = None
 ) -> tuple[Page, NoRender | None]:
-    """Puts the crawler at the front of the queue, unless it would wait for a render that can't come."""
+    """Puts the crawler at the front of the queue, unless it would wait for a render that can't come.
+
+    `began` is when it began to wait, if that was before now.
+    """
     assert page.target
     if (lease := page.target.lease) and lease.node not in capacity.slots:
         page = schedule.release(page, lease)
     if why := _why_no_render(page, device, capacity, now, deadline):
         return schedule.prioritise(page, device, now), why
-    if page.job(device).waiting:
+    # In the second half of the crawler's wait, the queue may have found that the render would come too late.
+    if page.job(device).waiting or (began and now - began > deadline - now):
         return page, None
-    return page.with_job(device, waiting=True, due_at=now).with_target(asked_at=now), None
+    return page.with_job(device, waiting=True, due_at=began or now).with_target(asked_at=now), None
 
 
 def _why_no_render(page: Page, device: Device, capacity: Capacity, now: float, deadline: float) -> NoRender | None:
@@ -63,9 +72,20 @@ def _why_no_render(page: Page, device: Device, capacity: Capacity, now: float, d
         return "no-renderer"
     if capacity.opens_at >= max(deadline, now):
         return "throttled"
-    if not job.waiting and capacity.waiting >= _WAITING_PER_RENDERER * slots:
-        return "too-many-waiting"
-    return None
+    has_a_copy = (copy := page.rendered(device)) and not copy.is_wrong and (copy.trust.outdated_at or math.inf) <= now
+    most = (_WAITING_PER_RENDERER_WITH_A_COPY if has_a_copy else _WAITING_PER_RENDERER) * slots
+    return "too-many-waiting" if not job.waiting and capacity.waiting >= most else None
+
+
+def is_too_late(job: RenderJob, now: float, render_wait: float, render_seconds: float) -> bool:
+    """Whether the crawler will have left before a render that began now could end."""
+    return job.waiting and now - job.due_at > render_wait - min(_SLOWER_THAN_THE_LAST * render_seconds, render_wait / 2)
+
+
+def no_longer_awaited(page: Page, device: Device, lane: Lane, now: float) -> Page:
+    """Otherwise, in a rush, every render would go to a crawler that has left, while those still waiting got none."""
+    page = page.with_job(device, waiting=False)
+    return schedule.prioritise(page, device, now) if lane is Lane.WAITING else page
 
 
 def found_alive(page: Page, device: Device, now: float) -> Page:

@@ -66,7 +66,7 @@ class Worker:
                     continue
                 task = asyncio.create_task(self.render(self._router(), job))
                 self._running[task], self._last_lane = job, job.lane
-                self._shares.began(job.address.site, began_at := time.monotonic())
+                self._shares.began(job.address.site, began_at := self._store.now())
                 task.add_done_callback(partial(self._ended, began_at))
                 task.add_done_callback(lambda _: signal.set())
 
@@ -81,16 +81,22 @@ class Worker:
         await self._store.write(lambda session: queue.return_leases(session, self._node))
 
     def _ended(self, began_at: float, task: asyncio.Task[None]) -> None:
-        self._shares.ended(self._running.pop(task).address.site, began_at, time.monotonic())
+        self._shares.ended(self._running.pop(task).address.site, began_at, self._store.now())
 
     async def _claim(self) -> LeasedJob | queue.Idle:
-        router, slots, now = self._router(), self._slots(), time.monotonic()
+        router, slots, now = self._router(), self._slots(), self._store.now()
         unknown = sum(job.lane is Lane.WAITING_UNKNOWN for job in self._running.values())
         # A lone renderer can't be halved, so it takes turns.
         has_share = self._last_lane is Lane.WAITING_UNKNOWN if slots == 1 else 2 * (unknown + 1) > slots
         sites, slow = self._shares.in_turn(router.settings.sites, slots, now), self._shares.slow(now)
         claim = partial(
-            queue.claim, router=router, node=self._node, sites=sites, unknown_has_its_share=has_share, slow=slow
+            queue.claim,
+            router=router,
+            node=self._node,
+            sites=sites,
+            unknown_has_its_share=has_share,
+            slow=slow,
+            last_took=dict(self._shares.last_took),
         )
         try:
             return await self._store.write(claim)

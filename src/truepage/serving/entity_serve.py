@@ -4,7 +4,7 @@ import time
 
 import structlog
 
-from truepage.checking.serve_check import Check, ServeChecks
+from truepage.checking.serve_check_runner import Check, ServeChecks
 from truepage.db.database import StoreUnavailable
 from truepage.db.store import Store
 from truepage.entities import storage as entities
@@ -28,7 +28,7 @@ class EntityServe:
     async def find(self, request: CrawlerRequest) -> Sibling | None:
         outcome, sibling, seconds = await self._evaluate(request)
         if outcome == "served" and (check := self._check(request, sibling)):
-            await self._checks.wait_for(request.router, check)
+            await self._checks.wait_for(check)
             outcome, sibling, seconds = await self._evaluate(request)
         ENTITY_SERVES.add(outcome)
         ENTITY_SERVE_SECONDS.observe(seconds, outcome)
@@ -57,5 +57,6 @@ class EntityServe:
         router, hit, is_pending = request.router, Hit(sibling.copy, NOT_INVALIDATED), sibling.id in self._checks.pending
         if not (router.checks and (address := router.stored_at(sibling.key))):
             return None
-        due = wants_check(router, address, hit, self._store.now(), is_pending=is_pending)
-        return self._checks.start(router, address, request.device, None) if due else None
+        now, mass_change_at = self._store.now(), self._checks.mass_changes[address.site]
+        due = wants_check(router, address, hit, now, mass_change_at, is_pending=is_pending)
+        return self._checks.start(router, address, request.device, hit) if due else None

@@ -88,7 +88,7 @@ async def ask_for_render(
             return refused or "discovery-limit"
     page = page.targeted(address, router.settings.devices, session.now)
     page, why = wait_for_render(
-        page, device, await queue.capacity(session, router, address.site), session.now, deadline
+        page, device, await queue.capacity(session, router, address.site), session.now, deadline, began
     )
     session.put(page)
     return why or "wait"

@@ -39,6 +39,7 @@ class Facts(msgspec.Struct, gc=False):
     """The time and the pattern of a cache clear that is running."""
     check_is_pending: bool = False
     """This process has already begun a check of the page."""
+    mass_change_at: float = 0
     sibling: Sibling | None = None
     rendered: Hit | None = None
     no_render: NoRender | None = None
@@ -75,7 +76,9 @@ def next_step(facts: Facts) -> Step | Answer:
     if facts.clear and "clear" not in done and _is_being_cleared(facts, hit.copy, address.key):
         return "clear"
     may_check = (facts.router.rules or hit.copy.change_gap) and "check" not in done and state in _WORTH_CHECKING
-    if may_check and wants_check(facts.router, address, hit, facts.now, is_pending=facts.check_is_pending):
+    if may_check and wants_check(
+        facts.router, address, hit, facts.now, facts.mass_change_at, is_pending=facts.check_is_pending
+    ):
         return "check"
     return _send(state, hit, address.id) if state in RENDERED else _without_a_render(facts, state)
 
@@ -105,11 +108,13 @@ def _is_being_cleared(facts: Facts, copy: Copy, key: str | None) -> bool:
     return key is None or facts.clear[1].matches(key)
 
 
-def wants_check(router: Router, address: Address, hit: Hit, now: float, *, is_pending: bool) -> bool:
+def wants_check(
+    router: Router, address: Address, hit: Hit, now: float, mass_change_at: float, *, is_pending: bool
+) -> bool:
     """Whether to start a check before the copy is served, or to join one that is under way."""
     settings, copy = router.settings.change_probe, hit.copy
     if not settings.serve_check.enabled:
         return False
     is_running = is_pending or timetable.check_under_way(copy, now)
-    due = is_running or timetable.check_due(copy, settings, now, hit.invalidated.verifiable)
+    due = is_running or timetable.check_due(copy, settings, now, hit.invalidated.verifiable, mass_change_at)
     return due and (router.rule_for(address) is not None or (router.checks_inputs and copy.change_gap is not None))

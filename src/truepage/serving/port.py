@@ -4,6 +4,10 @@ import itertools
 import re
 import uuid
 
+from truepage.checking.inputs.asking import HttpAsker
+from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.rules.probe import HttpProber
+from truepage.checking.serve_check_runner import ServeChecks
 from truepage.db.database import StoreUnavailable
 from truepage.db.store import Store
 from truepage.invalidation.clears import ClearRunner
@@ -15,6 +19,7 @@ from truepage.serving.asgi import HeaderList, Message, Receive, Send
 from truepage.serving.compat import dialects
 from truepage.serving.compat.management import Management, ManagementCall
 from truepage.serving.hook import RESERVED, Hook, reserved_part
+from truepage.serving.limits import LimitedProber, limits
 from truepage.serving.refusals import Refusal, check_token, read_body
 from truepage.serving.request import CrawlerRequest
 from truepage.serving.request_bodies import RequestBodies
@@ -33,7 +38,11 @@ class CrawlerPort:
         self.ready = False
         self.access = AccessCounter(store, lambda: self.router)
         self.clears = ClearRunner(store)
-        self._steps = Steps(store, client, self.access, self.clears)
+        prober = LimitedProber(HttpProber(client, store.now), limits().checks)
+        checker = InputChecker(store, HttpAsker(client, store.now, limits().checks))
+        checks = ServeChecks(store, lambda: self.router, prober, checker)
+        self._steps = Steps(store, client, self.access, self.clears, checks)
+        self.jobs = self.access.run, self.clears.run, checks.run
         self._management = Management(store, self.clears)
         self._bodies = RequestBodies()
         self._hook = Hook(store, self._bodies)

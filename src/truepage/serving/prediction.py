@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from truepage.checking import mass_change
 from truepage.config.values import Device
 from truepage.db.session import Session
 from truepage.entities import storage as entities
@@ -31,6 +32,7 @@ async def predict(
     """A check is taken to find nothing wrong, and a render to succeed."""
     page, covers, entity_outcome = await session.page(address), await session.covers(), None
     facts = Facts(router, address, now=session.now, no_render="store-unavailable" if writes_are_refused else None)
+    facts.mass_change_at = (await mass_change.read(session.look_up, address.site)).at
     if clear := await clears.running(session.look_up):
         facts.clear = clear.at, UrlPattern(clear.query)
     while isinstance(step := next_step(facts), str):

@@ -5,10 +5,7 @@ from collections.abc import Awaitable
 import aiohttp
 import structlog
 
-from truepage.checking.inputs.asking import HttpAsker
-from truepage.checking.inputs.checker import InputChecker
-from truepage.checking.rules.probe import HttpProber
-from truepage.checking.serve_check import ServeChecks
+from truepage.checking.serve_check_runner import ServeChecks
 from truepage.db.database import StoreUnavailable
 from truepage.db.store import Store
 from truepage.invalidation.clears import ClearRunner
@@ -20,7 +17,6 @@ from truepage.serving import asgi, dates
 from truepage.serving.access_counts import AccessCounter
 from truepage.serving.discovery import Discovery
 from truepage.serving.entity_serve import EntityServe
-from truepage.serving.limits import LimitedProber, limits
 from truepage.serving.markdown.conversions import ETAG_SUFFIX, Conversions, is_html
 from truepage.serving.markdown.negotiation import prefers_markdown
 from truepage.serving.miss import Misses
@@ -39,16 +35,16 @@ _CACHE_STATUS["render"] = cache_status("render", "miss")
 
 
 class Steps:
-    def __init__(self, store: Store, client: OriginClient, access: AccessCounter, clears: ClearRunner) -> None:
+    def __init__(
+        self, store: Store, client: OriginClient, access: AccessCounter, clears: ClearRunner, checks: ServeChecks
+    ) -> None:
         self._access = access
         self._clears = clears
         self._store = store
         self._proxy = Proxy(client)
         self._discovery = Discovery(store)
         self._misses = Misses(store, self._discovery)
-        prober = LimitedProber(HttpProber(client, store.now), limits().checks)
-        checker = InputChecker(store, HttpAsker(client, store.now, limits().checks))
-        self._checks = ServeChecks(store, prober, checker)
+        self._checks = checks
         self._entities = EntityServe(store, self._checks, access)
         self._captures = Captures(store)
         self._negatives = Negatives(store, client)
@@ -56,7 +52,7 @@ class Steps:
 
     async def answer(self, request: CrawlerRequest) -> None:
         address, store = request.address, self._store
-        facts = Facts(request.router, address, request.method)
+        facts = Facts(request.router, address, request.method, mass_change_at=self._checks.mass_changes[address.site])
         while isinstance(step := next_step(facts), str):
             facts.done += (step,)
             try:
@@ -84,9 +80,8 @@ class Steps:
         if step == "clear" and facts.clear:
             await self._clears.one(request.address, facts.clear[0])
         elif step == "check" and facts.hit:
-            invalidated_at = facts.hit.invalidated.verifiable
-            if check := self._checks.start(request.router, request.address, request.device, invalidated_at):
-                await self._checks.wait_for(request.router, check)
+            if check := self._checks.start(request.router, request.address, request.device, facts.hit):
+                await self._checks.wait_for(check)
         elif step == "find-sibling":
             facts.sibling = await self._entities.find(request)
         elif isinstance(rendered := await self._misses.render(request), str):

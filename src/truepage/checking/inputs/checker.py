@@ -1,6 +1,7 @@
 """Checks pages by their inputs, and stores the findings."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -36,6 +37,8 @@ class PageCheck(NamedTuple):
     struggling: bool = False
     mended: tuple[Device, ...] = ()
     """These copies replaced ones that were found changed after the check, or its pass, had begun."""
+    since: float = 0
+    """If the check is complete, none of its answers is older than this."""
 
     @property
     def is_complete(self) -> bool:
@@ -49,9 +52,20 @@ class InputChecker:
         self.refresher = Refresher(store, asker)
 
     async def check(
-        self, router: Router, page: Page, address: Address, since: float, source: str, *, prepaid: str | None = None
+        self,
+        router: Router,
+        page: Page,
+        address: Address,
+        since: float,
+        source: str,
+        *,
+        endpoint: str | None = None,
+        prepaid: Counter[str] | None = None,
     ) -> PageCheck:
-        return (await self.check_all(router, [page], [address], since, source, prepaid=prepaid))[0]
+        """Asks the page's inputs that nobody has asked since then, or only those of one endpoint."""
+        struggling = await self.refresher.refresh(router, ids_to_ask(page, endpoint), since, source, prepaid=prepaid)
+        [check] = await self._store.read(partial(judge_pages, addresses=[address], since=since))
+        return check._replace(struggling=bool(struggling))
 
     async def check_all(
         self,
@@ -61,22 +75,22 @@ class InputChecker:
         since: float,
         source: str,
         *,
-        prepaid: str | None = None,
         dry_run: bool = False,
     ) -> list[PageCheck]:
         """Asks the pages' inputs that nobody has asked since then. The caller stores the results."""
-        wanted = [_ids_to_ask(page) for page in pages]
+        wanted = [ids_to_ask(page) for page in pages]
         ids = list(dict.fromkeys(chain.from_iterable(wanted)))
-        struggling = await self.refresher.refresh(router, ids, since, source, prepaid=prepaid, dry_run=dry_run)
+        struggling = await self.refresher.refresh(router, ids, since, source, dry_run=dry_run)
         checks = await self._store.read(partial(judge_pages, addresses=addresses, since=since))
         return [
             check._replace(struggling=not struggling.isdisjoint(own)) for check, own in zip(checks, wanted, strict=True)
         ]
 
 
-def _ids_to_ask(page: Page) -> list[str]:
+def ids_to_ask(page: Page, endpoint: str | None = None) -> list[str]:
     recorded = [copy.inputs for device in page.copies if (copy := checkable(page, device)) and copy.inputs]
-    return [use.id for inputs in recorded for use in inputs.uses if use.id != inputs.build]
+    uses = [use for inputs in recorded for use in inputs.uses if use.id != inputs.build]
+    return list(dict.fromkeys(use.id for use in uses if endpoint in (None, use.endpoint)))
 
 
 def checkable(page: Page, device: Device) -> Copy | None:
@@ -101,7 +115,7 @@ async def judge_pages(session: Session, addresses: Sequence[Address], since: flo
         mended = [
             one for one, (copy, _) in verdicts.items() if copy.inputs and copy.inputs.mends and copy.read_at > since
         ]
-        found.append(PageCheck(address, verdicts, mended=tuple(mended) if since else ()))
+        found.append(PageCheck(address, verdicts, mended=tuple(mended) if since else (), since=since))
     return found
 
 
@@ -151,7 +165,10 @@ async def store_check(
     else:
         if decision.ignored and source and random.random() < AUDITS_OF_IGNORED:
             page, _ = findings.apply(page, Suspect(source="audit", reason="audit"), session.now)
-        session.put(_stamped(page, check, session.now) if source else page, *decision.events)
+        session.put(
+            _stamped(page, check, check.since if source == "due-check" else session.now) if source else page,
+            *decision.events,
+        )
     if source:
         session.after_commit(PROBES.add, LABEL, decision.outcome)
         if dry_run:
@@ -188,9 +205,18 @@ def _finding(
     return None
 
 
-def _stamped(page: Page, check: PageCheck, now: float) -> Page:
+def _stamped(page: Page, check: PageCheck, at: float) -> Page:
+    page = fully_checked(page, check.since) if check.is_complete else page
     if not (page.target and page.target.by_inputs):
         return page
+    checked_at = max(at, page.target.checked_at)
     for device, copy in page.copies.items() if check.is_complete else ():
-        page = page.with_check(device, replace(copy.check, checked_at=now))
-    return page.with_target(checked_at=now)
+        page = page.with_check(device, replace(copy.check, checked_at=max(at, copy.check.checked_at)))
+    return page.with_target(checked_at=checked_at)
+
+
+def fully_checked(page: Page, at: float) -> Page:
+    """No mass change from before that time leaves the page in doubt."""
+    for device, copy in page.copies.items():
+        page = page.with_check(device, replace(copy.check, fully_checked_at=max(at, copy.check.fully_checked_at)))
+    return page

@@ -83,6 +83,8 @@ class Verdict(NamedTuple):
     is_wide: bool = False
     has_unseen_prices: bool = False
     """It shows prices from a list that held other things when it was asked again."""
+    endpoints: frozenset[str] = frozenset()
+    """The endpoints at which a value that the copy shows has changed."""
 
     @property
     def has_changed(self) -> bool:
@@ -112,8 +114,9 @@ def judge(copy: Copy, evidence: Mapping[str, Evidence], shown: Shown, now: float
     has_unseen_prices = any(verdict.has_unseen_prices for verdict in verdicts)
     fields = tuple(dict.fromkeys(field for verdict in deciding for field in verdict.fields))
     listed = dict(list(changed.items())[:_MOST_LISTED])
+    endpoints = frozenset(one for verdict in verdicts for one in verdict.endpoints)
     return deciding[0]._replace(
-        at=at, changed=listed, fields=fields, ignored=ignored, has_unseen_prices=has_unseen_prices
+        at=at, changed=listed, fields=fields, ignored=ignored, has_unseen_prices=has_unseen_prices, endpoints=endpoints
     )
 
 
@@ -158,14 +161,21 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
     if new.gone and not old.gone and use.own:
         listed = {f"`status` in `{name}`": [str(old.values[STATUS]), "not found"]}
         return verdict._replace(kind="suspect" if state.mass_gone else "wrong", changed=listed, fields=("status",))
-    wrong = [] if is_wide else _shown_changes(request, old, new, changes, shown)
+    # A hidden stock of 30 may only look like the "30 days" in the footer, so a render has to tell.
+    roles = noise.Roles(old, shown, own=use.own)
+    wrong = [
+        one
+        for one in ([] if is_wide else _shown_changes(request, old, new, changes, shown))
+        if shown.matters(one.old) or not noise.is_usually_quiet(one, lessons, role=roles.of(one), now=now)
+    ]
     # GraphQL's own marker goes with the item that it is in, and tells a reader nothing.
     wrong = [one for one in wrong if not one.path.endswith("__typename")] or wrong
     wrong.sort(key=lambda one: not shown.shows_as_money(one.old))
     telling = wrong or [one for one in changes if not one.path.endswith(ORDER) and "[]" not in one[1:]] or changes
     listed = {f"`{_last_step(one.path)}` in `{name}`": _in_words(one, shown) for one in telling[:_MOST_LISTED]}
     fields = tuple(dict.fromkeys(_last_step(one.path) for one in wrong))
-    return verdict._replace(kind="wrong" if wrong else "outdated", changed=listed, fields=fields)
+    endpoints = frozenset([use.endpoint] if wrong else [])
+    return verdict._replace(kind="wrong" if wrong else "outdated", changed=listed, fields=fields, endpoints=endpoints)
 
 
 def sort_out(

@@ -4,6 +4,7 @@ import math
 import random
 from functools import partial
 
+from truepage.checking import mass_change
 from truepage.checking.inputs import storage
 from truepage.checking.inputs.checker import InputChecker, PageCheck, checkable, judge_pages, store_check
 from truepage.checking.inputs.review import AUDITS_OF_SKIPPED
@@ -16,6 +17,9 @@ from truepage.model.freshness import RENDERED, Freshness, freshness, invalidatio
 from truepage.model.page import Page, Urgency
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
+
+_OLDEST_ANSWER = 0.8
+"""An answer is reused up to this share of the interval. The next interval then counts from that answer."""
 
 
 async def unless_confirmed(store: Store, checker: InputChecker, router: Router, job: LeasedJob) -> LeasedJob | None:
@@ -31,9 +35,10 @@ async def unless_confirmed(store: Store, checker: InputChecker, router: Router, 
         if job.lease.device not in check.verdicts or check.verdicts[job.lease.device][1].kind != "confirmed":
             return job
     else:
-        since = store.now() - (0 if state == "unverified" else job.address.route.interval / 2)
+        copy, last = page.copies[job.lease.device], await mass_change.read(store.look_up, job.address.site)
+        since = store.now() - (0 if state == "unverified" else _OLDEST_ANSWER * job.address.route.interval)
         # The copy's own render is no evidence that it is still right.
-        since = max(since, math.nextafter(page.copies[job.lease.device].read_at, math.inf))
+        since = max(since, math.nextafter(copy.read_at, math.inf), last.at)
         check = await checker.check(router, page, job.address, since, "due-check")
     return await store.write(partial(_store, router=router, job=job, check=check))
 

@@ -91,11 +91,18 @@ def noise_in(change: Change, lessons: Lessons, shown: Shown, *, role: Role, now:
         return "volatile"
     if lesson.growth >= ENOUGH and has_grown(change) and not shown.matters(old):
         return "ticker"
-    quiet = lesson.quiet(role)
-    if quiet.harmless < ENOUGH or not all(_is_like(quiet, path, value, now) for value in (old, new)):
-        return None
-    is_retyped = _number(old) is not None and isinstance(old, str) != isinstance(new, str)
-    return None if is_retyped or shown.shows(old) or shown.matters(old) else "quiet"
+    is_quiet = is_usually_quiet(change, lessons, role=role, now=now)
+    return "quiet" if is_quiet and not (shown.shows(old) or shown.matters(old)) else None
+
+
+def is_usually_quiet(change: Change, lessons: Lessons, *, role: Role, now: float) -> bool:
+    """Whether changes like this one have left their pages as they were."""
+    path, old, new = general(change.path), change.old, change.new
+    quiet, is_retyped = (
+        lessons.at(path).quiet(role),
+        _number(old) is not None and isinstance(old, str) != isinstance(new, str),
+    )
+    return quiet.harmless >= ENOUGH and not is_retyped and all(_is_like(quiet, path, one, now) for one in (old, new))
 
 
 def _is_like(quiet: Quiet, path: str, value: Value, now: float) -> bool:

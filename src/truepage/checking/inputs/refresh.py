@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
@@ -16,7 +16,7 @@ from truepage.checking.inputs.decision import Input, InputState
 from truepage.checking.inputs.lessons import ENOUGH, Lessons
 from truepage.checking.inputs.storage import INPUTS
 from truepage.db import nodes
-from truepage.db.rate_limits import CallRate
+from truepage.db.rate_limits import CallRate, Lead
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.metrics.declared import INPUT_CALLS
@@ -25,7 +25,9 @@ from truepage.model.routes import Router
 from truepage.model.structs import replace
 
 _PASSES = ("sweep", "canary")
-_PATIENCE, _PATIENCE_OF_A_PASS = 10.0, 600.0
+_PATIENCE = 10.0
+_PATIENCE_OF = {"sweep": 600.0, "canary": 600.0, "due-check": 2.0}
+"""A due check holds up a renderer, which can render the page instead."""
 _REMEMBERED = 5000
 _AT_ONCE, _AT_ONCE_IN_A_PASS = 6, 24
 _STORED_AT_ONCE = 200
@@ -51,7 +53,8 @@ class Refresher:
     def __init__(self, store: Store, asker: Asker) -> None:
         self._store = store
         self._asker = asker
-        self._under_way: dict[str, asyncio.Event] = {}
+        self._under_way: defaultdict[str, dict[str, asyncio.Event]] = defaultdict(dict)
+        """It is kept for each source, since a pass may wait long for the rate, and must hold up no other check."""
         self._asked_at: OrderedDict[str, float] = OrderedDict()
 
     async def refresh(
@@ -61,26 +64,27 @@ class Refresher:
         since: float,
         source: str,
         *,
-        prepaid: str | None = None,
+        prepaid: Counter[str] | None = None,
         dry_run: bool = False,
     ) -> set[str]:
         """Asks those inputs that nobody has asked since then, and returns those whose host struggles.
 
-        One call to the origin `prepaid` has already been taken from its rate.
+        `prepaid` are the calls that have already been taken from each host's rate.
         """
-        struggling = set()
+        struggling, prepaid = set(), Counter(prepaid)
         for start in range(0, len(ids), _STORED_AT_ONCE):
             asked = await self._refresh(router, ids[start : start + _STORED_AT_ONCE], since, source, prepaid, dry_run)
             struggling |= {one.input.id for one in asked if one.reply.struggling}
         return struggling
 
     async def _refresh(
-        self, router: Router, ids: Sequence[str], since: float, source: str, prepaid: str | None, dry_run: bool
+        self, router: Router, ids: Sequence[str], since: float, source: str, prepaid: Counter[str], dry_run: bool
     ) -> list[Asked]:
-        while others := next(filter(None, map(self._under_way.get, ids)), None):
+        under_way = self._under_way[source]
+        while others := next(filter(None, map(under_way.get, ids)), None):
             await others.wait()
         wanted, done = [one for one in ids if self._asked_at.get(one, 0) < since], asyncio.Event()
-        self._under_way |= dict.fromkeys(wanted, done)
+        under_way |= dict.fromkeys(wanted, done)
         try:
             known = await self._store.read(partial(_not_asked_since, ids=wanted, since=since)) if wanted else []
             self._asked_at |= dict.fromkeys(set(wanted) - {one.input.id for one in known}, since)
@@ -95,14 +99,14 @@ class Refresher:
             return asked
         finally:
             for name in wanted:
-                del self._under_way[name]
+                del under_way[name]
             done.set()
 
-    async def _ask_all(self, router: Router, known: list[_Known], source: str, prepaid: str | None) -> list[Asked]:
+    async def _ask_all(self, router: Router, known: list[_Known], source: str, prepaid: Counter[str]) -> list[Asked]:
         slots = asyncio.Semaphore(_AT_ONCE_IN_A_PASS if source in _PASSES else _AT_ONCE)
         by_host, tasks = defaultdict[str, list[_Known]](list), list[asyncio.Task[Asked]]()
         for one in known:
-            if not urls.matches_any(router.settings.change_probe.inputs.exclude, one.input.request.url):
+            if _may_be_asked(router, one.input):
                 by_host[_host(one.input)].append(one)
 
         async def ask(one: _Known) -> Asked:
@@ -110,7 +114,8 @@ class Refresher:
                 return await self._ask(router, one, source)
 
         async def start_at_its_rate(host: str, waiting: list[_Known]) -> None:
-            allowed = int(host == prepaid)
+            allowed = min(prepaid[host], len(waiting))
+            prepaid[host] -= allowed
             while waiting and (allowed := allowed or await self._take(router, host, len(waiting), source)):
                 tasks.extend(group.create_task(ask(one)) for one in waiting[:allowed])
                 waiting, allowed = waiting[allowed:], 0
@@ -126,17 +131,18 @@ class Refresher:
     async def _take(self, router: Router, host: str, calls: int, source: str) -> int:
         """Waits for the host's rate, and returns how many of the calls may be made now.
 
-        A check has all that it needs at once, since a crawler may be waiting. The hook has one at a time. A host that
-        has asked for a long pause gets none.
+        A check has all that it needs at once, since a crawler may be waiting. The hook has one at a time, and a due
+        check gives way to crawlers. A host that has asked for a long pause gets none.
         """
         if source == "hook":
             return int(await spare_rate.take(self._store, router, host))
-        gives_up = self._store.now() + (_PATIENCE_OF_A_PASS if source in _PASSES else _PATIENCE)
+        gives_up = self._store.now() + _PATIENCE_OF.get(source, _PATIENCE)
 
         async def take(session: Session) -> tuple[int, float]:
             rate = CallRate(session, router, host)
             if source not in _PASSES:
-                return (0, opens_at) if (opens_at := await rate.take_for_check(calls)) else (calls, 0)
+                lead = Lead.NONE if source == "due-check" else Lead.ALL
+                return (0, opens_at) if (opens_at := await rate.take_for_check(calls, lead)) else (calls, 0)
             allowed, opens_at = await rate.allowed_for_pass(calls)
             await rate.take_for_pass(allowed)
             return allowed, opens_at
@@ -200,9 +206,24 @@ def _host(one: Input) -> str:
     return url.origin if url else one.request.site
 
 
-async def _not_asked_since(session: Session, ids: Sequence[str], since: float) -> list[_Known]:
+def _may_be_asked(router: Router, one: Input) -> bool:
+    return not urls.matches_any(router.settings.change_probe.inputs.exclude, one.request.url)
+
+
+async def calls_needed(session: Session, router: Router, ids: Sequence[str], since: float) -> Counter[str]:
+    """Returns how many calls `refresh` would make to each host, but for hosts that have asked for a pause."""
+    calls = Counter(_host(one) for one in await _unasked(session, ids, since) if _may_be_asked(router, one))
+    paused = [host for host in calls if await CallRate(session, router, host).backs_off_until()]
+    return Counter({host: count for host, count in calls.items() if host not in paused})
+
+
+async def _unasked(session: Session, ids: Sequence[str], since: float) -> list[Input]:
     stored = (await storage.inputs(session, ids)).values()
-    wanted = [one for one in stored if max(one.state.asked_at, one.state.failed_at) < since]
+    return [one for one in stored if max(one.state.asked_at, one.state.failed_at) < since]
+
+
+async def _not_asked_since(session: Session, ids: Sequence[str], since: float) -> list[_Known]:
+    wanted = await _unasked(session, ids, since)
     lessons = await storage.lessons(session, (one.endpoint for one in wanted))
     return [
         _Known(

@@ -1,0 +1,67 @@
+"""Notices when many of a site's pages change at once, as in a repricing, from what the checks before serving find.
+
+Every copy from before that moment is then in doubt, however lately it was checked. It is checked again before it is
+next served, beginning with the endpoint that has had most of the changes.
+"""
+
+from collections.abc import Collection
+
+import msgspec
+
+from truepage.db.lookups import LookUp
+from truepage.db.session import Session, as_json
+from truepage.model.structs import Frozen, replace
+
+_CHECKS_KEPT, _MANY = 32, 6
+_FADING = 0.9
+_FORGOTTEN_UNDER = 0.1
+
+
+class MassChange(Frozen, frozen=True):
+    """One site's last mass change, and the signs of the next."""
+
+    at: float = 0
+    swept_at: float = 0
+    recent: int = 0
+    """One bit for each of the last checks of a copy that was not in doubt, which is set if the page had changed."""
+    suspects: dict[str, float] = {}
+    """How many changes each endpoint has lately had."""
+
+    def likeliest(self, endpoints: Collection[str]) -> str | None:
+        return max(self.suspects.keys() & endpoints, key=lambda one: (self.suspects[one], one), default=None)
+
+
+def after_check(before: MassChange, changed: Collection[str], now: float, *, was_in_doubt: bool) -> MassChange:
+    """`changed` are the endpoints at which the check found its page changed."""
+    suspects = before.suspects
+    if changed:
+        faded = {one: round(_FADING * count, 2) for one, count in suspects.items() if count >= _FORGOTTEN_UNDER}
+        suspects = faded | {one: faded.get(one, 0) + 1 for one in changed}
+    # A copy in doubt is expected to have changed, so it is no sign of another mass change.
+    recent = before.recent if was_in_doubt else (before.recent << 1 | bool(changed)) % 2**_CHECKS_KEPT
+    after = replace(before, recent=recent, suspects=suspects)
+    return noticed(after, now) if recent.bit_count() >= _MANY else after
+
+
+def noticed(before: MassChange, now: float) -> MassChange:
+    return replace(before, at=now, recent=0)
+
+
+async def read(look_up: LookUp, site: str) -> MassChange:
+    return _decode(next((stored for _, stored in await look_up("named_values", _name(site))), ""))
+
+
+async def locked(session: Session, site: str) -> MassChange:
+    return _decode(await session.locked_meta(_name(site)))
+
+
+async def save(session: Session, site: str, state: MassChange) -> None:
+    await session.set_meta(_name(site), as_json(state))
+
+
+def _name(site: str) -> str:
+    return f"mass change {site}"
+
+
+def _decode(stored: str) -> MassChange:
+    return msgspec.json.decode(stored or "{}", type=MassChange)

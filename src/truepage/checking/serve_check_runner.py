@@ -1,0 +1,150 @@
+"""Makes a serving process's checks, once however many crawlers come, and decides which get the rate when it is short.
+
+- A check that gets its calls at once is made before the reply.
+- After a mass change the copy is probably wrong, so its crawler waits in a line for the calls.
+- Any other check follows the reply, when the rate has room. The more of those are waiting, the more overdue a copy must
+  be to be checked at all.
+"""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from functools import partial
+from typing import NamedTuple
+
+from truepage.background import BackgroundTasks
+from truepage.checking import mass_change, timetable
+from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.rules.probe import Prober, probe
+from truepage.checking.serve_check import Claim, check_by_inputs, claim_check, store_check
+from truepage.config.values import Device
+from truepage.db.database import StoreUnavailable
+from truepage.db.rate_limits import Lead
+from truepage.db.store import Store
+from truepage.model.freshness import Hit
+from truepage.model.routes import Address, CurrentRouter, Router
+
+_MOST_PENDING = 1000
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
+_LOOK_EVERY = 1.0
+_FOLLOWS_WITHIN = 30.0
+_FOLLOWERS_TO_DOUBLE = 2
+"""Each time this many more checks are waiting to follow their replies, a copy must be twice as overdue."""
+
+
+class Check(NamedTuple):
+    task: asyncio.Task[None]
+    patience: float
+    """How long a reply waits for it."""
+
+
+class _Wanted(NamedTuple):
+    router: Router
+    address: Address
+    device: Device
+    invalidated_at: float | None
+
+
+class _Line:
+    """Checks wait for one site's rate in a line, so that only the first of them asks the store."""
+
+    def __init__(self) -> None:
+        self.turn = asyncio.Lock()
+        self.length = 0
+
+
+class ServeChecks:
+    def __init__(self, store: Store, router: CurrentRouter, prober: Prober, checker: InputChecker) -> None:
+        self._checker = checker
+        self._store = store
+        self._router = router
+        self._prober = prober
+        self._awaited = BackgroundTasks(_MOST_PENDING)
+        self._following = BackgroundTasks(_MOST_PENDING)
+        self._doubted: defaultdict[str, _Line] = defaultdict(_Line)
+        self._followers: defaultdict[str, _Line] = defaultdict(_Line)
+        self.pending = self._awaited.running.keys()
+        self.mass_changes: defaultdict[str, float] = defaultdict(float)
+        """When each site last had one."""
+
+    async def run(self) -> None:
+        """Hears of the mass changes that other processes have noticed."""
+        while True:
+            with contextlib.suppress(StoreUnavailable):
+                for site in self._router().settings.sites:
+                    self.mass_changes[site] = (await mass_change.read(self._store.look_up, site)).at
+            await asyncio.sleep(_LOOK_EVERY)
+
+    def start(self, router: Router, address: Address, device: Device, hit: Hit) -> Check | None:
+        """Starts a check that is due, or joins it. Returns None if the rate is too short for it."""
+        settings, site = router.settings, address.site
+        wanted = _Wanted(router, address, device, hit.invalidated.verifiable)
+        is_in_doubt = timetable.in_doubt(hit.copy, self.mass_changes[site])
+        least = 2 ** (self._followers[site].length // _FOLLOWERS_TO_DOUBLE) - 1
+        task = self._awaited.get(address.id)
+        if not task and (is_in_doubt or timetable.overdue(hit, settings.change_probe, self._store.now()) >= least):
+            task = self._awaited.start(address.id, partial(self._before_the_reply, wanted, is_in_doubt=is_in_doubt))
+        patience = settings.change_probe.serve_check.wait
+        if is_in_doubt and address.route.renders_on_miss and patience:
+            patience = max(patience, settings.ingress.render_wait)
+        return Check(task, 0 if settings.change_probe.dry_run else patience) if task else None
+
+    async def wait_for(self, check: Check) -> None:
+        """Returns once the result is stored, when the reply's patience ends, or at once if the rate allows no call."""
+        await asyncio.wait([check.task], timeout=check.patience)
+
+    async def _before_the_reply(self, wanted: _Wanted, *, is_in_doubt: bool) -> None:
+        settings, line = wanted.router.settings, self._doubted[wanted.address.site]
+        claim: Claim | float | None
+        if await self._under_way(wanted):
+            claim = None
+        elif not (is_in_doubt and settings.ingress.render_wait):
+            claim = await self._claim(wanted, Lead.ALL)
+        # It joins only a line that the rate can work off well before the crawler gives up.
+        elif line.length <= settings.change_probe.rate_per_second * settings.ingress.render_wait / 2:
+            claim = await self._claim_in_turn(line, wanted, Lead.ALL, settings.ingress.render_wait)
+        else:
+            return
+        if isinstance(claim, Claim):
+            await self._make(wanted, claim)
+        elif claim:
+            self._following.start(wanted.address.id, partial(self._after_the_reply, wanted))
+        else:
+            # This lasts as long as another process's check, so that our crawlers wait for its result too.
+            pause = _FIRST_PAUSE
+            while await self._under_way(wanted):
+                await asyncio.sleep(pause)
+                pause = min(1.3 * pause, _LONGEST_PAUSE)
+
+    async def _after_the_reply(self, wanted: _Wanted) -> None:
+        if claim := await self._claim_in_turn(self._followers[wanted.address.site], wanted, Lead.NONE, _FOLLOWS_WITHIN):
+            await self._make(wanted, claim)
+
+    async def _make(self, wanted: _Wanted, claim: Claim) -> None:
+        router, address, device, _ = wanted
+        if claim.rule:
+            result = await probe(self._prober, router, address, claim.rule)
+            store = partial(store_check, router=router, result=result, was_in_doubt=claim.is_in_doubt)
+            await self._store.write_with_retry(store)
+        else:
+            await check_by_inputs(self._store, self._checker, router, address, device, claim)
+
+    async def _under_way(self, wanted: _Wanted) -> bool:
+        hit = await self._store.hit(wanted.address, wanted.device)
+        return bool(hit and timetable.check_under_way(hit.copy, self._store.now()))
+
+    async def _claim(self, wanted: _Wanted, lead: Lead) -> Claim | float | None:
+        return await self._store.write(lambda session: claim_check(session, *wanted, lead))
+
+    async def _claim_in_turn(self, line: _Line, wanted: _Wanted, lead: Lead, patience: float) -> Claim | None:
+        gives_up = self._store.now() + patience
+        line.length += 1
+        try:
+            async with line.turn:
+                while self._store.now() < gives_up:
+                    if not isinstance(claim := await self._claim(wanted, lead), float):
+                        return claim
+                    await self._store.sleep_until(min(claim, gives_up))
+                return None
+        finally:
+            line.length -= 1

@@ -1,0 +1,147 @@
+"""When many pages change at once, even a copy that was checked a moment ago is checked before it is served."""
+
+import asyncio
+from functools import partial
+
+import pytest
+from support.input_histories import DEVICES, InputHistory, without_audits
+from support.rig import HOUR, MINUTE, SITE
+
+from truepage.checking import mass_change, passes, scheduler
+from truepage.checking.inputs import due_check
+from truepage.checking.mass_change import MassChange, after_check
+from truepage.checking.serve_check import claim_check
+
+ONLY_THE_FIRST = {"label": "pdp", "pathPattern": "^/p/(1)$", "request": {"urlTemplate": f"{SITE}/api/items/$1"}}
+
+
+@pytest.mark.parametrize(
+    "checks, noticed",
+    [
+        ("xxxxx", 0),
+        ("xxxxxx", 1),
+        ("x....." * 5 + "x", 1),
+        ("x......" * 40, 0),
+        ("xxxxxx" + "dddddd" * 5, 1),
+        ("xxxxxx" + "dddddd" + "xxxxxx", 2),
+    ],
+)
+def test_six_changes_in_thirty_two_checks_are_a_mass_change(checks, noticed):
+    """An `x` found a change, and so did a `d`, but in a copy that was in doubt."""
+    state, times = MassChange(), set()
+    for now, found in enumerate(checks, 1):
+        state = after_check(state, ["items"] * (found != "."), now, was_in_doubt=found == "d")
+        times.add(state.at)
+    assert len(times - {0}) == noticed
+
+
+def test_the_likeliest_endpoint_follows_the_latest_changes():
+    state = MassChange()
+    for changed in [["items"]] * 30 + [["lists"]] * 10:
+        state = after_check(state, changed, 1, was_in_doubt=True)
+    assert [state.likeliest(one) for one in (["items", "lists"], ["items", "menu"], ["menu"])] == [
+        "lists",
+        "items",
+        None,
+    ]
+
+
+@pytest.fixture
+async def shop(rig, monkeypatch):
+    """A shop whose first three products were checked a minute ago, and the others hours ago."""
+    without_audits(rig, monkeypatch)
+    history = InputHistory(rig.store, rig.clock, seed=0, size=9)
+    await history.begin()
+    history.wait(2 * HOUR)
+    for n in (1, 2, 3):
+        await history.crawl(f"/p/{n}", "desktop")
+    history.wait(MINUTE)
+    return history
+
+
+async def reprice(history, *, noticed_on, items=(1, 4, 5, 6, 7, 8, 9)):
+    for n in items:
+        history.shop.items[n].cents += 5000
+    for n in range(4, 4 + noticed_on):
+        assert await history.crawl(f"/p/{n}", "desktop") == history.shop.truth(f"/p/{n}", "desktop")
+    history.wait(1)
+
+
+@pytest.mark.parametrize("noticed_on, is_true", [(5, False), (6, True)])
+async def test_a_copy_that_was_checked_lately_is_checked_again(shop, noticed_on, is_true):
+    await reprice(shop, noticed_on=noticed_on)
+    assert (await shop.crawl("/p/1", "desktop") == shop.shop.truth("/p/1", "desktop")) == is_true
+    sweep = await shop.write(passes.latest, "sweep", dry_run=False)
+    assert (sweep and sweep.started_by) == ("crawlers" if is_true else None)
+
+
+async def test_a_changed_page_costs_one_call_and_an_unchanged_one_is_checked_once(shop):
+    await reprice(shop, noticed_on=6)
+    costs = []
+    for path in ("/p/1", "/p/2", "/p/2"):
+        calls = shop.shop.calls
+        await shop.crawl(path, "desktop")
+        costs.append(shop.shop.calls - calls)
+    assert (costs[0], costs[1] > 1, costs[2]) == (1, True, 0), costs
+
+
+async def test_a_page_with_a_rule_is_checked_by_its_inputs_while_it_is_in_doubt(shop):
+    await reprice(shop, noticed_on=6, items=range(4, 10))
+    shop.configure(changeProbe={"ratePerSecond": 1e6, "rules": [ONLY_THE_FIRST | {"extract": {"cents": "item.cents"}}]})
+    claim = partial(shop.write, claim_check, shop.router, shop.address("/p/1"), "desktop", None)
+    first = await claim()
+    assert first.rule is None
+    await shop.make_check(shop.address("/p/1"), "desktop", first)
+    assert await claim() is None
+    shop.wait(2 * HOUR)
+    assert (await claim()).rule.label == "pdp"
+
+
+async def test_answers_from_before_the_change_do_not_renew_a_page(shop):
+    shop.configure(devices=DEVICES, page={"interval": "2h"}, changeProbe={"ratePerSecond": 1e6})
+    await reprice(shop, noticed_on=6)
+    await shop.store.rewrite_targets(lambda page, now: page.with_job("desktop", due_at=now))
+    await shop.work()
+    assert await shop.crawl("/p/1", "desktop", checked=False) == shop.shop.truth("/p/1", "desktop")
+
+
+async def test_a_dry_run_notices_nothing(shop):
+    shop.configure(changeProbe={"ratePerSecond": 1e6, "dryRun": True})
+    for item in shop.shop.items.values():
+        item.cents += 5000
+        await shop.crawl(f"/p/{item.id}", "desktop")
+    assert (await mass_change.read(shop.store.look_up, SITE)).at == 0
+
+
+async def test_a_canary_that_trips_on_a_rule_puts_the_site_in_doubt(watched):
+    rig = await watched(4, probe={"canary": {"minSample": 2}})
+    for product in rig.products.values():
+        product.price += 1
+    await rig.start("canary")
+    assert (await rig.finish()).tripped
+    assert (await mass_change.read(rig.store.look_up, SITE)).at == rig.clock.now
+
+
+@pytest.mark.parametrize("repriced, sampled", [((), 10), (range(1, 10), 12)])
+async def test_a_scheduled_canary_goes_past_its_first_pages_only_if_one_has_changed(shop, repriced, sampled):
+    await shop.write(scheduler.start_scheduled, shop.router)
+    shop.wait(HOUR)
+    await reprice(shop, noticed_on=0, items=repriced)
+    await shop.write(scheduler.start_scheduled, shop.router)
+    assert (await shop.finish_pass()).run.record.probed == sampled
+
+
+async def test_a_pass_that_waits_for_the_rate_holds_up_no_due_check(shop):
+    shop.wait(7 * 24 * HOUR - 4 * HOUR)
+    ask, is_stuck = shop.shop.ask, asyncio.Event()
+
+    async def never(*_, **__):
+        is_stuck.set()
+        await asyncio.Future()
+
+    shop.shop.ask = never
+    sweep = asyncio.create_task(shop.sweep())
+    await is_stuck.wait()
+    shop.shop.ask = ask
+    assert await due_check.unless_confirmed(shop.store, shop.checker, shop.router, await shop.claim()) is None
+    sweep.cancel()

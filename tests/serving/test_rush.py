@@ -1,0 +1,47 @@
+"""When more crawlers wait than can be rendered for, the renders go to those that they can still help."""
+
+import pytest
+
+from truepage.db import nodes
+from truepage.model.findings import Outdated
+from truepage.rendering import queue
+from truepage.serving.miss import ask_for_render
+
+
+async def ask(rig, path, began):
+    await rig.write(nodes.heartbeat, "node", ["render"], 1)
+    return await rig.write(ask_for_render, rig.router, rig.address(path), "desktop", began, began + 10)
+
+
+async def claim(rig, last_took):
+    took = {rig.address("/").site: last_took}
+    while isinstance(job := await rig.write(queue.claim, rig.router, "node", last_took=took), queue.Idle):
+        rig.wait(0.001)
+    return job.address.path
+
+
+@pytest.mark.parametrize("waited, last_took, first", [(8, 1, "/old"), (9, 1, "/new"), (6, 3, "/new"), (4, 60, "/old")])
+async def test_a_render_that_would_end_after_its_crawler_has_left_goes_behind(rig, waited, last_took, first):
+    await ask(rig, "/old", began := rig.clock.now)
+    rig.wait(waited)
+    await ask(rig, "/new", rig.clock.now)
+    assert await claim(rig, last_took) == first
+    # The crawler asks again until it leaves, which must not bring its page back to the front.
+    assert await ask(rig, "/old", began) == "wait"
+    assert (await rig.page("/old")).job("desktop").waiting == (first == "/old")
+    assert {first, await claim(rig, last_took)} == {"/old", "/new"}
+
+
+async def test_a_crawler_that_can_have_an_outdated_copy_gives_way(rig):
+    await rig.list("/outdated", "/wrong")
+    await rig.drain()
+    await rig.changed("/wrong")
+
+    async def outdate(session):
+        session.apply(await session.page(rig.address("/outdated")), Outdated())
+
+    await rig.write(outdate)
+    rig.wait(1)
+    for n in range(3):
+        await ask(rig, f"/{n}", rig.clock.now)
+    assert [await ask(rig, path, rig.clock.now) for path in ("/outdated", "/wrong")] == ["too-many-waiting", "wait"]
