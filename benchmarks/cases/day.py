@@ -50,6 +50,7 @@ def _rows(
 ) -> list[Row]:
     figures = (
         ("wrong serves", "in the day", lambda outcome: outcome.wrong_serves, Target("at most", wrong)),
+        ("wrong serves before noticing the repricing", "in the day", lambda outcome: outcome.unnoticed, None),
         ("renders", "per visible change", lambda outcome: outcome.renders_a_change, Target("at most", 1.5, "figure")),
         ("shells served", "% of requests", lambda outcome: 100 * outcome.shells / outcome.requests, shells),
         ("origin requests", "in the day", lambda outcome: outcome.origin_requests, asked),

@@ -40,6 +40,8 @@ class Crawlers:
         self.access = AccessCounter(store, lambda: router)
         self.given: Counter[str] = Counter()
         """Counts the replies that were `right`, `wrong`, `old-build` or a `shell`."""
+        self.unnoticed = 0
+        """The wrong serves that came before the service had noticed the repricing."""
 
     async def run(self, crawls: list[Crawl], midnight: float) -> None:
         async with asyncio.TaskGroup() as visits:
@@ -52,7 +54,8 @@ class Crawlers:
         request = cast(CrawlerRequest, _Request(self._router, address, crawl.device))
         answer = await self._answer(request)
         self.access.add(request, address.id, answer.hit.copy if answer.hit else None, answer.detail)
-        self.given[self._judge(crawl, answer)] += 1
+        self.given[given := self._judge(crawl, answer)] += 1
+        self.unnoticed += given == "wrong" and not self._checks.mass_changes[SITE]
 
     def _judge(self, crawl: Crawl, answer: Answer) -> str:
         if not answer.hit:

@@ -40,6 +40,7 @@ class Outcome:
     policy: str
     requests: int
     wrong_serves: int
+    unnoticed: int
     old_builds: int
     shells: int
     renders: int
@@ -94,10 +95,17 @@ async def _two_days(policy: Policy, workload: Workload, folder: Path) -> Outcome
     given, calls = crawlers.given, asker.calls + prober.calls
     check(given.total() == len(crawls), f"{policy.name} answered {given.total()} of {len(crawls)} requests")
     check(calls <= 1.01 * _HOSTS * CALLS_A_SECOND * workload.length, f"{policy.name} made {calls} calls, past its rate")
-    wrong, old_builds, shells = given["wrong"], given["old-build"], given["shell"]
-    asked = calls + browser.requests + shells
     return Outcome(
-        policy.name, len(crawls), wrong, old_builds, shells, browser.renders, shop.visible_changes, asked, calls
+        policy=policy.name,
+        requests=len(crawls),
+        wrong_serves=given["wrong"],
+        unnoticed=crawlers.unnoticed,
+        old_builds=given["old-build"],
+        shells=given["shell"],
+        renders=browser.renders,
+        changes=shop.visible_changes,
+        origin_requests=calls + browser.requests + given["shell"],
+        calls=calls,
     )
 
 

@@ -17,6 +17,9 @@ from truepage.db.database import Clock, Dialect, DiskFull, Space, StoreUnavailab
 from truepage.db.queries import queries
 
 FILE_NAME = "truepage.db"
+_MAPPED = 2**30
+"""A mapped page is quicker to read. But if it is not cached, the kernel reads much around it, so a store that is larger
+than memory would read megabytes for a hit."""
 _LOCK_POLL = 0.001
 _LOCK_TRIES = 10_000
 _UNAVAILABLE = (
@@ -108,7 +111,7 @@ class Sqlite:
         _write_ahead(connection)
         # FULL, because a wrong mark lost to a power cut would bring a wrong page back.
         connection.execute(
-            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA mmap_size = 1099511627776;"
+            f"PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA mmap_size = {_MAPPED};"
             "PRAGMA journal_size_limit = 67108864; PRAGMA temp_store = MEMORY"
         ).fetchall()
         if not patient:

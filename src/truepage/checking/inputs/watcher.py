@@ -38,8 +38,9 @@ class InputWatcher:
     async def ask_due(self) -> None:
         """Runs until it has asked an interval's worth of inputs, or none is due."""
         router, began = self._router(), self._store.now()
-        if not router.checks_inputs or not (due := await self._store.write(partial(_take_due, router=router))):
+        if not router.checks_inputs or not await self._store.read(_any_is_due):
             return
+        due = await self._store.write(partial(_take_due, router=router))
         for one in due:
             source = "deploy-check" if one.request.is_code else "check"
             await self._checker.refresher.refresh(router, [one.id], began, source)
@@ -83,6 +84,10 @@ class InputWatcher:
             found, start = await self._store.read(partial(_most_crawled_after, input_id=one.id, after=start))
             best = sorted(best + found, reverse=True)[:_MOST_CRAWLED]
         return [url_id for _, url_id in best], "" if len(best) == _MOST_CRAWLED else None
+
+
+async def _any_is_due(session: Session) -> bool:
+    return bool(await session.sql.rows("due_inputs", now=session.now, limit=1))
 
 
 async def _take_due(session: Session, router: Router) -> list[Input]:
