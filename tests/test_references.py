@@ -3,8 +3,10 @@ import runpy
 from pathlib import Path
 
 import pytest
+import typer
 from ruamel.yaml import YAML
 
+from truepage.cli.main import app
 from truepage.config.reading import Source
 from truepage.metrics.instruments import DECLARED
 
@@ -41,6 +43,21 @@ def test_an_example_of_settings_is_valid(example, tmp_path, monkeypatch):
         monkeypatch.setenv(name, "secret")
     (tmp_path / "truepage.yaml").write_text(example)
     assert Source(tmp_path / "truepage.yaml").read().warnings == []
+
+
+def test_the_docs_name_every_command_and_only_options_that_exist():
+    options = {
+        name: {"--help", *(spelling for option in command.params for spelling in option.opts)}
+        for name, command in typer.main.get_command(app).commands.items()
+    }
+    rows = re.findall(
+        r"^\| `(\w+)([^`]*)`", (ROOT / "docs/reference/commands.md").read_text("utf-8").split("## `")[0], re.M
+    )
+    assert {name for name, _ in rows} - {"truepage"} == options.keys()
+    text = "\n".join(page.read_text("utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+    uses = [*rows, *re.findall(r"(?:^ *|`)truepage (\w+)([^`#\n]*)", text, re.M)]
+    named = {(name, option) for name, rest in uses if name in options for option in re.findall(r"--[\w-]+", rest)}
+    assert len(named) > 15 and {(name, option) for name, option in named if option not in options[name]} == set()
 
 
 def test_the_alert_rules_name_only_metrics_that_exist():
