@@ -88,7 +88,7 @@ def test_an_operators_day_from_the_command_line(host, serve, location):
     assert explained["events"][0]["changed"] == {"h1": ["Costs 10", "Costs 12"]}
 
     service.pause()
-    assert printed(service, "invalidate", "all", "--dry-run") == "This would refuse 1 copy.\n"
+    assert printed(service, "invalidate", "all", "--dry-run") == "This would withhold 1 copy.\n"
     assert service.crawl("/item").detail == "fresh"
     printed(service, "invalidate", "all", "--reason", "new template")
     assert service.crawl("/item").detail == "origin"

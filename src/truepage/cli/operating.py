@@ -91,7 +91,7 @@ def invalidate(
     admin: AdminAt = None,
     reason: Annotated[str, typer.Option(help="A note that `status` shows beside it.")] = "",
     verifiable: Annotated[bool, typer.Option("--verifiable", help="Serve again what a sweep finds right.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the copies that it would refuse.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the copies it would withhold.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Lift the scope's latest invalidation.")] = False,
     only_id: Annotated[
         int | None, typer.Option("--id", metavar="N", help="With --undo: lift this one, as `status` numbers them.")
@@ -115,11 +115,11 @@ def invalidate(
             )
     elif dry_run:
         reply = client.call("POST", "invalidate", {"scope": scope, "dryRun": True})
-        message = f"This would refuse {plural(reply['copies'], 'copy', 'copies')}."
+        message = f"This would withhold {plural(reply['copies'], 'copy', 'copies')}."
     else:
         reply = client.call("POST", "invalidate", {"scope": scope, "reason": reason, "verifiable": verifiable})
         message = (
-            f"No copy of `{scope}` read before {reply['at']} is served. To undo: truepage invalidate {scope} --undo"
+            f"No copy of `{scope}` made before {reply['at']} is served. To undo: truepage invalidate {scope} --undo"
         )
     _report(reply, message, as_json)
 
