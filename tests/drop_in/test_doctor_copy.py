@@ -6,6 +6,7 @@ from support.site import FOREVER, Reply, page
 
 from truepage.doctor import crawlers_copy
 from truepage.doctor.client import fetch
+from truepage.doctor.diagnosis import quoted
 from truepage.doctor.examination import examine_page
 from truepage.doctor.surroundings import surroundings_of
 from truepage.extract.style_sheets import imports_of
@@ -99,6 +100,11 @@ async def test_a_copy_with_an_old_fact_and_a_404_for_a_page_that_is_back(host):
     copy = (await examined(host, old, new))["copy"]
     assert (copy.level, copy.details) == ("warning", ("metaDescription: “New”, but the copy has “Old”",))
     assert "gets 404" in (await examined(host, stored("", status=404), new))["copy"].found
+
+
+def test_crumbs_and_offers_are_quoted_in_words():
+    offers = ({"sku": "7-a", "price": "24.5", "currency": "USD"}, {"sku": None, "price": "9", "currency": "USD"})
+    assert (quoted(("Home", "Tea")), quoted(offers)) == ("“Home, Tea”", "“7-a 24.5 USD, 9 USD”")
 
 
 @pytest.mark.parametrize(("menu", "detail"), [("", "fresh"), (LINKS, "origin")], ids=["bare", "menu"])

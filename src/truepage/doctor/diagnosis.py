@@ -18,5 +18,12 @@ class Diagnosis(Struct, frozen=True):
 def quoted(value: object) -> str:
     if not value:
         return "none"
-    text = str(value)
+    text = _in_words(value)
     return f"“{text[:_LONGEST_QUOTE]}{'…' if len(text) > _LONGEST_QUOTE else ''}”"
+
+
+def _in_words(value: object) -> str:
+    """A fact may be a list of crumbs or of offers."""
+    if isinstance(value, dict):
+        return " ".join(str(part) for part in value.values() if part is not None)
+    return ", ".join(map(_in_words, value)) if isinstance(value, tuple | list) else str(value)
