@@ -51,7 +51,7 @@ class Search:
         if not trial and not facts:
             return None
         if trial:
-            self.sampler.progress("Slot out what the call can do without")
+            self.sampler.progress("Finding out what the call can do without")
             trial = await trimmed(self.caller, trial)
         self.sampler.progress("Asking for made-up slugs")
         entity = await entity_shape(self.sampler, samples, [trial.endpoint.shape] if trial else shapes)
