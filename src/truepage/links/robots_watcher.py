@@ -16,11 +16,12 @@ from truepage.model import schedule, urls
 from truepage.model.routes import CurrentRouter, Router
 from truepage.model.structs import replace
 from truepage.origin.client import OriginClient, Unreachable, in_words
+from truepage.origin.redirects import BadRedirect, follow_redirects
 from truepage.sitemaps import storage as sitemap_storage
 from truepage.sitemaps.watcher import Sitemaps
 
 _READ_EVERY, _FIRST_RETRY = 3600, 2
-_MOST_REDIRECTS, _MOST_SITEMAPS = 5, 500
+_MOST_SITEMAPS = 500
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
 
 
@@ -76,26 +77,28 @@ class RobotsWatcher:
 
     async def _fetch(self, router: Router, site: str) -> bytes:
         """Returns nothing if there is no such file, which allows every page."""
-        url = urls.parse(f"{site}/robots.txt")
+        origin = site
+
+        async def ask(url: urls.Url) -> aiohttp.ClientResponse:
+            nonlocal origin
+            origin = url.origin
+            # A redirect may lead to any host, so it is followed only where a page could go.
+            return await self._client.request(router.settings, url, timeout=_TIMEOUT, guarded=True)
+
         try:
-            for _ in range(_MOST_REDIRECTS + 1):
-                if url is None:
-                    break
-                # A redirect may lead to any host, so it is followed only where a page could go.
-                async with await self._client.request(router.settings, url, timeout=_TIMEOUT, guarded=True) as reply:
-                    if reply.status == 429 or reply.status >= 500:
-                        raise _Unavailable(f"the server answered {reply.status}")
-                    if reply.status // 100 == 3 and "Location" in reply.headers:
-                        url = urls.parse(reply.headers["Location"], str(url))
-                        continue
-                    body = bytearray()
-                    while len(body) <= robots_txt.MOST_BYTES and (chunk := await reply.content.readany()):
-                        body += chunk
-                    return bytes(body) if reply.status // 100 == 2 else b""
+            _, reply = await follow_redirects(f"{site}/robots.txt", ask)
+            async with reply:
+                if reply.status == 429 or reply.status >= 500:
+                    raise _Unavailable(f"the server answered {reply.status}")
+                body = bytearray()
+                while len(body) <= robots_txt.MOST_BYTES and (chunk := await reply.content.readany()):
+                    body += chunk
+                return bytes(body) if reply.status // 100 == 2 else b""
+        except BadRedirect:
+            return b""
         except Unreachable as error:
-            elsewhere = f"it redirects to {url.origin}, and " if url and url.origin != site else ""
+            elsewhere = f"it redirects to {origin}, and " if origin != site else ""
             raise _Unavailable(elsewhere + in_words(error)) from None
-        return b""
 
     async def _forget_sitemaps(self, router: Router, site: str, keep: list[str]) -> None:
         robots = (await self._store.read(state.read)).robots

@@ -9,8 +9,7 @@ from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.model import urls
 from truepage.origin.client import OriginClient, Unreachable, in_words, retry_after
-
-_MOST_REDIRECTS = 5
+from truepage.origin.redirects import BadRedirect, follow_redirects
 
 
 class DownloadError(UserError):
@@ -25,21 +24,20 @@ async def download(
     client: OriginClient, settings: Settings, address: str, allowed: Callable[[str], bool] = lambda _: True
 ) -> AsyncIterator[aiohttp.ClientResponse]:
     """Yields the 200 reply. `allowed` is asked about each origin before anything is sent to it."""
-    url = urls.parse(address)
+
+    async def ask(url: urls.Url) -> aiohttp.ClientResponse:
+        if not allowed(url.origin):
+            raise DownloadError(f"{url} is outside `sites`; to trust it, add it as a sitemap of its own")
+        return await client.request(settings, url)
+
     try:
-        for _ in range(_MOST_REDIRECTS + 1):
-            if url is None:
-                raise DownloadError("not an http(s) URL")
-            if not allowed(url.origin):
-                raise DownloadError(f"{url} is outside `sites`; to trust it, add it as a sitemap of its own")
-            async with await client.request(settings, url) as reply:
-                if reply.status == 200:
-                    yield reply
-                    return
-                if reply.status // 100 != 3 or "Location" not in reply.headers:
-                    wait = retry_after(reply.headers.get("Retry-After")) if reply.status in (429, 503) else None
-                    raise DownloadError(f"the server answered {reply.status}", wait, reply.status)
-                url = urls.parse(reply.headers["Location"], str(url))
+        _, reply = await follow_redirects(address, ask)
+        async with reply:
+            if reply.status != 200:
+                wait = retry_after(reply.headers.get("Retry-After")) if reply.status in (429, 503) else None
+                raise DownloadError(f"the server answered {reply.status}", wait, reply.status)
+            yield reply
+    except BadRedirect as error:
+        raise DownloadError(str(error)) from None
     except Unreachable as error:
         raise DownloadError(f"cannot reach the server: {in_words(error)}") from None
-    raise DownloadError(f"more than {_MOST_REDIRECTS} redirects")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from truepage.config.settings import Settings
@@ -10,11 +11,11 @@ from truepage.extract.style_sheets import imports_of
 from truepage.model import urls
 from truepage.model.page import GONE
 from truepage.origin.client import OriginClient, Unreachable, in_words
+from truepage.origin.redirects import BadRedirect, follow_redirects
 
 MOST_SHEETS = 30
 SECONDS = 15
 
-_MOST_REDIRECTS = 5
 _BYTES_WITH_IMPORTS = 65536
 _HEADERS = {"Accept": "text/css,*/*;q=0.1"}
 
@@ -57,24 +58,19 @@ async def problems_with(sheets: Iterable[str], client: OriginClient, settings: S
 
 async def _ask(sheet: str, client: OriginClient, settings: Settings) -> list[str] | SheetProblem:
     """Returns what a sound sheet imports."""
-    url = urls.parse(sheet)
     try:
-        for _ in range(_MOST_REDIRECTS + 1):
-            if url is None:
-                break
-            async with await client.request(settings, url, headers=_HEADERS, guarded=True) as reply:
-                if reply.status // 100 == 3 and "Location" in reply.headers:
-                    url = urls.parse(reply.headers["Location"], str(url))
-                    continue
-                if reply.status != 200:
-                    return SheetProblem(sheet, f"it answers {reply.status}", dead=reply.status in GONE)
-                if "html" in reply.content_type:
-                    return SheetProblem(sheet, "it answers with HTML", dead=True)
-                try:
-                    start = await reply.content.readexactly(_BYTES_WITH_IMPORTS)
-                except asyncio.IncompleteReadError as shorter:
-                    start = shorter.partial
-                return imports_of(start.decode(errors="replace"), str(url))
+        url, reply = await follow_redirects(sheet, partial(client.request, settings, headers=_HEADERS, guarded=True))
+        async with reply:
+            if reply.status != 200:
+                return SheetProblem(sheet, f"it answers {reply.status}", dead=reply.status in GONE)
+            if "html" in reply.content_type:
+                return SheetProblem(sheet, "it answers with HTML", dead=True)
+            try:
+                start = await reply.content.readexactly(_BYTES_WITH_IMPORTS)
+            except asyncio.IncompleteReadError as shorter:
+                start = shorter.partial
+            return imports_of(start.decode(errors="replace"), str(url))
+    except BadRedirect:
+        return SheetProblem(sheet, "its redirects lead nowhere", dead=True)
     except Unreachable as error:
         return SheetProblem(sheet, in_words(error))
-    return SheetProblem(sheet, "its redirects lead nowhere", dead=True)
