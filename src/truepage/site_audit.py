@@ -17,8 +17,9 @@ from truepage.db.store import Store
 from truepage.errors import UserError
 from truepage.model.routes import Router
 from truepage.origin.client import OriginClient
-from truepage.origin.downloads import DownloadError, download
+from truepage.origin.downloads import DownloadError
 from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.home_page import home_page
 from truepage.whole_site.result import WholeSite
 from truepage.whole_site.run import Show, render_site
 from truepage.whole_site.settings import for_one_run
@@ -60,7 +61,9 @@ class SiteAudit:
 
     async def _run(self, folder: Path, show: Show) -> Result:
         async with OriginClient() as client:
-            await self._reach(client)
+            async with home_page(client, self._settings, self._addresses, "audit") as reply:
+                if "html" not in reply.content_type:
+                    raise DownloadError("it is not an HTML page")
             site = await render_site(self._settings, self._addresses, folder, client, show)
             self._require_a_crawl(site)
             async with Store.open(str(folder / "store")) as store:
@@ -81,21 +84,6 @@ class SiteAudit:
             )
         notes += [site.incident] if site.incident else []
         return Result(found.tally.pages.get("audited", 0), list(map(_listed, found.findings)), notes)
-
-    async def _reach(self, client: OriginClient) -> None:
-        """A site that can't be reached is reported before a browser is started."""
-
-        def stays(origin: str) -> bool:
-            if origin != self._addresses.site:
-                raise DownloadError(f"it redirects to {origin}, so audit that instead")
-            return True
-
-        try:
-            async with download(client, self._settings, self._addresses.home, stays) as reply:
-                if "html" not in reply.content_type:
-                    raise DownloadError("it is not an HTML page")
-        except DownloadError as error:
-            raise UserError(f"{self._addresses.home}: {error}") from None
 
     def _require_a_crawl(self, site: WholeSite) -> None:
         """Otherwise a build would pass for having had nothing checked."""

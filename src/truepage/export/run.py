@@ -19,10 +19,11 @@ from truepage.export.report import Report
 from truepage.extract.addresses import base_of
 from truepage.model import urls
 from truepage.origin.client import OriginClient, read_at_most
-from truepage.origin.downloads import DownloadError, download
+from truepage.origin.downloads import DownloadError
 from truepage.origin.redaction import Redactor
 from truepage.rendering.snapshot import MAX_PAGE_BYTES
 from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.home_page import home_page
 from truepage.whole_site.result import WholeSite
 from truepage.whole_site.run import Show, render_site
 from truepage.whole_site.settings import for_one_run
@@ -116,24 +117,13 @@ class Export:
         return _Content(site, shell, found.files)
 
     async def _shell(self, client: OriginClient, settings: Settings) -> bytes:
-        """This is the first request, so a site that can't be reached is reported before anything else is tried."""
-        addresses = self._addresses
-
-        def stays(origin: str) -> bool:
-            if origin != addresses.site:
-                raise DownloadError(f"it redirects to {origin}, so export that instead")
-            return True
-
-        try:
-            async with download(client, settings, addresses.home, stays) as reply:
-                if reply.content_type != "text/html" or (shell := await read_at_most(reply, MAX_PAGE_BYTES)) is None:
-                    raise DownloadError("it is not an HTML page of up to 20 MB")
-        except DownloadError as error:
-            raise UserError(f"{addresses.home}: {error}") from None
+        async with home_page(client, settings, self._addresses, "export") as reply:
+            if reply.content_type != "text/html" or (shell := await read_at_most(reply, MAX_PAGE_BYTES)) is None:
+                raise DownloadError("it is not an HTML page of up to 20 MB")
         if html.is_exported(document := html.decoded(shell)):
             shell = html.shell_of(document).encode()
         text = Redactor.of(settings).text(shell.decode("latin-1"))
-        return addresses.published(text).encode("latin-1")
+        return self._addresses.published(text).encode("latin-1")
 
     def _used_by(self, site: WholeSite) -> list[urls.Url]:
         """Returns the URLs that the pages name or fetched, and notes those of an API on the site's own origin."""
