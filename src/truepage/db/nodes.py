@@ -4,8 +4,8 @@ import secrets
 from collections.abc import Collection
 from typing import NamedTuple
 
+from truepage.db.clock import CLOCK_SEEN
 from truepage.db.session import Session
-from truepage.db.store import CLOCK_SEEN
 
 HEARTBEAT_EVERY = 2.0
 SCRIPTS_OUTDATED_AT = "scripts outdated at"

@@ -12,7 +12,7 @@ from typing import ParamSpec, TypeVar, cast
 import msgspec
 from msgspec import structs
 
-from truepage.db import input_users, mapping, page_history, wrong_serves
+from truepage.db import input_users, mapping, page_history, page_totals, wrong_serves
 from truepage.db.database import Connection, Values
 from truepage.db.mapping import StoredPage, copy_row
 from truepage.db.rows import CopyRow, TargetRow
@@ -22,7 +22,6 @@ from truepage.model.findings import Finding
 from truepage.model.freshness import Cover, Patterns
 from truepage.model.page import Baseline, Page
 from truepage.model.routes import Address
-from truepage.model.schedule import Lane
 from truepage.model.structs import replace
 
 P = ParamSpec("P")
@@ -198,8 +197,8 @@ class Session:
             before, self._stored[page.id] = self._stored[page.id], after
             self._write_baseline(before.page, page)
             if self._write_target(before, after) | self._write_copies(before.page, page):
-                self._add_to_totals(before, -1)
-                self._add_to_totals(after, +1)
+                page_totals.add(self._totals, before, -1)
+                page_totals.add(self._totals, after, +1)
                 changed.append((before.page, page))
         self._staged.clear()
         if changed:
@@ -303,33 +302,6 @@ class Session:
                 continue
             row = {"url_id": url_id, "at": self.now, "kind": event.kind, "detail": as_json(detail)}
             self._writes["insert_event"].append(row)
-
-    def _add_to_totals(self, stored: StoredPage, sign: int) -> None:
-        totals = self._totals
-        for name in input_users.totals(stored.page):
-            totals[name, 0] += sign
-        if target := stored.page.target:
-            totals["count targets", 0] += sign
-            totals["count listed", 0] += sign * target.listed
-            totals["count discovered", 0] += sign * target.discovered
-            totals["count suppressed", 0] += sign * bool(target.suppressed)
-            totals["count held", 0] += sign * bool(target.held)
-            totals[f"condition {stored.condition}", 0] += sign
-            totals["count orphaned", 0] += sign * (target.orphaned_at is not None)
-            if stored.lane is not None and stored.rank is not None:
-                totals["count waiting", 0] += sign * (stored.lane <= Lane.WAITING_UNKNOWN)
-                totals[f"lane {target.site} {target.route}", stored.lane] += sign
-                totals["minute", max(0, int(stored.rank // 60))] += sign
-        for copy in stored.page.copies.values():
-            for route in {copy.route, target.route if target else copy.route}:
-                totals[f"scope {route}", 0] += sign
-            if copy.kind == "render":
-                totals["count copies", 0] += sign
-                totals["count copy_bytes", 0] += sign * copy.size
-                totals["count wrong", 0] += sign * copy.is_wrong
-            else:
-                totals["count expiring", 0] += sign
-                totals["count expiring_bytes", 0] += sign * copy.size
 
 
 def as_json(value: object) -> str:

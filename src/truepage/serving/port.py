@@ -19,7 +19,8 @@ from truepage.serving.asgi import HeaderList, Message, Receive, Send
 from truepage.serving.compat import dialects
 from truepage.serving.compat.management import Management, ManagementCall
 from truepage.serving.hook import RESERVED, Hook, reserved_part
-from truepage.serving.limits import LimitedProber, limits
+from truepage.serving.limited_prober import LimitedProber
+from truepage.serving.limits import limits
 from truepage.serving.refusals import Refusal, check_token, read_body
 from truepage.serving.request import CrawlerRequest
 from truepage.serving.request_bodies import RequestBodies
