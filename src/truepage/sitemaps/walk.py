@@ -1,33 +1,12 @@
-"""Stores the pages that one walk of a sitemap finds, and records how the walk went."""
-
-import asyncio
-from collections.abc import Sequence
-from contextlib import aclosing
-from functools import partial
+"""Records how one walk of a sitemap went, and decides from the last one whether its pages are new or too few."""
 
 import msgspec
-import structlog
 
-from truepage.db.session import Session
-from truepage.db.store import Store
-from truepage.metrics.declared import SITEMAP_FILES
-from truepage.model.routes import Address, Router
-from truepage.origin.client import OriginClient
-from truepage.origin.downloads import DownloadError
-from truepage.sitemaps import storage as sitemap_storage
-from truepage.sitemaps.formats.entry import SitemapError
-from truepage.sitemaps.walker import Walker
+from truepage.model import urls
+from truepage.model.routes import Router
 
-log = structlog.get_logger()
-
-_MOST_FILES = 50_000
-_DEEPEST = 5
-_ERRORS_KEPT = 20
-_FILE_SECONDS = 900
-_FILES_AT_ONCE = 4
-_TRIES = 3
-_LONGEST_PAUSE = 120
-"""A longer `Retry-After` ends the walk's requests to that host."""
+_SUSPICIOUS_LOSS = 20
+_LASTING_FAILURES = 3
 
 
 class Walk(msgspec.Struct, rename="camel"):
@@ -55,73 +34,32 @@ class Walk(msgspec.Struct, rename="camel"):
     """A digest of the settings that decide which URLs are skipped."""
 
 
-class Importer:
-    def __init__(self, store: Store, client: OriginClient, router: Router, walk: Walk, known: Sequence[str]) -> None:
-        self._store = store
-        self._walk = walk
-        self._walker = Walker(client, router, [walk.url, *known], _DEEPEST, _MOST_FILES)
-        self.closed_until: dict[str, float] = {}
-        """When each host that sent a `Retry-After` may be asked again."""
+def scope_of(router: Router) -> str:
+    routes = [(route.site, route.path_pattern.pattern, route.mode) for route in router.settings.ingress.routes]
+    return urls.digest(repr((router.settings.sites, routes)))[:16]
 
-    async def run(self) -> None:
-        """Reads a few files at a time, so that one which hangs doesn't hold up the rest."""
-        walk, walker = self._walk, self._walker
-        tasks = [asyncio.create_task(walker.pending.join())]
-        tasks += [asyncio.create_task(self._read_files()) for _ in range(_FILES_AT_ONCE)]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-        walk.empty_files, walk.skipped, walk.skipped_example = (
-            walker.empty_files,
-            walker.skipped,
-            walker.skipped_example,
-        )
 
-    async def _read_files(self) -> None:
-        walk = self._walk
-        while True:
-            *_, url = await self._walker.pending.get()
-            walk.files += 1
-            try:
-                await self._read_when_allowed(url)
-                SITEMAP_FILES.add("read")
-            except (DownloadError, SitemapError) as error:
-                SITEMAP_FILES.add("failed")
-                walk.failed_files += 1
-                if len(walk.errors) < _ERRORS_KEPT:
-                    walk.errors.append(f"{url}: {error}")
-                    log.warning("sitemap not read", sitemap=url, error=str(error))
-            self._walker.pending.task_done()
+def carry_over(walk: Walk, before: Walk, failures: int) -> None:
+    """Tells a new walk what to expect. `failures` is how many walks in a row have failed."""
+    is_all_there_is = not before.failed_files or failures >= _LASTING_FAILURES
+    walk.was_read_before = before.was_read_before or (before.urls > 0 and is_all_there_is)
+    if before.skipped and before.read_under != walk.read_under:
+        # The URLs that it skipped may be taken now, and they are not new on their site.
+        walk.was_read_before = False
+    walk.expected, walk.shrunk_at = before.expected or before.urls, before.shrunk_at
+    walk.expected_empty_files = before.expected_empty_files
 
-    async def _read_when_allowed(self, url: str) -> None:
-        host = "/".join(url.split("/")[:3])
-        for tries_left in reversed(range(_TRIES)):
-            if (pause := self.closed_until.get(host, 0) - self._store.now()) > _LONGEST_PAUSE:
-                raise DownloadError(f"the server asked for a pause of {pause:.0f} s")
-            await asyncio.sleep(pause)
-            try:
-                async with asyncio.timeout(_FILE_SECONDS), aclosing(self._walker.pages_in(url)) as batches:
-                    async for pages in batches:
-                        new = await self._store.write(partial(self._list_unless_removed, pages))
-                        self._walk.new += new
-                        self._walk.urls += len(pages)
-                return
-            except TimeoutError:
-                raise SitemapError(f"still arriving after the limit of {_FILE_SECONDS // 60} minutes") from None
-            except DownloadError as error:
-                if error.retry_after is not None:
-                    self.closed_until[host] = self._store.now() + error.retry_after
-                if error.retry_after is None or not tries_left:
-                    raise
 
-    async def _list_unless_removed(self, pages: list[tuple[Address, float | None]], session: Session) -> int:
-        """Nothing would ever unlist the URLs of a sitemap that has gone."""
-        if not await sitemap_storage.renew_lease(session, self._walk.url):
-            raise SitemapError("it was removed while it was being read")
-        walk, router = self._walk, self._walker.router
-        return await sitemap_storage.list_urls(session, walk.url, pages, router, is_news=walk.was_read_before)
+def accept_count(walk: Walk, wait: float) -> bool:
+    """A sitemap that is being generated may be short, so a large loss is accepted only if it lasts for `wait`."""
+    lost = walk.expected - walk.urls
+    emptied = lost > 0 and walk.empty_files > walk.expected_empty_files
+    if emptied or (lost > walk.urls and (lost >= _SUSPICIOUS_LOSS or not walk.urls)):
+        walk.shrunk_at = walk.shrunk_at or walk.began_at
+        walk.warning = f"it lists {walk.urls:,} URLs, where it listed {walk.expected:,}; "
+        if walk.began_at < walk.shrunk_at + wait:
+            walk.warning += "the rest stay listed until a later walk finds the same"
+            return False
+        walk.warning += "the rest are no longer listed"
+    walk.expected, walk.expected_empty_files, walk.shrunk_at = walk.urls, walk.empty_files, None
+    return True

@@ -12,18 +12,16 @@ from truepage.background import BackgroundTasks
 from truepage.db.database import StoreUnavailable
 from truepage.db.session import Session
 from truepage.db.store import Store
-from truepage.model import urls
-from truepage.model.routes import CurrentRouter, Router
+from truepage.model.routes import CurrentRouter
 from truepage.origin.client import OriginClient
 from truepage.sitemaps import storage as sitemap_storage
-from truepage.sitemaps.walk import Importer, Walk
+from truepage.sitemaps.importer import Importer
+from truepage.sitemaps.walk import Walk, accept_count, carry_over, scope_of
 
 log = structlog.get_logger()
 
 _AT_ONCE = 16
 _POLL = 1.0
-_SUSPICIOUS_LOSS = 20
-_LASTING_FAILURES = 3
 
 
 class Sitemaps:
@@ -97,20 +95,13 @@ class Sitemaps:
         """Returns the walk, and the time when its hosts may next be asked."""
         router, known = self._router(), await self._store.read(sitemap_storage.known)
         leased_at = await self._store.write(partial(sitemap_storage.renew_lease, url=root))
-        walk = Walk(root, leased_at or self._store.now(), read_under=_scope(router))
+        walk = Walk(root, leased_at or self._store.now(), read_under=scope_of(router))
         if last := next((sitemap for sitemap in known if sitemap.url == root and sitemap.last_walk), None):
-            before = msgspec.convert(last.last_walk, Walk)
-            is_all_there_is = not before.failed_files or last.failures >= _LASTING_FAILURES
-            walk.was_read_before = before.was_read_before or (before.urls > 0 and is_all_there_is)
-            if before.skipped and before.read_under != walk.read_under:
-                # The URLs that it skipped may be taken now, and they are not new on their site.
-                walk.was_read_before = False
-            walk.expected, walk.shrunk_at = before.expected or before.urls, before.shrunk_at
-            walk.expected_empty_files = before.expected_empty_files
+            carry_over(walk, msgspec.convert(last.last_walk, Walk), last.failures)
         importer = Importer(self._store, self._client, router, walk, [sitemap.url for sitemap in known])
         await importer.run()
         # A file that could not be read may still list what the others don't.
-        if not walk.failed_files and _accept_count(walk, router.settings.render.retry_after):
+        if not walk.failed_files and accept_count(walk, router.settings.render.retry_after):
             walk.unlisted = await self._unlist(root, walk.began_at)
         return walk, max(importer.closed_until.values(), default=0)
 
@@ -119,23 +110,3 @@ class Sitemaps:
         while lapsed := await self._store.write(lambda session: sitemap_storage.unlist_lapsed(session, url, before)):
             total += lapsed
         return total
-
-
-def _scope(router: Router) -> str:
-    routes = [(route.site, route.path_pattern.pattern, route.mode) for route in router.settings.ingress.routes]
-    return urls.digest(repr((router.settings.sites, routes)))[:16]
-
-
-def _accept_count(walk: Walk, wait: float) -> bool:
-    """A sitemap that is being generated may be short, so a large loss is accepted only if it lasts for `wait`."""
-    lost = walk.expected - walk.urls
-    emptied = lost > 0 and walk.empty_files > walk.expected_empty_files
-    if emptied or (lost > walk.urls and (lost >= _SUSPICIOUS_LOSS or not walk.urls)):
-        walk.shrunk_at = walk.shrunk_at or walk.began_at
-        walk.warning = f"it lists {walk.urls:,} URLs, where it listed {walk.expected:,}; "
-        if walk.began_at < walk.shrunk_at + wait:
-            walk.warning += "the rest stay listed until a later walk finds the same"
-            return False
-        walk.warning += "the rest are no longer listed"
-    walk.expected, walk.expected_empty_files, walk.shrunk_at = walk.urls, walk.empty_files, None
-    return True
