@@ -28,7 +28,7 @@ from truepage.db.store import Store
 from truepage.invalidation import scopes
 from truepage.links import state as link_state
 from truepage.links.frontier import Frontier
-from truepage.links.reports import Report
+from truepage.links.reports import LinkReport
 from truepage.metrics.declared import SERVES
 from truepage.model import urls
 from truepage.model.routes import Router
@@ -124,8 +124,8 @@ async def leave_a_past_and_an_audit(rig: Watched, url: str) -> None:
 async def leave_links_and_a_webhook(session: Session, router: Router) -> None:
     """One link waits for a target, and another to be read."""
     async with link_state.locked(session) as crawl:
-        await Frontier(session, router, crawl, {}).record(Report("", [f"{old_stores.BLOG}/"]), {})
-    report = as_json(Report(f"{old_stores.BLOG}/", [f"{old_stores.BLOG}/about"]))
+        await Frontier(session, router, crawl, {}).record(LinkReport("", [f"{old_stores.BLOG}/"]), {})
+    report = as_json(LinkReport(f"{old_stores.BLOG}/", [f"{old_stores.BLOG}/about"]))
     await session.sql.rows("add_link_report", id="a report", at=session.now, report=report)
     await hook_queue.add(session, [name := next(iter(names.in_event(b'{"id": 7}')))])
     [page] = await session.existing([urls.digest(f"{old_stores.BLOG}/posts/1")])

@@ -27,7 +27,7 @@ from truepage.whole_site.settings import for_one_run
 _ALL = 10**9
 
 
-class Finding(msgspec.Struct):
+class AuditFinding(msgspec.Struct):
     check: str
     level: Level
     title: str
@@ -39,7 +39,7 @@ class Finding(msgspec.Struct):
 
 class Result(msgspec.Struct):
     pages: int
-    findings: list[Finding]
+    findings: list[AuditFinding]
     notes: list[str]
     """What the audit could not reach or check."""
 
@@ -101,8 +101,8 @@ async def _drop_invented(session: Session, site: WholeSite) -> None:
         session.delete(page)
 
 
-def _listed(finding: report.Finding) -> Finding:
+def _listed(finding: report.FailedCheck) -> AuditFinding:
     """Nothing has crawled these pages, so they go in the order of their URLs."""
     pages, (level, title, fix) = sorted(finding.pages, key=lambda page: page.url), finding.check
     details = {page.url: page.detail for page in pages if page.detail}
-    return Finding(finding.name, level, title, [page.url for page in pages], details, fix)
+    return AuditFinding(finding.name, level, title, [page.url for page in pages], details, fix)

@@ -12,12 +12,12 @@ from truepage.errors import UserError
 from truepage.export import html, sitemap
 from truepage.export.directory import Directory
 from truepage.export.publishing import Publisher
-from truepage.export.report import Report
+from truepage.export.report import ExportReport
 from truepage.extract.reader import read_page
 from truepage.model.routes import Router
 from truepage.whole_site.addresses import Addresses
 from truepage.whole_site.pages import SitePage
-from truepage.whole_site.renders import Render
+from truepage.whole_site.renders import SavedRender
 from truepage.whole_site.result import WholeSite
 
 SITE = "https://example.com"
@@ -26,7 +26,7 @@ ROUTER = Router(Settings(sites=(SITE,)))
 
 
 def drawn(path, text="Text", outcome="page", at=1e9, head="", to=None, headers=()):
-    render = Render(200, f"<head>{head}</head><h1>{text}</h1>", None if to else SHELL, to, headers=headers)
+    render = SavedRender(200, f"<head>{head}</head><h1>{text}</h1>", None if to else SHELL, to, headers=headers)
     return SitePage(ROUTER.locate(SITE + path), outcome, lambda: render, "it broke", to, at)
 
 
@@ -36,7 +36,7 @@ class Output:
         self.root.mkdir()
 
     def publish(self, *pages, files=None, base=None, invented=None):
-        report, sources = Report(), {}
+        report, sources = ExportReport(), {}
         for number, (name, text) in enumerate((files or {}).items()):
             sources[name] = self._sources / str(number)
             sources[name].write_text(text)

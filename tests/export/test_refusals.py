@@ -6,7 +6,7 @@ from support.rig import SITE, router_for
 from truepage.rendering.snapshot import LoadError
 from truepage.whole_site import refusals
 from truepage.whole_site.pages import SitePage
-from truepage.whole_site.renders import Render
+from truepage.whole_site.renders import SavedRender
 from truepage.whole_site.result import WholeSite
 
 ADDRESS = router_for().locate(f"{SITE}/teas")
@@ -61,8 +61,8 @@ def test_a_request_that_may_be_for_content(path):
     ],
 )
 def test_a_page_that_was_refused_its_only_data_fails(error, is_site_wide, drawn, data, outcome, expected):
-    render = Render(200, drawn + FOOTER, "", load_errors=(error,), data=data)
-    not_found = Render(200, f"<h1>No entry</h1>{FOOTER}", "", load_errors=(error,) * is_site_wide, data=("menu",))
+    render = SavedRender(200, drawn + FOOTER, "", load_errors=(error,), data=data)
+    not_found = SavedRender(200, f"<h1>No entry</h1>{FOOTER}", "", load_errors=(error,) * is_site_wide, data=("menu",))
     page, invented = SitePage(ADDRESS, outcome, lambda: render), SitePage(ADDRESS, "http-gone", lambda: not_found)
     [judged] = WholeSite([page], invented, [], [], set()).without_the_refused().pages
     assert judged.outcome == expected and (error.text in (judged.error or "")) == (expected == "failed")

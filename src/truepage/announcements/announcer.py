@@ -10,7 +10,7 @@ import msgspec
 import structlog
 
 from truepage.announcements import outbox
-from truepage.announcements.outbox import Failure
+from truepage.announcements.outbox import SendFailure
 from truepage.config.settings import Settings
 from truepage.db.database import StoreUnavailable
 from truepage.db.store import Store
@@ -75,7 +75,7 @@ class Announcer:
             ANNOUNCED_URLS.add("accepted", amount=len(entries))
             log.info("pages announced", host=host, urls=len(entries))
 
-    async def _post(self, settings: Settings, host: str, keys: list[str]) -> Failure | None:
+    async def _post(self, settings: Settings, host: str, keys: list[str]) -> SendFailure | None:
         key, endpoint = settings.index_now.key, urls.parse(settings.index_now.endpoint)
         assert key and endpoint
         listed = [_escaped(one) for one in keys]
@@ -88,12 +88,12 @@ class Announcer:
         except Unreachable as error:
             ANNOUNCEMENTS.add("unreachable")
             problem = f"IndexNow could not be told about {host}: {in_words(error)}."
-            return Failure(problem, f"Check that the nodes can reach indexNow.endpoint. {_SENT_AGAIN}")
+            return SendFailure(problem, f"Check that the nodes can reach indexNow.endpoint. {_SENT_AGAIN}")
         ANNOUNCEMENTS.add(str(status))
         if status in (200, 202):
             return None
         why, fix = _REFUSALS.get(status, ("", f"Check indexNow.endpoint. {_SENT_AGAIN}"))
-        return Failure(f"IndexNow answered {status} for {host}{why and f': {why}'}.", fix, wait or 0)
+        return SendFailure(f"IndexNow answered {status} for {host}{why and f': {why}'}.", fix, wait or 0)
 
 
 def _escaped(key: str) -> str:

@@ -19,19 +19,19 @@ _WAITS_FOR_A_RENDER = 600
 _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 3600, 86400
 
 
-class Entry(NamedTuple):
+class Announcement(NamedTuple):
     url_id: str
     key: str
     changes: int
 
 
-class Failure(Frozen, frozen=True):
+class SendFailure(Frozen, frozen=True):
     problem: str
     fix: str
     retry_after: float = 0
 
 
-class Turn(Frozen, frozen=True):
+class LastAttempt(Frozen, frozen=True):
     """How the last announcement for one host went."""
 
     settings: str = ""
@@ -39,7 +39,7 @@ class Turn(Frozen, frozen=True):
     at: float = 0
     leased_until: float = 0
     failures: int = 0
-    failure: Failure | None = None
+    failure: SendFailure | None = None
 
     def next_at(self, interval: float) -> float:
         wait = schedule.back_off(interval, self.failures, max(interval, _LONGEST_BACK_OFF))
@@ -83,28 +83,28 @@ async def is_due(session: Session, settings: IndexNow, host: str) -> bool:
     oldest = await session.column(float, "oldest_announcement", host=host)
     if not oldest or oldest[0] + settings.interval > session.now:
         return False
-    return _turn(await session.meta(_name(host)), settings).next_at(settings.interval) <= session.now
+    return _last_attempt(await session.meta(_name(host)), settings).next_at(settings.interval) <= session.now
 
 
-async def take(session: Session, settings: IndexNow, host: str) -> list[Entry]:
+async def take(session: Session, settings: IndexNow, host: str) -> list[Announcement]:
     """Takes the host's turn, if it has come. The entries stay until `finish` says that they have arrived."""
-    turn, now = _turn(await session.locked_meta(_name(host)), settings), session.now
+    last, now = _last_attempt(await session.locked_meta(_name(host)), settings), session.now
     if not await is_due(session, settings, host):
         return []
     overdue = now - _WAITS_FOR_A_RENDER
     if entries := await session.fetch(
-        Entry, "ready_announcements", host=host, now=now, overdue=overdue, limit=MOST_URLS
+        Announcement, "ready_announcements", host=host, now=now, overdue=overdue, limit=MOST_URLS
     ):
-        await session.set_meta(_name(host), as_json(replace(turn, at=now, leased_until=now + LEASE)))
+        await session.set_meta(_name(host), as_json(replace(last, at=now, leased_until=now + LEASE)))
     return entries
 
 
 async def finish(
-    session: Session, settings: IndexNow, host: str, entries: list[Entry], failure: Failure | None
+    session: Session, settings: IndexNow, host: str, entries: list[Announcement], failure: SendFailure | None
 ) -> None:
-    turn = _turn(await session.locked_meta(_name(host)), settings)
-    failures = turn.failures + 1 if failure else 0
-    await session.set_meta(_name(host), as_json(Turn(turn.settings, session.now, 0, failures, failure)))
+    last = _last_attempt(await session.locked_meta(_name(host)), settings)
+    failures = last.failures + 1 if failure else 0
+    await session.set_meta(_name(host), as_json(LastAttempt(last.settings, session.now, 0, failures, failure)))
     if not failure:
         await session.sql.each(
             "delete_announcement", [{"url_id": one.url_id, "changes": one.changes} for one in entries]
@@ -115,11 +115,11 @@ async def drop_old(session: Session) -> int:
     return len(await session.sql.rows("delete_old_announcements", before=session.now - KEPT_FOR, limit=BATCH))
 
 
-async def failures(session: Session, settings: Settings) -> list[Failure]:
+async def failures(session: Session, settings: Settings) -> list[SendFailure]:
     """Returns why the last announcement failed, for each host that still has URLs waiting."""
     found = []
     for host in hosts(settings) if settings.index_now.key else ():
-        failure = _turn(await session.meta(_name(host)), settings.index_now).failure
+        failure = _last_attempt(await session.meta(_name(host)), settings.index_now).failure
         if failure and await session.column(float, "oldest_announcement", host=host):
             found.append(failure)
     return found
@@ -129,8 +129,8 @@ def _name(host: str) -> str:
     return f"announcements {host}"
 
 
-def _turn(stored: str | None, settings: IndexNow) -> Turn:
+def _last_attempt(stored: str | None, settings: IndexNow) -> LastAttempt:
     assert settings.key
     digest = urls.digest(f"{settings.key.get_secret_value()} {settings.endpoint}")
-    turn = msgspec.json.decode(stored or "{}", type=Turn)
-    return turn if turn.settings == digest else Turn(digest)
+    last = msgspec.json.decode(stored or "{}", type=LastAttempt)
+    return last if last.settings == digest else LastAttempt(digest)

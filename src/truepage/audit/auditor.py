@@ -13,7 +13,7 @@ import msgspec
 
 from truepage.audit import batch as batches
 from truepage.audit import sheets
-from truepage.audit.batch import END, Batch
+from truepage.audit.batch import END, JudgedBatch
 from truepage.db.session import BATCH, Session, as_json
 from truepage.db.store import Store
 from truepage.model.structs import Frozen
@@ -28,7 +28,7 @@ _BETWEEN_ROUNDS = 2.0
 class Tally(Frozen, frozen=True):
     began_at: float = 0
     pages: dict[str, int] = {}
-    """This has the names of `Batch.pages`."""
+    """This has the names of `JudgedBatch.pages`."""
     found: dict[str, int] = {}
     """How many pages fail each check."""
     crawls: dict[str, int] = {}
@@ -45,7 +45,7 @@ class State(Frozen, frozen=True):
 
 class _Step(NamedTuple):
     state: State
-    batch: Batch
+    batch: JudgedBatch
     changed: list[dict[str, object]]
     mended: list[dict[str, object]]
 
@@ -115,7 +115,7 @@ async def _store_step(session: Session, step: _Step, began: float) -> None:
     await session.set_meta(_STATE, as_json(state))
 
 
-def _with_batch(tally: Tally, batch: Batch) -> Tally:
+def _with_batch(tally: Tally, batch: JudgedBatch) -> Tally:
     found, crawled = Counter(tally.found), Counter(tally.crawls)
     for (_, name), (crawls, _) in batch.findings.items():
         found[name] += 1

@@ -7,7 +7,7 @@ import msgspec
 
 from truepage.audit import judging, sheets
 from truepage.audit.facts import Notes, unpacked
-from truepage.audit.judging import DeadEnd, Subject, Twin
+from truepage.audit.judging import AuditedPage, DeadEnd, Twin
 from truepage.db.session import Session, id_list
 from truepage.extract.record import Record, unpack
 
@@ -36,7 +36,7 @@ class Frame(NamedTuple):
     sheets: str
 
 
-class Batch(NamedTuple):
+class JudgedBatch(NamedTuple):
     last: str
     """The id of its last page, or `END`."""
     findings: dict[tuple[str, str], tuple[int, str]]
@@ -46,7 +46,7 @@ class Batch(NamedTuple):
     sheets: set[str]
 
 
-async def judged(session: Session, after: str) -> Batch:
+async def judged(session: Session, after: str) -> JudgedBatch:
     rows = await session.fetch(_Row, "audit_batch", after=after, limit=SIZE)
     last, rows = rows[-1].id if len(rows) == SIZE else END, [row for row in rows if row.condition != "orphaned"]
     frames = await session.fetch(Frame, "audit_frames", ids=id_list({row.frame for row in rows if row.frame}))
@@ -54,7 +54,7 @@ async def judged(session: Session, after: str) -> Batch:
     linked = {frame.id: msgspec.json.decode(frame.sheets, type=list[str]) for frame in frames}
     links = {row.id: unpacked(row.links) for row in rows if row.links}
     broken = await _broken(session, set[str]().union(*menus.values(), *links.values()))
-    batch = Batch(last, {}, Counter(), set[str]().union(*linked.values()))
+    batch = JudgedBatch(last, {}, Counter(), set[str]().union(*linked.values()))
     problems = await sheets.problems(session, batch.sheets)
     records = await _records(session, [row.id for row in rows if row.title_twin or row.description_twin])
 
@@ -64,7 +64,7 @@ async def judged(session: Session, after: str) -> Batch:
         own = [broken[link] for link in broken.keys() & links.get(row.id, ())] if broken else []
         dead = [problem for sheet in its_sheets if (problem := problems.get(sheet))]
         twins = _twins(row, records.get(row.id) or Record())
-        page = Subject(row.listed, row.suppressed, notes, twins, own + in_menu.get(row.frame or "", []), dead)
+        page = AuditedPage(row.listed, row.suppressed, notes, twins, own + in_menu.get(row.frame or "", []), dead)
         for name, detail in judging.faults_of(page).items():
             batch.findings[row.id, name] = row.crawls, detail
         batch.pages["audited" if row.notes else "waiting" if row.condition == "pending" else "earlier"] += 1

@@ -31,7 +31,7 @@ class Twin(NamedTuple):
     text: str
 
 
-class Subject(NamedTuple):
+class AuditedPage(NamedTuple):
     listed: bool
     skipped_as: str | None
     notes: Notes
@@ -54,7 +54,7 @@ def broken_among(dead_ends: Mapping[str, DeadEnd]) -> dict[str, str]:
     return {link: end.key for link, end in dead_ends.items() if is_broken(end)}
 
 
-def faults_of(page: Subject) -> dict[str, str]:
+def faults_of(page: AuditedPage) -> dict[str, str]:
     """Returns a detail, which may be empty, for each check that the page fails."""
     faults = dict(page.notes.faults)
     for name, twin in page.twins.items():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from truepage.audit import auditor
 from truepage.audit.auditor import Tally
 from truepage.audit.batch import END
-from truepage.audit.checks import CHECKS, LEVELS, Check
+from truepage.audit.checks import CHECKS, LEVELS, AuditCheck
 from truepage.db.session import Session
 
 Cursor = tuple[int, str]
@@ -24,17 +24,17 @@ class FaultyPage(NamedTuple):
         return self.crawls, self.id
 
 
-class Finding(NamedTuple):
+class FailedCheck(NamedTuple):
     name: str
-    check: Check
+    check: AuditCheck
     total: int
     crawls: int
     pages: list[FaultyPage]
     """The first few of the `total`."""
 
 
-class Report(NamedTuple):
-    findings: list[Finding]
+class AuditReport(NamedTuple):
+    findings: list[FailedCheck]
     """The worst level comes first, and within a level the finding whose pages are crawled most."""
     tally: Tally
     is_whole: bool
@@ -45,7 +45,7 @@ async def pages_failing(session: Session, name: str, after: Cursor, limit: int) 
     return await session.fetch(FaultyPage, "ranked_findings", name=name, crawls=after[0], url_id=after[1], limit=limit)
 
 
-async def read(session: Session, most_pages: int) -> Report:
+async def read(session: Session, most_pages: int) -> AuditReport:
     state, findings = await auditor.state_of(session), []
     tally = state.finished or state.running
     for name, check in CHECKS.items():
@@ -55,9 +55,9 @@ async def read(session: Session, most_pages: int) -> Report:
         total, crawls = len(pages), sum(page.crawls for page in pages)
         if total > most_pages:
             total, crawls = max(total, tally.found.get(name, 0)), max(crawls, tally.crawls.get(name, 0))
-        findings.append(Finding(name, check, total, crawls, pages[:most_pages]))
+        findings.append(FailedCheck(name, check, total, crawls, pages[:most_pages]))
     findings.sort(key=lambda finding: (LEVELS.index(finding.check.level), -finding.crawls))
-    return Report(findings, tally, state.finished is not None)
+    return AuditReport(findings, tally, state.finished is not None)
 
 
 def blind_spots(tally: Tally) -> Iterator[str]:

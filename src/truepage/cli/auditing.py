@@ -10,7 +10,7 @@ from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use
 
 if TYPE_CHECKING:
-    from truepage.site_audit import Finding
+    from truepage.site_audit import AuditFinding
 
 _MOST_LISTED = 10
 _INTERRUPTED = 130
@@ -60,7 +60,7 @@ def audit(
         raise typer.Exit(_FOUND)
 
 
-def _print_finding(finding: "Finding") -> None:
+def _print_finding(finding: "AuditFinding") -> None:
     heading = f"{finding.level.upper()}  {finding.title} ({finding.check}, {output.plural(len(finding.urls), 'page')})"
     output.out.print(output.text(heading, _STYLES[finding.level]))
     for url in finding.urls[:_MOST_LISTED]:

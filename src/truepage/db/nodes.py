@@ -13,7 +13,7 @@ _DEAD_AFTER = 10.0
 _FORGOTTEN_AFTER = 3600.0
 
 
-class Node(NamedTuple):
+class LiveNode(NamedTuple):
     name: str
     roles: list[str]
     slots: int
@@ -40,10 +40,10 @@ async def leave(session: Session, name: str) -> None:
     await session.sql.rows("delete_nodes", name=name, before=session.now - _FORGOTTEN_AFTER)
 
 
-async def live_nodes(session: Session) -> list[Node]:
+async def live_nodes(session: Session) -> list[LiveNode]:
     rows = await session.sql.rows("live_nodes", since=session.now - _DEAD_AFTER)
     return [
-        Node(name, roles.split(","), slots, started_at, seen_at, problem, sites.split())
+        LiveNode(name, roles.split(","), slots, started_at, seen_at, problem, sites.split())
         for name, roles, slots, started_at, seen_at, problem, sites in rows
     ]
 

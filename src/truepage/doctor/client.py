@@ -25,7 +25,7 @@ _HEADER_BYTES = 65536
 _MOST_HEADERS = 1024
 
 
-class Reply(NamedTuple):
+class CrawlerReply(NamedTuple):
     status: int
     headers: CIMultiDictProxy[str]
     body: bytes
@@ -50,7 +50,7 @@ class Reply(NamedTuple):
         return self.headers.get("x-prerender-reject-reason")
 
 
-async def fetch(url: str, agent: str = "Googlebot", headers: dict[str, str] | None = None) -> Reply | str:
+async def fetch(url: str, agent: str = "Googlebot", headers: dict[str, str] | None = None) -> CrawlerReply | str:
     """Returns the reply, or why there was none. It follows no redirect."""
     sent = {"User-Agent": AGENTS[agent], "Accept-Encoding": "gzip"} | (headers or {})
     timeout = aiohttp.ClientTimeout(total=_SECONDS, connect=10)
@@ -68,6 +68,6 @@ async def fetch(url: str, agent: str = "Googlebot", headers: dict[str, str] | No
             body = bytearray()
             while len(body) < MOST_BYTES and (chunk := await reply.content.readany()):
                 body += chunk
-            return Reply(reply.status, reply.headers, bytes(body[:MOST_BYTES]))
+            return CrawlerReply(reply.status, reply.headers, bytes(body[:MOST_BYTES]))
     except Unreachable as error:
         return in_words(error)

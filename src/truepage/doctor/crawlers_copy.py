@@ -2,7 +2,7 @@
 
 from truepage.config.settings import Settings
 from truepage.doctor import rendering
-from truepage.doctor.client import Reply
+from truepage.doctor.client import CrawlerReply
 from truepage.doctor.diagnosis import Diagnosis, quoted
 from truepage.doctor.rendering import NewRender
 from truepage.doctor.surroundings import Surroundings
@@ -26,7 +26,7 @@ _DEAD_FIX = (
 _UNKNOWN_FIX = "Open each in a browser. One at a private address is asked for only if it is in `render.allowPrivate`."
 
 
-def judged(reply: Reply, address: Address, site: Surroundings, new: NewRender | None) -> list[Diagnosis]:
+def judged(reply: CrawlerReply, address: Address, site: Surroundings, new: NewRender | None) -> list[Diagnosis]:
     """Returns nothing for a reply that has no page to judge."""
     good = new.good if new else None
     if good and reply.is_rendered and reply.status in (*GONE, *REDIRECTS):
@@ -64,7 +64,7 @@ def _lacking(copy: Content, new: Content) -> tuple[str, ...]:
     return tuple(lines[:_MOST_LISTED])
 
 
-async def style_sheets(reply: Reply, url: str, settings: Settings) -> list[Diagnosis]:
+async def style_sheets(reply: CrawlerReply, url: str, settings: Settings) -> list[Diagnosis]:
     if reply.status != 200 or not (sheets := sheets_of(reply.html or "", url)):
         return []
     async with OriginClient() as client:

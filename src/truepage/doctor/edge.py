@@ -1,7 +1,7 @@
 """Checks that the site's edge sends crawlers to truepage, and truepage's own requests to the site."""
 
 from truepage.config.settings import Settings
-from truepage.doctor.client import AGENTS, Reply, fetch
+from truepage.doctor.client import AGENTS, CrawlerReply, fetch
 from truepage.doctor.diagnosis import Diagnosis
 from truepage.model import urls
 from truepage.model.structs import replace
@@ -18,7 +18,7 @@ def in_sites(url: Url, settings: Settings) -> Diagnosis:
     return Diagnosis("sites", "fault", found, _sites_fix(url))
 
 
-async def routed(url: Url, reply: Reply, settings: Settings, service: str) -> Diagnosis:
+async def routed(url: Url, reply: CrawlerReply, settings: Settings, service: str) -> Diagnosis:
     """`reply` is what Googlebot got from the public URL."""
     if reply.refusal:
         found = f"truepage refuses crawlers with {reply.status} ({reply.refusal})"
@@ -59,7 +59,7 @@ async def loop(url: str) -> Diagnosis:
     return Diagnosis("loop", "ok", "a request with X-Prerender is not sent to truepage")
 
 
-async def _why_not_ours(url: Url, reply: Reply, settings: Settings, service: str) -> str:
+async def _why_not_ours(url: Url, reply: CrawlerReply, settings: Settings, service: str) -> str:
     if 300 <= reply.status < 400 and (moved := urls.parse(reply.headers.get("location", ""), str(url))):
         return f"The site redirects to {moved}. Check that URL, and have {moved.origin} in `sites`."
     token = settings.ingress.token

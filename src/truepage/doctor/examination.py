@@ -2,7 +2,7 @@
 
 from truepage.config.settings import Settings
 from truepage.doctor import crawlers_copy, edge, rendering, site
-from truepage.doctor.client import Reply, fetch
+from truepage.doctor.client import CrawlerReply, fetch
 from truepage.doctor.diagnosis import Diagnosis
 from truepage.doctor.surroundings import surroundings_of
 from truepage.model.routes import Address, Router
@@ -24,7 +24,7 @@ async def examine(url: Url, settings: Settings, service: str, *, sites_known: bo
     return results + await examine_page(url, reply, Router(settings)) + await site.robots(url, settings)
 
 
-async def examine_page(url: Url, reply: Reply, router: Router) -> list[Diagnosis]:
+async def examine_page(url: Url, reply: CrawlerReply, router: Router) -> list[Diagnosis]:
     """`reply` is what Googlebot got for the URL without its `#!`, which no request carries."""
     address, crawled = router.locate(str(url)), router.locate(public := str(replace(url, hashbang="")))
     if not (isinstance(address, Address) and isinstance(crawled, Address)):

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from truepage.doctor.client import Reply, fetch
+from truepage.doctor.client import CrawlerReply, fetch
 from truepage.extract.content import Content
 from truepage.extract.layout import sample_of
 from truepage.extract.placeholder import Placeholder, placeholder_in
@@ -28,7 +28,7 @@ class Surroundings(NamedTuple):
         return placeholder_in(page)
 
 
-async def surroundings_of(router: Router, address: Address, reply: Reply) -> Surroundings:
+async def surroundings_of(router: Router, address: Address, reply: CrawlerReply) -> Surroundings:
     """`reply` is what Googlebot got for the page."""
     page = Surroundings().content(reply.html or "", address)
     if page.has_product:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from truepage.export import html, sitemap
 from truepage.export.directory import Directory, InTheWay
 from truepage.export.file_names import NoFile, page_file_of
-from truepage.export.report import Report
+from truepage.export.report import ExportReport
 from truepage.extract.reader import read_page
 from truepage.model import urls
 from truepage.whole_site.addresses import Addresses
@@ -23,7 +23,7 @@ _PREFERRED = ("page", "canonical-variant", "canonical-mismatch", "noindex", "fai
 
 
 class Publisher:
-    def __init__(self, out: Directory, addresses: Addresses, report: Report, show: Callable[[str], None]) -> None:
+    def __init__(self, out: Directory, addresses: Addresses, report: ExportReport, show: Callable[[str], None]) -> None:
         self._out = out
         self._addresses = addresses
         self._report = report

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Report(Struct, rename="camel"):
+class ExportReport(Struct, rename="camel"):
     pages: int = 0
     """How many pages have an up-to-date file."""
     rendered: int = 0

@@ -15,7 +15,7 @@ from truepage.export.assets import Assets
 from truepage.export.directory import Directory, locked
 from truepage.export.folder import Folder
 from truepage.export.publishing import Publisher
-from truepage.export.report import Report
+from truepage.export.report import ExportReport
 from truepage.extract.addresses import base_of
 from truepage.model import urls
 from truepage.origin.client import OriginClient, read_at_most
@@ -53,13 +53,13 @@ class Export:
         self._state = state / "truepage-export" if state else _usual_state(out)
         self._config = config
         self._accept = accept
-        self._report = Report()
+        self._report = ExportReport()
         settings = for_one_run(config, self._addresses)
         # The report says what went wrong, and the log speaks of a service.
         self.log_level = settings.log_level if "log_level" in settings.model_fields_set else "critical"
         _check_apart({"the build folder": self._root, "--out": out, "--state": self._state})
 
-    def run(self, show: Show) -> Report:
+    def run(self, show: Show) -> ExportReport:
         report = self._report
         try:
             folder = self._root and Folder(self._root, self._addresses)

@@ -13,7 +13,7 @@ from truepage.db.store import Store
 from truepage.links import admission, extraction, reports, state
 from truepage.links.frontier import Frontier, Link
 from truepage.links.problems import Problem
-from truepage.links.reports import LINKS, Report
+from truepage.links.reports import LINKS, LinkReport
 from truepage.links.robots_txt import RobotsTxt
 from truepage.links.state import Crawl
 from truepage.model import urls
@@ -72,7 +72,7 @@ class Follower:
         async with state.locked(session) as crawl:
             frontier = self._frontier(session, router, crawl)
             await session.sql.rows("settle_links", now=session.now)
-            for report in [Report("", homes)] * from_home + await reports.take(session):
+            for report in [LinkReport("", homes)] * from_home + await reports.take(session):
                 await frontier.record(report, seen)
                 for home in homes if not report.source else {report.source} & set(homes):
                     await _check_home(frontier, home)

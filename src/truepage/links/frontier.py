@@ -8,7 +8,7 @@ from isal import igzip
 from truepage.db.session import BATCH, Session, id_list
 from truepage.links import extraction, problems, state, traps
 from truepage.links.problems import Problem
-from truepage.links.reports import Report
+from truepage.links.reports import LinkReport
 from truepage.links.robots_txt import AGENT, RobotsTxt
 from truepage.links.state import Crawl
 from truepage.model import urls
@@ -41,7 +41,7 @@ class Frontier:
         rules = self.rules.get("/".join(key.split("/", 3)[:3]))
         return rules is not None and not rules.allows(AGENT, key)
 
-    async def record(self, report: Report, seen: MutableMapping[str, bool]) -> None:
+    async def record(self, report: LinkReport, seen: MutableMapping[str, bool]) -> None:
         """`seen` holds the links that were lately recorded, and whether each was only a step. They cost no read."""
         source = next(iter((await self._links([urls.digest(report.source)])).values()), None)
         if source and source.state == "queued":

@@ -10,7 +10,7 @@ from truepage.model.routes import Router
 from truepage.sitemaps import storage as sitemap_storage
 
 
-class Progress(NamedTuple):
+class CrawlProgress(NamedTuple):
     finished: bool
     """Each robots.txt and sitemap has been tried, no render is due, and no link is left that the limits allow."""
     pages: int
@@ -20,7 +20,7 @@ class Progress(NamedTuple):
     problems: list[Problem]
 
 
-async def of(session: Session, router: Router, since: float = 0) -> Progress:
+async def of(session: Session, router: Router, since: float = 0) -> CrawlProgress:
     """For a store that has been crawled before, `since` is the store's time from before the node started."""
     # Work passes from each of these to the next, so in this order none slips by between two reads.
     named = (await state.read(session)).robots
@@ -33,4 +33,6 @@ async def of(session: Session, router: Router, since: float = 0) -> Progress:
         (walk := walks.get(url)) and walk["endedAt"] >= since for url in sitemaps
     )
     waiting = counts.due + counts.leased
-    return Progress(is_read and not (waiting or has_reports) and crawl.is_idle, crawl.followed, waiting, crawl.problems)
+    return CrawlProgress(
+        is_read and not (waiting or has_reports) and crawl.is_idle, crawl.followed, waiting, crawl.problems
+    )

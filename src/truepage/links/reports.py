@@ -16,7 +16,7 @@ LINKS = "links"
 _AT_ONCE = 10
 
 
-class Report(Frozen, frozen=True):
+class LinkReport(Frozen, frozen=True):
     source: str
     """The key of the page that has the links. It is empty for the home pages, which need no link."""
     links: Sequence[str]
@@ -36,16 +36,16 @@ async def note_render(session: Session, router: Router, before: Page, lease: Ren
     is_news = before.target.is_new or page.job(lease.device).links is not None
     session.put(page.with_job(lease.device, links=LinksRead(digest, session.now)))
     for start in range(0, len(links) or 1, BATCH):
-        report = as_json(Report(page.key, links[start : start + BATCH], is_news))
+        report = as_json(LinkReport(page.key, links[start : start + BATCH], is_news))
         await session.sql.rows("add_link_report", id=f"{page.id} {lease.at} {start:09}", at=session.now, report=report)
     session.notify(LINKS)
 
 
-async def take(session: Session) -> list[Report]:
+async def take(session: Session) -> list[LinkReport]:
     rows = await session.fetch(tuple[str, str], "oldest_link_reports", limit=_AT_ONCE)
     if rows:
         await session.sql.rows("delete_link_reports", ids=id_list(name for name, _ in rows))
-    return [msgspec.json.decode(report, type=Report) for _, report in rows]
+    return [msgspec.json.decode(report, type=LinkReport) for _, report in rows]
 
 
 async def any_left(session: Session) -> bool:

@@ -19,7 +19,7 @@ async def join(store: Store, settings: Settings, heartbeat: Callable[[Session], 
     """Waits until each node of another service has sent a new heartbeat, or turns out to have been killed."""
     ours, is_cluster = set(settings.sites), "://" in settings.store.get_secret_value()
 
-    async def try_to_join(session: Session) -> list[nodes.Node]:
+    async def try_to_join(session: Session) -> list[nodes.LiveNode]:
         await session.locked_meta("joining")
         # A cluster takes on a site one node at a time, so there the lists need only overlap.
         others = [

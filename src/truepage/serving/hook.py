@@ -24,7 +24,7 @@ def reserved_part(path: bytes) -> bytes | None:
     return rest if found else None
 
 
-class Hook:
+class HookEndpoint:
     def __init__(self, store: Store, bodies: RequestBodies) -> None:
         self._store = store
         self._bodies = bodies

@@ -18,7 +18,7 @@ from truepage.serving.access_counts import AccessCounter
 from truepage.serving.asgi import HeaderList, Message, Receive, Send
 from truepage.serving.compat import dialects
 from truepage.serving.compat.management import Management, ManagementCall
-from truepage.serving.hook import RESERVED, Hook, reserved_part
+from truepage.serving.hook import RESERVED, HookEndpoint, reserved_part
 from truepage.serving.limited_prober import LimitedProber
 from truepage.serving.limits import limits
 from truepage.serving.refusals import Refusal, check_token, read_body
@@ -46,7 +46,7 @@ class CrawlerPort:
         self.jobs = self.access.run, self.clears.run, checks.run
         self._management = Management(store, self.clears)
         self._bodies = RequestBodies()
-        self._hook = Hook(store, self._bodies)
+        self._hook = HookEndpoint(store, self._bodies)
         # Shaped like a UUID, without the cost of making one for each hit.
         self._request_ids = map(f"{str(uuid.uuid4())[:24]}%012x".encode().__mod__, itertools.count())
 

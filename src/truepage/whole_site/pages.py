@@ -12,7 +12,7 @@ from truepage.model.page import Copy, Page, RenderJob, SkipReason
 from truepage.model.routes import Address
 from truepage.rendering.snapshot import LoadError
 from truepage.whole_site import refusals
-from truepage.whole_site.renders import Render
+from truepage.whole_site.renders import SavedRender
 
 Outcome = Literal["page", "failed"] | SkipReason
 _MISSING_PART = "a part of it may be missing after {}; if the page doesn't need that, name it in render.block"
@@ -23,7 +23,7 @@ _PRIVATE = "render.allowPrivate"
 class SitePage:
     address: Address
     outcome: Outcome
-    render: Callable[[], Render]
+    render: Callable[[], SavedRender]
     """Reads its render from the disk. A page that failed may have none."""
     error: str | None = None
     destination: str | None = None
@@ -54,7 +54,7 @@ def has_another_document(evidence: Evidence) -> bool:
 def judged(
     page: Page,
     address: Address,
-    render: Callable[[], Render],
+    render: Callable[[], SavedRender],
     since: float,
     was_modified_at: float | None,
     site_wide: Collection[int] = (),
@@ -87,7 +87,7 @@ def during_an_incident(page: SitePage) -> SitePage:
     return page
 
 
-def unless_refused(page: SitePage, not_found: Render | None) -> SitePage:
+def unless_refused(page: SitePage, not_found: SavedRender | None) -> SitePage:
     """Fails a page that was refused its data. It may look like any page, or like the not-found screen."""
     if page.outcome in ("failed", "redirect", "noindex") or (render := page.render()).status != 200:
         return page
@@ -95,7 +95,7 @@ def unless_refused(page: SitePage, not_found: Render | None) -> SitePage:
     return replace(page, outcome="failed", error=_first([refusal])) if refusal else page
 
 
-def _with_its_cause(error: str, render: Callable[[], Render]) -> str:
+def _with_its_cause(error: str, render: Callable[[], SavedRender]) -> str:
     """A render that is set aside in an incident says only that, although it may have met the cause."""
     if error.endswith("not believed") and (met := render().load_errors):
         return f"it broke, as many pages did, after {met[0].text}"
@@ -106,12 +106,12 @@ def _first(errors: Iterable[LoadError]) -> str | None:
     return next((_MISSING_PART.format(one.text) for one in errors), None)
 
 
-def _kept_out(render: Render) -> str | None:
+def _kept_out(render: SavedRender) -> str | None:
     """The user chose to do without a request in `render.block`, but not without one to a private address."""
     return _first(one for one in render.load_errors if one.kind == "blocked" and _PRIVATE in one.text)
 
 
-def _doubt(render: Render, address: Address, job: RenderJob, site_wide: Collection[int]) -> str | None:
+def _doubt(render: SavedRender, address: Address, job: RenderJob, site_wide: Collection[int]) -> str | None:
     """The service shows a doubtful copy for some minutes, but a file stays. So only a harmless doubt is let through."""
     errors = [one for one in render.load_errors if not refusals.is_about_the_visitor(one)]
     own = [one for one in errors if one.kind == "error" or (one.kind == "refusal" and one.id not in site_wide)]
@@ -125,7 +125,7 @@ def _doubt(render: Render, address: Address, job: RenderJob, site_wide: Collecti
     return None
 
 
-def _unusual(render: Render, job: RenderJob) -> list[LoadError]:
+def _unusual(render: SavedRender, job: RenderJob) -> list[LoadError]:
     usual = (job.summary and job.summary.load_errors) or ()
     return [one for one in render.load_errors if one.id not in usual]
 

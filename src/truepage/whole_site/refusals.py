@@ -6,7 +6,7 @@ from truepage.extract.content import Content
 from truepage.extract.reader import read_page
 from truepage.model.routes import Address
 from truepage.rendering.snapshot import LoadError
-from truepage.whole_site.renders import Render
+from truepage.whole_site.renders import SavedRender
 
 _REFUSED = re.compile(r"data request [a-z]+://[^/]+([^?\s]*)\S*: answered (401|403)")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
@@ -24,7 +24,7 @@ def is_about_the_visitor(error: LoadError) -> bool:
     return bool(refused and _OF_THE_VISITOR.search(_WORD_BREAK.sub("-", refused[1]).lower()))
 
 
-def of_its_data(render: Render, address: Address, not_found: Render | None) -> LoadError | None:
+def of_its_data(render: SavedRender, address: Address, not_found: SavedRender | None) -> LoadError | None:
     """Returns a 401 or 403 that may have left the page without its content, since it got no data of its own.
 
     That the `not_found` page meets it too excuses nothing, since an app may load all its content at every address.
@@ -41,6 +41,6 @@ def of_its_data(render: Render, address: Address, not_found: Render | None) -> L
     return None
 
 
-def _has_more_to_say(render: Render, not_found: Render, address: Address) -> bool:
+def _has_more_to_say(render: SavedRender, not_found: SavedRender, address: Address) -> bool:
     layout = Content(read_page(not_found.html or "", address.key), address, ()).passages
     return not Content(read_page(render.html or "", address.key), address, layout).is_slight

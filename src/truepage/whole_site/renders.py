@@ -27,7 +27,7 @@ ROOT_PATHS = ("/", INVENTED_PATH)
 """The worker asks for these to learn the not-found screen, even if the site lies under a longer path."""
 
 
-class Render(Frozen, frozen=True):
+class SavedRender(Frozen, frozen=True):
     status: int
     html: str | None
     """It is None if the reply was no page, and empty for a redirect."""
@@ -61,8 +61,8 @@ class Renders:
         self.fault: UserError | None = None
         folder.mkdir(exist_ok=True)
 
-    def last(self, url_id: str) -> Render:
-        return msgspec.json.decode(igzip.decompress((self._folder / url_id).read_bytes()), type=Render)
+    def last(self, url_id: str) -> SavedRender:
+        return msgspec.json.decode(igzip.decompress((self._folder / url_id).read_bytes()), type=SavedRender)
 
     def has_kept(self, url_id: str, copy: Copy) -> bool:
         """Whether the last render is the one that became this copy. A run may have stopped before it was judged."""
@@ -102,7 +102,7 @@ class Renders:
             if one.kind in ("data", "asset") and one.status == 200 and one.request.url.startswith(f"{address.site}/")
         ]
         answered = [one.request for one in snapshot.fetched if one.kind == "data" and one.status == 200]
-        render = Render(
+        render = SavedRender(
             snapshot.status,
             snapshot.html,
             document,

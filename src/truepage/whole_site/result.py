@@ -18,7 +18,7 @@ from truepage.retention import cleanup
 from truepage.whole_site import pages, rounds
 from truepage.whole_site.addresses import Addresses
 from truepage.whole_site.pages import SitePage
-from truepage.whole_site.renders import ROOT_PATHS, Render, Renders
+from truepage.whole_site.renders import ROOT_PATHS, Renders, SavedRender
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Gatherer:
             pass
 
 
-def _render_of(read: Callable[[], Render]) -> Render | None:
+def _render_of(read: Callable[[], SavedRender]) -> SavedRender | None:
     """A render that failed may have left no file."""
     try:
         return read()

@@ -111,7 +111,7 @@ async def current(session: Session, router: Router, figures: Figures) -> list[Al
     return sorted(found, key=lambda alert: alert.tone)
 
 
-def _nodes(figures: Figures, live: list[nodes.Node]) -> Iterator[Alert]:
+def _nodes(figures: Figures, live: list[nodes.LiveNode]) -> Iterator[Alert]:
     failing = [node for node in live if node.problem]
     for node in failing:
         yield Alert("bad", f"On {node.name}, {node.problem}", "Fix that, and the node will recover by itself.")

@@ -23,7 +23,7 @@ _SHADY_DOM = "wc-inject-shadydom"
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
 
 
-class Asked(msgspec.Struct, frozen=True, gc=False):
+class AskedUrl(msgspec.Struct, frozen=True, gc=False):
     url: str
     """It has yet to be checked against `sites`."""
     device: bytes | None = None
@@ -31,36 +31,36 @@ class Asked(msgspec.Struct, frozen=True, gc=False):
     refresh: bool = False
 
 
-def read(path: bytes, query: bytes, headers: dict[bytes, bytes], sites: tuple[str, ...]) -> Asked:
+def read(path: bytes, query: bytes, headers: dict[bytes, bytes], sites: tuple[str, ...]) -> AskedUrl:
     """`path` and `query` are raw."""
     if absolute := _ABSOLUTE.fullmatch(path):
         url = absolute[1]
         if not absolute[2]:
             encoded = not query and b"%" in url and _encoded_by_nginx(url, headers)
-            return Asked(_joined(unquote_to_bytes(url) if encoded else url, query))
+            return AskedUrl(_joined(unquote_to_bytes(url) if encoded else url, query))
         if parts := _ENCODED_ORIGIN.fullmatch(url):
-            return Asked(_joined(unquote_to_bytes(parts[1]) + parts[2], query))
-        return Asked(_without_shady_dom(_joined(unquote_to_bytes(url), query)))
+            return AskedUrl(_joined(unquote_to_bytes(parts[1]) + parts[2], query))
+        return AskedUrl(_without_shady_dom(_joined(unquote_to_bytes(url), query)))
     if not path.startswith(b"/"):
-        return Asked("")
+        return AskedUrl("")
     scheme = headers.get(b"x-forwarded-proto")
     if host := headers.get(b"x-forwarded-host"):
         # A host that isn't a site is never parsed: it could hold a path or credentials of its own.
-        return Asked((_site(sites, host, scheme) or "http://not-a-site.invalid") + _joined(path, query))
+        return AskedUrl((_site(sites, host, scheme) or "http://not-a-site.invalid") + _joined(path, query))
     if path == b"/render":
         return _prerender(_form(query))
     if path.startswith(b"/render/"):
         options = _form(query)
         device = b"mobile" if "mobile" in options else None
         refresh = options.get("refreshCache", "false").lower() != "false"
-        return Asked(rendertron_url(path.removeprefix(b"/render/")), device, refresh=refresh)
+        return AskedUrl(rendertron_url(path.removeprefix(b"/render/")), device, refresh=refresh)
     if path.startswith(b"/screenshot/http"):
         raise Refusal("unsupported", "Only HTML is served. For a picture, run `truepage render URL --screenshot FILE`.")
     site = sites[0] if len(sites) == 1 else _site(sites, headers.get(b"host", b""), scheme)
-    return Asked(site + _joined(path, query) if site and not _OTHER_SCHEME.match(path) else "")
+    return AskedUrl(site + _joined(path, query) if site and not _OTHER_SCHEME.match(path) else "")
 
 
-def posted(body: bytes) -> Asked:
+def posted(body: bytes) -> AskedUrl:
     """Reads prerender's `POST /render`, as JSON or as a form."""
     if not body.lstrip().startswith((b"{", b"[")):
         return _prerender(_form(body))
@@ -89,13 +89,13 @@ def _encoded_by_nginx(url: bytes, headers: dict[bytes, bytes]) -> bool:
     return bool(mark) and headers.get(b"connection") == b"close"
 
 
-def _prerender(options: Mapping[str, object]) -> Asked:
+def _prerender(options: Mapping[str, object]) -> AskedUrl:
     if options.get("renderType") not in (None, "", "html"):
         raise Refusal("unsupported", "The only `renderType` is html.")
     if options.get("javascript"):
         raise Refusal("unsupported", "`javascript` is not run: one copy serves everyone who asks for a URL.")
     url, agent = (_as_bytes(options.get(name)) for name in ("url", "userAgent"))
-    return Asked(urls.from_bytes(url.strip()), agent=agent or None)
+    return AskedUrl(urls.from_bytes(url.strip()), agent=agent or None)
 
 
 def _form(raw: bytes) -> dict[str, str]:

@@ -42,7 +42,7 @@ class Recache(Struct, rename="camel"):
     adaptive_type: Device | None = None
 
 
-class NewSitemap(Struct):
+class SitemapCall(Struct):
     url: Text
 
 
@@ -112,7 +112,7 @@ class Management:
         await call.reply(200 if queued else 400, filed=len(queued), rejected=rejected)
 
     async def _sitemap(self, call: ManagementCall) -> None:
-        given = (await call.signed(NewSitemap)).url
+        given = (await call.signed(SitemapCall)).url
         # Every edge holds this token, so it must not have us fetch from just anywhere.
         _address(call.router, given)
         url = str(urls.parse(given))
