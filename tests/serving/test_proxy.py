@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import gzip
 import http.client
 import socket
@@ -6,7 +7,8 @@ import threading
 
 import pytest
 from aiohttp import web
-from support.site import Reply
+from support.shared_service import running
+from support.site import Reply, Site
 
 SETTINGS = {
     "origin": {"bypass": {"header": "X-Let-In", "value": "s3cret"}},
@@ -17,9 +19,28 @@ PERSONAL = {"Cookie": "user=1", "Authorization": "Basic eDp5", "If_None_Match": 
 CACHEABLE = {"Set-Cookie": "a=1", "Cache-Control": "public, max-age=600"}
 
 
-def test_on_a_prerender_route_nothing_of_the_crawlers_is_sent_on(host, serve):
-    site = host({"/item": Reply("shell", headers=CACHEABLE)})
-    answer = serve(site, roles="serve", **SETTINGS).crawl("/item?utm_source=x&a=%2F", **TOKEN, **PERSONAL)
+@pytest.fixture(scope="module")
+def shared_site():
+    with contextlib.closing(Site()) as site:
+        yield site
+
+
+@pytest.fixture
+def site(shared_site):
+    shared_site.files.clear()
+    shared_site.requests.clear()
+    return shared_site
+
+
+@pytest.fixture(scope="module")
+def service(shared_site, tmp_path_factory):
+    with running(tmp_path_factory, [shared_site.url], "serve", **SETTINGS) as service:
+        yield service
+
+
+def test_on_a_prerender_route_nothing_of_the_crawlers_is_sent_on(site, service):
+    site.files["/item"] = Reply("shell", headers=CACHEABLE)
+    answer = service.crawl("/item?utm_source=x&a=%2F", **TOKEN, **PERSONAL)
     [sent] = site.requests
     assert (sent.raw_path, sent.headers["X-Let-In"], sent.headers["X-Prerender"]) == ("/item?a=%2F", "s3cret", "1")
     assert not [name for name in (*PERSONAL, *TOKEN) if name.replace("_", "-") in sent.headers]
@@ -27,10 +48,10 @@ def test_on_a_prerender_route_nothing_of_the_crawlers_is_sent_on(host, serve):
     assert (answer.headers.get_all("Cache-Control"), answer.headers["Set-Cookie"]) == (["private, no-cache"], None)
 
 
-def test_passthrough_is_untouched_and_stores_nothing(host, serve):
+def test_passthrough_is_untouched_and_stores_nothing(site, service):
     zipped = gzip.compress(b"<h1>Hello</h1>")
-    site = host({"/api/a": Reply(zipped, headers={"Content-Encoding": "gzip", **CACHEABLE})})
-    service = serve(site, roles="serve", **SETTINGS)
+    site.files["/api/a"] = Reply(zipped, headers={"Content-Encoding": "gzip", **CACHEABLE})
+    targets = service.admin("overview")["targets"]
     answer = service.crawl("/api/a?utm_source=x", X_HTTP_Method_Override="DELETE", **TOKEN, **PERSONAL)
     [sent] = site.requests
     assert (sent.raw_path, sent.headers["Cookie"], sent.headers["If-None-Match"]) == (
@@ -41,18 +62,16 @@ def test_passthrough_is_untouched_and_stores_nothing(host, serve):
     assert "X-Prerender-Token" not in sent.headers and "X-HTTP-Method-Override" not in sent.headers
     assert gzip.decompress(answer.body) == gzip.decompress(zipped)
     assert {name: answer.headers[name] for name in CACHEABLE} == CACHEABLE
-    assert service.admin("overview")["targets"] == 0
+    assert service.admin("overview")["targets"] == targets
 
 
 @pytest.mark.parametrize("chunked", [False, True])
-def test_a_post_is_streamed_on_without_the_secret(host, serve, chunked):
+def test_a_post_is_streamed_on_without_the_secret(site, service, chunked):
     async def echo(request):
         return Reply(await request.content.read(), 201)
 
-    site, body = host({"/form": echo}), b"x" * 3_000_000
-    answer = serve(site, roles="serve", **SETTINGS).crawl(
-        "/form", "POST", body=iter([body]) if chunked else body, **TOKEN
-    )
+    site.files["/form"], body = echo, b"x" * 3_000_000
+    answer = service.crawl("/form", "POST", body=iter([body]) if chunked else body, **TOKEN)
     assert (answer.status, answer.body == body) == (201, True)
     assert "X-Let-In" not in site.requests[0].headers and site.requests[0].headers["X-Prerender"] == "1"
 
@@ -65,10 +84,10 @@ def test_connect_to_keeps_the_host_and_adds_its_headers(host, serve):
     assert (site.requests[0].headers["Host"], site.requests[0].headers["X-Stage"]) == ("www.shop.test", "blue")
 
 
-def test_a_redirect_is_relayed_not_followed(host, serve):
+def test_a_redirect_is_relayed_not_followed(site, service, host):
     stranger = host()
-    site = host({"/item": Reply(status=302, headers={"Location": stranger.url})})
-    assert serve(site, roles="serve", **SETTINGS).crawl("/item", **TOKEN).headers["Location"] == stranger.url
+    site.files["/item"] = Reply(status=302, headers={"Location": stranger.url})
+    assert service.crawl("/item", **TOKEN).headers["Location"] == stranger.url
     assert stranger.requests == []
 
 
@@ -123,18 +142,18 @@ def exchange(port, head):
 
 
 @pytest.mark.parametrize("path", ["/api/a", "/item"])
-def test_a_reply_loses_the_headers_that_connection_names(host, serve, path):
+def test_a_reply_loses_the_headers_that_connection_names(site, service, path):
     sent = [("Connection", "X-One,\tx-two"), ("Connection", "X-Three"), ("Link", "</a>"), ("Link", "</b>")]
     hops = ["X-One", "X-Two", "X-Three", "Proxy-Connection"]
-    site = host({path: lambda _: web.Response(headers=[*sent, *((name, "1") for name in hops)])})
-    answer = serve(site, roles="serve", **SETTINGS).crawl(path, **TOKEN)
+    site.files[path] = lambda _: web.Response(headers=[*sent, *((name, "1") for name in hops)])
+    answer = service.crawl(path, **TOKEN)
     assert ([name for name in hops if name in answer.headers], answer.headers.get_all("Link")) == ([], ["</a>", "</b>"])
 
 
-def test_a_request_loses_the_headers_that_connection_names_and_keeps_repeated_ones(host, serve):
-    site = host({"/api/a": Reply()})
+def test_a_request_loses_the_headers_that_connection_names_and_keeps_repeated_ones(site, service):
+    site.files["/api/a"] = Reply()
     exchange(
-        serve(site, roles="serve", **SETTINGS).port,
+        service.port,
         "GET /api/a HTTP/1.1\nHost: a\nX-Prerender-Token: t0ken\nConnection: X-One,\tx-two\nConnection: X-Three\n"
         "X-One: 1\nX-Two: 2\nX-Three: 3\nX-Tag: a\nCookie: a=1\nx-tag: b\nCookie: b=2\nX-TAG: c\n",
     )
@@ -143,11 +162,11 @@ def test_a_request_loses_the_headers_that_connection_names_and_keeps_repeated_on
     assert (sent.getall("X-Tag"), sent.getall("Cookie")) == (["a", "b", "c"], ["a=1", "b=2"])
 
 
-def test_a_list_on_several_lines_is_read_as_one(host, serve):
-    site = host({"/item": Reply()})
+def test_a_list_on_several_lines_is_read_as_one(site, service):
+    site.files["/item"] = Reply()
     reply = exchange(
-        serve(site, roles="serve").port,
+        service.port,
         f"GET /item HTTP/1.1\nHost: a\nX-Forwarded-Host: 127.0.0.1:{site.port}\nX-Forwarded-Host: proxy.internal\n"
-        "Accept-Encoding: gzip\nAccept-Encoding: br\n",
+        "X-Prerender-Token: t0ken\nAccept-Encoding: gzip\nAccept-Encoding: br\n",
     )
     assert (reply.status, site.requests[0].headers["Accept-Encoding"]) == (200, "gzip")
