@@ -105,6 +105,32 @@ async def test_status_of(name, rehost, render_by_each):
     assert {request.method for request in site.requests} == {"GET"}
 
 
+TAKES_THE_NEXT_HEAD = """
+onscroll = () => {
+  if (!scrollY) return;
+  onscroll = null;
+  %s;
+  document.title = 'Next';
+  document.querySelector('[name=description]').remove();
+  document.head.insertAdjacentHTML('beforeend', '<meta name=description content=Next>');
+}"""
+
+
+@pytest.mark.parametrize(
+    "move, kept, lost",
+    [
+        ("history.replaceState(0, '', '/next')", "First", "Next"),
+        ("document.querySelector('link').href = '/Next'", "First", "Next"),
+        ("history.replaceState(0, '', '?seen=1')", "Next", "First"),
+    ],
+)
+async def test_a_page_keeps_its_head_when_scrolling_leads_to_another(rehost, render, move, kept, lost):
+    head = "<title>First</title><link rel=canonical href=/page>" + tag("description", "First")
+    html = f"<!doctype html>{head}<p style=height:3000px>{'Words. ' * 40}<script>{TAKES_THE_NEXT_HEAD % move}</script>"
+    snapshot = await render(rehost({"/page": Reply(html)}))
+    assert (snapshot.status, snapshot.html.count(kept), snapshot.html.count(lost)) == (200, 2, 0)
+
+
 async def test_an_error_with_no_body_keeps_its_status(rehost, render_by_each):
     snapshot = await render_by_each(rehost({"/page": Reply(status=410)}))
     assert snapshot.status == 410

@@ -1,6 +1,7 @@
 """Loads one page in a tab, waits for it to settle, and reads it."""
 
 import asyncio
+import json
 from dataclasses import replace
 
 from truepage.origin.guard import endpoint
@@ -83,7 +84,7 @@ class PageLoad:
         except BadSelector as error:
             return NoSnapshot("timeout", str(error))
         self._end_phase("settle")
-        self._tab.session.tell("Runtime.evaluate", expression="__truepage.finish()")
+        self._tab.session.tell("Runtime.evaluate", expression=f"__truepage.finish({json.dumps(self._settling.url)})")
         page = await capture(self._tab, self._render_request.address.key)
         if page is None:
             return TOO_LARGE

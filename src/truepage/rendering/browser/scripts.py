@@ -10,7 +10,7 @@ def _joined(*names: str) -> str:
 
 _WAITING = ("natives", "holds", "timers", "clock", "promises", "content", "moving_text")
 
-WATCHER = f"(() => {{{_joined(*_WAITING, 'reveal', 'visits', 'cssom', 'shell', 'watcher')}}})()"
+WATCHER = f"(() => {{{_joined(*_WAITING, 'reveal', 'visits', 'own_head', 'cssom', 'shell', 'watcher')}}})()"
 """Runs before the page's own scripts, among them, in every frame and worker. Defines `__truepage`."""
 
 _WRITING = ("css", "shadow", "reparse", "attributes", "metadata", "looks", "serialise")

@@ -163,8 +163,9 @@ class Settling:
             return state
         limit = self._now() + self._skipped + REVEAL_LIMIT
         asked = None if state["lacks"] else self._events.traffic.data_requests
+        reveal = f"reveal({json.dumps(self.url)})"
         for _ in range(REVEAL_ROUNDS):
-            if self._now() + self._skipped > limit or not await self._tab.session.ask("reveal()"):
+            if self._now() + self._skipped > limit or not await self._tab.session.ask(reveal):
                 break
             state = await self._quiet(skips_while=asked)
         return await self._quiet(skips_while=asked) if await self._tab.session.ask("scrollBack()") else state

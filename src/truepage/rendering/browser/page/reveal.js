@@ -144,7 +144,8 @@ async function scrollDown(element, target) {
 }
 
 // Runs one round, and returns whether there was anything new to show the page.
-async function reveal() {
+async function reveal(url) {
+  noteOwnHead(url);
   revealing = true;
   const scrolls = [];
   eachScroller((element, target) => (scrolls[scrolls.length] = scrollDown(element, target)));

@@ -141,7 +141,8 @@ async function quiet(hasNews, expectsMore, left, maySkip) {
 }
 
 // Puts into the document what a person has seen, just before it is saved.
-function finish() {
+function finish(url) {
+  keepOwnHead(url);
   keepScriptAnimations();
   keepSectionsShown();
   keepWholeTexts();
