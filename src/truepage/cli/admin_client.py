@@ -7,7 +7,7 @@ import uvloop
 
 from truepage.cli.options import settings_for
 from truepage.config.settings import Settings
-from truepage.config.values import host_port
+from truepage.config.values import host_port, is_postgres
 from truepage.errors import UserError
 
 
@@ -54,7 +54,7 @@ async def admin_token(settings: Settings) -> str:
 
     location = settings.store.get_secret_value()
     try:
-        if "://" not in location:
+        if not is_postgres(location):
             Path(location, FILE_NAME).stat()
     except OSError as error:
         raise UserError(

@@ -13,6 +13,7 @@ from rich.progress import Progress
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use, settings_for
 from truepage.config.reading import DEFAULT_FILE, Document, Source
+from truepage.config.values import is_postgres
 from truepage.errors import UserError
 from truepage.node import gc_tuning
 
@@ -120,7 +121,7 @@ def migrate(
     from truepage.db.transfer import transfer
 
     location = settings_for(config).store.get_secret_value()
-    if "://" in location:
+    if is_postgres(location):
         raise UserError("`store` is already PostgreSQL; run this while it still names the folder")
     if not to.startswith(("postgresql://", "postgres://")):
         raise UserError("--to must be a postgresql:// URL")

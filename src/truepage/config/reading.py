@@ -15,7 +15,7 @@ from truepage.config.effects import without_effect
 from truepage.config.problems import Problems, explained
 from truepage.config.section import Conflict, Place
 from truepage.config.settings import Settings
-from truepage.config.values import WebUrl
+from truepage.config.values import WebUrl, is_postgres
 from truepage.config.yaml_file import MASKED, NO_WIDTH, ODD_SPACE, VARIABLE, first_odd_space, parse, text_of, unmasked
 from truepage.errors import UserError
 
@@ -82,7 +82,7 @@ class Source:
         if problems.lines():
             raise problems.error()
         store = document.get("store", Settings.model_fields["store"].default)
-        if self.path and "store" not in self.overrides and isinstance(store, str) and store and "://" not in store:
+        if self.path and "store" not in self.overrides and isinstance(store, str) and store and not is_postgres(store):
             try:
                 document["store"] = str(self.path.parent / Path(store).expanduser())
             except (RuntimeError, ValueError):

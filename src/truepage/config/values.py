@@ -58,6 +58,11 @@ def spell_duration(seconds: float) -> str:
     return f"{seconds:g}s" if seconds > 1 else f"{seconds * 1000:g}ms"
 
 
+def is_postgres(store: str) -> bool:
+    """The `store` setting is either a folder or a PostgreSQL URL."""
+    return "://" in store
+
+
 def _size(value: object) -> int:
     if str(value).isdecimal():
         return int(str(value))

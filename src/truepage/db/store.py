@@ -9,6 +9,7 @@ from typing import Self
 
 import structlog
 
+from truepage.config.values import is_postgres
 from truepage.db import disk_space
 from truepage.db.clock import SteadyClock
 from truepage.db.database import Clock, Connection, Database, DiskFull, StoreUnavailable, T
@@ -51,7 +52,7 @@ class Store:
     async def open(cls, location: str, clock: Clock | None = None, *, migrate: bool = True) -> AsyncIterator[Self]:
         """`clock` replaces the store's own, for simulations. Only a node that is starting migrates."""
         database: Database
-        if "://" in location:
+        if is_postgres(location):
             from truepage.db.postgres import Postgres
 
             database = await Postgres(location, clock).open()

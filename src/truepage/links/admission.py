@@ -10,7 +10,6 @@ from truepage.links.problems import Problem
 from truepage.model import schedule
 from truepage.model.page import Page, Urgency
 from truepage.model.routes import Address, Router
-from truepage.model.structs import replace
 
 
 async def admit(frontier: Frontier) -> bool:
@@ -70,7 +69,7 @@ def _linked(page: Page, address: Address, router: Router, is_new: bool, now: flo
     page = page.targeted(address, router.settings.devices, now).with_target(
         linked=True, discovered=False, is_new=is_new
     )
-    page = replace(page, copies={device: copy for device, copy in page.copies.items() if copy.kind != "negative"})
+    page = page.without_negatives()
     return read_again(page, now) if known else page
 
 

@@ -473,6 +473,10 @@ class Page(Frozen, frozen=True):
         jobs = dict.fromkeys(devices, RenderJob(now if due_at is None else due_at))
         return replace(self, target=Target(address.site, route, now, jobs, checked_at=now, entity=entity))
 
+    def without_negatives(self) -> "Page":
+        """A sitemap or a link that leads to the page outweighs a stored 404."""
+        return replace(self, copies={device: copy for device, copy in self.copies.items() if copy.kind != "negative"})
+
     def without_strays(self) -> "Page":
         """A device that has left the settings keeps its copy in case that was a mistake, unless the copy is wrong."""
         page = self

@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from truepage.config.settings import Settings
+from truepage.config.values import is_postgres
 from truepage.db import nodes
 from truepage.db.session import Session
 from truepage.db.store import Store
@@ -17,7 +18,7 @@ _POLL = 0.5
 
 async def join(store: Store, settings: Settings, heartbeat: Callable[[Session], Awaitable[None]]) -> None:
     """Waits until each node of another service has sent a new heartbeat, or turns out to have been killed."""
-    ours, is_cluster = set(settings.sites), "://" in settings.store.get_secret_value()
+    ours, is_cluster = set(settings.sites), is_postgres(settings.store.get_secret_value())
 
     async def try_to_join(session: Session) -> list[nodes.LiveNode]:
         await session.locked_meta("joining")

@@ -6,7 +6,6 @@ from truepage.model import findings
 from truepage.model.findings import Suspect
 from truepage.model.page import Page, Urgency
 from truepage.model.routes import Address, Router
-from truepage.model.structs import replace
 
 
 def address_of(entry: str, sitemap: str | None, router: Router) -> Address | None:
@@ -21,7 +20,7 @@ def listed(page: Page, address: Address, lastmod: float | None, router: Router, 
     page = page.targeted(address, router.settings.devices, now).with_target(listed=True, discovered=False)
     if is_news and (known is None or known.discovered):
         page = page.with_target(is_new=True)
-    page = replace(page, copies={device: copy for device, copy in page.copies.items() if copy.kind != "negative"})
+    page = page.without_negatives()
     # A date that lay in the future when it was read is a mistake, and says nothing about which later one is new.
     was_wrong = bool(known and known.lastmod is not None and (known.lastmod_was_ahead or known.lastmod > now))
     # Two entries for one URL may disagree, and the later date must not look new at each walk.
