@@ -1,4 +1,4 @@
-"""The reads behind a crawler's answer. Reads that arrive together share a statement, which costs far more than a row.
+"""Makes the reads for a crawler's answer. Those that arrive together share a statement, which costs more than a row.
 
 A look-up's query takes `:asked`, a JSON object with an entry for each key, and begins each row with that key.
 """

@@ -1,4 +1,4 @@
-"""The rows that hold a page. The fields of each are its columns, in the order in which queries select them."""
+"""Defines the rows that hold a page. The fields of each are its columns, in the order in which queries select them."""
 
 from typing import Literal
 

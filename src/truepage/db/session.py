@@ -1,4 +1,4 @@
-"""One transaction: it loads pages, lets decisions replace them, and writes the rows that differ.
+"""A session is one transaction. It loads pages, lets decisions replace them, and writes the rows that differ.
 
 Every target and copy is written here, so the running totals and the notifications always follow.
 """

@@ -1,4 +1,4 @@
-"""What an export tells its user."""
+"""Defines what an export tells its user."""
 
 from msgspec import Struct
 

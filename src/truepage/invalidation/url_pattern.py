@@ -1,4 +1,4 @@
-"""The patterns of a cache clear."""
+"""Matches URLs against the pattern of a cache clear."""
 
 import re
 

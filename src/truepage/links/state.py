@@ -1,4 +1,4 @@
-"""What all nodes share of the crawl. Whoever changes the links locks this first."""
+"""Keeps what all nodes share of the crawl. Whoever changes the links locks this first."""
 
 import contextlib
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""Frozen structs, and making a changed copy of one."""
+"""Defines the base of frozen structs, and `replace`, which makes a changed copy of one."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""One crawler's request for one page."""
+"""Defines one crawler's request for one page."""
 
 import msgspec
 
