@@ -33,7 +33,7 @@ from truepage.model import schedule, urls
 from truepage.model.page import ROW_BYTES
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
-from truepage.rendering import queue, results
+from truepage.rendering import preparing, queue, results
 from truepage.rendering.snapshot import Snapshot
 from truepage.retention.collector import Collector
 
@@ -121,7 +121,7 @@ async def _store_the_model(store: Store, router: Router, catalogue: Catalogue) -
     address = router.locate(catalogue.url(MODEL))
     await store.write(partial(commands.revalidate, router=router, addresses=[address]))
     job = await store.write(partial(queue.claim, router=router, node="filler"))
-    prepared = results.prepare(Snapshot(200, catalogue.page(MODEL), fetched=catalogue.fetched(MODEL)), job, router)
+    prepared = preparing.prepare(Snapshot(200, catalogue.page(MODEL), fetched=catalogue.fetched(MODEL)), job, router)
     reviewed = await store.read(partial(review, router=router, job=job, capture=prepared.capture))
     prepared = replace(prepared, review=reviewed)
     await store.write(partial(results.store_render, router=router, job=job, prepared=prepared))

@@ -21,7 +21,7 @@ from truepage.checking.inputs.requests import Fetched
 from truepage.checking.inputs.review import review
 from truepage.checking.inputs.watcher import InputWatcher
 from truepage.model.structs import replace
-from truepage.rendering import queue, results
+from truepage.rendering import preparing, queue, results
 
 SHELL = "<!doctype html><title>Shop</title><div id=app></div>"
 ITEMS = f"GET {SITE}/api/items/*"
@@ -56,7 +56,7 @@ class Catalogue(Rig):
                 *self.also_fetched,
             )
             snapshot = html(f"<h1>Kettle</h1><p>${self.item['cents'] / 100}</p>", fetched=fetched)
-            prepared = results.prepare(snapshot, job, self.router)
+            prepared = preparing.prepare(snapshot, job, self.router)
             reviewed = await self.write(review, self.router, job, prepared.capture)
             await self.write(results.store_render, self.router, job, replace(prepared, review=reviewed))
             self.wait(1)

@@ -15,7 +15,8 @@ from truepage.checking.inputs.parts import DataRequest
 from truepage.checking.inputs.requests import Fetched
 from truepage.checking.inputs.review import review
 from truepage.model.structs import replace
-from truepage.rendering.results import prepare, store_render
+from truepage.rendering.preparing import prepare
+from truepage.rendering.results import store_render
 
 FOLDER = Path(__file__).parent.parent / "fixtures/stores"
 TOKEN = "a-fixtures-token"

@@ -8,7 +8,7 @@ from truepage.metrics.declared import WRONG_SERVES
 from truepage.model import schedule
 from truepage.model.freshness import freshness
 from truepage.model.routes import Router
-from truepage.rendering import queue, results, waiting
+from truepage.rendering import preparing, queue, results, waiting
 from truepage.rendering.snapshot import Snapshot
 from truepage.retention import discovery
 from truepage.serving import access_counts
@@ -128,7 +128,7 @@ class Rig:
 
     async def land(self, job, snapshot):
         return (
-            await self.write(results.store_render, self.router, job, results.prepare(snapshot, job, self.router))
+            await self.write(results.store_render, self.router, job, preparing.prepare(snapshot, job, self.router))
         ).outcome
 
     async def render(self, snapshot=None):

@@ -13,7 +13,8 @@ from truepage.entities import storage as entity_storage
 from truepage.entities.registry import CanonicalReport
 from truepage.metrics.declared import ADOPTIONS, ENTITY_CANONICALS, SERVED_WRONG_SECONDS, WRONG_SERVES
 from truepage.model.structs import replace
-from truepage.rendering.results import prepare, store_render
+from truepage.rendering.preparing import prepare
+from truepage.rendering.results import store_render
 
 
 class Watched(Rig):

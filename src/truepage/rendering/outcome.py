@@ -1,7 +1,7 @@
 """Decides what becomes of a render: it is kept as the page's copy, it is skipped for a reason, or it has failed.
 
 `assess` compares the snapshot with the last good one. `confirm_loss` holds back a render that has lost content until a
-second one gives the same. `apply_render` returns the page that follows.
+second one gives the same.
 """
 
 from collections.abc import Collection
@@ -13,13 +13,12 @@ from truepage.extract.content import Content, alike
 from truepage.extract.record import Reading
 from truepage.extract.robots import says_noindex
 from truepage.model import schedule, urls
-from truepage.model.page import ContentSummary, Copy, Page, PendingLoss, RenderJob, RenderLease, Skip, Urgency
+from truepage.model.page import ContentSummary, Page, PendingLoss, RenderJob, RenderLease, Skip
 from truepage.model.routes import Address, Router
 from truepage.model.structs import Frozen, replace
 from truepage.rendering.not_found.screen import LearnedScreen
 from truepage.rendering.snapshot import REDIRECTS, LoadError, NoSnapshot, Snapshot
 
-UNLISTED_SUPPRESSION = 7 * 86400
 _GONE = (404, 410, 451)
 _PASSING = ("outage", "error")
 _FAILED_REQUESTS = (*_PASSING, "refusal")
@@ -261,113 +260,3 @@ def confirm_loss(assessment: Assessment, job: RenderJob, lease: RenderLease, now
     if lease.at < first.read_at + wait:
         return Failure("unconfirmed", message, first.read_at + wait, first)
     return outcome
-
-
-def apply_render(
-    page: Page, lease: RenderLease, outcome: Outcome, copy: Copy | None, now: float, router: Router, address: Address
-) -> Page:
-    """`copy` is what a crawler could be given of this render, if anything."""
-    device, before, settings, interval = lease.device, page.job(lease.device), router.settings, address.route.interval
-    page = page.with_target(lease=None).with_job(device, waiting=False, read_at=lease.at, error=None, pending_loss=None)
-    match outcome:
-        case Keep():
-            assert copy
-            page = _kept(page, lease, outcome, copy, now, settings, interval)
-        case Skip():
-            # No rule checks a brief copy, so one that holds a rule's page never lasts longer.
-            unchecked = copy and copy.status == 200 and router.rule_for(address)
-            longest = min(settings.page.brief_for, interval) if unchecked else interval
-            skip = _repeated(outcome, before.skip, now, settings, interval, longest)
-            # The last good render's summary stays, so that a 404 doesn't open the way for an error screen.
-            if (replaced := page.rendered(device)) and replaced.doubtful:
-                page = page.with_job(device, summary=None)
-            wanted = before.waiting or (device in page.copies and not page.rendered(device))
-            page = page.with_copy(device, _brief(copy, now, skip.brief_until - now) if wanted else None)
-            page = _skipped(page, lease, skip, now, interval)
-        case NotHtml():
-            lasts = min(settings.page.brief_for, interval)
-            return replace(page, target=None, copies={}).with_copy(device, _brief(copy, now, lasts))
-        case Failure():
-            wait = schedule.back_off(settings.render.retry_after, before.failures, interval)
-            page = page.with_job(
-                device,
-                due_at=outcome.retry_at or now + wait,
-                urgency=Urgency.WRONG if before.urgency is Urgency.WRONG else Urgency.ROUTINE,
-                failures=before.failures + 1,
-                error=outcome.message,
-                pending_loss=outcome.pending_loss or before.pending_loss,
-            )
-            # The origin would answer 200 for a page that declares, say, 403, so that answer is worth giving.
-            if copy and before.waiting and not page.rendered(device):
-                page = page.with_copy(device, _brief(copy, now, min(wait, settings.page.brief_for)))
-    if page.target and lease.at <= before.enqueued_at:
-        return page.with_job(device, due_at=before.due_at, urgency=before.urgency)
-    return page.with_job(device, must_render=False) if page.target else page
-
-
-def _kept(
-    page: Page, lease: RenderLease, keep: Keep, copy: Copy, now: float, settings: Settings, interval: float
-) -> Page:
-    due_at, failures = schedule.next_due(page.id, lease.at, interval), 0
-    if keep.doubtful:
-        replaced = page.rendered(lease.device)
-        earlier = page.job(lease.device).failures if replaced and replaced.doubtful else 0
-        due_at, failures = now + schedule.back_off(settings.render.retry_after, earlier, interval), earlier + 1
-    elif _may_lag(page, lease.device, copy):
-        due_at, failures = min(due_at, now + settings.render.retry_after), 1
-    return page.with_copy(lease.device, replace(copy, doubtful=keep.doubtful)).with_job(
-        lease.device,
-        due_at=due_at,
-        urgency=Urgency.ROUTINE,
-        failures=failures,
-        skip=None,
-        summary=replace(keep.summary, read_at=lease.at),
-    )
-
-
-def _may_lag(page: Page, device: Device, copy: Copy) -> bool:
-    """Whether the page was said to have changed or gone, and came back the same. A cache may have answered."""
-    assert page.target
-    replaced, failure = page.rendered(device), page.target.call_failure
-    if not replaced or replaced.body != copy.body:
-        return False
-    return replaced.is_wrong or bool(failure and failure.believed and replaced.read_at < failure.since)
-
-
-def _repeated(
-    new: Skip, before: Skip | None, now: float, settings: Settings, interval: float, longest_brief: float
-) -> Skip:
-    """A wait grows only after the one before it has run out, so that a few quick renders don't make it a day."""
-    repeats = brief_repeats = 0
-    if before and before.reason == new.reason:
-        repeats = before.repeats + (now >= before.retry_at)
-        brief_repeats = before.brief_repeats + (now >= before.brief_until)
-    return replace(
-        new,
-        since=before.since if before else now,
-        repeats=repeats,
-        retry_at=now + schedule.back_off(settings.render.retry_after, repeats, interval),
-        brief_repeats=brief_repeats,
-        brief_until=now + schedule.back_off(settings.page.brief_for, brief_repeats, longest_brief),
-    )
-
-
-def _skipped(page: Page, lease: RenderLease, skip: Skip, now: float, interval: float) -> Page:
-    page = page.with_job(lease.device, skip=skip, urgency=Urgency.ROUTINE, failures=0, disputes={})
-    target = page.target
-    assert target
-    if target.listed:
-        return page.with_job(lease.device, due_at=skip.retry_at)
-    if target.linked or not target.suppressed:
-        return page.with_job(lease.device, due_at=schedule.next_due(page.id, lease.at, interval))
-    ends = max(job.skip.since for job in target.jobs.values() if job.skip) + UNLISTED_SUPPRESSION
-    if now >= ends:
-        return replace(page, target=None)
-    for device, job in target.jobs.items():
-        if device == lease.device or job.due_at > now:
-            page = page.with_job(device, due_at=ends)
-    return page
-
-
-def _brief(copy: Copy | None, now: float, lasts: float) -> Copy | None:
-    return copy and replace(copy, kind="brief", expires_at=now + lasts, asked_at=now)

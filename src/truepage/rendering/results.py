@@ -1,139 +1,41 @@
 """Stores a render, and all that follows from it, in the transaction that ends its lease."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
-
-import msgspec
-from isal import igzip
 
 from truepage.announcements import outbox
-from truepage.audit import facts as audit_facts
-from truepage.audit.facts import Facts
 from truepage.checking import render_check, replaced_copies
 from truepage.checking.hook import index as hook_index
 from truepage.checking.inputs import recording
-from truepage.checking.inputs.capture import Capture, capture
-from truepage.checking.inputs.review import Review
-from truepage.checking.inputs.shown import Shown
-from truepage.checking.rules.comparators import Comparison, vouched_facts
+from truepage.checking.rules.comparators import Comparison
 from truepage.checking.rules.observation import ProbeResult
 from truepage.config.values import Device
-from truepage.db import disk_space, rate_limits
-from truepage.db.session import Session, as_json
+from truepage.db import disk_space
+from truepage.db.session import Session
 from truepage.entities import registry
 from truepage.entities.registry import CanonicalReport
 from truepage.extract import layout, record
-from truepage.extract.layout import Layout
 from truepage.extract.placeholder import shows_no_content
-from truepage.extract.reader import parse, read_page, read_tree
 from truepage.extract.record import Reading
 from truepage.links import reports as link_reports
-from truepage.links.extraction import links_in, page_at
+from truepage.links.extraction import page_at
 from truepage.model import schedule, urls
-from truepage.model.events import Rendered, TextChange
-from truepage.model.page import CANONICAL_SKIPS, ROW_BYTES, Claims, Copy, Page, Skip
+from truepage.model.events import Rendered
+from truepage.model.page import CANONICAL_SKIPS, Copy, Page, Skip
 from truepage.model.routes import Address, Router
 from truepage.model.schedule import LeasedJob
-from truepage.model.structs import Frozen, replace
-from truepage.rendering import auditing, queue, versions
+from truepage.model.structs import replace
+from truepage.rendering import auditing, versions
 from truepage.rendering import outcome as outcomes
+from truepage.rendering.applying import apply_render
 from truepage.rendering.incidents import storage as incidents
-from truepage.rendering.incidents.detection import Ruling, SiteHealth, set_aside, symptom_of
-from truepage.rendering.not_found.screen import LearnedScreen
+from truepage.rendering.incidents.detection import Ruling, set_aside, symptom_of
 from truepage.rendering.outcome import Assessment, Failure, Keep, Outcome
+from truepage.rendering.preparing import Prepared
+from truepage.rendering.site_knowledge import add_layout_sample, give_way, site_knowledge
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
-from truepage.rendering.versions import Fingerprint
 from truepage.retention import discovery
 
-SCREEN = "not found {site} {device}"
-_LAYOUT, _SAMPLES, _THROTTLED = "layout {site} {device}", "layout samples {site} {device}", "throttled {site}"
 _PERMANENT = (301, 308)
-_THROTTLED_IN_A_ROW = 3
-
-
-class Prepared(Frozen, frozen=True):
-    """A snapshot that has been parsed and compressed, which would take too long inside a transaction."""
-
-    snapshot: Snapshot | NoSnapshot
-    reading: Reading | None = None
-    copy: Copy | None = None
-    gzipped: bytes = b""
-    length: int = 0
-    may_not_exist: bool = False
-    """The site's not-found screen could not be learned in time to compare the page with it."""
-    capture: Capture | None = None
-    review: Review | None = None
-    fingerprint: Fingerprint = Fingerprint()
-    links: Sequence[str] = ()
-    """This is left empty unless links are followed."""
-    facts: Facts = Facts()
-    text_changes: tuple[TextChange, ...] = ()
-
-
-class SiteKnowledge(NamedTuple):
-    """What earlier renders have taught us about a site."""
-
-    layout: Layout
-    not_found: LearnedScreen
-    health: SiteHealth
-    throttled: tuple[str, ...]
-    """The ids of the last few pages, if every one of them was told to slow down."""
-
-    @property
-    def shared(self) -> frozenset[int]:
-        return self.layout.shared | self.not_found.layout
-
-
-def prepare(snapshot: Snapshot | NoSnapshot, job: LeasedJob, router: Router) -> Prepared:
-    if isinstance(snapshot, NoSnapshot):
-        return Prepared(snapshot)
-    headers, address = "".join(f"{name}: {value}\n" for name, value in snapshot.headers), job.address
-    copy = Copy("render", snapshot.status, headers, None, job.lease.at, address.route.label, size=ROW_BYTES)
-    if snapshot.html is None:
-        return Prepared(snapshot, copy=copy)
-    body = snapshot.html.encode(errors="replace")
-    tree, gzipped = parse(snapshot.html.removeprefix("\ufeff")), igzip.compress(body, 3, mtime=0)
-    markup = audit_facts.markup_of(tree, address, router)
-    reading = read_tree(tree.clone(), len(snapshot.html), address.key, snapshot.headers, job.lease.at)
-    canonical = router.canonical_key(reading.record.canonical)
-    claims = Claims(record.pack(reading.record), canonical and urls.document_id(canonical))
-    if snapshot.document and (rule := router.rule_for(address)):
-        document, charset = snapshot.document
-        stated = read_page(document, address.key, charset=charset, headers=snapshot.headers, now=job.lease.at).record
-        claims = replace(claims, vouched=vouched_facts(rule, reading.record, stated))
-    copy = replace(copy, body=urls.digest(body), size=copy.size + len(gzipped), claims=claims)
-    prepared = Prepared(snapshot, reading, copy, gzipped, len(body))
-    if snapshot.status != 200:
-        return prepared
-    shell = auditing.shell_of(snapshot, router)
-    render = audit_facts.Render(address, snapshot.html, len(body), snapshot.headers, reading.record, markup, shell)
-    facts = audit_facts.facts_of(render, router)
-    if router.settings.discovery.follow_links:
-        robots = [value for name, value in snapshot.headers if name == "x-robots-tag"]
-        prepared = replace(prepared, links=links_in(tree, address, router, robots))
-    # This comes last, since it takes the tree apart.
-    prepared = replace(prepared, fingerprint=versions.fingerprint(tree, snapshot.html, copy), facts=facts)
-    if not snapshot.fetched:
-        return prepared
-    captured = capture(
-        snapshot.fetched, router, address, job.lease.device, Shown(snapshot.html, claims.record), job.lease.at
-    )
-    return replace(prepared, capture=captured)
-
-
-async def site_knowledge(session: Session, job: LeasedJob) -> SiteKnowledge:
-    names = (_name(template, job) for template in (_LAYOUT, SCREEN, incidents.HEALTH, _THROTTLED))
-    return SiteKnowledge(*map(_decode, await session.metas(*names), (Layout, LearnedScreen, SiteHealth, tuple)))
-
-
-def _name(template: str, job: LeasedJob) -> str:
-    return template.format(site=job.address.site, device=job.lease.device)
-
-
-@lru_cache(64)
-def _decode(stored: str | None, kind: type) -> Any:
-    return msgspec.json.decode(stored, type=kind) if stored else kind()
 
 
 async def store_render(
@@ -146,7 +48,7 @@ async def store_render(
         # Whoever holds the site's health may lock its other pages, so on PostgreSQL the health is locked first.
         await incidents.locked_health(session, address.site)
     page = await session.page(address)
-    await _give_way(session, router, job, snapshot, site.throttled)
+    await give_way(session, router, job, snapshot, site.throttled)
     canonical = await _canonical_page(session, router, page, prepared.reading)
     known = outcomes.background_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
         canonical_is_active=bool(canonical and canonical.target and canonical.target.is_active),
@@ -188,7 +90,7 @@ async def store_render(
         copy = replace(copy, placeholder=shows_no_content(assessment.content))
     review = prepared.review if isinstance(outcome, Keep) else None
     own = recording.copy_for(review, copy, borrowed=False) if review and copy else copy
-    after = outcomes.apply_render(page, lease, outcome, own, session.now, router, address)
+    after = apply_render(page, lease, outcome, own, session.now, router, address)
     if isinstance(outcome, Skip):
         after = versions.gone(after, lease.device)
     if isinstance(outcome, Keep):
@@ -196,7 +98,7 @@ async def store_render(
         after = render_check.with_new_copy(after, job, comparison, router, session.now)
         if site.layout.wants_a_sample(session.now) and not assessment.content.reads_like_an_error:
             usual_errors = () if outcome.doubtful else outcome.summary.load_errors or ()
-            await _add_layout_sample(session, job, layout.sample_of(assessment.content, usual_errors))
+            await add_layout_sample(session, job, layout.sample_of(assessment.content, usual_errors))
     if isinstance(snapshot, Snapshot) and snapshot.retry_after and after.target:
         not_before = session.now + min(snapshot.retry_after, address.route.interval)
         after = after.with_job(lease.device, due_at=max(after.job(lease.device).due_at, not_before))
@@ -245,26 +147,12 @@ def _share(
         if device == job.lease.device or page.job(device).skip or page.job(device).triggered_at >= job.lease.at:
             continue
         copy = recording.copy_for(review, prepared.copy, borrowed=True)
-        after = outcomes.apply_render(page, other.lease, keep, copy, session.now, router, job.address)
+        after = apply_render(page, other.lease, keep, copy, session.now, router, job.address)
         after = _dated(page, after, device, prepared, session.now)
         after = render_check.with_new_copy(after, other, comparison, router, session.now)
         session.put(after, replace(_event(other, prepared, keep, page, after), shared_from=job.lease.device))
         shared.append(device)
     return shared
-
-
-async def _give_way(
-    session: Session, router: Router, job: LeasedJob, snapshot: Snapshot | NoSnapshot, earlier: tuple[str, ...]
-) -> None:
-    """One page's `Retry-After` holds for that page. The whole site waits only when several in a row get one."""
-    in_a_row = earlier if isinstance(snapshot, NoSnapshot) else ()
-    if isinstance(snapshot, Snapshot) and snapshot.throttled:
-        in_a_row = tuple(dict.fromkeys([*earlier, job.address.id]))[-_THROTTLED_IN_A_ROW:]
-        closes_for = snapshot.retry_after if len(in_a_row) == _THROTTLED_IN_A_ROW else None
-        name, rate = queue.rate_name(job.address.site), queue.render_rate(router)
-        await rate_limits.slow_down(session, name, rate, job.lease.at, closes_for)
-    if in_a_row != earlier:
-        await session.set_meta(_name(_THROTTLED, job), as_json(in_a_row))
 
 
 async def _canonical_page(session: Session, router: Router, page: Page, reading: Reading | None) -> Page | None:
@@ -307,13 +195,6 @@ def _servable(copy: Copy | None, snapshot: Snapshot | NoSnapshot, outcome: Outco
     if copy and copy.status == 200 and isinstance(outcome, Skip) and outcome.reason == "http-gone":
         return replace(copy, status=404, claims=replace(copy.claims, canonical=None))
     return copy
-
-
-async def _add_layout_sample(session: Session, job: LeasedJob, sample: frozenset[int]) -> None:
-    samples = msgspec.json.decode(await session.locked_meta(_name(_SAMPLES, job)) or "{}", type=layout.Samples)
-    samples = layout.with_sample(samples, job.address.id, sample)
-    await session.set_meta(_name(_SAMPLES, job), as_json(samples))
-    await session.set_meta(_name(_LAYOUT, job), as_json(layout.layout_of(samples.values(), session.now)))
 
 
 def _event(job: LeasedJob, prepared: Prepared, outcome: Outcome, before: Page, after: Page) -> Rendered:

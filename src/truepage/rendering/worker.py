@@ -27,7 +27,8 @@ from truepage.model.structs import replace
 from truepage.rendering import queue
 from truepage.rendering.earlier_copy import changes_since
 from truepage.rendering.not_found.learner import NotFoundScreens
-from truepage.rendering.results import Prepared, prepare, store_render
+from truepage.rendering.preparing import Prepared, prepare
+from truepage.rendering.results import store_render
 from truepage.rendering.snapshot import NoSnapshot, Renderer
 
 log = structlog.get_logger()

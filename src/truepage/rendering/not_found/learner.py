@@ -16,7 +16,7 @@ from truepage.model.schedule import LeasedJob
 from truepage.model.structs import replace
 from truepage.rendering.not_found import screen
 from truepage.rendering.not_found.screen import INVENTED_PATH, LearnedScreen
-from truepage.rendering.results import SCREEN, site_knowledge
+from truepage.rendering.site_knowledge import SCREEN, site_knowledge
 from truepage.rendering.snapshot import Renderer, Snapshot
 
 _PATIENCE = 6.0
