@@ -41,7 +41,7 @@ class Notes(Frozen, frozen=True, array_like=True):
     """The HTML that the server sent was not kept, so it was not compared with the render."""
 
 
-class Facts(Frozen, frozen=True):
+class AuditFacts(Frozen, frozen=True):
     notes: Notes = Notes()
     title: int | None = None
     description: int | None = None
@@ -87,7 +87,7 @@ def unpacked(links: bytes) -> list[str]:
     return links.hex(" ", LINK_BYTES).split()
 
 
-class Render(NamedTuple):
+class AuditedRender(NamedTuple):
     address: Address
     html: str
     size: int
@@ -98,14 +98,14 @@ class Render(NamedTuple):
     """The HTML that the server sent, if the browser kept it."""
 
 
-def facts_of(render: Render, router: Router) -> Facts:
+def facts_of(render: AuditedRender, router: Router) -> AuditFacts:
     """Takes the render for a page that may be indexed. Whether it is one is known only when it is stored."""
     address, record, markup = render.address, render.record, render.markup
     faults, unseen = _changed_by_scripts(render), not render.shell
     if other := _other_canonical(address, record, router):
         if other == f"{address.site}/" and not _HOME_UNDER_ANOTHER_NAME.fullmatch(address.path):
             faults["canonical-to-home"] = ""
-        return Facts(Notes(faults, other, unseen))
+        return AuditFacts(Notes(faults, other, unseen))
 
     stated = {"title": record.title, "description": record.meta_description, "h1": record.h1}
     faults |= {f"missing-{name}": "" for name, text in stated.items() if not text}
@@ -124,7 +124,7 @@ def facts_of(render: Render, router: Router) -> Facts:
         return int(urls.digest(whole.encode(errors="replace"))[:15], 16)
 
     texts = digest(record.title), digest(record.meta_description)
-    return Facts(Notes(faults, "", unseen), *texts, markup.links, markup.menu, markup.sheets)
+    return AuditFacts(Notes(faults, "", unseen), *texts, markup.links, markup.menu, markup.sheets)
 
 
 def _other_canonical(address: Address, record: Record, router: Router) -> str | None:
@@ -147,7 +147,7 @@ def _lacking(product: Product, html: str) -> str:
     return " and ".join(f"no {name}" for name, is_stated in has.items() if not is_stated)
 
 
-def _changed_by_scripts(render: Render) -> dict[str, str]:
+def _changed_by_scripts(render: AuditedRender) -> dict[str, str]:
     if not render.shell:
         return {}
     tree, key = parse(render.shell[:_LONGEST_HEAD].partition("</head>")[0]), render.address.key

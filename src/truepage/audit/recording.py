@@ -1,6 +1,6 @@
 """Stores a render's facts. That changes only the page's own row, so that renders never wait for each other here."""
 
-from truepage.audit.facts import Facts
+from truepage.audit.facts import AuditFacts
 from truepage.config.settings import Settings
 from truepage.config.values import Device
 from truepage.db.session import Session, as_json
@@ -12,7 +12,7 @@ def audited_device(settings: Settings) -> Device:
     return "mobile" if "mobile" in settings.devices else settings.devices[0]
 
 
-async def record(session: Session, url_id: str, facts: Facts) -> None:
+async def record(session: Session, url_id: str, facts: AuditFacts) -> None:
     frame, sheets = None, as_json(facts.sheets)
     if facts.menu or facts.sheets:
         frame = urls.digest(facts.menu + sheets.encode())[:16]

@@ -1,7 +1,7 @@
 """Hands the audit what a render has shown of its page, given what came of the render."""
 
 from truepage.audit import recording
-from truepage.audit.facts import LONGEST_DETAIL, Facts, Notes
+from truepage.audit.facts import LONGEST_DETAIL, AuditFacts, Notes
 from truepage.db.session import Session
 from truepage.extract.content import Content
 from truepage.extract.placeholder import placeholder_in
@@ -29,7 +29,7 @@ async def note_render(
     router: Router,
     job: LeasedJob,
     snapshot: Snapshot | NoSnapshot,
-    facts: Facts,
+    facts: AuditFacts,
     outcome: Outcome,
     content: Content,
 ) -> None:
@@ -46,11 +46,11 @@ async def note_render(
             return
         is_private = isinstance(snapshot, Snapshot) and snapshot.status in _SIGN_IN_NEEDED and not page.target.listed
         name = "placeholder" if outcome.cause == "incomplete" else "render-failed"
-        facts = Facts() if is_private else _only(name, advice(outcome.message).problem)
+        facts = AuditFacts() if is_private else _only(name, advice(outcome.message).problem)
     elif isinstance(outcome, Skip) and outcome.reason == "noindex":
-        facts = Facts(links=facts.links, menu=facts.menu)
+        facts = AuditFacts(links=facts.links, menu=facts.menu)
     elif isinstance(outcome, Skip) and outcome.reason in ("http-gone", "redirect"):
-        facts = Facts(Notes(destination=router.canonical_key(outcome.destination) or ""))
+        facts = AuditFacts(Notes(destination=router.canonical_key(outcome.destination) or ""))
     elif placeholder := placeholder_in(content):
         has_errors = isinstance(snapshot, Snapshot) and snapshot.load_errors
         if placeholder.certain or (isinstance(outcome, Keep) and outcome.doubtful and has_errors):
@@ -58,6 +58,6 @@ async def note_render(
     await recording.record(session, page.id, facts)
 
 
-def _only(check: str, detail: str) -> Facts:
+def _only(check: str, detail: str) -> AuditFacts:
     """What else such a page lacks would only be noise."""
-    return Facts(Notes({check: detail[:LONGEST_DETAIL]}))
+    return AuditFacts(Notes({check: detail[:LONGEST_DETAIL]}))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from isal import igzip
 
 from truepage.audit import facts as audit_facts
-from truepage.audit.facts import Facts
+from truepage.audit.facts import AuditFacts
 from truepage.checking.inputs.capture import Capture, capture
 from truepage.checking.inputs.review import Review
 from truepage.checking.inputs.shown import Shown
@@ -40,7 +40,7 @@ class Prepared(Frozen, frozen=True):
     fingerprint: Fingerprint = Fingerprint()
     links: Sequence[str] = ()
     """This is left empty unless links are followed."""
-    facts: Facts = Facts()
+    facts: AuditFacts = AuditFacts()
     text_changes: tuple[TextChange, ...] = ()
 
 
@@ -66,7 +66,9 @@ def prepare(snapshot: Snapshot | NoSnapshot, job: LeasedJob, router: Router) -> 
     if snapshot.status != 200:
         return prepared
     shell = auditing.shell_of(snapshot, router)
-    render = audit_facts.Render(address, snapshot.html, len(body), snapshot.headers, reading.record, markup, shell)
+    render = audit_facts.AuditedRender(
+        address, snapshot.html, len(body), snapshot.headers, reading.record, markup, shell
+    )
     facts = audit_facts.facts_of(render, router)
     if router.settings.discovery.follow_links:
         robots = [value for name, value in snapshot.headers if name == "x-robots-tag"]
