@@ -31,9 +31,22 @@ async def said_by(render, site, scripts):
 async def test_a_timer_is_skipped_to_with_every_clock_and_no_later_one_fires(render, host):
     later = f"setTimeout({say('`later`')}, 25000); clearTimeout(setTimeout({say('`cleared`')}, 4001));"
     chain = f"setTimeout(() => setTimeout({say(LEADS)}, 1900), 1900)"
+    animate = (
+        "fade = said.animate({opacity: [0, 1]}, 300); fade.startTime = performance.now();"
+        "said.textContent = Array(4).fill(fade.currentTime > -1000)"
+    )
+    in_order = (
+        "run = []; for (let n = 0; n < 300; n++) setTimeout(() => run.push(n), 3500);"
+        f"setTimeout({say('Array(4).fill(run.every((n, at) => n == at))')}, 3600)"
+    )
     scripts = {
         "a short page": f"{SHORT} {later} setTimeout({say(LEADS)}, 3500)",
         "after a scroll": f"{FULL} {later} {ON_SCROLL % chain}",
+        "an animation that is started by the clock": f"{SHORT} setTimeout(() => {{ {animate} }}, 3500)",
+        "an animation that ends meanwhile": (
+            f"{SHORT} said.animate({{}}, 3500).onfinish = {say(LEADS)}; setTimeout(() => 0, 4000)"
+        ),
+        "timers that are due together": f"{SHORT} {in_order}",
     }
     assert await said_by(render, host(), scripts) == dict.fromkeys(scripts, "true,true,true,true")
 
@@ -48,6 +61,12 @@ async def test_a_ticker_is_run_ahead_alone(render, host):
             "began = Date.now(); (async () => { for (;;) { await new Promise(done => setTimeout(done, 400));"
             f"({idle})() }} }})()"
         ),
+        "a quick idle check": f"began = Date.now(); setInterval({idle}, 100)",
+        "a sign-out that asks the site": (
+            f"look = setInterval(() => Date.now() - began > 28000 && (clearInterval(look), fetch('/0').then({idle})),"
+            "100); began = Date.now()"
+        ),
+        "a redirect by frames": "(function f(at) { at > 25000 ? location = '/bye' : requestAnimationFrame(f) })()",
     }
     found = await said_by(render, host(), {name: f"{FULL} {TICKER} {script}" for name, script in scripts.items()})
     assert found == dict.fromkeys(scripts, "nothing")
@@ -65,6 +84,7 @@ async def test_what_needs_real_time_gets_it(render, host):
     site = host(
         {
             "/job": ready_later,
+            "/order": data({}),
             "/soon": data({}, delay=0.3),
             "/frame": Reply("<script>setTimeout(() => parent.postMessage(1, '*'), 300)</script>"),
         }
@@ -76,9 +96,13 @@ async def test_what_needs_real_time_gets_it(render, host):
     scripts = {
         "asking again on a short page": SHORT + ask_twice("/job?short", 2050),
         "asking again after a scroll": FULL + ON_SCROLL % ask_twice("/job?scroll", 1200),
+        "a write before a pause": (
+            f"{SHORT} fetch('/order', {{method: 'POST'}}); setTimeout(() => fetch('/soon').then({say('true')}), 2050)"
+        ),
         "a request's time-out": FULL + ON_SCROLL % f"{time_out} fetch('/soon').then({in_time})",
         "a frame's time-out": FULL + ON_SCROLL % f"{time_out} onmessage = {in_time}; document.body.append({frame})",
         "a timer given as text": f"{SHORT} setTimeout('said.textContent = true', 2100); setTimeout(() => 0, 25000)",
         "a countdown": f"{FULL} said.textContent = true; {countdown % say('`too late`')}",
     }
     assert await said_by(render, site, scripts) == dict.fromkeys(scripts, "true")
+    assert len(site.asked("/order")) == 1

@@ -68,7 +68,7 @@ def new_site(host):
         {
             "/socket": socket,
             "/feed": feed,
-            "/slow": data({}, delay=5.6),
+            "/slow": data({}, delay=5.2),
             "/never": Reply(delay=FOREVER),
             "/flaky": fails_at_first(3),
             "/show.js": Reply(SHOW, type="text/javascript"),
@@ -543,8 +543,9 @@ def test_which_moves_may_come_back(destination, stored, expected):
         ("text", Outlook(next_wait=4, may_retry=True), 7, True),
         ("text", Outlook(is_polling=True, may_retry=True), 7, True),
         ("text", Outlook(is_polling=True), 3, False),
-        ("text", Outlook(next_wait=4), 0, True),
-        ("text", Outlook(next_wait=5), 0, False),
+        ("text", Outlook(next_wait=4, wait_ends=4), 3, True),
+        ("text", Outlook(next_wait=2, wait_ends=5), 3, False),
+        ("text", Outlook(has_requests=True, asked_at=3), 9, True),
         ("text", Outlook(has_sockets=True, next_repeat=0), 1, False),
     ],
 )
@@ -560,8 +561,14 @@ async def only_a_request_that_does_not_name_the_page_is_aside(render, site):
     assert found == {"own": [False], "side": [True]}
 
 
+async def a_sign_in_check_that_hangs_is_no_redirect(render, site):
+    site.files["/page"] = moves_to("/never?next=/page")
+    assert (await render(site, render={"timeout": "5s"})).cause == "timeout"
+
+
 async def test_content_that_never_comes(render, host):
     await side_by_side(
+        a_sign_in_check_that_hangs_is_no_redirect(render, new_site(host)),
         only_a_request_that_does_not_name_the_page_is_aside(render, new_site(host)),
         a_page_that_stays_empty_says_what_it_waited_for(render, new_site(host)),
     )

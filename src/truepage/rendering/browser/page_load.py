@@ -13,7 +13,7 @@ from truepage.rendering.browser.navigation import TOO_LARGE
 from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.render_request import RenderRequest
-from truepage.rendering.browser.settling import BadSelector, Settling
+from truepage.rendering.browser.settling import BadSelector, Settling, TooSoon
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
@@ -83,6 +83,8 @@ class PageLoad:
             settled = await self._settle()
         except BadSelector as error:
             return NoSnapshot("timeout", str(error))
+        if self._navigation.left_for and self._settling.has_hurried:
+            raise TooSoon
         self._end_phase("settle")
         self._tab.session.tell("Runtime.evaluate", expression=f"__truepage.finish({json.dumps(self._settling.url)})")
         page = await capture(self._tab, self._render_request.address.key)

@@ -20,6 +20,8 @@ class Outlook(NamedTuple):
     """What may still happen in an idle page. Times are in seconds from now."""
 
     has_requests: bool = False
+    asked_at: float = 0
+    """The page's age when it made the last of those requests."""
     has_sockets: bool = False
     is_polling: bool = False
     """A request like an earlier one is open, or was a moment ago."""
@@ -27,17 +29,19 @@ class Outlook(NamedTuple):
     """A data request has met an outage."""
     next_wait: float = math.inf
     """When a slow timer ends that is no repeat, such as a splash screen's or a retry's."""
+    wait_ends: float = 0
+    """How long the page will by then have waited for slow timers in all. A busy machine adds nothing to this."""
     next_repeat: float = math.inf
     """When an interval or a loop next runs."""
 
 
 def is_worth_waiting(lack: Lack, outlook: Outlook, age: float, left: float) -> bool:
     """`age` is the time since the document came, and `left` the time until the page must be read."""
-    if outlook.has_requests and age < _REQUEST_LIMITS[lack]:
+    if outlook.has_requests and age - outlook.asked_at < _REQUEST_LIMITS[lack]:
         return True
     if outlook.may_retry and (outlook.is_polling or outlook.next_wait < left):
         return True
-    if outlook.next_wait < min(_TIMER_LIMITS[lack] - age, left):
+    if outlook.next_wait < left and outlook.wait_ends < _TIMER_LIMITS[lack]:
         return True
     open_ended = min(OPEN_ENDED_LIMIT - age, left)
     loops = outlook.is_polling or outlook.next_repeat < open_ended

@@ -25,7 +25,7 @@ class RenderRequest:
     deadline: float
     """This and `started` are on the event loop's clock."""
     may_skip: bool = True
-    """Whether the page's clock may be moved on to a timer, where that is safe."""
+    """Whether the page's clock may be run ahead, where that is safe."""
 
     @property
     def settings(self) -> Settings:

@@ -17,7 +17,6 @@ from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
-AWAY_LIMIT = 6.0
 _MOST_TRIPS = 2
 _MOST_STOPS = 8
 _TEMPORARY = (302, 303, 307)
@@ -44,7 +43,6 @@ class RoundTrips:
         self._recording = recording
         self._key = render_request.address.key
         self._load = PageLoad(tab, render_request, self._key)
-        self._now = asyncio.get_running_loop().time
 
     def waiting_for(self) -> str:
         return self._load.waiting_for()
@@ -69,7 +67,7 @@ class RoundTrips:
     async def _trip(self, first_stop: str) -> Snapshot | NoSnapshot | None:
         """Returns the page as it is on its return, or None if it stays away."""
         self._tab.wipeable = False  # Only the last document would be asked what it has stored.
-        url, limit = first_stop, min(self._now() + AWAY_LIMIT, self._render_request.read_by)
+        url = first_stop
         for _ in range(_MOST_STOPS):
             if urls.matches_any(self._render_request.settings.render.block, url):
                 break
@@ -80,9 +78,14 @@ class RoundTrips:
                 return await self._load.run(self._recording)
             has_an_answer = status.adds_parameters(self._key, url)
             try:
-                async with asyncio.timeout_at(self._render_request.read_by if has_an_answer else limit):
+                async with asyncio.timeout_at(self._render_request.read_by):
                     stop = await self._load.run(self._recording)
-            except (TimeoutError, ProtocolError):
+            except TimeoutError:
+                # A redirect to a one-time URL would replace a page that was only slow to come back.
+                if may_come_back(self._key, first_stop, may_have_stored=False):
+                    raise
+                break
+            except ProtocolError:
                 break
             # A sign-in's callback turns into the page by the history API. Any other stop that does so is in disguise.
             is_the_callback = has_an_answer or _names(first_stop, re.split("[?#]", url)[0], urlsplit(url).path)

@@ -28,7 +28,7 @@ class BadSelector(Exception):
 
 
 class TooSoon(Exception):
-    """A timer that was not waited for has asked the site again, which may have needed that time."""
+    """The page's clock was run ahead, and the page may have come out differently for it."""
 
 
 class Settling:
@@ -40,6 +40,7 @@ class Settling:
         self._workers_awaited = self._workers_seen = 0
         self._changes_seen = -1
         self._skipped = 0.0
+        self.has_hurried = False
         self._lacks: patience.Lack | None = None
         self.unfinished_bodies: list[str] = []
         """The URLs of the replies that the page was still reading when it was last idle."""
@@ -120,13 +121,13 @@ class Settling:
         while state["lacks"] and self._is_worth_waiting(state):
             self.url = None
             # A page with a little text may be complete, so it should lose no time to a pop-up's timer.
-            if state["lacks"] == "text" and await self._skip(state):
+            if state["lacks"] == "text" and not traffic.has_written and await self._skip(state):
                 asked = asked or traffic.data_requests
             else:
                 await asyncio.sleep(_CONTENT_POLL)
             state = await self._quiet()
             if 0 < asked < traffic.data_requests:
-                raise TooSoon
+                raise TooSoon  # The site may have needed that pause.
             if not state["lacks"]:
                 traffic.content_came()
         return True
@@ -145,17 +146,19 @@ class Settling:
 
     def _is_worth_waiting(self, state: dict[str, Any]) -> bool:
         traffic, now = self._events.traffic, self._now()
+        requests, born = traffic.may_bring_content(), self._events.navigation.committed_at - self._skipped
         outlook = patience.Outlook(
-            has_requests=traffic.may_bring_content() or bool(state["unfinishedBodies"]),
+            has_requests=bool(requests or state["unfinishedBodies"]),
+            asked_at=max((request.began for request in requests), default=born) - born,
             has_sockets=bool(self._events.sockets.open),
             may_retry=self._events.load_errors.had_an_outage,
             next_wait=state["nextWait"],
+            wait_ends=state["waitEnds"],
             next_repeat=state["nextRepeat"],
             is_polling=traffic.take_polling(),
         )
-        age = now + self._skipped - self._events.navigation.committed_at
         left = self._render_request.read_by - now - _TIME_TO_FAIL
-        return patience.is_worth_waiting(state["lacks"], outlook, age, left)
+        return patience.is_worth_waiting(state["lacks"], outlook, now - born, left)
 
     async def _reveal(self, state: dict[str, Any]) -> dict[str, Any]:
         self.url = self.url or state["url"]
@@ -184,12 +187,15 @@ class Settling:
             await asyncio.gather(*(_worker_quiet(worker) for worker in self._tab.workers if not worker.ended))
             expects_more = bool(traffic.open or self._events.sockets.open)
             may_skip = traffic.data_requests == skips_while and self._may_skip()
-            given = news, expects_more, 1000 * (self._render_request.read_by - self._now()), may_skip
+            left = 1000 * (self._render_request.read_by - self._now())
+            given = news, expects_more, left, may_skip, self._render_request.may_skip
             state: dict[str, Any] = await self._tab.session.ask(f"quiet({json.dumps(given)[1:-1]})")
             if state.get("onlyTimers"):
                 if traffic.changes == self._changes_seen:
                     await self._skip(state)
                 continue
+            if state["wentTooFar"]:
+                raise TooSoon
             await self._workers_start(state["workers"])
             if traffic.changes != self._changes_seen or state["wroteToWorker"]:
                 continue
@@ -199,6 +205,7 @@ class Settling:
             if state["lacks"] and expects_more:  # The number may show how long the page will wait for its content.
                 await asyncio.sleep(_CONTENT_POLL)
             else:
+                self.has_hurried = self._render_request.may_skip
                 await self._tab.session.ask("finishCounts()")
 
     async def _requests_end(self) -> None:

@@ -45,6 +45,8 @@ class Traffic:
         self.changes = 0
         """Counts what may give the page more to do."""
         self.data_requests = 0
+        self.has_written = False
+        """A data request may have changed something, so it should not be sent again."""
         self.cut_short: dict[str, Request] = {}
         """The first of each series of similar requests that was not waited for. It may not have been a poll."""
         self._poll_has_ended = False
@@ -90,6 +92,7 @@ class Traffic:
             self.cut_short.setdefault(alike, request)
         self.changes += awaited
         self.data_requests += kind in DATA
+        self.has_written |= kind in DATA and asked["method"] not in ("GET", "HEAD")
 
     def answered(self, name: str, mime_type: str) -> None:
         if request := self.open.get(name):
@@ -122,9 +125,9 @@ class Traffic:
     def unanswered(self) -> list[Request]:
         return [request for request in self.open.values() if request.awaited_until]
 
-    def may_bring_content(self) -> bool:
-        """Whether a script or data request of the page is unanswered, however old it is. A poll doesn't count."""
-        return any(request.essential and request.kind in ("Script", *DATA) for request in self.unanswered())
+    def may_bring_content(self) -> list[Request]:
+        """Returns the page's unanswered script and data requests, however old they are. A poll doesn't count."""
+        return [request for request in self.unanswered() if request.essential and request.kind in ("Script", *DATA)]
 
     def take_polling(self) -> bool:
         """Whether a poll is open, or one has ended since the last call, so that the page may yet act on it."""

@@ -11,6 +11,10 @@ let hurried = 0;
 // How much of the hurry the running callback has missed.
 let lag = 0;
 let frameTime = 0;
+let framesRun = 0;
+let lastFrame;
+// How long the page has waited for slow timers, one after another. A busy machine adds nothing to this.
+let waited = 0;
 let gaveWayAt = 0;
 let hasPosted = false;
 let hasTimersAsText = false;
@@ -34,6 +38,15 @@ function takeOverClock() {
   intercept(Performance.prototype, 'now', ahead);
   interceptGet(Event.prototype, 'timeStamp', ahead);
   interceptGet(AnimationTimeline.prototype, 'currentTime', ahead);
+  // Libraries start an animation at the time that they have just read.
+  interceptGet(Animation.prototype, 'startTime', ahead);
+  const startAt = unbound(getOwnPropertyDescriptor(Animation.prototype, 'startTime').set);
+  defineProperty(Animation.prototype, 'startTime', {
+    __proto__: null,
+    set(time) {
+      startAt(this, typeof time === 'number' ? time - lead() : time);
+    },
+  });
 
   intercept(window, 'setTimeout', (set, self, given) => startTimer(set, self, given, false));
   intercept(window, 'setInterval', (set, self, given) => startTimer(set, self, given, true));
@@ -62,7 +75,7 @@ function startTimer(set, self, given, repeats) {
     return apply(set, self, given);
   }
   const delay = max(repeats ? 1 : 0, given[1] | 0);
-  const timer = { __proto__: null, callback, given, delay, repeats, lag, due: now() + delay };
+  const timer = { __proto__: null, callback, given, delay, repeats, lag, waited, due: now() + delay };
   timer.id = timer.native = apply(set, self, [() => runTimer(timer), delay]);
   pendingTimers.set(timer.id, timer);
   return timer.id;
@@ -74,9 +87,9 @@ function stopTimer(id) {
 }
 
 // The page goes on knowing the timer by its first id.
-function rearm(timer) {
+function rearm(timer, time) {
   cancelLater(timer.native);
-  timer.native = later(() => runTimer(timer), max(0, timer.due - now()) + 1);
+  timer.native = later(() => runTimer(timer), max(0, timer.due - time) + 1);
 }
 
 function runTimer(timer) {
@@ -84,7 +97,8 @@ function runTimer(timer) {
   each(timer.given, (value, index) => index > 1 && (rest[index - 2] = value));
   timer.due = now() + timer.delay;
   if (!timer.repeats) pendingTimers.delete(timer.id);
-  else if (timer.native !== timer.id) rearm(timer);
+  else if (timer.native !== timer.id) rearm(timer, now());
+  if (!timer.repeats && timer.delay >= SLOW_TIMER) waited = max(waited, timer.waited + timer.delay);
   callbacksRun++;
   lag = timer.lag;
   // What awaits the timer runs after its callback, and must see the same time.
@@ -96,6 +110,8 @@ function runFrame(id, time) {
   const callback = pendingFrames.get(id);
   pendingFrames.delete(id);
   callbacksRun++;
+  if (time !== lastFrame) framesRun++;
+  lastFrame = time;
   lag = 0;
   // A real frame may have begun before the hurried one that it follows.
   frameTime = max(frameTime, time + lead());
@@ -117,12 +133,27 @@ function waitsOnlyForTimers() {
 // This changes whenever the page does something, and so may have started a request.
 const progress = () => activity + callbacksRun;
 
+function moveAnimationsOn(time) {
+  const move = animation => {
+    if (animation.playState !== 'running' || animation.timeline !== document.timeline) return;
+    animation.currentTime += time * animation.playbackRate;
+    usesFrames = true;
+  };
+  try {
+    each(animationsOf(document), move);
+    shadowRoots.forEach(root => each(root.getAnimations(), move));
+  } catch {}
+}
+
 // Goes to the next timer, unless the page has done something since `seen`. Returns the seconds that it has saved.
 function skip(seen) {
   const saved = nextTimerDue(Infinity) - now();
   if (seen !== progress() || hasTimersAsText || !(saved > 0 && saved < Infinity)) return 0;
   skipped += saved;
-  pendingTimers.forEach(rearm);
+  moveAnimationsOn(saved);
+  // The clock is read once, or rounding could swap two timers that are due together.
+  const time = now();
+  pendingTimers.forEach(timer => rearm(timer, time));
   return saved / 1000;
 }
 
@@ -143,19 +174,22 @@ async function hurry(slowest, frameLength) {
   const frameDue = max(now(), frameTime + frameLength - hurried);
   const step = max(0, min(nextTimerDue(slowest), pendingFrames.size ? frameDue : now() + slowest) - now());
   const callbacks = [];
+  const time = now();
   hurried += step;
   pendingTimers.forEach((timer, id) => {
     if (timer.delay >= slowest) return void (timer.lag += step);
     timer.due -= step;
     if (holds.has(timerKey(id))) holds.set(timerKey(id), holds.get(timerKey(id)) - step);
-    rearm(timer);
-    if (timer.due > now()) return;
+    rearm(timer, time);
+    if (timer.due > time) return;
     callbacks[callbacks.length] = () => pendingTimers.has(id) && (cancelLater(timer.native), runTimer(timer));
   });
   if (frameDue - step <= now()) {
-    const time = realNow();
+    // Two hurried frames may begin within one tick of the clock.
+    const began = realNow();
+    lastFrame = null;
     pendingFrames.forEach((_, id) => {
-      callbacks[callbacks.length] = () => pendingFrames.has(id) && (cancelFrame(id), runFrame(id, time));
+      callbacks[callbacks.length] = () => pendingFrames.has(id) && (cancelFrame(id), runFrame(id, began));
     });
   }
   lullBegan = now();

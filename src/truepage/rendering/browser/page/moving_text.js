@@ -1,10 +1,13 @@
 // Follows text that is on its way somewhere: a number that counts to its value, or words that are typed or fade in.
 // A clock, or a figure that goes up and down, is going nowhere.
 
-// A count gets this long on the page's clock, and this long on the real one. One that still goes on is a ticker.
+// A count that goes on for longer than this is a ticker.
 const LONGEST_COUNT = 30000;
 const COUNT_LIMIT = 12000;
+// A person may well see the page as it is after this long, whatever else it has done by then.
+const STEADY_LIMIT = 5500;
 const FRAME = 1000 / 60;
+const MOST_STEPS = LONGEST_COUNT / FRAME;
 const FADE_LIMIT = 5500;
 const PHRASES_LIMIT = 7000;
 const LONGEST_MOVING_TEXT = 300;
@@ -22,6 +25,8 @@ const opacities = new SafeWeakMap();
 let fadesBegan = Infinity;
 let fadedAt = -Infinity;
 let loopsAsk = false;
+let mayHurry = true;
+let beforeHurry = null;
 
 function noteWrites(records) {
   try {
@@ -68,6 +73,9 @@ function noteCounting(state, text) {
   const step = numberIn(text) - numberIn(state.text);
   const direction = Math.sign(step);
   if (!direction) return;
+  // A count that goes by the clock leaps when a frame is late. One that goes by frames needs them all.
+  const keepsStep = !state.step || (framesRun === state.frame + 1 && step / state.step < 4);
+  Object.assign(state, { step, frame: framesRun, inStep: keepsStep ? (state.inStep ?? 0) + 1 : 0 });
   state.direction ??= direction;
   state[direction === state.direction ? 'counted' : 'turns']++;
 }
@@ -94,6 +102,16 @@ function isCounter(state) {
 
 const ageOf = (state, time) => time - state.began + hurried - state.hurriedAtFirst;
 
+// Real time says little by itself, since a busy machine may have given the page none of it.
+function isTicker(state) {
+  const age = now() - state.began;
+  if (!mayHurry) return age > STEADY_LIMIT;
+  if (loopsAsk) return age > COUNT_LIMIT || ageOf(state, now()) > LONGEST_COUNT;
+  if (state.inStep > 0.9 * state.counted) return state.counted > MOST_STEPS;
+  const isTooQuickToHurry = age > COUNT_LIMIT && state.writes > MOST_STEPS;
+  return isTooQuickToHurry || hurried - state.hurriedAtFirst > LONGEST_COUNT - REPEAT_LIMIT;
+}
+
 // What loses one each second is a countdown, whose end a visitor may never see.
 function isCountdown(state) {
   const seconds = (state.at - state.began + state.hurried - state.hurriedAtFirst) / 1000;
@@ -104,17 +122,47 @@ function isCountdown(state) {
 function countsRest() {
   let longest = 0;
   movingTexts.forEach((state, element) => {
-    if (!dom.isConnected(element) || !isCounter(state) || isCountdown(state)) return;
-    if (ageOf(state, now()) > LONGEST_COUNT || now() - state.began > COUNT_LIMIT) return;
+    if (!dom.isConnected(element) || !isCounter(state) || isCountdown(state) || isTicker(state)) return;
     const enough = min(TIMER_LIMIT, max(SLOWEST_STEP, 4 * state.gap));
     if (lullBegan - state.at + hurried - state.hurried < enough) longest = max(longest, enough);
   });
   return longest && unawaitedWork().nextRepeat < TIMER_LIMIT ? longest : 0;
 }
 
+// Returns all of the page but its figures, which tickers, clocks and moving things change.
+function outline() {
+  try {
+    const trees = [document.documentElement, ...shadowRoots.values()];
+    return trees.map(tree => tree.innerHTML.replace(/[\d\s.,-]+/g, '')).join();
+  } catch {}
+}
+
+// Other loops run ahead along with a count, and may sign the visitor out or end an offer. That is too much to pay for a
+// count that has turned out to be a ticker or a countdown, or was swept away.
+function wentTooFar() {
+  if (!beforeHurry || countsRest()) return false;
+  const { counts, look, path } = beforeHurry;
+  beforeHurry = null;
+  let inVain = false;
+  counts.forEach((state, element) => {
+    const ranOut = state.direction < 0 && !(numberIn(state.text) > 0);
+    const ranFar = hurried - state.hurriedAtFirst > STEADY_LIMIT - REPEAT_LIMIT;
+    inVain ||= ranFar && (ranOut || isTicker(state) || !dom.isConnected(element));
+  });
+  return path !== location.pathname || (inVain && !!look && look !== outline());
+}
+
+function noteBeforeHurry() {
+  const counts = new SafeMap();
+  movingTexts.forEach((state, element) => dom.isConnected(element) && isCounter(state) && counts.set(element, state));
+  // On a page with no content yet, the count shows how far the loading has come.
+  beforeHurry = { counts, look: lacking(true) !== 'everything' && outline(), path: location.pathname };
+}
+
 // Only running a count to its end tells it from a ticker. A loop that makes requests must keep its pace, though.
 async function finishCounts() {
-  if (loopsAsk) return then(sleep(ROUND), () => idle(false, skipAnimations));
+  if (!mayHurry || loopsAsk) return then(sleep(ROUND), () => idle(false, skipAnimations));
+  if (!beforeHurry) noteBeforeHurry();
   const before = requestsMade;
   const slowAt = now() + COUNT_LIMIT / 3;
   for (let rest; !loopsAsk && (rest = countsRest());) {

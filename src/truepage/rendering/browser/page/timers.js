@@ -63,13 +63,16 @@ function isNewWait(delay) {
 }
 
 // Returns how long it is until the next new wait ends, and until other work that nobody waits for runs again.
+// `waitEnds` is how long the page will then have `waited` in all.
 function unawaitedWork() {
   const time = lullBegan;
-  const work = { __proto__: null, nextWait: Infinity, nextRepeat: time < frameAskedAt + FRAME_LIMIT ? 0 : Infinity };
-  unawaitedTimers.forEach(({ due, isNew, every }, key) => {
+  const work = { __proto__: null, nextWait: Infinity, waitEnds: Infinity };
+  work.nextRepeat = time < frameAskedAt + FRAME_LIMIT ? 0 : Infinity;
+  unawaitedTimers.forEach(({ due, ends, isNew, every }, key) => {
     const left = every ?? due - time;
-    if (left < 0) unawaitedTimers.delete(key);
-    else work[isNew ? 'nextWait' : 'nextRepeat'] = min(work[isNew ? 'nextWait' : 'nextRepeat'], left);
+    if (left < 0) return void unawaitedTimers.delete(key);
+    if (isNew) work.waitEnds = min(work.waitEnds, ends);
+    work[isNew ? 'nextWait' : 'nextRepeat'] = min(work[isNew ? 'nextWait' : 'nextRepeat'], left);
   });
   return work;
 }
@@ -91,7 +94,7 @@ function watchTimers(scope) {
     const isNew = isNewWait(delay);
     if (delay <= SHORT_TIMER) shortWorkEnds = max(shortWorkEnds, due);
     if (delay <= TIMER_LIMIT && isAwaited(given[0], delay)) hold(timer(id), due);
-    else unawaitedTimers.set(timer(id), { __proto__: null, due, isNew });
+    else unawaitedTimers.set(timer(id), { __proto__: null, due, ends: waited + delay, isNew });
   });
   afterCall(scope, 'setInterval', (id, _, given) => {
     const every = max(1, milliseconds(given[1]));

@@ -117,16 +117,18 @@ async function settled(hasNews, maySkip) {
 }
 
 // `expectsMore` says that a request or a socket is still open, and `left` is the time until the render must end.
-async function quiet(hasNews, expectsMore, left, maySkip) {
+async function quiet(hasNews, expectsMore, left, maySkip, mayRunAhead) {
   wroteToWorker = false;
+  mayHurry = mayRunAhead;
   if (await settled(hasNews, maySkip)) return { __proto__: null, onlyTimers: true, progress: progress() };
   const mayBeUnready = isParsing() || isFlagDown();
-  const { nextWait, nextRepeat } = unawaitedWork();
+  const { nextWait, waitEnds, nextRepeat } = unawaitedWork();
   const lacks = isMissingOrMoved() ? null : lacking(expectsMore || min(nextWait, nextRepeat) < left);
   return {
     __proto__: null,
     progress: progress(),
     isCounting: countsRest() > 0,
+    wentTooFar: wentTooFar(),
     url: location.href,
     workers: workersMade,
     wroteToWorker,
@@ -134,6 +136,7 @@ async function quiet(hasNews, expectsMore, left, maySkip) {
     mayBeUnready,
     lacks,
     nextWait: min(nextWait, left) / 1000,
+    waitEnds: min(waitEnds, waited + LONGEST_COUNT) / 1000,
     nextRepeat: min(nextRepeat, left) / 1000,
     mayLoadOnScroll: mayLoadOnScroll(),
     unfinishedBodies: unfinishedBodies(),
