@@ -1,7 +1,9 @@
 """When many pages change at once, even a copy that was checked a moment ago is checked before it is served."""
 
 import asyncio
+import random
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from support.input_histories import DEVICES, InputHistory, without_audits
@@ -9,10 +11,15 @@ from support.rig import HOUR, MINUTE, SITE
 
 from truepage.checking import mass_change, passes, scheduler
 from truepage.checking.inputs import due_check
+from truepage.checking.inputs.asking import Reply
 from truepage.checking.mass_change import MassChange, after_check
+from truepage.checking.rules.observation import Observation
 from truepage.checking.serve_check import claim_check
+from truepage.checking.serve_check_runner import ServeChecks
+from truepage.db.rate_limits import CallRate
 
 ONLY_THE_FIRST = {"label": "pdp", "pathPattern": "^/p/(1)$", "request": {"urlTemplate": f"{SITE}/api/items/$1"}}
+in_one_store = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +40,18 @@ def test_six_changes_in_thirty_two_checks_are_a_mass_change(checks, noticed):
         state = after_check(state, ["items"] * (found != "."), now, was_in_doubt=found == "d")
         times.add(state.at)
     assert len(times - {0}) == noticed
+
+
+@pytest.mark.parametrize("share", [0.05, 0.2, 0.5])
+def test_a_lively_site_has_no_mass_change_until_far_more_than_usual_has_changed(share):
+    state, chance, times = MassChange(), random.Random(0), set()
+    for now in range(1, 6000):
+        state = after_check(state, ["items"] * (chance.random() < share), now, was_in_doubt=False)
+        times.add(state.at)
+    assert sum(at > 1000 for at in times) <= 2
+    for now in range(6000, 6032):
+        state = after_check(state, ["items"], now, was_in_doubt=False)
+    assert state.at >= 6000
 
 
 def test_the_likeliest_endpoint_follows_the_latest_changes():
@@ -75,6 +94,7 @@ async def test_a_copy_that_was_checked_lately_is_checked_again(shop, noticed_on,
     assert (sweep and sweep.started_by) == ("crawlers" if is_true else None)
 
 
+@in_one_store
 async def test_a_changed_page_costs_one_call_and_an_unchanged_one_is_checked_once(shop):
     await reprice(shop, noticed_on=6)
     costs = []
@@ -85,18 +105,109 @@ async def test_a_changed_page_costs_one_call_and_an_unchanged_one_is_checked_onc
     assert (costs[0], costs[1] > 1, costs[2]) == (1, True, 0), costs
 
 
+@in_one_store
 async def test_a_page_with_a_rule_is_checked_by_its_inputs_while_it_is_in_doubt(shop):
     await reprice(shop, noticed_on=6, items=range(4, 10))
     shop.configure(changeProbe={"ratePerSecond": 1e6, "rules": [ONLY_THE_FIRST | {"extract": {"cents": "item.cents"}}]})
     claim = partial(shop.write, claim_check, shop.router, shop.address("/p/1"), "desktop", None)
     first = await claim()
     assert first.rule is None
-    await shop.make_check(shop.address("/p/1"), "desktop", first)
+    await shop.make_check(shop.address("/p/1"), first)
     assert await claim() is None
     shop.wait(2 * HOUR)
     assert (await claim()).rule.label == "pdp"
 
 
+async def serving(shop, prober=None, **settings):
+    """Returns a serving process's checks, and a function that starts that of the first product."""
+    shop.configure(devices=DEVICES, **settings)
+    checks, address = ServeChecks(shop.store, lambda: shop.router, prober, shop.checker), shop.address("/p/1")
+    checks.mass_changes[SITE] = (await mass_change.read(shop.store.look_up, SITE)).at
+
+    async def start():
+        return checks.start(shop.router, address, "desktop", await shop.store.hit(address, "desktop"))
+
+    return checks, start
+
+
+async def test_inputs_that_fail_do_not_keep_a_page_in_doubt_from_its_rule(shop):
+    await reprice(shop, noticed_on=6)
+    asked = []
+
+    async def ask(_router, address, _rule, _call):
+        asked.append(address.path)
+        return Observation(shop.clock.now, shop.clock.now, "", error="it answered 500")
+
+    rules = [ONLY_THE_FIRST | {"extract": {"cents": "item.cents"}}]
+    _, start = await serving(shop, SimpleNamespace(ask=ask), changeProbe={"ratePerSecond": 1e6, "rules": rules})
+    shop.shop.api_status = 500
+    await (await start()).task
+    assert (await shop.page("/p/1")).copies["desktop"].check.state == ""
+    shop.wait(2 * HOUR)
+    claim = await shop.write(claim_check, shop.router, shop.address("/p/1"), "desktop", None)
+    assert (asked, claim.rule.label) == (["/p/1"], "pdp")
+
+
+@in_one_store
+async def test_a_crawler_waits_long_only_for_the_rate(shop):
+    await reprice(shop, noticed_on=6)
+    checks, start = await serving(shop, changeProbe={"ratePerSecond": 1e6}, ingress={"renderWait": "1h"})
+    times_out = asyncio.Event()
+
+    async def hang(*_, **__):
+        await times_out.wait()
+        return Reply(shop.clock.now, error="it timed out", struggling=True)
+
+    shop.shop.ask, check = hang, await start()
+    assert (check.patience, check.patience_with_answers) == (HOUR, HOUR / 4)
+    await checks.wait_for(check._replace(patience_with_answers=0))
+    times_out.set()
+    await check.task
+
+    # The copy is still in doubt, but the next try is no reason to hold a crawler up.
+    shop.wait(11 * MINUTE)
+    check = await start()
+    assert check.patience == 0.3
+    await check.task
+
+
+@in_one_store
+async def test_a_crawler_does_not_wait_in_line_for_calls_that_will_come_too_late(shop):
+    await reprice(shop, noticed_on=6)
+    checks, start = await serving(shop, changeProbe={"ratePerSecond": 1})
+    await shop.write(lambda session: CallRate(session, shop.router, SITE).take_for_check(60))
+    began = shop.clock.now
+    await checks.wait_for(await start())
+    assert shop.clock.now == began
+
+
+@in_one_store
+async def test_pages_that_come_due_together_take_turns_at_the_rate_and_are_not_rendered(shop):
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 3})
+    shop.wait(7 * 24 * HOUR - 4 * HOUR)
+    jobs, sleepers = [], []
+    while len(jobs) < 6:
+        shop.wait(1)
+        jobs.append(await shop.claim())
+
+    async def sleep_until(at):
+        sleepers.append((at, woken := asyncio.Event()))
+        await woken.wait()
+
+    shop.store.sleep_until = sleep_until
+    check = partial(due_check.unless_confirmed, shop.store, shop.checker, shop.router)
+    tasks = [asyncio.create_task(check(job)) for job in jobs]
+    # The clock moves when a check waits for it. The others may be waiting for that one, to share its answers.
+    while not all(task.done() for task in tasks):
+        await shop.counts()
+        if sleepers:
+            at, woken = sleepers.pop(0)
+            shop.wait(max(0, at - shop.clock.now) + 0.001)
+            woken.set()
+    assert [task.result() for task in tasks] == [None] * 6
+
+
+@in_one_store
 async def test_answers_from_before_the_change_do_not_renew_a_page(shop):
     shop.configure(devices=DEVICES, page={"interval": "2h"}, changeProbe={"ratePerSecond": 1e6})
     await reprice(shop, noticed_on=6)
@@ -105,6 +216,7 @@ async def test_answers_from_before_the_change_do_not_renew_a_page(shop):
     assert await shop.crawl("/p/1", "desktop", checked=False) == shop.shop.truth("/p/1", "desktop")
 
 
+@in_one_store
 async def test_a_dry_run_notices_nothing(shop):
     shop.configure(changeProbe={"ratePerSecond": 1e6, "dryRun": True})
     for item in shop.shop.items.values():
@@ -123,6 +235,7 @@ async def test_a_canary_that_trips_on_a_rule_puts_the_site_in_doubt(watched):
 
 
 @pytest.mark.parametrize("repriced, sampled", [((), 10), (range(1, 10), 12)])
+@in_one_store
 async def test_a_scheduled_canary_goes_past_its_first_pages_only_if_one_has_changed(shop, repriced, sampled):
     await shop.write(scheduler.start_scheduled, shop.router)
     shop.wait(HOUR)
@@ -131,6 +244,7 @@ async def test_a_scheduled_canary_goes_past_its_first_pages_only_if_one_has_chan
     assert (await shop.finish_pass()).run.record.probed == sampled
 
 
+@in_one_store
 async def test_a_pass_that_waits_for_the_rate_holds_up_no_due_check(shop):
     shop.wait(7 * 24 * HOUR - 4 * HOUR)
     ask, is_stuck = shop.shop.ask, asyncio.Event()

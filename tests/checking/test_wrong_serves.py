@@ -1,5 +1,6 @@
 """The figure "served while wrong" is never below what crawlers really got of the copies that were found."""
 
+import asyncio
 import gzip
 from collections import Counter
 from unittest import mock
@@ -182,6 +183,31 @@ async def test_the_serves_of_another_spelling_count_for_the_page(rig, has_expire
     await rig.write(cleanup.drop_expired)
     await rig.drain(html("<h1>Another kettle</h1>"))
     await rig.changed("/a")
+    assert by_detector() == {"webhook": 9}
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+async def test_serves_of_another_spelling_that_a_node_is_writing_just_then_are_counted(rig, either_load):
+    await rig.list("/a")
+    await rig.drain(canonical("/a"))
+    await rig.crawler_waits("/a-by-another-name")
+    await rig.render(canonical("/a"))
+    page, has_written = await rig.page("/a-by-another-name"), asyncio.Event()
+    served = wrong_serves.Served(page.id, "desktop", page.copies["desktop"].read_at, 0, rig.clock.now, 9)
+    rig.wait(1)
+
+    async def write_slowly(session):
+        await wrong_serves.note(session, [served])
+        has_written.set()
+        # It commits only once the webhook's transaction is waiting for it.
+        while not await session.sql._connection.fetchval("SELECT count(*) FROM pg_locks WHERE NOT granted"):
+            pass
+
+    async def find_wrong():
+        await has_written.wait()
+        await rig.changed("/a")
+
+    await asyncio.gather(rig.write(write_slowly), find_wrong())
     assert by_detector() == {"webhook": 9}
 
 

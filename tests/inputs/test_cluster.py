@@ -15,6 +15,12 @@ Promise.all([get('/api/offer'), get('/api' + location.pathname)]).then(([offer, 
   app.innerHTML = `<h1>${item.name}</h1><p>Today's offer is $${offer.cents / 100}</p><footer>SLOGAN</footer>`;
 });
 """
+PRICE = """
+fetch('/api' + location.pathname).then(reply => reply.json()).then(item => {
+  app.innerHTML = `<h1>The page at ${location.pathname}</h1><p>It costs $${item.cents / 100}</p>`;
+});
+"""
+EVERY_SERVE = {"maxAge": "1ms", "wait": "60s"}
 NAMES = {"/p/1": "Blue kettle", "/p/2": "Steel pan", "/p/3": "Wire whisk"}
 
 
@@ -104,3 +110,27 @@ def test_migrate_carries_inputs_answers_and_lessons(site, serve, postgres):
     assert changes == ["`cents` went from 1999 to 1399 in `GET /api/offer`"]
     service.pause(False)
     until(lambda: all_show(service, "$13.99"))
+
+
+def test_a_mass_change_that_one_node_notices_makes_the_other_check_a_page_just_rendered(host, serve, postgres):
+    site, paths = host(), [f"/p/{n}" for n in range(7)]
+
+    def reprice(cents):
+        for n, path in enumerate(paths):
+            site.files[f"/api{path}"] = data({"cents": cents + 100 * n})
+
+    for path in paths:
+        site.files[path] = page(PRICE)
+    reprice(1099)
+    # With no canary, no sweep starts, so only a check before serving can find the last page's change.
+    probe = {"ratePerSecond": 500, "canary": {"interval": None}, "deployCheck": {"interval": None}}
+    settings = {"store": postgres.new_database(), "changeProbe": probe}
+    other = serve(site, "serve,render", **settings)
+    noticing = serve(site, "serve", **settings | {"changeProbe": probe | {"serveCheck": EVERY_SERVE}})
+    other.render(*paths)
+    reprice(2099)
+    assert "$16.99" in other.crawl(paths[-1]).text
+    for n, path in enumerate(paths[:-1]):
+        assert f"$2{n}.99" in noticing.crawl(path).text
+    until(lambda: "$26.99" in other.crawl(paths[-1]).text)
+    assert (noticing.log.count("many pages have changed at once"), other.log.count("many pages")) == (1, 0)

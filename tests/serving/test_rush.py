@@ -1,11 +1,14 @@
 """When more crawlers wait than can be rendered for, the renders go to those that they can still help."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from truepage.db import nodes
 from truepage.model.findings import Outdated
 from truepage.rendering import queue
-from truepage.serving.miss import ask_for_render
+from truepage.serving.discovery import Discovery
+from truepage.serving.miss import Misses, ask_for_render
 
 
 async def ask(rig, path, began):
@@ -30,6 +33,18 @@ async def test_a_render_that_would_end_after_its_crawler_has_left_goes_behind(ri
     assert await ask(rig, "/old", began) == "wait"
     assert (await rig.page("/old")).job("desktop").waiting == (first == "/old")
     assert {first, await claim(rig, last_took)} == {"/old", "/new"}
+
+
+async def test_a_long_wait_for_a_check_shortens_the_wait_for_a_render(rig):
+    await rig.write(nodes.heartbeat, "node", ["render"], 1)
+    misses = Misses(rig.store, Discovery(rig.store))
+    request = SimpleNamespace(router=rig.router, address=rig.address("/a"), device="desktop")
+    assert await misses.render(request, waited=14.3) == "late"
+    # The render is asked for all the same.
+    while not (await rig.page("/a")).target:
+        pass
+    rig.wait(10)
+    assert await misses.render(request) == "late"
 
 
 async def test_a_crawler_that_can_have_an_outdated_copy_gives_way(rig):

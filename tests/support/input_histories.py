@@ -111,7 +111,7 @@ class InputHistory(Rig):
         """The status and HTML that a crawler gets, or None for the origin's own reply."""
         address = self.address(path)
         if checked and isinstance(claim := await self.write(claim_check, self.router, address, device, None), Claim):
-            await self.make_check(address, device, claim)
+            await self.make_check(address, claim)
         if await self.standing(path, device) not in SERVABLE and not await self.crawler_waits(path, device):
             await self.work(1)
         if await self.standing(path, device) not in SERVABLE:
@@ -120,8 +120,8 @@ class InputHistory(Rig):
         is_a_page = hit.copy.status == 200
         return hit.copy.status, without_counters(gzip.decompress(hit.gzipped).decode()) if is_a_page else None
 
-    async def make_check(self, address, device, claim):
-        await check_by_inputs(self.store, self.checker, self.router, address, device, claim)
+    async def make_check(self, address, claim):
+        await check_by_inputs(self.store, self.checker, self.router, address, claim)
 
     async def crawl_some(self):
         await self.crawl(self.chance.choice(self.shop.paths), self.chance.choice(DEVICES))

@@ -54,4 +54,4 @@ async def _doubt_the_other_prices(session: Session, router: Router, run: Pass) -
     for site in sorted(router.settings.sites):
         last = await mass_change.locked(session, site)
         if run.began_at - last.at > (router.settings.change_probe.canary.interval or 0):
-            await mass_change.save(session, site, mass_change.noticed(last, session.now))
+            await mass_change.save(session, site, last, mass_change.noticed(last, session.now))

@@ -4,15 +4,22 @@ Every copy from before that moment is then in doubt, however lately it was check
 next served, beginning with the endpoint that has had most of the changes.
 """
 
+import math
 from collections.abc import Collection
+from functools import partial
 
 import msgspec
+import structlog
 
 from truepage.db.lookups import LookUp
 from truepage.db.session import Session, as_json
 from truepage.model.structs import Frozen, replace
 
+log = structlog.get_logger()
 _CHECKS_KEPT, _MANY = 32, 6
+_USUAL_OVER, _DEVIATIONS = 512, 4
+_LEAST_USUAL = 0.02
+"""The usual share falls no further, so the checks of a quiet site have nothing to write."""
 _FADING = 0.9
 _FORGOTTEN_UNDER = 0.1
 
@@ -24,8 +31,15 @@ class MassChange(Frozen, frozen=True):
     swept_at: float = 0
     recent: int = 0
     """One bit for each of the last checks of a copy that was not in doubt, which is set if the page had changed."""
+    usual: float = _LEAST_USUAL
+    """The share of such checks that find a change, over the last several hundred."""
     suspects: dict[str, float] = {}
     """How many changes each endpoint has lately had."""
+
+    def enough(self) -> float:
+        """Returns how many changes among the recent checks are more than chance, on a site as lively as this one."""
+        expected = _CHECKS_KEPT * self.usual
+        return max(_MANY, expected + _DEVIATIONS * math.sqrt(expected * (1 - self.usual)))
 
     def likeliest(self, endpoints: Collection[str]) -> str | None:
         return max(self.suspects.keys() & endpoints, key=lambda one: (self.suspects[one], one), default=None)
@@ -38,9 +52,12 @@ def after_check(before: MassChange, changed: Collection[str], now: float, *, was
         faded = {one: round(_FADING * count, 2) for one, count in suspects.items() if count >= _FORGOTTEN_UNDER}
         suspects = faded | {one: faded.get(one, 0) + 1 for one in changed}
     # A copy in doubt is expected to have changed, so it is no sign of another mass change.
-    recent = before.recent if was_in_doubt else (before.recent << 1 | bool(changed)) % 2**_CHECKS_KEPT
-    after = replace(before, recent=recent, suspects=suspects)
-    return noticed(after, now) if recent.bit_count() >= _MANY else after
+    if was_in_doubt:
+        return replace(before, suspects=suspects)
+    recent = (before.recent << 1 | bool(changed)) % 2**_CHECKS_KEPT
+    usual = max(_LEAST_USUAL, before.usual + (bool(changed) - before.usual) / _USUAL_OVER)
+    after = replace(before, recent=recent, usual=usual, suspects=suspects)
+    return noticed(after, now) if recent.bit_count() >= before.enough() else after
 
 
 def noticed(before: MassChange, now: float) -> MassChange:
@@ -55,8 +72,10 @@ async def locked(session: Session, site: str) -> MassChange:
     return _decode(await session.locked_meta(_name(site)))
 
 
-async def save(session: Session, site: str, state: MassChange) -> None:
-    await session.set_meta(_name(site), as_json(state))
+async def save(session: Session, site: str, before: MassChange, after: MassChange) -> None:
+    if after.at != before.at:
+        session.after_commit(partial(log.warning, "many pages have changed at once", site=site))
+    await session.set_meta(_name(site), as_json(after))
 
 
 def _name(site: str) -> str:

@@ -258,6 +258,11 @@ VALUES (:url_id, :device, :right_at, :by, :field, :now, :read_at, :serves)
 ON CONFLICT DO NOTHING
 RETURNING url_id;
 
+-- name: brief_copies_to_detect
+SELECT url_id FROM copies
+WHERE kind = 'brief' AND canonical = :canonical AND wrong_at IS NULL AND status = 200 AND NOT names_itself
+ORDER BY url_id, device;
+
 -- These are the copies that `withdraw_brief_copies` is about to mark.
 -- name: detect_brief_copies
 INSERT INTO detections (url_id, device, right_at, detector, field, at, read_at, serves)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import msgspec
-import structlog
 
 from truepage.checking import mass_change, passes, timetable
 from truepage.checking.inputs import checker as inputs
@@ -24,7 +23,6 @@ from truepage.model.page import Page
 from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import Frozen, replace
 
-log = structlog.get_logger()
 _HISTORY = "serve checks"
 _LONGEST_HISTORY = 86400
 _CALLS_KEPT = 10
@@ -41,6 +39,8 @@ class Claim(NamedTuple):
     """The inputs of this endpoint are asked first, and the rest only if those don't prove the copy wrong."""
     prepaid: Counter[str] | None = None
     """The calls that have been taken from each host's rate."""
+    owes_the_rule: bool = False
+    """The page's rule is asked afterwards, whatever the inputs say."""
 
 
 class _History(Frozen, frozen=True):
@@ -71,15 +71,10 @@ async def claim_check(
         and timetable.check_due(copy, settings, session.now, invalidated_at, last.at)
     ):
         return None
-    is_in_doubt = timetable.in_doubt(copy, last.at)
+    is_in_doubt = timetable.in_doubt(copy, last.at) and not settings.dry_run
     # A rule knows only the page's own product, and a mass change alters the other prices on the page too.
-    if (
-        is_in_doubt
-        and router.checks_inputs
-        and copy.inputs
-        and not copy.inputs.unchecked
-        and copy.check.state != "owed"
-    ):
+    can_ask_inputs = router.checks_inputs and copy.inputs and not copy.inputs.unchecked
+    if is_in_doubt and can_ask_inputs and not await CallRate(session, router, address.site).backs_off_until():
         rule = None
     endpoint = router.endpoint_of(rule, address.site) if rule else address.site
     # To wait for an endpoint that has asked for a pause would hold up the checks of all others.
@@ -91,7 +86,8 @@ async def claim_check(
         since = max(session.now - settings.serve_check.max_age / 6, invalidated_at or 0, last.at)
         first = last.likeliest([use.endpoint for use in copy.inputs.uses]) if is_in_doubt else None
         calls = await calls_needed(session, router, inputs.ids_to_ask(page, first), since)
-        claim = Claim(None, is_in_doubt, since, first, calls)
+        is_owed = any(one.check.state == "owed" for one in page.copies.values())
+        claim = Claim(None, is_in_doubt, since, first, calls, is_owed)
     if opens_at := await _take(session, router, calls, lead):
         return opens_at
     session.put(postponed(page, session.now + TIMEOUT + 5, "under-way"))
@@ -108,26 +104,30 @@ async def _take(session: Session, router: Router, calls: Counter[str], lead: Lea
     return None
 
 
-async def check_by_inputs(
-    store: Store, checker: InputChecker, router: Router, address: Address, device: Device, claim: Claim
-) -> None:
+async def check_by_inputs(store: Store, checker: InputChecker, router: Router, address: Address, claim: Claim) -> bool:
+    """Returns whether a check by the page's rule is owed now."""
     page = await store.read(lambda session: session.page(address))
     check = partial(checker.check, router, page, address, claim.since, "check")
     found = await check(endpoint=claim.first, prepaid=claim.prepaid)
-    if claim.first and device in found.verdicts and found.verdicts[device][1].kind != "wrong":
+    if claim.first and any(verdict.kind != "wrong" for _, verdict in found.verdicts.values()):
         found = await check()
-    await store.write_with_retry(partial(_store_input_check, router=router, check=found, claim=claim))
+    return await store.write_with_retry(partial(_store_input_check, router=router, check=found, claim=claim))
 
 
-async def _store_input_check(session: Session, router: Router, check: PageCheck, claim: Claim) -> None:
-    settings = router.settings
-    await inputs.store_check(session, router, check, "check")
-    pause = settings.change_probe.serve_check.max_age if settings.change_probe.dry_run else 0
-    pause = pause if check.is_complete else min(settings.render.retry_after, settings.change_probe.serve_check.max_age)
-    session.put(postponed(session.current(check.address.id), pause and session.now + pause))
+async def _store_input_check(session: Session, router: Router, check: PageCheck, claim: Claim) -> bool:
+    settings, max_age = router.settings, router.settings.change_probe.serve_check.max_age
+    decision = await inputs.store_check(session, router, check, "check")
+    page, has_failed = session.current(check.address.id), not decision or decision.outcome == "failed"
+    # Inputs that fail must not keep a page from its rule, which may well answer.
+    if is_owed := bool(router.rule_for(check.address)) and (has_failed or claim.owes_the_rule):
+        session.put(postponed(inputs.fully_checked(page, claim.since), 0, "owed"))
+    elif decision and check.is_complete:
+        session.put(postponed(page, session.now + max_age if settings.change_probe.dry_run else 0))
+    else:
+        session.put(postponed(page, session.now + min(settings.render.retry_after, max_age)))
     changed = {endpoint for _, verdict in check.verdicts.values() for endpoint in verdict.endpoints}
-    if changed or check.is_complete:
-        await _watch_for_a_mass_change(session, router, check.address.site, changed, was_in_doubt=claim.is_in_doubt)
+    await _watch_for_a_mass_change(session, router, check.address.site, changed, was_in_doubt=claim.is_in_doubt)
+    return is_owed
 
 
 async def store_check(session: Session, router: Router, result: ProbeResult, *, was_in_doubt: bool = False) -> None:
@@ -135,7 +135,7 @@ async def store_check(session: Session, router: Router, result: ProbeResult, *, 
     page = session.current(result.address.id)
     if seen.error:
         return session.put(postponed(page, session.now + settings.render.retry_after))
-    if was_in_doubt and not any(copy.check.state == "owed" for copy in page.copies.values()):
+    if was_in_doubt:
         page = inputs.fully_checked(page, session.now)
     if settings.change_probe.dry_run or seen.age:
         # Neither a dry run nor an answer from a cache marks the copy as checked just now.
@@ -157,12 +157,10 @@ async def _watch_for_a_mass_change(
     if settings.dry_run or step(before := await mass_change.read(session.look_up, site)) == before:
         return
     after = step(before := await mass_change.locked(session, site))
-    if after.at != before.at:
-        session.after_commit(partial(log.warning, "many pages have changed at once", site=site))
-        if settings.canary.interval and session.now - before.swept_at >= settings.canary.holdoff:
-            after = replace(after, swept_at=session.now)
-            await passes.start(session, router, "sweep", "crawlers", dry_run=False)
-    await mass_change.save(session, site, after)
+    if after.at != before.at and settings.canary.interval and session.now - before.swept_at >= settings.canary.holdoff:
+        after = replace(after, swept_at=session.now)
+        await passes.start(session, router, "sweep", "crawlers", dry_run=False)
+    await mass_change.save(session, site, before, after)
 
 
 async def store_within_limits(
@@ -193,7 +191,9 @@ def _counted(history: _History, rule: str, decision: Decision) -> _History:
     )
 
 
-def postponed(page: Page, until: float, state: Literal["", "under-way"] = "", devices: Iterable[Device] = ()) -> Page:
+def postponed(
+    page: Page, until: float, state: Literal["", "owed", "under-way"] = "", devices: Iterable[Device] = ()
+) -> Page:
     """Keeps every process from starting a check of the page's copies until then."""
     for device in devices or page.copies:
         page = page.with_check(device, replace(page.copies[device].check, not_before=until, state=state))

@@ -28,6 +28,8 @@ _MOST_PENDING = 1000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
 _LOOK_EVERY = 1.0
 _FOLLOWS_WITHIN = 30.0
+_FOR_THE_ANSWERS = 0.25
+"""Once a copy in doubt has its calls, its crawler waits this share of `ingress.renderWait`, since a host may hang."""
 _FOLLOWERS_TO_DOUBLE = 2
 """Each time this many more checks are waiting to follow their replies, a copy must be twice as overdue."""
 
@@ -36,6 +38,9 @@ class Check(NamedTuple):
     task: asyncio.Task[None]
     patience: float
     """How long a reply waits for it."""
+    patience_with_answers: float
+    """How much of that may pass once the check is in no line."""
+    left_the_line: asyncio.Event | None
 
 
 class _Wanted(NamedTuple):
@@ -62,6 +67,7 @@ class ServeChecks:
         self._awaited = BackgroundTasks(_MOST_PENDING)
         self._following = BackgroundTasks(_MOST_PENDING)
         self._doubted: defaultdict[str, _Line] = defaultdict(_Line)
+        self._in_line: dict[str, asyncio.Event] = {}
         self._followers: defaultdict[str, _Line] = defaultdict(_Line)
         self.pending = self._awaited.running.keys()
         self.mass_changes: defaultdict[str, float] = defaultdict(float)
@@ -79,32 +85,42 @@ class ServeChecks:
         """Starts a check that is due, or joins it. Returns None if the rate is too short for it."""
         settings, site = router.settings, address.site
         wanted = _Wanted(router, address, device, hit.invalidated.verifiable)
-        is_in_doubt = timetable.in_doubt(hit.copy, self.mass_changes[site])
+        is_urgent = bool(settings.ingress.render_wait) and timetable.is_urgent(hit.copy, self.mass_changes[site])
         least = 2 ** (self._followers[site].length // _FOLLOWERS_TO_DOUBLE) - 1
         task = self._awaited.get(address.id)
-        if not task and (is_in_doubt or timetable.overdue(hit, settings.change_probe, self._store.now()) >= least):
-            task = self._awaited.start(address.id, partial(self._before_the_reply, wanted, is_in_doubt=is_in_doubt))
-        patience = settings.change_probe.serve_check.wait
-        if is_in_doubt and address.route.renders_on_miss and patience:
-            patience = max(patience, settings.ingress.render_wait)
-        return Check(task, 0 if settings.change_probe.dry_run else patience) if task else None
+        if not task and (is_urgent or timetable.overdue(hit, settings.change_probe, self._store.now()) >= least):
+            task = self._awaited.start(address.id, partial(self._before_the_reply, wanted, is_urgent=is_urgent))
+            if task and is_urgent:
+                self._in_line[address.id] = asyncio.Event()
+        wait = 0 if settings.change_probe.dry_run else settings.change_probe.serve_check.wait
+        longer = settings.ingress.render_wait if wait and is_urgent and address.route.renders_on_miss else 0
+        patience = max(wait, longer), max(wait, _FOR_THE_ANSWERS * longer)
+        return Check(task, *patience, self._in_line.get(address.id)) if task else None
 
     async def wait_for(self, check: Check) -> None:
         """Returns once the result is stored, when the reply's patience ends, or at once if the rate allows no call."""
-        await asyncio.wait([check.task], timeout=check.patience)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(check.patience):
+                if check.left_the_line:
+                    await check.left_the_line.wait()
+                await asyncio.wait([check.task], timeout=check.patience_with_answers)
 
-    async def _before_the_reply(self, wanted: _Wanted, *, is_in_doubt: bool) -> None:
+    async def _before_the_reply(self, wanted: _Wanted, *, is_urgent: bool) -> None:
         settings, line = wanted.router.settings, self._doubted[wanted.address.site]
         claim: Claim | float | None
-        if await self._under_way(wanted):
-            claim = None
-        elif not (is_in_doubt and settings.ingress.render_wait):
-            claim = await self._claim(wanted, Lead.ALL)
-        # It joins only a line that the rate can work off well before the crawler gives up.
-        elif line.length <= settings.change_probe.rate_per_second * settings.ingress.render_wait / 2:
-            claim = await self._claim_in_turn(line, wanted, Lead.ALL, settings.ingress.render_wait)
-        else:
-            return
+        try:
+            if await self._under_way(wanted):
+                claim = None
+            elif not is_urgent:
+                claim = await self._claim(wanted, Lead.ALL)
+            # It joins only a line that the rate can work off well before the crawler gives up.
+            elif line.length <= settings.change_probe.rate_per_second * settings.ingress.render_wait / 2:
+                claim = await self._claim_in_turn(line, wanted, Lead.ALL, settings.ingress.render_wait)
+            else:
+                return
+        finally:
+            if is_urgent:
+                self._in_line.pop(wanted.address.id).set()
         if isinstance(claim, Claim):
             await self._make(wanted, claim)
         elif claim:
@@ -121,13 +137,15 @@ class ServeChecks:
             await self._make(wanted, claim)
 
     async def _make(self, wanted: _Wanted, claim: Claim) -> None:
-        router, address, device, _ = wanted
+        router, address = wanted.router, wanted.address
         if claim.rule:
             result = await probe(self._prober, router, address, claim.rule)
             store = partial(store_check, router=router, result=result, was_in_doubt=claim.is_in_doubt)
             await self._store.write_with_retry(store)
-        else:
-            await check_by_inputs(self._store, self._checker, router, address, device, claim)
+        elif await check_by_inputs(self._store, self._checker, router, address, claim):
+            by_rule = await self._claim(wanted, Lead.ALL)
+            if isinstance(by_rule, Claim):
+                await self._make(wanted, by_rule._replace(is_in_doubt=claim.is_in_doubt))
 
     async def _under_way(self, wanted: _Wanted) -> bool:
         hit = await self._store.hit(wanted.address, wanted.device)
@@ -144,6 +162,9 @@ class ServeChecks:
                 while self._store.now() < gives_up:
                     if not isinstance(claim := await self._claim(wanted, lead), float):
                         return claim
+                    # A crawler is let go at once. A follower stays, since their number shows how short the rate is.
+                    if claim >= gives_up and lead is Lead.ALL:
+                        break
                     await self._store.sleep_until(min(claim, gives_up))
                 return None
         finally:

@@ -39,6 +39,12 @@ def in_doubt(copy: Copy, mass_change_at: float) -> bool:
     return max(copy.read_at, copy.check.fully_checked_at) < mass_change_at
 
 
+def is_urgent(copy: Copy, mass_change_at: float) -> bool:
+    """Whether a crawler should wait long for the check. A copy's doubt is worth that until a check of it has failed."""
+    has_failed = copy.check.not_before > mass_change_at and not copy.check.state
+    return in_doubt(copy, mass_change_at) and not has_failed
+
+
 def check_due(
     copy: Copy, probe: ChangeProbe, now: float, invalidated_at: float | None = None, mass_change_at: float = 0
 ) -> bool:

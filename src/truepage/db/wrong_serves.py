@@ -86,6 +86,9 @@ async def count(session: "Session", url_id: str, event: ServedWrong) -> dict[str
         for field in event.fields or [event.field]:
             session.after_commit(WRONG_FIELDS.add, field)
     for canonical in event.spellings:
+        if session.sql.dialect == "postgres":
+            # Serves that another node is adding just now must be either in the tally, or see the detection.
+            await session.sql.locked("brief_copies_to_detect", canonical=canonical)
         serves += sum(await session.column(int, "detect_brief_copies", lock=False, canonical=canonical, **row))
     session.after_commit(WRONG_SERVES.add, by, event.field, amount=serves)
     if not (serves or (is_news and event.is_compared)):

@@ -19,6 +19,8 @@ from truepage.serving.request import CrawlerRequest
 
 _POLL = 0.5
 _STORE_PATIENCE = 3.0
+_CHECK_MAY_ADD = 0.4
+"""This share of `ingress.renderWait` keeps a check and a render within the 15 seconds that the middleware waits."""
 _RESULTS = RENDERED | {"brief"}
 
 
@@ -30,7 +32,8 @@ class Misses:
         self._waiting = Shares(limits().awaiting_render)
         self._recovery = BackgroundTasks(1)
 
-    async def render(self, request: CrawlerRequest) -> Hit | NoRender:
+    async def render(self, request: CrawlerRequest, waited: float = 0) -> Hit | NoRender:
+        """`waited` is how long the crawler has waited for a check already."""
         address, device = request.address, request.device
         if self._recovery.running:
             return "store-unavailable"
@@ -39,7 +42,10 @@ class Misses:
         try:
             if (address.id, device) not in self._shared:
                 self._shared[address.id, device] = asyncio.create_task(self._share(request.router, address, device))
-            return await asyncio.shield(self._shared[address.id, device])
+            async with asyncio.timeout(_time_left(request.router, waited)):
+                return await asyncio.shield(self._shared[address.id, device])
+        except TimeoutError:
+            return "late"
         finally:
             self._waiting.give_back(address.site)
 
@@ -74,6 +80,13 @@ class Misses:
                 if hit and freshness(hit.copy, began, address.route, router.settings, hit.invalidated) in _RESULTS:
                     return hit
         return "late"
+
+
+def _time_left(router: Router, waited: float) -> float | None:
+    """A long wait for a check shortens the one for the render, or the site's edge would give up before the reply."""
+    render_wait = router.settings.ingress.render_wait
+    excess = waited - router.settings.change_probe.serve_check.wait - _CHECK_MAY_ADD * render_wait
+    return render_wait - excess if render_wait and excess > 0 else None
 
 
 async def ask_for_render(

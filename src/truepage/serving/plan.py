@@ -40,6 +40,7 @@ class Facts(msgspec.Struct, gc=False):
     check_is_pending: bool = False
     """This process has already begun a check of the page."""
     mass_change_at: float = 0
+    waited_for_check: float = 0
     sibling: Sibling | None = None
     rendered: Hit | None = None
     no_render: NoRender | None = None

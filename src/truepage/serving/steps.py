@@ -82,9 +82,10 @@ class Steps:
         elif step == "check" and facts.hit:
             if check := self._checks.start(request.router, request.address, request.device, facts.hit):
                 await self._checks.wait_for(check)
+                facts.waited_for_check = self._store.now() - facts.now
         elif step == "find-sibling":
             facts.sibling = await self._entities.find(request)
-        elif isinstance(rendered := await self._misses.render(request), str):
+        elif isinstance(rendered := await self._misses.render(request, facts.waited_for_check), str):
             facts.no_render = rendered
         else:
             facts.rendered = rendered

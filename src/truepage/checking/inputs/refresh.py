@@ -25,9 +25,9 @@ from truepage.model.routes import Router
 from truepage.model.structs import replace
 
 _PASSES = ("sweep", "canary")
-_PATIENCE = 10.0
-_PATIENCE_OF = {"sweep": 600.0, "canary": 600.0, "due-check": 2.0}
-"""A due check holds up a renderer, which can render the page instead."""
+_PATIENCE, _PATIENCE_OF_A_PASS = 10.0, 600.0
+_PATIENCE_OF_DUE_CHECKS = 2.0
+"""A due check holds up a renderer. So it waits longer than this only while others get calls, and free theirs."""
 _REMEMBERED = 5000
 _AT_ONCE, _AT_ONCE_IN_A_PASS = 6, 24
 _STORED_AT_ONCE = 200
@@ -56,6 +56,7 @@ class Refresher:
         self._under_way: defaultdict[str, dict[str, asyncio.Event]] = defaultdict(dict)
         """It is kept for each source, since a pass may wait long for the rate, and must hold up no other check."""
         self._asked_at: OrderedDict[str, float] = OrderedDict()
+        self._due_check_took_at = 0.0
 
     async def refresh(
         self,
@@ -136,12 +137,12 @@ class Refresher:
         """
         if source == "hook":
             return int(await spare_rate.take(self._store, router, host))
-        gives_up = self._store.now() + _PATIENCE_OF.get(source, _PATIENCE)
+        began, is_due_check = self._store.now(), source == "due-check"
 
         async def take(session: Session) -> tuple[int, float]:
             rate = CallRate(session, router, host)
             if source not in _PASSES:
-                lead = Lead.NONE if source == "due-check" else Lead.ALL
+                lead = Lead.NONE if is_due_check else Lead.ALL
                 return (0, opens_at) if (opens_at := await rate.take_for_check(calls, lead)) else (calls, 0)
             allowed, opens_at = await rate.allowed_for_pass(calls)
             await rate.take_for_pass(allowed)
@@ -149,6 +150,10 @@ class Refresher:
 
         while True:
             allowed, opens_at = await self._store.write_with_retry(take)
+            gives_up = began + (_PATIENCE_OF_A_PASS if source in _PASSES else _PATIENCE)
+            if is_due_check:
+                self._due_check_took_at = self._store.now() if allowed else self._due_check_took_at
+                gives_up = min(gives_up, max(began, self._due_check_took_at) + _PATIENCE_OF_DUE_CHECKS)
             if allowed or opens_at > min(gives_up, self._store.now() + 6 * _PATIENCE):
                 return allowed
             await self._store.sleep_until(opens_at)
