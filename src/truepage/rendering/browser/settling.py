@@ -120,9 +120,10 @@ class Settling:
         traffic, asked = self._events.traffic, 0
         while state["lacks"] and self._is_worth_waiting(state):
             self.url = None
+            before = traffic.data_requests  # The timer's own request may be seen before the skip is answered.
             # A page with a little text may be complete, so it should lose no time to a pop-up's timer.
             if state["lacks"] == "text" and not traffic.has_written and await self._skip(state):
-                asked = asked or traffic.data_requests
+                asked = asked or before
             else:
                 await asyncio.sleep(_CONTENT_POLL)
             state = await self._quiet()
