@@ -132,11 +132,18 @@ async def capacity(session: Session, router: Router, site: str) -> Capacity:
     lanes = await session.sql.rows(
         "totals_named", first=f"lane {site} ", last=f"lane {site}!", bucket=int(Lane.WAITING_UNKNOWN)
     )
+    firsts = [
+        rank
+        for name, lane, count in lanes
+        if count
+        for _, rank in await session.sql.rows("head", site=site, route=name.split(" ")[2], lane=lane, now=session.now)
+    ]
     return Capacity(
         halted="store-full" if await disk_space.is_full(session) else "paused" if await paused(session) else None,
         slots={node.name: node.slots for node in await nodes.live_nodes(session)},
         waiting=sum(count for _, _, count in lanes),
         opens_at=(await rate_limits.state(session, rate_name(site))).opens_at(render_rate(router)),
+        delay=session.now - min(firsts, default=session.now),
     )
 
 

@@ -23,8 +23,8 @@ NoRender = Literal[
     "gated",
 ]
 _WAITING_PER_RENDERER = 16
-_WAITING_PER_RENDERER_WITH_A_COPY = 3
-"""A crawler that can be given an outdated copy leaves the renderers to those that would get no page at all."""
+_GIVES_WAY_AFTER = 0.25
+"""Once the line is this share of a crawler's wait long, one that can be given an outdated copy no longer joins it."""
 _SLOWER_THAN_THE_LAST = 1.5
 _REOPEN_EVERY = 6 * 3600
 
@@ -39,6 +39,8 @@ class Capacity(NamedTuple):
     """How many of the site's pages crawlers are waiting for."""
     opens_at: float
     """When the site's rate next allows a render."""
+    delay: float = 0
+    """For how long the first of those pages has been waiting for a renderer."""
 
 
 def wait_for_render(
@@ -51,7 +53,7 @@ def wait_for_render(
     assert page.target
     if (lease := page.target.lease) and lease.node not in capacity.slots:
         page = schedule.release(page, lease)
-    if why := _why_no_render(page, device, capacity, now, deadline):
+    if why := _why_no_render(page, device, capacity, now, deadline, deadline - (began or now)):
         return schedule.prioritise(page, device, now), why
     # In the second half of the crawler's wait, the queue may have found that the render would come too late.
     if page.job(device).waiting or (began and now - began > deadline - now):
@@ -59,7 +61,9 @@ def wait_for_render(
     return page.with_job(device, waiting=True, due_at=began or now).with_target(asked_at=now), None
 
 
-def _why_no_render(page: Page, device: Device, capacity: Capacity, now: float, deadline: float) -> NoRender | None:
+def _why_no_render(
+    page: Page, device: Device, capacity: Capacity, now: float, deadline: float, render_wait: float
+) -> NoRender | None:
     assert page.target
     job, lease = page.job(device), page.target.lease
     if lease and lease.device == device and lease.at > job.triggered_at and not lease.has_lapsed(now):
@@ -73,8 +77,10 @@ def _why_no_render(page: Page, device: Device, capacity: Capacity, now: float, d
     if capacity.opens_at >= max(deadline, now):
         return "throttled"
     has_a_copy = (copy := page.rendered(device)) and not copy.is_wrong and (copy.trust.outdated_at or math.inf) <= now
-    most = (_WAITING_PER_RENDERER_WITH_A_COPY if has_a_copy else _WAITING_PER_RENDERER) * slots
-    return "too-many-waiting" if not job.waiting and capacity.waiting >= most else None
+    # The renderers are then left to the crawlers that would get no page at all.
+    gives_way = has_a_copy and capacity.delay > _GIVES_WAY_AFTER * render_wait
+    is_full = gives_way or capacity.waiting >= _WAITING_PER_RENDERER * slots
+    return "too-many-waiting" if is_full and not job.waiting else None
 
 
 def is_too_late(job: RenderJob, now: float, render_wait: float, render_seconds: float) -> bool:
