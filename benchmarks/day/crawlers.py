@@ -73,8 +73,9 @@ class Crawlers:
             if step == "check":
                 if started := self._checks.start(router, address, request.device, facts.hit):
                     await self._checks.wait_for(started)
+                    facts.waited_for_check = store.now() - facts.now
             elif step == "wait-for-render":
-                if not isinstance(rendered := await self._misses.render(request), str):
+                if not isinstance(rendered := await self._misses.render(request, facts.waited_for_check), str):
                     facts.rendered = rendered
                     continue
                 facts.no_render = rendered
