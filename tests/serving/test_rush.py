@@ -47,7 +47,8 @@ async def test_a_long_wait_for_a_check_shortens_the_wait_for_a_render(rig):
     assert await misses.render(request) == "late"
 
 
-async def test_a_crawler_that_can_have_an_outdated_copy_gives_way(rig):
+@pytest.mark.parametrize("delay, answer", [(2, "wait"), (3, "too-many-waiting")])
+async def test_a_crawler_that_can_have_an_outdated_copy_gives_way_in_a_slow_line(rig, delay, answer):
     await rig.list("/outdated", "/wrong")
     await rig.drain()
     await rig.changed("/wrong")
@@ -57,6 +58,7 @@ async def test_a_crawler_that_can_have_an_outdated_copy_gives_way(rig):
 
     await rig.write(outdate)
     rig.wait(1)
-    for n in range(3):
+    for n in range(10):
         await ask(rig, f"/{n}", rig.clock.now)
-    assert [await ask(rig, path, rig.clock.now) for path in ("/outdated", "/wrong")] == ["too-many-waiting", "wait"]
+    rig.wait(delay)
+    assert [await ask(rig, path, rig.clock.now) for path in ("/outdated", "/wrong")] == [answer, "wait"]

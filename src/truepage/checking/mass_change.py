@@ -74,7 +74,7 @@ async def locked(session: Session, site: str) -> MassChange:
 
 async def save(session: Session, site: str, before: MassChange, after: MassChange) -> None:
     if after.at != before.at:
-        session.after_commit(partial(log.warning, "many pages have changed at once", site=site))
+        session.after_commit(partial(log.info, "many pages have changed at once", site=site))
     await session.set_meta(_name(site), as_json(after))
 
 
