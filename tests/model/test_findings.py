@@ -127,7 +127,7 @@ def test_nothing_but_apply_marks_or_confirms_a_copy():
         "model/findings.py",
         "model/page.py",
         "db/rows.py",
-        "db/session.py",
+        "db/mapping.py",
         "db/lookups.py",
         "admin/coverage.py",
     }

@@ -62,3 +62,10 @@ async def test_a_crawler_that_can_have_an_outdated_copy_gives_way_in_a_slow_line
         await ask(rig, f"/{n}", rig.clock.now)
     rig.wait(delay)
     assert [await ask(rig, path, rig.clock.now) for path in ("/outdated", "/wrong")] == [answer, "wait"]
+
+
+async def test_the_delay_can_be_read_without_a_lock(rig):
+    await ask(rig, "/a", rig.clock.now)
+    rig.wait(4)
+    capacity = await rig.store.read(lambda session: queue.capacity(session, rig.router, rig.address("/").site))
+    assert capacity.delay == 4

@@ -12,6 +12,9 @@ SELECT url_id, device FROM incident_pages WHERE site = :site ORDER BY tried_at L
 -- name: delete_incident_page
 DELETE FROM incident_pages WHERE url_id = :url_id AND device = :device;
 
+-- name: first_rank
+SELECT rank FROM targets WHERE site = :site AND route = :route AND lane = :lane AND rank <= :now ORDER BY rank LIMIT 1;
+
 -- name: head
 SELECT id, rank
 FROM targets

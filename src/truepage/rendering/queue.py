@@ -136,7 +136,9 @@ async def capacity(session: Session, router: Router, site: str) -> Capacity:
         rank
         for name, lane, count in lanes
         if count
-        for _, rank in await session.sql.rows("head", site=site, route=name.split(" ")[2], lane=lane, now=session.now)
+        for rank in await session.column(
+            float, "first_rank", site=site, route=name.split(" ")[2], lane=lane, now=session.now
+        )
     ]
     return Capacity(
         halted="store-full" if await disk_space.is_full(session) else "paused" if await paused(session) else None,

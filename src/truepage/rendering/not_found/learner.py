@@ -85,7 +85,11 @@ async def _due(session: Session, job: LeasedJob, reading: Reading) -> LearnedScr
     previous = page.job(job.lease.device).summary if page.target else None
     content = Content(reading, job.address, site.shared)
     too_old = site.not_found.is_too_old_for(content, previous, session.now, job.scripts_outdated_at)
-    return site.not_found if too_old and not site.health.incident else None
+    # The last try may have learned nothing only because the site was failing.
+    is_new_and_short = content.drew_little and not (previous or content.is_home or content.has_product)
+    may_have_failed = not site.not_found.screen and bool(site.health.symptoms or site.health.releasing)
+    is_due = too_old or (is_new_and_short and may_have_failed)
+    return site.not_found if is_due and not site.health.incident else None
 
 
 def _error_ids(page: Snapshot) -> set[int]:
