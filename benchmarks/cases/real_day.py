@@ -19,8 +19,9 @@ from benchmarks.harness.run import Run
 from benchmarks.harness.server import Server
 from benchmarks.tools import prerender, service
 from benchmarks.workloads import day_settings, day_shop, shop_day
+from benchmarks.workloads.day_plan import DAY, DEVICES, HOUR
 from benchmarks.workloads.day_shop import Shop
-from benchmarks.workloads.shop_day import DAY, DEPLOY_AT, DEVICES, END, HOUR, Change, Crawl, ShopDay
+from benchmarks.workloads.shop_day import DEPLOY_AT, END, Change, Crawl, ShopDay
 from truepage.config.reading import merged
 
 NEEDS = (*prerender.NEEDS, *day_shop.NEEDS)

@@ -5,7 +5,8 @@ import selectors
 from collections.abc import Callable
 from typing import Any
 
-HOUR, DAY = 3600, 86400
+from benchmarks.workloads.day_plan import DAY
+
 _EPOCH = 20_000.0 * DAY
 _A_TURN = 1e-6
 """Each turn of the loop takes this long, so that what happens later has a later time."""

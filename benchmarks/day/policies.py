@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from benchmarks.day.clock import DAY
 from benchmarks.day.shop import API, SITE
 from benchmarks.day.workload import FULL_SIZE, Workload
 from benchmarks.workloads.catalogue import PAGE_CHECK
+from benchmarks.workloads.day_plan import DAY
 from benchmarks.workloads.day_settings import compressed
 from truepage.config.probe import ChangeProbe
 from truepage.config.reading import merged

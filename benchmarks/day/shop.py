@@ -8,13 +8,11 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from benchmarks.day import clock
-from benchmarks.day.workload import IN_A_CATEGORY, Aspect, Workload
+from benchmarks.day.workload import Aspect, Workload
+from benchmarks.workloads.day_plan import CARDS_A_PAGE, RECOMMENDED, STOCK_SHOWN_BELOW, TICKS_A_DAY
 
 SITE, API = "https://shop.example", "https://api.shop.example"
 
-_RECOMMENDED = 8
-_LOW_STOCK = 5
-_TICKS_A_DAY = 144
 _MENU = ("Kettles", "Toasters", "Blenders", "Offers")
 _LETTERS = str.maketrans("0123456789", "aeiolmnrst")
 _ABOUT = "We have sold kettles, pots and cups from the same shop by the river for a very long time."
@@ -37,8 +35,8 @@ class Shop:
         self._steps: Counter[tuple[int, Aspect]] = Counter()
         self._request_ids = itertools.count(10**9)
         chance, products = random.Random(workload.seed), range(workload.products)
-        self._listed = [chance.sample(products, _RECOMMENDED) for _ in products]
-        self._listed += [list(products[first : first + IN_A_CATEGORY]) for first in products[::IN_A_CATEGORY]]
+        self._listed = [chance.sample(products, RECOMMENDED) for _ in products]
+        self._listed += [list(products[first : first + CARDS_A_PAGE]) for first in products[::CARDS_A_PAGE]]
         self.visible_changes = 0
 
     async def trade(self, midnight: float) -> None:
@@ -106,7 +104,7 @@ class Shop:
         price, availability = variant["price"]["current"], variant["availability"]
         offer = {"@type": "Offer", "sku": variant["sku"], "price": price, "availability": availability}
         data = {"@context": "https://schema.org", "@type": "Product", "name": product["title"], "offers": offer}
-        left = "Sold out" if not stock else f"Only {stock} left" if stock < _LOW_STOCK else "In stock"
+        left = "Sold out" if not stock else f"Only {stock} left" if stock < STOCK_SHOWN_BELOW else "In stock"
         reviews = "".join(f"<p>{review['text']}</p>" for review in self._reviews(number))
         return (
             f'<script type="application/ld+json">{json.dumps(data)}</script>',
@@ -127,9 +125,9 @@ class Shop:
         if self._steps[number, "sold-out"]:
             return 0
         if self._steps[number, "low-stock"]:
-            return 1 + number % (_LOW_STOCK - 1)
-        ticks = int(clock.now() / self._workload.length * _TICKS_A_DAY + number / 7)
-        return _LOW_STOCK + (37 * number - ticks) % 1000
+            return 1 + number % (STOCK_SHOWN_BELOW - 1)
+        ticks = int(clock.now() / self._workload.length * TICKS_A_DAY + number / 7)
+        return STOCK_SHOWN_BELOW + (37 * number - ticks) % 1000
 
     def _reviews(self, number: int) -> list[dict[str, Any]]:
         return [{"id": f"{number}-{n}", "text": f"My {_word(number + n)} likes it, and it boils."} for n in range(2)]

@@ -7,11 +7,11 @@ from typing import Any
 from aiohttp import web
 
 from benchmarks.workloads.apollo_catalogue import Catalogue
+from benchmarks.workloads.day_plan import CARDS_A_PAGE
 
 PATH = "/graphql"
 
 _SECONDS = 0.05
-_CARDS_A_PAGE = 48
 _FEATURED = 12
 _ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
 
@@ -49,7 +49,7 @@ def _answer(catalogue: Catalogue, operation: str, variables: dict[str, str]) -> 
         case "Featured":
             return {"featured": [card(number) for number in islice(catalogue.products, _FEATURED)]}
         case "Category":
-            cards = [card(number) for number in catalogue.in_category(slug)[:_CARDS_A_PAGE]]
+            cards = [card(number) for number in catalogue.in_category(slug)[:CARDS_A_PAGE]]
             return {"category": category(slug) | {"products": cards} if slug in catalogue.categories else None}
         case "Product" if product:
             details = {"sku": product.sku, "description": product.description, "stock": product.stock}

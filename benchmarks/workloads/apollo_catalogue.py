@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from benchmarks.workloads import products
+from benchmarks.workloads.day_plan import RECOMMENDED
 
 _CATEGORIES = ("Bags", "Bikes", "Books", "Coats", "Desks", "Games", "Lamps", "Pans", "Rugs", "Shoes", "Tents", "Tools")
 _REVIEWS = 10
-_RECOMMENDATIONS = 8
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Catalogue:
                 stock=chance.randrange(40),
                 category=slugs[number // per_category],
                 reviews=made_up["reviews"],
-                recommended=[(number + step) % size for step in chance.sample(range(1, size), _RECOMMENDATIONS)],
+                recommended=[(number + step) % size for step in chance.sample(range(1, size), RECOMMENDED)],
             )
         return cls(categories, listed)
 

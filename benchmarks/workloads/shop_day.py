@@ -4,26 +4,19 @@ Times are seconds from the day's midnight. Yesterday's are negative, and in it o
 """
 
 import itertools
-import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from benchmarks.workloads import day_plan
 from benchmarks.workloads.apollo_catalogue import Catalogue
+from benchmarks.workloads.day_plan import CRAWLS_A_PAGE, DAY, DEVICES, HOUR, STOCK_SHOWN_BELOW, chance_for
 
-HOUR, DAY = 3600, 86400
 DEPLOY_AT, END = DAY, DAY + 6 * HOUR
 """The deploy comes after the day, so that what it costs can be told apart."""
-DEVICES = ("desktop", "mobile")
 
-_REPRICED = 0.25
-_REPRICING_HOURS = 2, 3
-_DRIFT_AN_HOUR = 0.0004
-_REVERTED = 0.02
-_TICK = 600
-_SHOWN_BELOW, _FULL_STOCK = 5, 40
-_CRAWLS_A_PAGE = 4
-_ZIPF_EXPONENT = 0.8
-_FEATURED, _CARDS_A_PAGE = 12, 48
+_TICK = DAY // day_plan.TICKS_A_DAY
+_FULL_STOCK = 40
+_FEATURED = 12
 
 Facts = dict[str, str]
 
@@ -65,24 +58,25 @@ class ShopDay:
     def rendered_at(self) -> dict[str, float]:
         """Returns when each page's copy was made, evenly spread over yesterday."""
         paths = self.paths()
-        self._chance("ages").shuffle(paths)
+        chance_for(self.seed, "ages").shuffle(paths)
         return {path: DAY * (place / len(paths) - 1) for place, path in enumerate(paths)}
 
     def changes(self) -> list[Change]:
-        chance, products = self._chance("changes"), self.catalogue().products
-        at, drifting = chance.uniform(*_REPRICING_HOURS) * HOUR, max(1, round(24 * _DRIFT_AN_HOUR * self.products))
+        chance, products = chance_for(self.seed, "changes"), self.catalogue().products
+        at, repriced = day_plan.repricing(chance, self.products)
+        drifting = max(1, round(day_plan.DRIFT_A_DAY * self.products))
         made = [
             Change(at, number, "price", round(products[number].price * chance.uniform(0.7, 0.95), 2))
-            for number in chance.sample(list(products), round(_REPRICED * self.products))
+            for number in repriced
         ]
         made += [
-            change._replace(at=at + chance.uniform(0, HOUR), value=products[change.product].price)
-            for change in chance.sample(made, round(_REVERTED * len(made)))
+            change._replace(at=at + stands, value=products[change.product].price)
+            for change, stands in day_plan.reverts(chance, made)
         ]
         # Some products sell out or come back, and as many run low, which their pages show.
         for place, number in enumerate(chance.sample(list(products), 2 * drifting)):
             flipped = 0 if products[number].stock else _FULL_STOCK - 1
-            stock = flipped if place % 2 else chance.randrange(1, _SHOWN_BELOW)
+            stock = flipped if place % 2 else chance.randrange(1, STOCK_SHOWN_BELOW)
             made.append(Change(chance.uniform(0, DAY), number, "stock", stock))
         return sorted(made + self._ticks(made))
 
@@ -93,20 +87,19 @@ class ShopDay:
             stock, own = product.stock, [one for one in made if (one.product, one.field) == (number, "stock")]
             for at in range(_TICK - DAY, END, _TICK):
                 stock = next((one.value for one in own if at - _TICK < one.at <= at), stock)
-                if stock >= _SHOWN_BELOW:
-                    stock = stock - 1 if stock > _SHOWN_BELOW else _FULL_STOCK - 1
+                if stock >= STOCK_SHOWN_BELOW:
+                    stock = stock - 1 if stock > STOCK_SHOWN_BELOW else _FULL_STOCK - 1
                     ticks.append(Change(at, number, "stock", stock))
         return ticks
 
     def crawls(self) -> list[Crawl]:
         """Yesterday's are those of pages that had a copy by then."""
-        chance, paths, rendered_at = self._chance("crawls"), self.paths(), self.rendered_at()
+        chance, paths, rendered_at = chance_for(self.seed, "crawls"), self.paths(), self.rendered_at()
         chance.shuffle(paths)
-        weights = list(itertools.accumulate(rank**-_ZIPF_EXPONENT for rank in range(1, len(paths) + 1)))
         crawls = [
             Crawl(chance.uniform(start, end), path, chance.choice(DEVICES))
             for start, end in itertools.pairwise((-DAY, 0, DEPLOY_AT, END))
-            for path in chance.choices(paths, cum_weights=weights, k=_CRAWLS_A_PAGE * len(paths) * (end - start) // DAY)
+            for path in day_plan.crawled(chance, paths, CRAWLS_A_PAGE * len(paths) * (end - start) // DAY)
         ]
         return sorted(crawl for crawl in crawls if crawl.at > rendered_at[crawl.path])
 
@@ -122,9 +115,6 @@ class ShopDay:
                 count, before = count + sum(old != new for old, new in zip(before, after, strict=True)), after
         return count
 
-    def _chance(self, purpose: str) -> random.Random:
-        return random.Random(f"{self.seed} {purpose}")
-
 
 def facts(catalogue: Catalogue, path: str) -> Facts:
     """Returns what a render of the page would now show of the shop's data."""
@@ -134,9 +124,9 @@ def facts(catalogue: Catalogue, path: str) -> Facts:
         product, cards = catalogue.products[int(name)], catalogue.recommended_with(int(name))
         low = f"Only {product.stock} left" if product.stock else "Sold out"
         shown |= {"heading": product.name, "price": _money(product.price), "reviews": str(len(product.reviews))}
-        shown["stock"] = low if product.stock < _SHOWN_BELOW else "In stock"
+        shown["stock"] = low if product.stock < STOCK_SHOWN_BELOW else "In stock"
     elif kind == "category":
-        shown["heading"], cards = catalogue.categories[name], catalogue.in_category(name)[:_CARDS_A_PAGE]
+        shown["heading"], cards = catalogue.categories[name], catalogue.in_category(name)[: day_plan.CARDS_A_PAGE]
     else:
         shown["heading"], cards = "Our favourites", list(catalogue.products)[:_FEATURED]
     return shown | {f"/product/{number}": _money(catalogue.products[number].price) for number in cards}
