@@ -155,6 +155,19 @@ def test_a_cell_stays_text(cell):
     assert list(csv.reader(io.StringIO(csv_files.as_csv([(cell, 'a,"b"\nc', 7)])))) == [[f"'{cell}", 'a,"b"\nc', "7"]]
 
 
+async def test_an_export_has_every_batch_of_every_reader_even_past_an_empty_one(rig):
+    async def first(session, after):
+        return {None: ([("a",)], 0), 0: ([], ""), "": ([("b",)], None)}[after]
+
+    async def second(session, after):
+        return [("c",)], None
+
+    for readers, expected in (((first, second), "abc"), ((), "")):
+        reply = await csv_files.csv_reply(rig.store, "letters.csv", ("letter",), *readers)
+        text = "".join([part async for part in reply.body_iterator])
+        assert text.splitlines() == ['\ufeff"letter"', *(f'"{letter}"' for letter in expected)]
+
+
 async def test_the_timeline_says_who_was_given_the_wrong_price(watched):
     rig = await watched()
     path = rig.products[1].path

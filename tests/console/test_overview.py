@@ -93,10 +93,10 @@ async def test_each_copy_that_was_found_wrong_is_listed_once(watched):
         product.price += 1
     rig.tick()
     await rig.sweep()
-    found = [found_wrong.Found(0, "")]
+    found = [found_wrong.Detection(0)]
     while more := await rig.write(found_wrong.after, found[-1], 1):
         found += more
-    assert sorted(one.key for one in found[1:]) == sorted(rig.address(one.path).key for one in rig.products.values())
+    assert sorted(one.url_id for one in found[1:]) == sorted(rig.address(one.path).id for one in rig.products.values())
 
 
 @pytest.mark.parametrize("names", [list(labels.ANSWERS), list(labels.RENDERS), ["seeded", "rebaselined", "x", "y"]])

@@ -18,7 +18,7 @@ KINDS = {
 _PAST_EVERY_COUNT = 2**62
 
 
-class Fetched(NamedTuple):
+class FetchCount(NamedTuple):
     id: str
     url: str | None
     """This is None if the page was deleted while its fetch was being counted."""
@@ -42,9 +42,9 @@ async def bots(session: Session) -> list[str]:
     return [who for who in await session.column(str, "fetchers") if who not in KINDS]
 
 
-async def most(session: Session, who: str, limit: int, after: Fetched | None = None) -> list[Fetched]:
+async def most(session: Session, who: str, limit: int, after: FetchCount | None = None) -> list[FetchCount]:
     times, url_id = (after.times, after.id) if after else (_PAST_EVERY_COUNT, "")
-    return await session.fetch(Fetched, "most_fetched", who=who, times=times, id=url_id, limit=limit)
+    return await session.fetch(FetchCount, "most_fetched", who=who, times=times, id=url_id, limit=limit)
 
 
 async def pages(session: Session, who: str, after: str, limit: int) -> list[KnownPage]:

@@ -5,13 +5,12 @@ from typing import NamedTuple
 from truepage.db.session import Session
 
 
-class Found(NamedTuple):
+class Detection(NamedTuple):
     at: float
-    url_id: str
+    url_id: str = ""
     device: str = ""
     right_at: float = 0
-    """These four put the findings in order."""
-    key: str | None = None
+    """These four put the detections in order."""
     detector: str = ""
     field: str = ""
 
@@ -23,7 +22,6 @@ async def latest_pages(session: Session, since: float, limit: int) -> list[tuple
     return [(page.key, latest[page.id]) for page in pages]
 
 
-async def after(session: Session, last: Found, limit: int) -> list[Found]:
-    """A finding has no key if its URL is no longer stored."""
+async def after(session: Session, last: Detection, limit: int) -> list[Detection]:
     place = {"at": last.at, "url_id": last.url_id, "device": last.device, "right_at": last.right_at}
-    return await session.fetch(Found, "detections_after", lock=False, **place, limit=limit)
+    return await session.fetch(Detection, "detections_after", lock=False, **place, limit=limit)

@@ -86,10 +86,8 @@ SELECT state FROM passes WHERE ended_at IS NULL OR ended_at >= :since ORDER BY i
 SELECT url_id, at FROM detections WHERE at >= :since ORDER BY at DESC LIMIT :limit;
 
 -- name: detections_after
-SELECT at, url_id, device, right_at,
-    coalesce((SELECT key FROM targets WHERE id = d.url_id), (SELECT min(key) FROM copies WHERE url_id = d.url_id)),
-    detector, field
-FROM detections d
+SELECT at, url_id, device, right_at, detector, field
+FROM detections
 WHERE at >= :at AND (at, url_id, device, right_at) > (:at, :url_id, :device, :right_at)
 ORDER BY at, url_id, device, right_at
 LIMIT :limit;
@@ -116,16 +114,10 @@ WHERE seq > :after AND seq <= :last AND kind = :kind AND at + 0 >= :since
 ORDER BY seq DESC
 LIMIT :limit;
 
--- name: keys_of_urls
-SELECT value ->> 0, coalesce(
-    (SELECT key FROM targets WHERE id = value ->> 0), (SELECT min(key) FROM copies WHERE url_id = value ->> 0)
-)
-FROM json_each(:ids);
-
--- name: routes_of
-SELECT value ->> 0, coalesce(
-    (SELECT route FROM targets WHERE id = value ->> 0), (SELECT min(route) FROM copies WHERE url_id = value ->> 0)
-)
+-- name: stored_urls
+SELECT value ->> 0,
+    coalesce((SELECT key FROM targets WHERE id = value ->> 0), (SELECT min(key) FROM copies WHERE url_id = value ->> 0)),
+    coalesce((SELECT route FROM targets WHERE id = value ->> 0), (SELECT min(route) FROM copies WHERE url_id = value ->> 0))
 FROM json_each(:ids);
 
 -- name: first_due

@@ -1,14 +1,13 @@
 """Reads the timelines of all URLs together, a bounded part at a time. These are the rows behind the charts."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 
-from truepage.admin import labels
+from truepage.admin import labels, stored_urls
 from truepage.admin.json_format import Json
 from truepage.db import rate_limits
-from truepage.db.session import Session, id_list
+from truepage.db.session import Session
 from truepage.serving import crawlers
 from truepage.serving.access_counts import BORROWED
 
@@ -39,6 +38,13 @@ class Wanted(NamedTuple):
     route: str = ""
 
 
+class _Event(NamedTuple):
+    number: int
+    url_id: str
+    at: float
+    detail: str
+
+
 def crawler_name(bot: str) -> str:
     return "Unknown crawlers" if bot == "other" else crawlers.proper_name(bot)
 
@@ -65,9 +71,9 @@ async def _matching(session: Session, rows: list[Requests], wanted: Wanted) -> l
     rows = [row for row in rows if wanted.answer in ("", row.answer)]
     if not wanted.route:
         return rows
-    ids = id_list({row.url_id for row in rows})
-    routes = dict(await session.fetch(tuple[str, str | None], "routes_of", ids=ids))
-    return [row for row in rows if routes[row.url_id] == wanted.route]
+    urls = await stored_urls.of(session, (row.url_id for row in rows))
+    on_route = {url.id for url in urls if url.route == wanted.route}
+    return [row for row in rows if row.url_id in on_route]
 
 
 async def events(
@@ -77,13 +83,8 @@ async def events(
     if last is None:
         [last] = await session.column(int, "last_event")
     asked = {"kind": kind, "since": since, "after": last - EVENTS_READ, "last": last, "limit": limit}
-    rows = await session.fetch(tuple[int, str, float, str], "events_between", lock=False, **asked)
-    found = [{"id": url_id, "at": at, "kind": kind, **msgspec.json.decode(detail)} for _, url_id, at, detail in rows]
-    further = rows[-1][0] - 1 if len(rows) == limit else last - EVENTS_READ
+    rows = await session.fetch(_Event, "events_between", lock=False, **asked)
+    found = [{"id": row.url_id, "at": row.at, "kind": kind, **msgspec.json.decode(row.detail)} for row in rows]
+    further = rows[-1].number - 1 if len(rows) == limit else last - EVENTS_READ
     earlier = await session.fetch(tuple[int, float], "event_up_to", last=further)
     return found, next((number for number, at in earlier if at >= since), None)
-
-
-async def keys(session: Session, ids: Iterable[str]) -> dict[str, str | None]:
-    """A timeline holds only the digest of its URL, so a URL that is not stored has no key."""
-    return dict(await session.fetch(tuple[str, str | None], "keys_of_urls", ids=id_list(set(ids))))

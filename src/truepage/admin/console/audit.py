@@ -1,13 +1,12 @@
 """Shows what the audit has found, and exports it as CSV."""
 
 import re
-from collections.abc import AsyncIterator
 from functools import partial
 
 from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import Response
 
-from truepage.admin.console.csv_files import as_csv, csv_reply
+from truepage.admin.console.csv_files import Batch, csv_reply
 from truepage.admin.console.rendering import page
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
@@ -51,15 +50,12 @@ async def show(request: Request, node: ThisNode, check: str = "", after: str = "
 @routes.get("/audit.csv")
 async def export(node: ThisNode, check: str = "") -> Response:
     _require_known(check)
-    # This is read before the reply starts, so that a store which is down can still be reported.
     findings = (await node.store.read(partial(report.read, most_pages=0))).findings
+    readers = [partial(_failing, name=one.name) for one in findings if check in ("", one.name)]
+    return await csv_reply(node.store, f"audit-{check}.csv" if check else "audit.csv", _COLUMNS, *readers)
 
-    async def lines() -> AsyncIterator[str]:
-        yield as_csv([_COLUMNS])
-        for name, (level, title, fix), *_ in (one for one in findings if check in ("", one.name)):
-            read, cursor = partial(report.pages_failing, name=name, limit=BATCH), report.START
-            while pages := await node.store.read(partial(read, after=cursor)):
-                yield as_csv((level, name, title, one.url, one.crawls, one.detail, fix) for one in pages)
-                cursor = pages[-1].cursor
 
-    return csv_reply(f"audit-{check}.csv" if check else "audit.csv", lines())
+async def _failing(session: Session, name: str, after: report.Cursor | None) -> Batch[report.Cursor]:
+    check, pages = CHECKS[name], await report.pages_failing(session, name, after or report.START, BATCH)
+    rows = [(check.level, name, check.title, one.url, one.crawls, one.detail, check.fix) for one in pages]
+    return rows, pages[-1].cursor if pages else None

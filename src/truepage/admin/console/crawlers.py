@@ -1,15 +1,15 @@
 """Shows which pages each crawler fetches most, and which it doesn't fetch."""
 
-from collections.abc import AsyncIterator
 from functools import partial
 
 from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import Response
 
 from truepage.admin import fetched
-from truepage.admin.console.csv_files import as_csv, csv_reply
+from truepage.admin.console.csv_files import Batch, csv_reply
 from truepage.admin.console.rendering import page
 from truepage.admin.context import ThisNode
+from truepage.admin.fetched import FetchCount
 from truepage.admin.json_format import Json, instant
 from truepage.db import totals
 from truepage.db.session import Session
@@ -19,17 +19,18 @@ routes = APIRouter()
 _SHOWN, _SHOWN_OF_EACH_KIND = 25, 10
 _LOOKED_AT = 5000
 _BATCH = 2000
+_COLUMNS = ("crawler", "url", "fetches", "first_at", "last_at")
 
 
-def _checked(who: str) -> str:
+def _require_valid(who: str) -> None:
     if who and not fetched.WHO.fullmatch(who):
         raise HTTPException(400, "That is no crawler's name. Choose one from the list under Crawlers.")
-    return who
 
 
 @routes.get("/crawlers")
 async def show(request: Request, node: ThisNode, who: str = "") -> Response:
-    chosen = [who] if _checked(who) else list(fetched.KINDS)
+    _require_valid(who)
+    chosen = [who] if who else list(fetched.KINDS)
 
     async def read(session: Session) -> Json:
         looked_at = await fetched.pages(session, who, "", _LOOKED_AT)
@@ -55,27 +56,19 @@ async def show(request: Request, node: ThisNode, who: str = "") -> Response:
 
 @routes.get("/crawlers.csv")
 async def export(node: ThisNode, who: str = "", unfetched: bool = False) -> Response:
-    # This read comes before the reply starts, so that a store which is down can still be reported.
-    everyone = [*fetched.KINDS, *await node.store.read(fetched.bots)]
+    _require_valid(who)
     if unfetched:
-        return csv_reply("unfetched.csv", _unfetched(node, _checked(who)))
-    return csv_reply("fetched.csv", _fetched(node, [who] if _checked(who) else everyone))
+        return await csv_reply(node.store, "unfetched.csv", ("url",), partial(_unfetched, who=who))
+    chosen = [who] if who else [*fetched.KINDS, *await node.store.read(fetched.bots)]
+    return await csv_reply(node.store, "fetched.csv", _COLUMNS, *(partial(_fetched, who=one) for one in chosen))
 
 
-async def _fetched(node: ThisNode, chosen: list[str]) -> AsyncIterator[str]:
-    yield as_csv([("crawler", "url", "fetches", "first_at", "last_at")])
-    for who in chosen:
-        after, name = None, fetched.name(who)
-        while rows := await node.store.read(partial(fetched.most, who=who, limit=_BATCH, after=after)):
-            yield as_csv(
-                (name, one.url, one.times, instant(one.first_at), instant(one.last_at)) for one in rows if one.url
-            )
-            after = rows[-1]
+async def _fetched(session: Session, who: str, after: FetchCount | None) -> Batch[FetchCount]:
+    name, counts = fetched.name(who), await fetched.most(session, who, _BATCH, after)
+    rows = [(name, one.url, one.times, instant(one.first_at), instant(one.last_at)) for one in counts if one.url]
+    return rows, counts[-1] if counts else None
 
 
-async def _unfetched(node: ThisNode, who: str) -> AsyncIterator[str]:
-    yield as_csv([("url",)])
-    after = ""
-    while rows := await node.store.read(partial(fetched.pages, who=who, after=after, limit=_BATCH)):
-        yield as_csv((one.url,) for one in rows if one.is_active and not one.was_fetched)
-        after = rows[-1].id
+async def _unfetched(session: Session, who: str, after: str | None) -> Batch[str]:
+    pages = await fetched.pages(session, who, after or "", _BATCH)
+    return [(one.url,) for one in pages if one.is_active and not one.was_fetched], pages[-1].id if pages else None

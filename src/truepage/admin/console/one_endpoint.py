@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from truepage.admin import endpoints, recent
+from truepage.admin import endpoints, stored_urls
 from truepage.admin.console.rendering import page
 from truepage.admin.context import ThisNode
 from truepage.db.session import Session
@@ -20,7 +20,7 @@ async def _pages(session: Session, endpoint_id: str) -> list[str]:
     for input_id in await session.column(str, "endpoint_inputs", endpoint=endpoint_id, limit=_PAGES_SHOWN):
         if room := _PAGES_SHOWN - len(ids):
             ids.update(await session.column(str, "first_users", input_id=input_id, limit=room))
-    return sorted(filter(None, (await recent.keys(session, ids)).values()))
+    return sorted(filter(None, (await stored_urls.keys(session, ids)).values()))
 
 
 @routes.get("/endpoint")

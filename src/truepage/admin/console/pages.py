@@ -2,7 +2,6 @@
 
 import re
 import typing
-from collections.abc import AsyncIterator
 from functools import partial
 from urllib.parse import quote
 
@@ -11,7 +10,7 @@ from starlette.responses import Response
 
 from truepage.admin import page_search
 from truepage.admin.console import page_rows, url_box
-from truepage.admin.console.csv_files import as_csv, csv_reply
+from truepage.admin.console.csv_files import Batch, csv_reply
 from truepage.admin.console.page_rows import PageRow
 from truepage.admin.console.queue import FAILING
 from truepage.admin.console.rendering import page
@@ -126,14 +125,10 @@ async def show(
 
 @routes.get("/pages.csv")
 async def export(node: ThisNode, prefix: str = "", state: str = "") -> Response:
-    search = partial(_search, router=node.router(), prefix=prefix, state=state, limit=BATCH)
-    # The first batch is read before the reply starts, so that a store which is down can still be reported.
-    first = await node.store.read(partial(search, after=None))
+    router = node.router()
 
-    async def lines(found: dict[Cursor, PageRow]) -> AsyncIterator[str]:
-        yield as_csv([PageRow._fields])
-        while found:
-            yield as_csv(found.values())
-            found = await node.store.read(partial(search, after=max(found)))
+    async def read(session: Session, after: Cursor | None) -> Batch[Cursor]:
+        found = await _search(session, router, prefix, state, after, BATCH)
+        return found.values(), max(found, default=None)
 
-    return csv_reply("pages.csv", lines(first))
+    return await csv_reply(node.store, "pages.csv", PageRow._fields, read)

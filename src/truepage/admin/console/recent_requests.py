@@ -1,13 +1,12 @@
 """Lists the requests behind the charts of traffic, and exports them."""
 
-from collections.abc import AsyncIterator
 from functools import partial
 
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from truepage.admin import analytics, fetched, recent
-from truepage.admin.console.csv_files import as_csv, csv_reply
+from truepage.admin import analytics, fetched, recent, stored_urls
+from truepage.admin.console.csv_files import Batch, csv_reply
 from truepage.admin.console.rendering import page
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json, instant
@@ -33,7 +32,7 @@ async def show(
             "wanted": wanted,
             "crawlers": sorted(map(recent.crawler_name, await fetched.bots(session)), key=str.lower),
             "rows": rows[:_SHOWN],
-            "keys": await recent.keys(session, (row.url_id for row in rows[:_SHOWN])),
+            "keys": await stored_urls.keys(session, (row.url_id for row in rows[:_SHOWN])),
             "total": sum(row.times for row in rows),
             "more": len(rows) - _SHOWN,
             "is_cut": is_cut,
@@ -45,22 +44,15 @@ async def show(
 
 @routes.get("/requests.csv")
 async def export(node: ThisNode, range: str = "", answer: str = "", crawler: str = "", route: str = "") -> Response:
-    # This is read before the reply starts, so that a store which is down can still be reported.
     span = await node.store.read(partial(analytics.span_named, name=range))
     wanted = Wanted(span.start(node.store.now()), answer, crawler, route)
 
-    async def read(session: Session, after: str) -> tuple[str, str | None]:
-        rows, last = await recent.requests_after(session, wanted, after)
-        keys = await recent.keys(session, (row.url_id for row in rows))
-        return as_csv(
+    async def read(session: Session, after: str | None) -> Batch[str]:
+        rows, last = await recent.requests_after(session, wanted, after or "")
+        keys = await stored_urls.keys(session, (row.url_id for row in rows))
+        return [
             (keys[url_id], detail, recent.crawler_name(bot), device, times, instant(first_at), instant(last_at))
             for url_id, device, detail, bot, times, first_at, last_at in rows
-        ), last
+        ], last
 
-    async def lines(after: str | None) -> AsyncIterator[str]:
-        yield as_csv([_COLUMNS])
-        while after is not None:
-            text, after = await node.store.read(partial(read, after=after))
-            yield text
-
-    return csv_reply("requests.csv", lines(""))
+    return await csv_reply(node.store, "requests.csv", _COLUMNS, read)

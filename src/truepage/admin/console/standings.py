@@ -1,6 +1,6 @@
 """Lists the pages behind each of Overview's shares, and exports them."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import Response
 
 from truepage.admin import coverage
-from truepage.admin.console.csv_files import as_csv, csv_reply
+from truepage.admin.console.csv_files import Batch, csv_reply
 from truepage.admin.console.rendering import page
 from truepage.admin.context import ThisNode
 from truepage.admin.coverage import StoredPage
+from truepage.db.session import Session
 
 routes = APIRouter()
 
@@ -44,10 +45,9 @@ GROUPS = {
 """Each stored page is in exactly one group, and perhaps in the last two as well."""
 
 
-def _known(group: str) -> str:
+def _require_known(group: str) -> None:
     if group not in GROUPS:
         raise HTTPException(400, "There is no such group of pages. Choose one on the Overview.")
-    return group
 
 
 def _members(group: str, pages: Iterable[StoredPage]) -> list[tuple[str, str]]:
@@ -65,22 +65,20 @@ def _members(group: str, pages: Iterable[StoredPage]) -> list[tuple[str, str]]:
 
 @routes.get("/stored")
 async def show(request: Request, node: ThisNode, group: str = "withheld") -> Response:
+    _require_known(group)
     pages, is_sampled = await node.store.read(partial(coverage.sample, router=node.router()))
-    members = _members(_known(group), pages)
+    members = _members(group, pages)
     found = {"members": members[:_SHOWN], "count": len(members), "looked_at": len(pages), "is_sampled": is_sampled}
     return page(request, "stored", group=group, groups=GROUPS, **found)
 
 
 @routes.get("/stored.csv")
 async def export(node: ThisNode, group: str = "withheld") -> Response:
-    read = partial(coverage.batch, router=node.router())
-    # The first batch is read before the reply starts, so that a store which is down can still be reported.
-    first = await node.store.read(partial(read, after=""))
+    _require_known(group)
+    router = node.router()
 
-    async def lines(pages: list[StoredPage], after: str | None) -> AsyncIterator[str]:
-        yield as_csv([("url", "reason")])
-        while after:
-            yield as_csv(_members(group, pages))
-            pages, after = await node.store.read(partial(read, after=after))
+    async def read(session: Session, after: str | None) -> Batch[str]:
+        pages, last = await coverage.batch(session, router, after or "")
+        return _members(group, pages), last
 
-    return csv_reply(f"{_known(group)}.csv", lines(*first))
+    return await csv_reply(node.store, f"{group}.csv", ("url", "reason"), read)
