@@ -77,6 +77,8 @@ def test_an_operators_day_from_the_command_line(host, serve, location):
     site.files["/sitemap.txt"] = Reply(f"{site.url}/item\n")
     service = serve(site, store=location, admin={"token": None})
     service.settings["admin"]["token"] = printed(service, "token").strip()
+    link = printed(service, "console", "--admin", f"localhost:{service.admin_port}").strip()
+    assert service.call(link.removeprefix(f"http://localhost:{service.admin_port}")).status == 303
     assert service.admin("sitemaps", {"url": f"{site.url}/sitemap.txt", "wait": True})["new"] == 1
     service.settle()
     assert "1 (1 listed)" in printed(service, "status")

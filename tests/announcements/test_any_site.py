@@ -3,6 +3,7 @@
 import itertools
 
 from support.ports import until
+from support.shared_service import printed
 from support.site import PRODUCT, Reply, data, page
 
 DRAW = """fetch('/api' + location.pathname).then(r => r.json()).then(one => app.innerHTML =
@@ -29,6 +30,7 @@ def test_a_site_with_no_sitemap(host, serve):
     service = serve(site, discovery={"followLinks": True}, indexNow=index_now, changeProbe=probe)
     until(lambda: "links followed" in service.log)
     assert service.metric("copies") == 3 and not site.asked("/private") and "seem endless" in service.log
+    assert "linked, kept rendered" in printed(service, "explain", f"{site.url}/kettle")
 
     # The checks learn that the count of views is noise, and from then on it is no change.
     service.pause()

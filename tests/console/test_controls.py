@@ -12,7 +12,7 @@ from support.service import TOKEN, ask
 from support.shop import WRONG_FIELD, armed, rule
 from support.site import Reply, data, page
 
-from truepage.admin.console.url_box import reading
+from truepage.admin.console.url_box import guess
 
 SITES = ["https://www.shop.test", "http://blog.test:8080"]
 SHOP, BLOG = SITES
@@ -37,7 +37,7 @@ SHOP, BLOG = SITES
     ],
 )
 def test_what_typed_text_may_mean(typed, urls, other_site):
-    assert reading(typed, SITES) == (urls, other_site)
+    assert guess(typed, SITES) == (urls, other_site)
 
 
 async def look_up(tab, text):

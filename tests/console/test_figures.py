@@ -9,7 +9,7 @@ from support.shop import WRONG_FIELD, armed, rule
 
 from truepage.admin import analytics, labels, timeline
 from truepage.admin.analytics import SPANS
-from truepage.admin.console import alerts, charts, csv_files, one_url, pages, rendering
+from truepage.admin.console import alerts, charts, csv_files, one_url, pages, templating
 from truepage.admin.console.figures import Figures
 from truepage.admin.console.routes import VIEWS
 from truepage.db import disk_space, nodes, totals
@@ -29,7 +29,7 @@ async def figures(rig, span, *metrics):
 
 async def test_every_metric_is_read_by_a_view(watched, monkeypatch):
     rig, read = await watched(**armed()), set()
-    for method in ("matching", "gauge"):
+    for method in ("_matching", "gauge"):
         original = getattr(Figures, method)
         monkeypatch.setattr(
             Figures,
@@ -249,7 +249,7 @@ async def test_the_templates_show_a_held_a_failing_and_a_skipped_page(watched):
     request, node = Mock(query_params={}, headers={}, cookies={}), Mock(router=lambda: rig.router, store=rig.store)
     held, span, shown = rig.products[1].path, SPANS["24h"], {}
     for name, view in VIEWS.items():
-        shown[name] = rendering.page(request, name, span=span, **await rig.write(view, rig.router, span))
+        shown[name] = templating.html_reply(request, name, span=span, **await rig.write(view, rig.router, span))
     for path in (held, "/failing", "/gone"):
         shown[path] = await one_url.show(request, node, SITE + path)
     shown["pages"] = await pages.show(request, node)

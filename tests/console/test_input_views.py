@@ -11,7 +11,7 @@ from support.rig import DAY, HOUR, SITE, Rig, html
 
 from truepage.admin import coverage, endpoints, explain, labels, page_search
 from truepage.admin.analytics import SPANS
-from truepage.admin.console import alerts, one_url, pages, probe, rendering, standings
+from truepage.admin.console import alerts, one_url, page_groups, pages, probe, templating
 from truepage.admin.console.figures import Figures
 from truepage.checking.inputs import answers, due_check
 from truepage.checking.inputs.asking import Reply
@@ -80,7 +80,7 @@ class Catalogue(Rig):
 
     async def probe_view(self):
         values = await self.write(probe.view, self.router, SPANS["24h"])
-        return rendering.page(
+        return templating.html_reply(
             Mock(query_params={}, headers={}, cookies={}), "probe", span=SPANS["24h"], **values
         ).body.decode()
 
@@ -152,7 +152,7 @@ async def test_a_copy_says_that_it_is_shared_renewed_or_has_a_time_ahead(catalog
     assert await due_check.unless_confirmed(catalogue.store, catalogue.checker, catalogue.router, job) is None
     assert "fresh from then with no new render" in await catalogue.notes(job.lease.device)
     pages, _ = await catalogue.write(coverage.sample, catalogue.router)
-    assert standings._members("renewed", pages) == [(f"{SITE}/items/3", "")]
+    assert page_groups._members("renewed", pages) == [(f"{SITE}/items/3", "")]
 
 
 async def test_a_copy_with_no_inputs_is_said_to_stay_on_its_timer(catalogue):

@@ -13,11 +13,11 @@ from support.shop import rule
 from support.site import Reply
 
 from truepage.admin import coverage, found_wrong, labels
-from truepage.admin.console import charts, verdict
+from truepage.admin.console import charts, headline
 from truepage.admin.coverage import Coverage
 from truepage.invalidation import scopes
 
-ALL_WELL = verdict.Evidence("hour", Coverage(Counter(right=10)), requests=5, prerendered=5, checks=10)
+ALL_WELL = headline.Situation("hour", Coverage(Counter(right=10)), requests=5, prerendered=5, checks=10)
 
 
 @pytest.mark.parametrize(
@@ -42,17 +42,17 @@ ALL_WELL = verdict.Evidence("hour", Coverage(Counter(right=10)), requests=5, pre
     ],
 )
 def test_the_opening_sentence(changes, tone, said):
-    found = verdict.of(ALL_WELL._replace(**changes))
+    found = headline.of(ALL_WELL._replace(**changes))
     assert (found.tone, bool(re.search(said, found.sentence))) == (tone, True), found.sentence
 
 
 async def test_only_a_copy_that_was_compared_lately_is_known_right(watched):
     rig = await watched(3, seed=False)
 
-    async def standings():
+    async def groups():
         return (await rig.write(coverage.read, rig.router)).pages
 
-    assert await standings() == {"uncompared": 3}
+    assert await groups() == {"uncompared": 3}
     await rig.sweep()
     await rig.revalidate(*(product.path for product in rig.products.values()))
     rig.tick()
@@ -60,11 +60,11 @@ async def test_only_a_copy_that_was_compared_lately_is_known_right(watched):
     await rig.revalidate("/about")
     await rig.drain(html("<h1>About us</h1><p>We have sold kettles since 1950, and we mend them too.</p>"))
     await rig.sweep()
-    assert await standings() == {"right": 3, "unchecked": 1}
+    assert await groups() == {"right": 3, "unchecked": 1}
     rig.wait(DAY + 1)
-    assert await standings() == {"uncompared": 3, "unchecked": 1}
+    assert await groups() == {"uncompared": 3, "unchecked": 1}
     await rig.write(scopes.add, rig.router, "all", "")
-    assert await standings() == {"withheld": 4}
+    assert await groups() == {"withheld": 4}
 
 
 async def test_the_list_of_unchecked_pages_is_the_set_that_overview_counts(watched, monkeypatch):
@@ -110,7 +110,7 @@ async def test_the_figures_in_a_browser(tab, shop, serve):
     probe = {"rules": [rule(shop.url)], "serveCheck": {"enabled": False}, "ratePerSecond": 500}
     service, product = serve(shop, changeProbe=probe), shop.products[1]
     await sign_in(tab, service)
-    await expect(tab.locator("#verdict")).to_contain_text("none is stored")
+    await expect(tab.locator("#headline")).to_contain_text("none is stored")
     shop.files["/stuck"] = Reply("<!doctype html><title>Shop</title><div id=app>Loading…</div>")
     service.render(*(one.path for one in shop.products.values()), "/stuck")
     product.blurb = "Now with a whistle"
@@ -138,9 +138,9 @@ async def test_the_figures_in_a_browser(tab, shop, serve):
     await visit(tab, "Overview")
     await reload_until(tab, figure("Served while wrong"), "^40$")
     await expect(figure("Known right")).to_have_text("75.0%")
-    await expect(tab.locator("#verdict")).to_contain_text(re.compile("Not all.*1 of 4 stored pages had a placeholder"))
+    await expect(tab.locator("#headline")).to_contain_text(re.compile("Not all.*1 of 4 stored pages had a placeholder"))
     assert await clipped(tab) == []
-    await tab.locator("#standing").get_by_role("link", name="Placeholders").click()
+    await tab.locator("#groups").get_by_role("link", name="Placeholders").click()
     await expect(tab.locator("#stored")).to_contain_text(re.compile("1 of 4 stored pages.*/stuck", re.DOTALL))
     await tab.get_by_label("Group").select_option("right")
     assert len(await downloaded(tab.get_by_role("button", name="Export CSV"))) == 3

@@ -32,7 +32,7 @@ async def test_no_view_reads_the_whole_store(rig, location, postgres, monkeypatc
         for view in VIEWS.values():
             await view(session, rig.router, SPANS["24h"])
         assert len((await pages._results(session, rig.router, "", "", ""))["found"]) == 25
-        assert len((await recent.latest_requests(session, recent.Wanted(0, route="default")))[0]) == 50
+        assert len((await recent.latest_requests(session, recent.RequestFilter(0, route="default")))[0]) == 50
         return await session.sql._connection.fetchval(counted) - before
 
     assert 0 < await rig.store.read(rows_read) < 2000

@@ -3,7 +3,7 @@
 from support.rig import HOUR
 
 from truepage.admin import recent
-from truepage.admin.recent import Wanted
+from truepage.admin.recent import RequestFilter
 
 PATHS = ("/a", "/b", "/p/1", "/p/2")
 
@@ -35,10 +35,10 @@ async def test_requests_and_events_are_read_a_part_at_a_time_and_each_once(rig, 
             found += more
         return sorted(path_of[event["id"]] for event in found)
 
-    assert await requests(Wanted(0, route="product")) == [("/p/1", 2), ("/p/1", 7), ("/p/2", 2), ("/p/2", 7)]
-    assert await requests(Wanted(rounds[1], "fresh", "Googlebot")) == [(path, 2) for path in PATHS]
-    assert await requests(Wanted(0, "origin")) == await requests(Wanted(0, crawler="GPTBot")) == []
-    latest, is_cut = await rig.write(recent.latest_requests, Wanted(0))
+    assert await requests(RequestFilter(0, route="product")) == [("/p/1", 2), ("/p/1", 7), ("/p/2", 2), ("/p/2", 7)]
+    assert await requests(RequestFilter(rounds[1], "fresh", "Googlebot")) == [(path, 2) for path in PATHS]
+    assert await requests(RequestFilter(0, "origin")) == await requests(RequestFilter(0, crawler="GPTBot")) == []
+    latest, is_cut = await rig.write(recent.latest_requests, RequestFilter(0))
     assert ([row.times for row in latest], is_cut) == ([2, 2, 2], True)
     assert await renders(0, 1) == await renders(0, 9) == sorted(PATHS * 2)
     assert await renders(rounds[1], 9) == list(PATHS)

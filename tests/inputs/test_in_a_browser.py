@@ -13,7 +13,7 @@ import apsw
 import pytest
 from aiohttp import web
 from support.ports import until
-from support.service import Service
+from support.shared_service import running
 from support.site import Reply, Site, data, page
 
 from truepage.db.sqlite import FILE_NAME
@@ -107,13 +107,8 @@ def shared_service(hosts, tmp_path_factory):
         "render": {"cookies": {"login": COOKIE}, "locale": "en-GB", "allowPrivate": [api.url], "concurrency": 4},
         "changeProbe": {"ratePerSecond": 500, "deployCheck": {"interval": None}},
     }
-    service = Service(tmp_path_factory.mktemp("inputs") / "node", settings)
-    try:
-        service.start()
+    with running(tmp_path_factory, **settings) as service:
         yield service
-        service.stop()
-    finally:
-        service.kill()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truepage.admin import sign_outs
 from truepage.admin.console import sign_in
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import Context
 from truepage.db.database import StoreUnavailable
 from truepage.serving.request_bodies import BodyTooLarge, BodyUnfinished, RequestBodies
@@ -22,7 +22,7 @@ def error_reply(request: Request, message: str, status: int) -> Response:
     """Returns JSON to a caller of the API, and a page to a browser."""
     if request.url.path.startswith(_API_PATHS):
         return JSONResponse({"error": message}, status)
-    return page(request, "error", status, message=message, code=status, back=getattr(request.state, "back", None))
+    return html_reply(request, "error", status, message=message, code=status, back=getattr(request.state, "back", None))
 
 
 class AccessControl:

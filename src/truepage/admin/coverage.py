@@ -9,11 +9,11 @@ from truepage.model.freshness import RENDERED, Cover, Freshness, freshness, inva
 from truepage.model.page import Copy, Trust
 from truepage.model.routes import Address, Router
 
-Standing = Literal["placeholder", "doubtful", "withheld", "unchecked", "uncompared", "right"]
-"""A page has the first of these that any of its copies has."""
+Group = Literal["placeholder", "doubtful", "withheld", "unchecked", "uncompared", "right"]
+"""A page is in the first of these that any of its copies is in."""
 LATELY = 86400
 _SAMPLE, _MOST_READ = 2000, 20_000
-_STANDINGS: tuple[Standing, ...] = get_args(Standing)
+_GROUPS: tuple[Group, ...] = get_args(Group)
 _AFTER_EVERY_ID = "g"
 _WITHHELD = {
     "wrong": "it is known to be wrong",
@@ -25,18 +25,18 @@ _WITHHELD = {
 
 
 class Coverage(NamedTuple):
-    pages: Counter[Standing]
+    pages: Counter[Group]
     unchecked: int = 0
-    """How many of the pages nothing checks, whatever their standing."""
+    """How many of the pages nothing checks, whatever their group."""
     is_sampled: bool = False
 
-    def share(self, standing: Standing) -> float:
-        return self.pages[standing] / (self.pages.total() or 1)
+    def share(self, group: Group) -> float:
+        return self.pages[group] / (self.pages.total() or 1)
 
 
-class StoredPage(NamedTuple):
+class PageCoverage(NamedTuple):
     key: str
-    standing: Standing
+    group: Group
     why_withheld: str
     why_unchecked: str
     """Each reason is empty if it doesn't apply."""
@@ -61,16 +61,16 @@ class _Row(NamedTuple):
 
 async def read(session: Session, router: Router) -> Coverage:
     pages, is_sampled = await sample(session, router)
-    return Coverage(Counter(one.standing for one in pages), sum(bool(one.why_unchecked) for one in pages), is_sampled)
+    return Coverage(Counter(one.group for one in pages), sum(bool(one.why_unchecked) for one in pages), is_sampled)
 
 
-async def sample(session: Session, router: Router) -> tuple[list[StoredPage], bool]:
+async def sample(session: Session, router: Router) -> tuple[list[PageCoverage], bool]:
     """Returns some pages, at a cost that does not grow with the store, and whether there are others."""
     rows = await _rows(session, "", _AFTER_EVERY_ID, _SAMPLE)
     return await _pages(session, router, rows), len(rows) < await session.total("copies")
 
 
-async def batch(session: Session, router: Router, after: str) -> tuple[list[StoredPage], str | None]:
+async def batch(session: Session, router: Router, after: str) -> tuple[list[PageCoverage], str | None]:
     """Returns the next pages of a walk over all of them, and where to go on from, unless the walk has ended."""
     if not (ids := await session.column(str, "ids_of_copies", after=after, limit=_SAMPLE)):
         return [], None
@@ -78,10 +78,10 @@ async def batch(session: Session, router: Router, after: str) -> tuple[list[Stor
 
 
 async def _rows(session: Session, after: str, last: str, limit: int) -> list[_Row]:
-    return await session.fetch(_Row, "standings_of_copies", after=after, last=last, limit=limit, most_read=_MOST_READ)
+    return await session.fetch(_Row, "coverage_of_copies", after=after, last=last, limit=limit, most_read=_MOST_READ)
 
 
-async def _pages(session: Session, router: Router, rows: Sequence[_Row]) -> list[StoredPage]:
+async def _pages(session: Session, router: Router, rows: Sequence[_Row]) -> list[PageCoverage]:
     covers, by_key = await session.covers(), dict[str, list[_Row]]()
     for row in rows:
         by_key.setdefault(row.key, []).append(row)
@@ -92,14 +92,16 @@ async def _pages(session: Session, router: Router, rows: Sequence[_Row]) -> list
     ]
 
 
-def _page(copies: Sequence[_Row], address: Address, router: Router, covers: Sequence[Cover], now: float) -> StoredPage:
+def _page(
+    copies: Sequence[_Row], address: Address, router: Router, covers: Sequence[Cover], now: float
+) -> PageCoverage:
     why_unchecked = _why_unchecked(copies, address, router)
-    states = [_freshness(copy, address, router, covers, now) for copy in copies]
-    standings = [_standing(copy, state, now) for copy, state in zip(copies, states, strict=True)]
-    standings.append("unchecked" if why_unchecked else "right")
+    states = [freshness_of(_copy(row), address, router, covers, now) for row in copies]
+    groups = [_group(copy, state, now) for copy, state in zip(copies, states, strict=True)]
+    groups.append("unchecked" if why_unchecked else "right")
     why_withheld = next((why for state, why in _WITHHELD.items() if state in states), "")
     was_renewed = any(copy.renewed_at > copy.read_at for copy in copies)
-    return StoredPage(address.key, min(standings, key=_STANDINGS.index), why_withheld, why_unchecked, was_renewed)
+    return PageCoverage(address.key, min(groups, key=_GROUPS.index), why_withheld, why_unchecked, was_renewed)
 
 
 def _why_unchecked(copies: Sequence[_Row], address: Address, router: Router) -> str:
@@ -114,13 +116,17 @@ def _why_unchecked(copies: Sequence[_Row], address: Address, router: Router) -> 
     return next((copy.unchecked for copy in copies if copy.unchecked), "")
 
 
-def _freshness(row: _Row, address: Address, router: Router, covers: Sequence[Cover], now: float) -> Freshness:
+def _copy(row: _Row) -> Copy:
+    """Returns as much of the copy as its freshness depends on."""
     trust = Trust(row.wrong_at, row.confirmed_at, row.verified_at, outdated_at=row.outdated_at)
-    copy = Copy("render", 200, "", None, row.read_at, trust=trust)
-    return freshness(copy, now, address.route, router.settings, invalidation_times(covers, address, row.route))
+    return Copy("render", 200, "", None, row.read_at, row.route, trust=trust)
 
 
-def _standing(row: _Row, state: Freshness, now: float) -> Standing:
+def freshness_of(copy: Copy, address: Address, router: Router, covers: Sequence[Cover], now: float) -> Freshness:
+    return freshness(copy, now, address.route, router.settings, invalidation_times(covers, address, copy.route))
+
+
+def _group(row: _Row, state: Freshness, now: float) -> Group:
     if state not in RENDERED:
         return "withheld"
     if row.placeholder or row.doubtful:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Query
@@ -19,6 +19,12 @@ _TOTAL = "endpoint "
 _AN_ID = re.compile(r"[0-9a-f]{1,32}")
 _TOTALS_READ = 5000
 _SAMPLE = 200
+
+
+class _Endpoint(NamedTuple):
+    id: str
+    label: str
+    state: str
 
 
 @api.get("/endpoints")
@@ -74,9 +80,9 @@ async def largest(session: Session, limit: int) -> list[Json]:
 
 
 async def _described(session: Session, pages: Mapping[str, int]) -> list[Json]:
-    rows = await session.fetch(tuple[str, str, str], "labelled_endpoints", ids=id_list(pages))
+    rows = await session.fetch(_Endpoint, "labelled_endpoints", ids=id_list(pages))
     found = []
-    for endpoint_id, label, state in sorted(rows, key=lambda row: (-pages[row[0]], row[1])):
+    for endpoint_id, label, state in sorted(rows, key=lambda row: (-pages[row.id], row.label)):
         lessons = storage.decode_lessons(state)
         found.append(
             {

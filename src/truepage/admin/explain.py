@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Query
 from truepage.admin import copy_inputs, labels, stored_html, timeline
 from truepage.admin.comparison import comparison
 from truepage.admin.context import ThisNode
+from truepage.admin.coverage import freshness_of
 from truepage.admin.json_format import Json, instant, to_json
 from truepage.config.values import Device
 from truepage.db.mapping import copy_row
@@ -15,7 +16,6 @@ from truepage.db.session import Session
 from truepage.entities import storage as entity_storage
 from truepage.extract import record as records
 from truepage.model import schedule
-from truepage.model.freshness import freshness, invalidation_times
 from truepage.model.page import Page, RenderJob
 from truepage.model.routes import WHY_BAD, Address, Router
 from truepage.model.structs import replace
@@ -72,10 +72,7 @@ async def explain(node: ThisNode, url: str, before: Annotated[float | None, Quer
 
 async def _explain(session: Session, router: Router, address: Address, before: float | None, refuses: bool) -> Json:
     page, route, covers = await session.page(address), address.route, await session.covers()
-    states = {
-        device: freshness(copy, session.now, route, router.settings, invalidation_times(covers, address, copy.route))
-        for device, copy in page.copies.items()
-    }
+    states = {device: freshness_of(copy, address, router, covers, session.now) for device, copy in page.copies.items()}
     history = await timeline.of(session, address, before or session.now + 1)
     inputs = await copy_inputs.of(session, router, address, page)
     answers, borrowed = {}, {}

@@ -9,7 +9,7 @@ from truepage.db import rate_limits
 from truepage.db.session import Session
 
 
-class Served(NamedTuple):
+class ServeRecord(NamedTuple):
     first_at: float
     last_at: float
     device: str
@@ -30,6 +30,6 @@ async def events(session: Session, ids: Iterable[str], before: float, limit: int
     return [{"at": at, "kind": kind, **msgspec.json.decode(detail)} for at, kind, detail in rows[:limit]]
 
 
-async def serves(session: Session, url_id: str, before: float, limit: int) -> list[Served]:
+async def serves(session: Session, url_id: str, before: float, limit: int) -> list[ServeRecord]:
     hour = rate_limits.hour(before) + 1
-    return await session.fetch(Served, "timeline_serves", id=url_id, hour=hour, before=before, limit=limit)
+    return await session.fetch(ServeRecord, "timeline_serves", id=url_id, hour=hour, before=before, limit=limit)

@@ -141,16 +141,16 @@ def listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def while_failing(standing: str | None) -> str:
+def while_failing(freshness: str | None) -> str:
     """Says what crawlers get of a page whose render fails, by its rendered copy's freshness."""
-    if standing in ("fresh", "stale", "verified", "outdated"):
+    if freshness in ("fresh", "stale", "verified", "outdated"):
         return "Its last good copy is still served."
     why = {
         None: "It has no good copy",
         "wrong": "Its last copy is known to be wrong",
         "too-old": "Its last copy is too old",
     }
-    return f"{why.get(standing, 'Its last copy is withheld')}, so crawlers get no prerendered page."
+    return f"{why.get(freshness, 'Its last copy is withheld')}, so crawlers get no prerendered page."
 
 
 def is_in_an_input(place: str) -> bool:

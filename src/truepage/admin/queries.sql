@@ -141,7 +141,7 @@ SELECT key, unchecked FROM copies WHERE unchecked IS NOT NULL ORDER BY url_id LI
 SELECT inputs FROM copies ORDER BY url_id, device LIMIT :limit;
 
 -- Stored 404s may far outnumber renders, so the walk has a bound.
--- name: standings_of_copies
+-- name: coverage_of_copies
 SELECT key, route, read_at, wrong_at, confirmed_at, verified_at, outdated_at, doubtful, placeholder,
     inputs IS NOT NULL, unchecked, renewed_at
 FROM (

@@ -31,7 +31,7 @@ class Requests(NamedTuple):
         return self.detail if self.detail in labels.ANSWERS else "origin"
 
 
-class Wanted(NamedTuple):
+class RequestFilter(NamedTuple):
     since: float
     answer: str = ""
     crawler: str = ""
@@ -49,13 +49,13 @@ def crawler_name(bot: str) -> str:
     return "Unknown crawlers" if bot == "other" else crawlers.proper_name(bot)
 
 
-async def latest_requests(session: Session, wanted: Wanted) -> tuple[list[Requests], bool]:
+async def latest_requests(session: Session, wanted: RequestFilter) -> tuple[list[Requests], bool]:
     """Returns those among the newest records, with the latest first, and whether older ones went unread."""
     rows = await session.fetch(Requests, "latest_serves", hour=rate_limits.hour(wanted.since), limit=SERVES_READ)
     return sorted(await _matching(session, rows, wanted), key=lambda row: -row.last_at), len(rows) == SERVES_READ
 
 
-async def requests_after(session: Session, wanted: Wanted, after: str) -> tuple[list[Requests], str | None]:
+async def requests_after(session: Session, wanted: RequestFilter, after: str) -> tuple[list[Requests], str | None]:
     """Returns the next part of a walk over all records, and where to go on from, unless the walk has ended."""
     [last] = await session.column(str, "end_of_serves", after=after, limit=SERVES_READ)
     if last is None:
@@ -64,7 +64,7 @@ async def requests_after(session: Session, wanted: Wanted, after: str) -> tuple[
     return await _matching(session, rows, wanted), last
 
 
-async def _matching(session: Session, rows: list[Requests], wanted: Wanted) -> list[Requests]:
+async def _matching(session: Session, rows: list[Requests], wanted: RequestFilter) -> list[Requests]:
     bots = {bot for bot in {row.bot for row in rows} if wanted.crawler in ("", crawler_name(bot))}
     # A request that a product's copy answered is recorded under both URLs, and is listed under the product's.
     rows = [row for row in rows if row.last_at >= wanted.since and row.bot in bots and row.detail != BORROWED]

@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from truepage.admin import analytics, changes, history, labels, stored_html
-from truepage.admin.history import Served
+from truepage.admin.history import ServeRecord
 from truepage.admin.json_format import Json, instant
 from truepage.config.settings import EVERY_ROUTE
 from truepage.db.session import Session
@@ -45,14 +45,14 @@ _EVENTS = {
 }
 
 
-class Timeline(NamedTuple):
+class TimelinePart(NamedTuple):
     entries: list[Json]
     """The entries, with the latest first. Each has `at`, `kind`, `tone`, `text`, `lines` and its own details."""
     sampled: bool
     continues_before: float | None
 
 
-async def of(session: Session, address: Address, before: float) -> Timeline:
+async def of(session: Session, address: Address, before: float) -> TimelinePart:
     scopes = map(timeline_id, (EVERY_ROUTE, address.route.label))
     events = await history.events(session, [address.id, *scopes], before, _EVENTS_READ)
     # What was found later says whether a serve was wrong.
@@ -66,7 +66,7 @@ async def of(session: Session, address: Address, before: float) -> Timeline:
     last = entries[_SHOWN - 1]["at"] if len(entries) > _SHOWN else None
     shown = [entry | {"at": instant(entry["at"])} for entry in entries if last is None or entry["at"] >= last]
     sampled = await analytics.read(session, analytics.SPANS["30d"], TIMELINE_SKIPPED.name)
-    return Timeline(shown, bool(sampled), last)
+    return TimelinePart(shown, bool(sampled), last)
 
 
 def _entry(tone: str, text: str, lines: Sequence[str] = ()) -> Json:
@@ -92,8 +92,8 @@ def describe(event: Json) -> Json:
             )
         case "served-wrong":
             span, right_at = labels.duration(event["at"] - event["rightAt"]), labels.moment(event["rightAt"])
-            verdict = "may have been wrong" if event["field"] == "unknown" else f"was wrong in its {_facts(event)}"
-            what = f"The {event['device']} copy {verdict}"
+            claim = "may have been wrong" if event["field"] == "unknown" else f"was wrong in its {_facts(event)}"
+            what = f"The {event['device']} copy {claim}"
             return _entry("bad", f"{what} for up to {span}. It was last known to be right at {right_at}.")
         case "moved":
             lines = [f"Its URL changed from {event['was']} to {event['canonical']}"]
@@ -135,7 +135,7 @@ def _render(event: Json) -> Json:
     return _entry(tone, f"The {event['device']} render {verb}{outcome}.", lines)
 
 
-def _served(served: Served, events: Sequence[Json]) -> Json:
+def _served(served: ServeRecord, events: Sequence[Json]) -> Json:
     who = "An unknown crawler" if served.bot == "other" else crawlers.proper_name(served.bot)
     times = f", {labels.number(served.times)} times up to {labels.moment(served.last_at)}" if served.times > 1 else ""
     why_not = labels.NO_RENDER.get(served.detail, served.detail)
@@ -165,21 +165,21 @@ def _served(served: Served, events: Sequence[Json]) -> Json:
     return {"at": served.first_at, "kind": "served", **details, **entry}
 
 
-def _condemns(event: Json, served: Served) -> bool:
+def _condemns(event: Json, served: ServeRecord) -> bool:
     if "copyReadAt" in event:
         return bool(abs(event["copyReadAt"] - served.read_at) < _SAME_INSTANT and served.last_at >= event["rightAt"])
     # Earlier releases named the copy only by when it was last known to be right.
     return bool(abs(event.get("rightAt", 0) - max(served.read_at, served.confirmed_at)) < _SAME_INSTANT)
 
 
-def _html(served: Served, kept: set[str]) -> Json:
+def _html(served: ServeRecord, kept: set[str]) -> Json:
     """A serve that was recorded by an earlier release names no body."""
     if not served.read_at:
         return {"body": None, "html": None}
     return {"body": served.body, "html": "kept" if served.body in kept else "gone" if served.body else "unrecorded"}
 
 
-def _unexplained_withdrawal(served: Served, events: Sequence[Json]) -> Json | None:
+def _unexplained_withdrawal(served: ServeRecord, events: Sequence[Json]) -> Json | None:
     """Finds a later withdrawal that can't say when the copy was last right, such as one by the webhook."""
     later = (event for event in events if served.read_at and event["at"] >= served.first_at)
     for event in sorted(later, key=itemgetter("at")):

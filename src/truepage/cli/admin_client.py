@@ -7,17 +7,14 @@ import uvloop
 
 from truepage.cli.options import settings_for
 from truepage.config.settings import Settings
-from truepage.config.values import host_port, is_postgres
+from truepage.config.values import HostPort, host_port, is_postgres
 from truepage.errors import UserError
 
 
 class AdminClient:
     def __init__(self, config: Path | None, address: str | None) -> None:
         settings = settings_for(config)
-        try:
-            self._address = (host_port(address) if address else settings.admin.listen).reachable()
-        except ValueError as error:
-            raise UserError(f"--admin: {error}") from None
+        self._address = admin_address(settings, address).reachable()
         self._token = uvloop.run(admin_token(settings))
 
     def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
@@ -43,6 +40,13 @@ class AdminClient:
         if not reply.ok:
             raise UserError(answer.get("error", f"{self._address} answered {reply.status}"))
         return answer
+
+
+def admin_address(settings: Settings, given: str | None) -> HostPort:
+    try:
+        return host_port(given) if given else settings.admin.listen
+    except ValueError as error:
+        raise UserError(f"--admin: {error}") from None
 
 
 async def admin_token(settings: Settings) -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from truepage.admin.labels import counted
 from truepage.audit.checks import LEVELS
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use
@@ -53,15 +54,15 @@ def audit(
             _print_finding(finding)
         for note in result.notes:
             output.out.print(output.text(note, "yellow"))
-        counts = ", ".join(output.plural(levels.count(level), level) for level in LEVELS if level in levels)
-        output.out.print(f"{output.plural(result.pages, 'page')} audited: {counts or 'nothing found'}.")
+        counts = ", ".join(counted(levels.count(level), level) for level in LEVELS if level in levels)
+        output.out.print(f"{counted(result.pages, 'page')} audited: {counts or 'nothing found'}.")
     if fail_on and any(level in levels for level in LEVELS[: LEVELS.index(fail_on.value) + 1]):
-        output.print_error(Exception(f"the audit has findings at the level {fail_on} or worse"))
+        output.print_error(f"the audit has findings at the level {fail_on} or worse")
         raise typer.Exit(_FOUND)
 
 
 def _print_finding(finding: "AuditFinding") -> None:
-    heading = f"{finding.level.upper()}  {finding.title} ({finding.check}, {output.plural(len(finding.urls), 'page')})"
+    heading = f"{finding.level.upper()}  {finding.title} ({finding.check}, {counted(len(finding.urls), 'page')})"
     output.out.print(output.text(heading, _STYLES[finding.level]))
     for url in finding.urls[:_MOST_LISTED]:
         detail = " ".join(finding.details.get(url, "").split())

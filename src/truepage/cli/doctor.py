@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 import uvloop
 
+from truepage.admin.labels import counted
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use, origin_of, settings_for
 from truepage.errors import UserError
@@ -43,6 +44,6 @@ def doctor(
             output.out.print(level, output.text(f"{diagnosis.check:12} {diagnosis.found}"))
             for line in (*diagnosis.details, *([f"Fix: {diagnosis.fix}"] if diagnosis.fix else ())):
                 output.out.print(output.text(_INDENT + line))
-        output.out.print(f"\n{output.plural(faults, 'fault') if faults else 'No faults'}.")
+        output.out.print(f"\n{counted(faults, 'fault') if faults else 'No faults'}.")
     if faults:
         raise typer.Exit(1)

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 import uvloop
 
+from truepage.admin.labels import counted
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use, locate, origin_of, settings_for
 from truepage.config.values import Device
@@ -20,9 +21,10 @@ from truepage.rendering.outcome import Failure, outcome_name
 from truepage.rendering.snapshot import MAX_PAGE_BYTES, Headers, Snapshot
 from truepage.sitemaps import listing
 
-Document = Annotated[str, typer.Argument(metavar="FILE|URL")]
+FileOrUrl = Annotated[str, typer.Argument(metavar="FILE|URL")]
 
 _CHUNK = 1 << 16
+_MISSED_SHOWN = 20
 
 
 def render(
@@ -69,11 +71,13 @@ def _print_page(page: Snapshot, outcome: str) -> None:
         sys.stdout.buffer.write((output.printable(page.html) if sys.stdout.isatty() else page.html).encode() + b"\n")
         sys.stdout.flush()
     missed = [("blocked" if request.blocked else "failed", f"{request.url} ({request.why})") for request in page.missed]
-    output.print_pairs([("status", page.status), ("outcome", outcome), *page.headers, *missed[:20]], output.err)
+    output.print_pairs(
+        [("status", page.status), ("outcome", outcome), *page.headers, *missed[:_MISSED_SHOWN]], output.err
+    )
 
 
 def facts(
-    document: Document,
+    document: FileOrUrl,
     config: ConfigFile = None,
     url: Annotated[str | None, typer.Option(help="The page's address, for its relative URLs.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="The output is JSON either way.")] = False,
@@ -96,7 +100,7 @@ def facts(
     uvloop.run(read())
 
 
-def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = False) -> None:
+def sitemap(document: FileOrUrl, config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List what one sitemap holds. Its children are named, not read."""
     from truepage.sitemaps.walker import entries_in
 
@@ -120,7 +124,7 @@ def sitemap(document: Document, config: ConfigFile = None, as_json: AsJson = Fal
         output.print_json(listed | {"skipped": skipped})
         return
     sys.stdout.writelines(f"{output.printable(url)}\n" for url in (*listed["sitemaps"], *listed["urls"]))
-    summary = f"{output.plural(len(listed['urls']), 'URL')}, {output.plural(len(listed['sitemaps']), 'sitemap')}"
+    summary = f"{counted(len(listed['urls']), 'URL')}, {counted(len(listed['sitemaps']), 'sitemap')}"
     output.err.print(summary + (f"; {skipped:,} skipped as outside `sites` or passthrough" if skipped else ""))
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from rich.filesize import decimal
 
+from truepage.admin.labels import counted
 from truepage.cli import output
 from truepage.cli.admin_client import AdminClient
 from truepage.cli.options import AdminAt, AsJson, ConfigFile
-from truepage.cli.output import Pairs, plural
+from truepage.cli.output import Pairs
 
 _TIMELINE_SHOWN = 15
 _VALUE_SHOWN = 160
@@ -28,9 +29,9 @@ def _explanation(page: dict[str, Any]) -> Pairs:
     yield "URL", page["key"]
     yield "route", page["route"]["label"]
     if target:
-        source = "listed" if target["listed"] else "discovered" if target["discovered"] else "unlisted"
+        source = next((way for way in ("listed", "linked", "discovered") if target[way]), "unlisted")
         state = f"skipped ({target['suppressed']})" if target["suppressed"] else "kept rendered"
-        yield "tracked", f"{source}, {state}, {plural(target['crawls'], 'crawl')}"
+        yield "tracked", f"{source}, {state}, {counted(target['crawls'], 'crawl')}"
     else:
         yield "tracked", "no"
     for device, answer in page["answers"].items():
@@ -49,7 +50,7 @@ def _explanation(page: dict[str, Any]) -> Pairs:
         yield "entity", source if entity["canonical"] else "its canonical URL is not known"
     yield from _comparison(page["baseline"])
     for entry in page["timeline"][:_TIMELINE_SHOWN]:
-        yield entry["at"][:19].replace("T", " "), _as_sentences([entry["text"], *entry["lines"]])
+        yield entry["at"][:19].replace("T", " "), " ".join([entry["text"], *entry["lines"]])
 
 
 def _inputs(inputs: list[dict[str, Any]]) -> Pairs:
@@ -60,11 +61,6 @@ def _inputs(inputs: list[dict[str, Any]]) -> Pairs:
         yield "  input", f"{one['request']}: {state}"
         yield "    error", one["error"]
         yield from (("    changed", change) for change in one["changes"])
-
-
-def _as_sentences(lines: list[str]) -> str:
-    """A line that ends in a value, such as a price, has no full stop to part it from the next."""
-    return " ".join([*(line if line.endswith((".", "!", "?", "…")) else f"{line}." for line in lines[:-1]), lines[-1]])
 
 
 def _comparison(baseline: dict[str, Any] | None) -> Pairs:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from truepage.admin.labels import counted
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use
 
@@ -47,12 +48,12 @@ def export(
         _print_list("Left out", report.left_out, output.out)
         for note in report.notes:
             output.out.print(output.text(note, "yellow"))
-        files = f"{output.plural(report.written, 'file')} written, {report.removed:,} removed"
-        pages = f"{output.plural(report.pages, 'page')} up to date in {out}"
+        files = f"{counted(report.written, 'file')} written, {report.removed:,} removed"
+        pages = f"{counted(report.pages, 'page')} up to date in {out}"
         output.out.print(output.text(f"{pages}: {report.rendered:,} rendered, {files}."))
         _print_list("Failed", report.failed, output.err)
     if report.failed:
-        output.print_error(Exception("the export is incomplete; what failed keeps its old file, if it had one"))
+        output.print_error("the export is incomplete; what failed keeps its old file, if it had one")
         raise typer.Exit(1)
 
 

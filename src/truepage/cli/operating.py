@@ -7,10 +7,11 @@ import typer
 import uvloop
 from rich.filesize import decimal
 
+from truepage.admin.labels import counted
 from truepage.cli import output
-from truepage.cli.admin_client import AdminClient, admin_token
+from truepage.cli.admin_client import AdminClient, admin_address, admin_token
 from truepage.cli.options import AdminAt, AsJson, ConfigFile, settings_for
-from truepage.cli.output import Pairs, plural
+from truepage.cli.output import Pairs
 from truepage.errors import UserError
 
 
@@ -34,11 +35,11 @@ def _status(now: dict[str, Any]) -> Pairs:
     if now["unchecked"]:
         yield (
             "unchecked",
-            f"{plural(now['unchecked'], 'page')} can't be confirmed by inputs; see the console's Probe view",
+            f"{counted(now['unchecked'], 'page')} can't be confirmed by inputs; see the console's Probe view",
         )
     yield "queue", f"{queue['due']:,} due, {queue['leased']:,} rendering" + (", PAUSED" if queue["paused"] else "")
     for node in now["nodes"]:
-        yield "node", f"{node['name']}: {', '.join(node['roles'])}; {plural(node['slots'], 'renderer')}"
+        yield "node", f"{node['name']}: {', '.join(node['roles'])}; {counted(node['slots'], 'renderer')}"
         yield "problem", node["problem"]
     for row in now["incidents"]:
         yield "INCIDENT", f"{row['summary']} Good copies are still served. If the site really changed: truepage accept"
@@ -46,7 +47,7 @@ def _status(now: dict[str, Any]) -> Pairs:
         yield "invalidated", f"{row['scope']} at {row['at']} (id {row['id']}) {row['reason']}"
     for sitemap in now["sitemaps"]:
         walk = sitemap["lastWalk"]
-        found = f"{plural(walk['urls'], 'URL')}, {walk['skipped']:,} skipped" if walk else "not read yet"
+        found = f"{counted(walk['urls'], 'URL')}, {walk['skipped']:,} skipped" if walk else "not read yet"
         yield "sitemap", f"{sitemap['url']}: {found}"
         yield "problem", walk and walk.get("warning")
         yield from (("problem", error) for error in (walk["errors"] if walk else ()))
@@ -62,7 +63,7 @@ def revalidate(
     body = {"scope": what[0]} if len(what) == 1 and "/" not in what[0] else {"urls": what}
     with output.working("Queueing"):
         reply = AdminClient(config, admin).call("POST", "revalidate", body)
-    _report(reply, f"Queued {plural(reply['filed'], 'URL')}.", as_json)
+    _report(reply, f"Queued {counted(reply['filed'], 'URL')}.", as_json)
 
 
 def forget(
@@ -73,7 +74,7 @@ def forget(
 ) -> None:
     """Delete pages from the store. A sitemap or a crawler can bring one back."""
     reply = AdminClient(config, admin).call("POST", "forget", {"urls": urls})
-    _report(reply, f"Forgot {plural(reply['forgotten'], 'URL')}.", as_json)
+    _report(reply, f"Forgot {counted(reply['forgotten'], 'URL')}.", as_json)
 
 
 def _report(reply: dict[str, Any], message: str, as_json: bool) -> None:
@@ -99,11 +100,11 @@ def invalidate(
     as_json: AsJson = False,
 ) -> None:
     """Stop serving every copy in a scope until it is rendered again."""
-    client = AdminClient(config, admin)
     if undo and dry_run:
         raise UserError("--undo and --dry-run don't go together")
     if only_id is not None and not undo:
         raise UserError("--id goes with --undo")
+    client = AdminClient(config, admin)
     if undo:
         path = f"invalidations/{quote(scope, safe='', errors='replace')}"
         reply = client.call("DELETE", path, **({} if only_id is None else {"id": str(only_id)}))
@@ -115,7 +116,7 @@ def invalidate(
             )
     elif dry_run:
         reply = client.call("POST", "invalidate", {"scope": scope, "dryRun": True})
-        message = f"This would withhold {plural(reply['copies'], 'copy', 'copies')}."
+        message = f"This would withhold {counted(reply['copies'], 'copy', 'copies')}."
     else:
         reply = client.call("POST", "invalidate", {"scope": scope, "reason": reason, "verifiable": verifiable})
         message = (
@@ -140,9 +141,9 @@ def token(config: ConfigFile = None) -> None:
     print(uvloop.run(admin_token(settings_for(config))))
 
 
-def console(config: ConfigFile = None) -> None:
+def console(config: ConfigFile = None, admin: AdminAt = None) -> None:
     """Print a link that signs in to the console."""
     from truepage.admin.credentials import sign_in_link
 
     settings = settings_for(config)
-    print(sign_in_link(settings.admin.listen, uvloop.run(admin_token(settings))))
+    print(sign_in_link(admin_address(settings, admin), uvloop.run(admin_token(settings))))

@@ -28,7 +28,7 @@ def printable(content: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", content)
 
 
-def print_error(error: Exception) -> None:
+def print_error(error: Exception | str) -> None:
     print(f"truepage: {printable(str(error))}", file=sys.stderr)
 
 
@@ -78,7 +78,3 @@ def progress(doing: str) -> Iterator[Callable[[str], None]]:
 
     with working(doing) as update:
         yield update if err.is_terminal else print_sometimes
-
-
-def plural(count: int, noun: str, many: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"

@@ -10,6 +10,7 @@ import typer
 import uvloop
 from rich.progress import Progress
 
+from truepage.admin.labels import counted
 from truepage.cli import output
 from truepage.cli.options import AsJson, ConfigFile, file_in_use, settings_for
 from truepage.config.reading import DEFAULT_FILE, Document, Source
@@ -86,8 +87,8 @@ def check(config: ConfigFile = None, as_json: AsJson = False) -> None:
     else:
         settings = configuration.settings
         parts = {"site": settings.sites, "route": settings.ingress.routes, "probe rule": settings.change_probe.rules}
-        counted = [output.plural(len(entries), noun) for noun, entries in parts.items()]
-        output.out.print(output.text(f"{path} is valid: {', '.join(counted)}."))
+        sizes = [counted(len(entries), noun) for noun, entries in parts.items()]
+        output.out.print(output.text(f"{path} is valid: {', '.join(sizes)}."))
 
 
 def _encodable(lines: list[str]) -> list[str]:
@@ -135,5 +136,5 @@ def migrate(
     if as_json:
         output.print_json(moved)
     else:
-        counted = f"{output.plural(moved['targets'], 'page')} and {output.plural(moved['copies'], 'copy', 'copies')}"
-        output.out.print(f"Copied {counted}. Now set `store` to that URL, and start the service.")
+        sizes = f"{counted(moved['targets'], 'page')} and {counted(moved['copies'], 'copy', 'copies')}"
+        output.out.print(f"Copied {sizes}. Now set `store` to that URL, and start the service.")

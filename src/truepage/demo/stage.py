@@ -26,7 +26,7 @@ GPTBOT = "Mozilla/5.0 (compatible; GPTBot/1.2)"
 
 
 @dataclass(frozen=True)
-class Crawl:
+class CrawledPage:
     """What a crawler that runs no JavaScript finds in a reply."""
 
     status: int
@@ -76,7 +76,7 @@ class Stage:
         """Returns the product that the story follows."""
         return next(iter(self.shop.products.values()))
 
-    async def crawl(self, path: str, agent: str = GPTBOT, *, direct: bool = False) -> Crawl:
+    async def crawl(self, path: str, agent: str = GPTBOT, *, direct: bool = False) -> CrawledPage:
         """Asks truepage for a page, or with `direct` the shop itself."""
         url, began = self.shop.url + path, time.perf_counter()
         async with self.http.get(
@@ -86,7 +86,7 @@ class Stage:
         seconds = time.perf_counter() - began
         page, links = read_page(html, url, charset=reply.charset), len(LexborHTMLParser(html).css("a[href]"))
         cache_status, text = reply.headers.get("Cache-Status"), html.decode(errors="replace")
-        return Crawl(reply.status, cache_status, seconds, page.record, page.text_length, links, text)
+        return CrawledPage(reply.status, cache_status, seconds, page.record, page.text_length, links, text)
 
     async def explain(self, path: str) -> Any:
         return await self.admin("GET", "explain", url=self.shop.url + path)

@@ -26,7 +26,7 @@ _DEAD_FIX = (
 _UNKNOWN_FIX = "Open each in a browser. One at a private address is asked for only if it is in `render.allowPrivate`."
 
 
-def judged(reply: CrawlerReply, address: Address, site: Surroundings, new: NewRender | None) -> list[Diagnosis]:
+def judged(reply: CrawlerReply, address: Address, surroundings: Surroundings, new: NewRender | None) -> list[Diagnosis]:
     """Returns nothing for a reply that has no page to judge."""
     good = new.good if new else None
     if good and reply.is_rendered and reply.status in (*GONE, *REDIRECTS):
@@ -34,8 +34,8 @@ def judged(reply: CrawlerReply, address: Address, site: Surroundings, new: NewRe
         return [Diagnosis("copy", "warning", found, f"If the page should be indexed: {_RENDER_AGAIN}")]
     if reply.status != 200 or reply.html is None:
         return []
-    copy, fix = site.content(reply.html, address), _RENDER_AGAIN if reply.is_rendered else _UNRENDERED_FIX
-    placeholder, loss = site.placeholder_in(copy), good and copy.loss(good.summary(), had_errors=False)
+    copy, fix = surroundings.content(reply.html, address), _RENDER_AGAIN if reply.is_rendered else _UNRENDERED_FIX
+    placeholder, loss = surroundings.placeholder_in(copy), good and copy.loss(good.summary(), had_errors=False)
     if placeholder and (placeholder.certain or loss or (new and new.incomplete)):
         found = f"Googlebot gets a placeholder, with {rendering.shown_by(placeholder)}"
         if good or not new or reply.detail is None:

@@ -29,10 +29,10 @@ async def examine_page(url: Url, reply: CrawlerReply, router: Router) -> list[Di
     address, crawled = router.locate(str(url)), router.locate(public := str(replace(url, hashbang="")))
     if not (isinstance(address, Address) and isinstance(crawled, Address)):
         return []
-    around = await surroundings_of(router, crawled, reply)
-    new = None if address.route.passthrough else await rendering.rendered(router, address, around)
+    surroundings = await surroundings_of(router, crawled, reply)
+    new = None if address.route.passthrough else await rendering.rendered(router, address, surroundings)
     return [
         *(new.diagnoses if new else ()),
-        *crawlers_copy.judged(reply, crawled, around, None if url.hashbang else new),
+        *crawlers_copy.judged(reply, crawled, surroundings, None if url.hashbang else new),
         *await crawlers_copy.style_sheets(reply, public, router.settings),
     ]

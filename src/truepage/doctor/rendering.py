@@ -31,7 +31,7 @@ class NewRender(NamedTuple):
     """How to get a good render, if this is not one."""
 
 
-async def rendered(router: Router, address: Address, site: Surroundings) -> NewRender:
+async def rendered(router: Router, address: Address, surroundings: Surroundings) -> NewRender:
     # This is the device whose copy Googlebot was given.
     device = "desktop" if "desktop" in router.settings.devices else router.settings.devices[0]
     try:
@@ -48,8 +48,10 @@ async def rendered(router: Router, address: Address, site: Surroundings) -> NewR
         diagnosis = Diagnosis("render", "fault", f"the page does not render: {result.message}", fix)
     elif isinstance(result, Keep):
         assert page and page.html is not None
-        content = site.content(page.html.encode(errors="replace")[:MOST_BYTES].decode(errors="replace"), address)
-        placeholder = site.placeholder_in(content)
+        content = surroundings.content(
+            page.html.encode(errors="replace")[:MOST_BYTES].decode(errors="replace"), address
+        )
+        placeholder = surroundings.placeholder_in(content)
         good = None if placeholder else content
         incomplete = bool(placeholder) and any(error.kind not in ("logged", "exception") for error in errors)
         if placeholder and (placeholder.certain or incomplete):

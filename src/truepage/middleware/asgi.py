@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from truepage.middleware import client_address, routing
-from truepage.middleware.service import DEFAULT_ADDRESS, TIMEOUT, Reply, Service
+from truepage.middleware.service import DEFAULT_ADDRESS, TIMEOUT, Service, ServiceReply
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -43,7 +43,7 @@ class AsgiMiddleware:
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         return await send({"type": "http.response.body", "body": reply.body})
 
-    async def _fetch(self, scope: Message, headers: dict[str, str]) -> Reply | None:
+    async def _fetch(self, scope: Message, headers: dict[str, str]) -> ServiceReply | None:
         method = scope["method"]
         if not routing.wanted(method, scope["path"], headers):
             return None

@@ -28,7 +28,7 @@ _HOST = re.compile(r"[A-Za-z0-9._:\[\]-]+")
 _NOT_RELAYED = frozenset({"connection", "keep-alive", "transfer-encoding", "date", "server"})
 
 
-class Reply(NamedTuple):
+class ServiceReply(NamedTuple):
     status: int
     reason: str
     headers: list[tuple[str, str]]
@@ -44,7 +44,9 @@ class Service:
         self._token = {"x-prerender-token": token} if token else {}
         self._timeout = timeout
 
-    def page(self, method: str, scheme: str, host: str, target: bytes, headers: Mapping[str, str]) -> Reply | None:
+    def page(
+        self, method: str, scheme: str, host: str, target: bytes, headers: Mapping[str, str]
+    ) -> ServiceReply | None:
         """Returns truepage's reply, or None if the site should answer. `target` is the raw path and query."""
         if not target.startswith(b"/") or routing.AMBIGUOUS_TARGET.search(target.decode("latin-1")):
             return None
@@ -64,7 +66,7 @@ class Service:
             log.warning("truepage refused %s (%s), so the site answers", url.partition("?")[0][:200], refusal)
         return None if refusal or page.status in _FAILED or len(page.body) > _MOST_BYTES else page
 
-    def _fetch(self, method: str, url: str, headers: dict[str, str]) -> Reply:
+    def _fetch(self, method: str, url: str, headers: dict[str, str]) -> ServiceReply:
         kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
         connection = kind(self._address.netloc, timeout=min(_CONNECT_TIMEOUT, self._timeout))
         with contextlib.closing(connection):
@@ -76,7 +78,9 @@ class Service:
             if reply.length and len(body) <= _MOST_BYTES:
                 raise http.client.IncompleteRead(body)
             named = [(name.lower(), value) for name, value in reply.getheaders()]
-            return Reply(reply.status, reply.reason, [pair for pair in named if pair[0] not in _NOT_RELAYED], body)
+            return ServiceReply(
+                reply.status, reply.reason, [pair for pair in named if pair[0] not in _NOT_RELAYED], body
+            )
 
 
 def _origin(name: str, text: str) -> str:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from truepage.middleware import client_address, routing
-from truepage.middleware.service import DEFAULT_ADDRESS, TIMEOUT, Reply, Service
+from truepage.middleware.service import DEFAULT_ADDRESS, TIMEOUT, Service, ServiceReply
 
 
 class WsgiMiddleware:
@@ -31,7 +31,7 @@ class WsgiMiddleware:
         start_response(f"{reply.status} {reply.reason or 'Unknown'}", reply.headers)
         return [reply.body]
 
-    def _fetch(self, environ: WSGIEnvironment) -> Reply | None:
+    def _fetch(self, environ: WSGIEnvironment) -> ServiceReply | None:
         method, path = environ["REQUEST_METHOD"], environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
         headers = {key[5:].lower().replace("_", "-"): environ[key] for key in environ if key.startswith("HTTP_")}
         if not routing.wanted(method, path, headers):

@@ -1,1 +1,4 @@
-"""Serves the console's web pages. A view reads its figures in one transaction, and fills the template of its name."""
+"""Serves the console's web pages. `routes` lists the views, and `actions` handles their buttons.
+
+A view reads its figures in one transaction, and replies through `templating` or, for an export, `csv_files`.
+"""

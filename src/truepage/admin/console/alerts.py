@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from truepage.admin import labels
 from truepage.admin.console.figures import Figures
+from truepage.admin.json_format import Json
 from truepage.admin.labels import counted, duration, number
 from truepage.announcements import outbox
 from truepage.checking import passes
@@ -91,14 +92,7 @@ async def current(session: Session, router: Router, figures: Figures) -> list[Al
         fix = f"If that was a mistake, undo it within {duration(router.settings.page.max_age)}."
         found.append(Alert("warn", problem, fix, "/pages?state=orphaned"))
     for sitemap in await sitemap_storage.known(session):
-        if warning := sitemap.last_walk and sitemap.last_walk.get("warning"):
-            problem = f"The sitemap {masked(sitemap.url)} has shrunk: {warning}."
-            found.append(Alert("warn", problem, "If that is not meant, fix what writes it.", "/pages#sitemaps"))
-        if errors := sitemap.last_walk and sitemap.last_walk["errors"]:
-            more = sitemap.last_walk["failedFiles"] - 1 if sitemap.last_walk else 0
-            others = f" Nor could {number(more)} more." if more > 0 else ""
-            problem = f"A sitemap could not be read: {masked(errors[0]).removesuffix('.')}.{others}"
-            found.append(Alert("warn", problem, "Fix it. truepage will read it again by itself.", "/pages#sitemaps"))
+        found += _sitemap(sitemap.url, sitemap.last_walk) if sitemap.last_walk else ()
     if router.settings.discovery.follow_links:
         found += [Alert("warn", masked(one.message), one.fix) for one in (await link_state.read(session)).problems]
     found += [Alert("warn", one.problem, one.fix) for one in await outbox.failures(session, router.settings)]
@@ -149,6 +143,16 @@ def _traffic(figures: Figures) -> Iterator[Alert]:
     for site, count in figures.by(metric.PROXY_ERRORS, "site").items():
         problem = f"{_times(count)}, {site} did not answer a crawler's request."
         yield Alert("bad", problem, "Check that the site is up, and that the nodes can reach it.")
+
+
+def _sitemap(url: str, walk: Json) -> Iterator[Alert]:
+    if warning := walk.get("warning"):
+        problem = f"The sitemap {masked(url)} has shrunk: {warning}."
+        yield Alert("warn", problem, "If that is not meant, fix what writes it.", "/pages#sitemaps")
+    if walk["errors"]:
+        others = f" Nor could {number(walk['failedFiles'] - 1)} more." if walk["failedFiles"] > 1 else ""
+        problem = f"A sitemap could not be read: {masked(walk['errors'][0]).removesuffix('.')}.{others}"
+        yield Alert("warn", problem, "Fix it. truepage will read it again by itself.", "/pages#sitemaps")
 
 
 def _times(count: float) -> str:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import Response
 
 from truepage.admin.console.csv_files import Batch, csv_reply
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
 from truepage.audit import report
@@ -44,7 +44,7 @@ async def show(request: Request, node: ThisNode, check: str = "", after: str = "
         }
 
     asked = {"name": check, "checks": CHECKS, "follows_links": node.router().settings.discovery.follow_links}
-    return page(request, "audit_check" if check else "audit", **asked, **await node.store.read(read))
+    return html_reply(request, "audit_check" if check else "audit", **asked, **await node.store.read(read))
 
 
 @routes.get("/audit.csv")

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from truepage.admin import fetched
 from truepage.admin.console.csv_files import Batch, csv_reply
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
 from truepage.admin.fetched import FetchCount
 from truepage.admin.json_format import Json, instant
@@ -51,7 +51,7 @@ async def show(request: Request, node: ThisNode, who: str = "") -> Response:
 
     counting = node.router().settings.timeline.max_events > 0
     values = await node.store.read(read)
-    return page(request, "crawlers", who=who, kinds=fetched.KINDS, shown=_SHOWN, counting=counting, **values)
+    return html_reply(request, "crawlers", who=who, kinds=fetched.KINDS, shown=_SHOWN, counting=counting, **values)
 
 
 @routes.get("/crawlers.csv")

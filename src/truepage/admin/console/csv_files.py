@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from starlette.responses import StreamingResponse
 
-from truepage.admin.console.rendering import SECURITY_HEADERS
+from truepage.admin.console.templating import SECURITY_HEADERS
 from truepage.db.store import Store
 
 Place = TypeVar("Place")

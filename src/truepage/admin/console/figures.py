@@ -33,13 +33,13 @@ class Figures:
     def gauge(self, gauge: Gauge) -> float:
         return self._gauges[gauge]
 
-    def matching(self, metric: Instrument, where: dict[str, Where]) -> Iterator[tuple[Labels, float]]:
+    def _matching(self, metric: Instrument, where: dict[str, Where]) -> Iterator[tuple[Labels, float]]:
         wanted = [(metric.labels.index(name), [one] if isinstance(one, str) else one) for name, one in where.items()]
         return (row for row in self._sums[metric].items() if all(row[0][place] in values for place, values in wanted))
 
     def _counts(self, metric: Instrument, where: dict[str, Where]) -> Iterator[tuple[Labels, float]]:
         """Yields the matching rows without a histogram's sums, so that they add up to its number of observations."""
-        return (row for row in self.matching(metric, where) if not _is_sum(metric, row[0]))
+        return (row for row in self._matching(metric, where) if not _is_sum(metric, row[0]))
 
     def total(self, metric: Instrument, **where: Where) -> float:
         return sum(value for _, value in self._counts(metric, where))
@@ -60,7 +60,7 @@ class Figures:
         return series
 
     def mean(self, histogram: Histogram, **where: Where) -> float | None:
-        sums = (value for labels, value in self.matching(histogram, where) if _is_sum(histogram, labels))
+        sums = (value for labels, value in self._matching(histogram, where) if _is_sum(histogram, labels))
         return share(sum(sums), self.total(histogram, **where))
 
     def _buckets(self, histogram: Histogram, where: dict[str, Where]) -> dict[str, float]:

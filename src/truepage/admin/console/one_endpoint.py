@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from truepage.admin import endpoints, stored_urls
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
 from truepage.db.session import Session
 
@@ -26,4 +26,6 @@ async def _pages(session: Session, endpoint_id: str) -> list[str]:
 @routes.get("/endpoint")
 async def show(request: Request, node: ThisNode, id: str = "") -> Response:
     endpoint = await endpoints.one_endpoint(node, id)
-    return page(request, "endpoint", endpoint=endpoint, pages=await node.store.read(partial(_pages, endpoint_id=id)))
+    return html_reply(
+        request, "endpoint", endpoint=endpoint, pages=await node.store.read(partial(_pages, endpoint_id=id))
+    )

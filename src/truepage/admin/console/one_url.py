@@ -8,7 +8,7 @@ from isal import igzip
 from starlette.responses import RedirectResponse, Response
 
 from truepage.admin import explain, stored_html
-from truepage.admin.console.rendering import SECURITY_HEADERS, link, page
+from truepage.admin.console.templating import SECURITY_HEADERS, html_reply, link
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
 from truepage.config.values import Device
@@ -39,7 +39,7 @@ async def show(
                 }
         return sources
 
-    return page(request, "url", page=explained, sources=await node.store.read(read))
+    return html_reply(request, "url", page=explained, sources=await node.store.read(read))
 
 
 @routes.get("/url/source")

@@ -2,7 +2,7 @@
 
 from truepage.admin import coverage
 from truepage.admin.analytics import Span
-from truepage.admin.console import alerts, charts, standings, verdict
+from truepage.admin.console import alerts, charts, headline, page_groups
 from truepage.admin.console.figures import Figures, share
 from truepage.admin.json_format import Json
 from truepage.checking import passes
@@ -24,37 +24,37 @@ _PLACEHOLDERS = alerts.Alert(
 
 async def view(session: Session, router: Router, span: Span) -> Json:
     figures = await Figures.read(session, router, span, *_READS)
-    found = await _evidence(session, router, figures)
+    situation = await _situation(session, router, figures)
     return {
         "sites": router.settings.sites,
-        "verdict": verdict.of(found),
+        "headline": headline.of(situation),
         "probing": router.checks,
-        "groups": standings.GROUPS,
-        "requests": found.requests,
-        "from_a_copy": share(figures.total(metric.SERVES, detail=FROM_A_COPY), found.requests),
-        "coverage": found.coverage,
+        "groups": page_groups.GROUPS,
+        "requests": situation.requests,
+        "from_a_copy": share(figures.total(metric.SERVES, detail=FROM_A_COPY), situation.requests),
+        "coverage": situation.coverage,
         "targets": figures.gauge(metric.TARGETS),
         "copies": figures.gauge(metric.COPIES),
-        "wrong_serves": found.wrong_serves,
+        "wrong_serves": situation.wrong_serves,
         "saved": figures.total(metric.RENDERS_SAVED),
         "due": figures.gauge(metric.QUEUE_DUE),
         "wrong": figures.gauge(metric.WRONG_COPIES),
         "store_up": figures.gauge(metric.STORE_UP),
         "chart": charts.over_time(figures, metric.SERVES, "detail"),
         "nodes": await nodes.live_nodes(session),
-        "alerts": [_PLACEHOLDERS] * bool(found.coverage.pages["placeholder"])
+        "alerts": [_PLACEHOLDERS] * bool(situation.coverage.pages["placeholder"])
         + await alerts.current(session, router, figures),
     }
 
 
-async def _evidence(session: Session, router: Router, figures: Figures) -> verdict.Evidence:
+async def _situation(session: Session, router: Router, figures: Figures) -> headline.Situation:
     sweep = await passes.latest(session, "sweep", dry_run=False)
     obstacles = {
         "rendering is paused": figures.gauge(metric.QUEUE_PAUSED),
         "the store is full": figures.gauge(metric.STORE_FULL),
         "no renderer is running": not figures.gauge(metric.RENDERERS),
     }
-    return verdict.Evidence(
+    return headline.Situation(
         period=figures.span.label,
         coverage=await coverage.read(session, router),
         checking="off" if not router.checks else "dry run" if router.settings.change_probe.dry_run else "on",

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from truepage.admin.coverage import freshness_of
 from truepage.admin.json_format import instant
 from truepage.config.values import Device
 from truepage.extract.record import Record, unpack
-from truepage.model.freshness import Cover, Freshness, freshness, invalidation_times
+from truepage.model.freshness import Cover, Freshness
 from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.rendering.advice import advice
@@ -43,12 +44,12 @@ def row(page: Page, router: Router, covers: Sequence[Cover], now: float) -> Page
     )
 
 
-def standings(page: Page, router: Router, covers: Sequence[Cover], now: float) -> dict[Device, Freshness]:
+def freshness_by_device(page: Page, router: Router, covers: Sequence[Cover], now: float) -> dict[Device, Freshness]:
     """Returns the freshness of each rendered copy that the settings have a place for."""
     if not (address := router.stored_at(page.key)):
         return {}
     return {
-        device: freshness(copy, now, address.route, router.settings, invalidation_times(covers, address, copy.route))
+        device: freshness_of(copy, address, router, covers, now)
         for device in router.settings.devices
         if (copy := page.rendered(device))
     }
@@ -57,5 +58,5 @@ def standings(page: Page, router: Router, covers: Sequence[Cover], now: float) -
 def _state(page: Page, router: Router, covers: Sequence[Cover], now: float) -> str:
     if (condition := str(page.condition())) not in ("good", "held"):
         return condition
-    found = standings(page, router, covers, now).values()
-    return next((state for standing, state in _NOT_GOOD.items() if standing in found), condition)
+    found = freshness_by_device(page, router, covers, now).values()
+    return next((state for freshness, state in _NOT_GOOD.items() if freshness in found), condition)

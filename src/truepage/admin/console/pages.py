@@ -13,7 +13,7 @@ from truepage.admin.console import page_rows, url_box
 from truepage.admin.console.csv_files import Batch, csv_reply
 from truepage.admin.console.page_rows import PageRow
 from truepage.admin.console.queue import FAILING
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
 from truepage.admin.page_search import Cursor
@@ -118,7 +118,7 @@ async def show(
 
     asked = {"prefix": prefix, "state": state, "scope": scope, "reason": reason, "verifiable": verifiable}
     choices = {"scopes": [EVERY_ROUTE, *router.routes], "probing": router.checks, "again": again}
-    return page(
+    return html_reply(
         request, "pages", **asked, **choices, has_rule=partial(_has_rule, router), **await node.store.read(read)
     )
 

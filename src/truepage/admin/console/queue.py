@@ -43,7 +43,7 @@ async def view(session: Session, router: Router, span: Span) -> Json:
             (route, count, figures.quantile(seconds, 0.5, route=route), figures.quantile(seconds, 0.95, route=route))
             for route, count in figures.by(seconds, "route").items()
         ],
-        "failing": [(page, page_rows.standings(page, router, covers, session.now)) for page in failing],
+        "failing": [(page, page_rows.freshness_by_device(page, router, covers, session.now)) for page in failing],
         "advice": advice,
         "failing_count": sum(conditions.get(name, 0) for name in FAILING),
         "collected": figures.by(metric.COLLECTED, "reason"),

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from truepage.admin import analytics, recent, stored_urls, timeline
 from truepage.admin.console.csv_files import Batch, csv_reply
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json, instant
 from truepage.db.session import BATCH, Session
@@ -46,7 +46,7 @@ async def show(request: Request, node: ThisNode, kind: str = "render", range: st
         events, further = await _described(session, kind, span.start(session.now), None, _SHOWN)
         return {"span": span, "events": events, "is_cut": further is not None}
 
-    return page(request, "events", kind=kind, kinds=_KINDS, **await node.store.read(read))
+    return html_reply(request, "events", kind=kind, kinds=_KINDS, **await node.store.read(read))
 
 
 @routes.get("/events.csv")

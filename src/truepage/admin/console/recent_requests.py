@@ -7,10 +7,10 @@ from starlette.responses import Response
 
 from truepage.admin import analytics, fetched, recent, stored_urls
 from truepage.admin.console.csv_files import Batch, csv_reply
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json, instant
-from truepage.admin.recent import Wanted
+from truepage.admin.recent import RequestFilter
 from truepage.db.session import Session
 
 routes = APIRouter()
@@ -25,7 +25,7 @@ async def show(
 ) -> Response:
     async def read(session: Session) -> Json:
         span = await analytics.span_named(session, range)
-        wanted = Wanted(span.start(session.now), answer, crawler, route)
+        wanted = RequestFilter(span.start(session.now), answer, crawler, route)
         rows, is_cut = await recent.latest_requests(session, wanted)
         return {
             "span": span,
@@ -39,13 +39,13 @@ async def show(
         }
 
     known = {"crawler_name": recent.crawler_name, "most_read": recent.SERVES_READ, "routes": node.router().routes}
-    return page(request, "requests", **known, **await node.store.read(read))
+    return html_reply(request, "requests", **known, **await node.store.read(read))
 
 
 @routes.get("/requests.csv")
 async def export(node: ThisNode, range: str = "", answer: str = "", crawler: str = "", route: str = "") -> Response:
     span = await node.store.read(partial(analytics.span_named, name=range))
-    wanted = Wanted(span.start(node.store.now()), answer, crawler, route)
+    wanted = RequestFilter(span.start(node.store.now()), answer, crawler, route)
 
     async def read(session: Session, after: str | None) -> Batch[str]:
         rows, last = await recent.requests_after(session, wanted, after or "")

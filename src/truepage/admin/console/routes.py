@@ -14,18 +14,18 @@ from truepage.admin.console import (
     one_endpoint,
     one_url,
     overview,
+    page_groups,
     pages,
     probe,
     queue,
     recent_events,
     recent_requests,
     sign_in,
-    standings,
     traffic,
     url_box,
     wrong_copies,
 )
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
 from truepage.db.session import Session
@@ -54,12 +54,12 @@ def _add(name: str, view: View) -> None:
             span = await analytics.span_named(session, range)
             return await view(session, router, span) | {"span": span}
 
-        return page(request, name, **await node.store.read(read))
+        return html_reply(request, name, **await node.store.read(read))
 
 
 for _name, _view in VIEWS.items():
     _add(_name, _view)
-_LISTS = (pages, standings, wrong_copies, recent_requests, recent_events, crawlers, audit)
+_LISTS = (pages, page_groups, wrong_copies, recent_requests, recent_events, crawlers, audit)
 for _part in (*_LISTS, url_box, one_url, one_endpoint):
     _views.include_router(_part.routes)
 for _router in (_views, sign_in.routes, actions.routes):

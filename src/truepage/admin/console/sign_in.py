@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import RedirectResponse, Response
 
 from truepage.admin import sign_outs
-from truepage.admin.console.rendering import SECURITY_HEADERS, page
+from truepage.admin.console.templating import SECURITY_HEADERS, html_reply
 from truepage.admin.context import ThisNode
 from truepage.admin.credentials import SESSION_LASTS, Role
 
@@ -22,7 +22,7 @@ def cookie_name(request: Request) -> str:
 
 def form(request: Request, problem: str | None = None, then: str | None = None) -> Response:
     asked = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
-    return page(request, "sign_in", 401, problem=problem, then=then or asked)
+    return html_reply(request, "sign_in", 401, problem=problem, then=then or asked)
 
 
 async def submitted(request: Request) -> dict[str, str]:

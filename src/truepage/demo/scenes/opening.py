@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from truepage.demo.catalogue import MISSING_PRODUCT
-from truepage.demo.stage import POLL, Crawl, Stage
+from truepage.demo.stage import POLL, CrawledPage, Stage
 from truepage.errors import UserError
 
 
@@ -53,7 +53,7 @@ async def _compare(stage: Stage, path: str, rows: Iterable[str]) -> None:
     stage.terminal.comparison((name, _ROWS[name](plain), _ROWS[name](served)) for name in rows)
 
 
-def _offers(seen: Crawl) -> str | None:
+def _offers(seen: CrawledPage) -> str | None:
     offers = seen.record.product and seen.record.product.offers
     if not offers:
         return None
@@ -63,7 +63,7 @@ def _offers(seen: Crawl) -> str | None:
     )
 
 
-_ROWS: dict[str, Callable[[Crawl], str | None]] = {
+_ROWS: dict[str, Callable[[CrawledPage], str | None]] = {
     "Status": lambda seen: str(seen.status),
     "Title": lambda seen: seen.record.title,
     "Heading": lambda seen: seen.record.h1,

@@ -84,7 +84,7 @@ _templates.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "link
 _templates.globals |= {"labels": labels, "spans": SPANS, "span": None}
 
 
-def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+def html_reply(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     notice = notices.waiting(request) if status == 200 else None
     common = {
         "request": request,

@@ -9,9 +9,9 @@ from starlette.responses import Response
 
 from truepage.admin import coverage
 from truepage.admin.console.csv_files import Batch, csv_reply
-from truepage.admin.console.rendering import page
+from truepage.admin.console.templating import html_reply
 from truepage.admin.context import ThisNode
-from truepage.admin.coverage import StoredPage
+from truepage.admin.coverage import PageCoverage
 from truepage.db.session import Session
 
 routes = APIRouter()
@@ -20,27 +20,29 @@ _SHOWN = 100
 _NO_CHECK, _RENEWED = "no-check", "renewed"
 
 
-class Group(NamedTuple):
+class GroupLabel(NamedTuple):
     title: str
     meaning: str
 
 
 GROUPS = {
-    "right": Group("Known right", "A check compared them with the site in the last 24 hours, and they matched."),
-    "uncompared": Group(
+    "right": GroupLabel("Known right", "A check compared them with the site in the last 24 hours, and they matched."),
+    "uncompared": GroupLabel(
         "Waiting for a check",
         "They are served, but no check has confirmed them since their render or in the last 24 hours.",
     ),
-    "unchecked": Group("Served with no check", "They are served, and rendered again at each interval."),
-    "withheld": Group(
+    "unchecked": GroupLabel("Served with no check", "They are served, and rendered again at each interval."),
+    "withheld": GroupLabel(
         "Withheld",
         "They are wrong, outdated, invalidated or too old, and wait for a new render. "
         "An outdated one is served if no new render can be had.",
     ),
-    "doubtful": Group("In doubt", "They are served, although their render met errors. They will be rendered again."),
-    "placeholder": Group("Placeholders", "They show “Loading…”, an error or nothing, in place of their content."),
-    _NO_CHECK: Group("Not checked", "Nothing checks them, so only their next render shows a change."),
-    _RENEWED: Group("Spared a render", "They came due, but their data was unchanged, so their copies were kept."),
+    "doubtful": GroupLabel(
+        "In doubt", "They are served, although their render met errors. They will be rendered again."
+    ),
+    "placeholder": GroupLabel("Placeholders", "They show “Loading…”, an error or nothing, in place of their content."),
+    _NO_CHECK: GroupLabel("Not checked", "Nothing checks them, so only their next render shows a change."),
+    _RENEWED: GroupLabel("Spared a render", "They came due, but their data was unchanged, so their copies were kept."),
 }
 """Each stored page is in exactly one group, and perhaps in the last two as well."""
 
@@ -50,7 +52,7 @@ def _require_known(group: str) -> None:
         raise HTTPException(400, "There is no such group of pages. Choose one on the Overview.")
 
 
-def _members(group: str, pages: Iterable[StoredPage]) -> list[tuple[str, str]]:
+def _members(group: str, pages: Iterable[PageCoverage]) -> list[tuple[str, str]]:
     """Returns their keys, each with the reason if the group has several."""
     if group == _RENEWED:
         return sorted((one.key, "") for one in pages if one.was_renewed)
@@ -59,7 +61,7 @@ def _members(group: str, pages: Iterable[StoredPage]) -> list[tuple[str, str]]:
     return sorted(
         (one.key, one.why_unchecked if group == "unchecked" else one.why_withheld)
         for one in pages
-        if one.standing == group
+        if one.group == group
     )
 
 
@@ -69,7 +71,7 @@ async def show(request: Request, node: ThisNode, group: str = "withheld") -> Res
     pages, is_sampled = await node.store.read(partial(coverage.sample, router=node.router()))
     members = _members(group, pages)
     found = {"members": members[:_SHOWN], "count": len(members), "looked_at": len(pages), "is_sampled": is_sampled}
-    return page(request, "stored", group=group, groups=GROUPS, **found)
+    return html_reply(request, "stored", group=group, groups=GROUPS, **found)
 
 
 @routes.get("/stored.csv")
