@@ -100,7 +100,7 @@ class WithARule(Audited, TrueHistory):
         return self.shop.truth(path)
 
     async def run_one(self, troubles):
-        self.load_errors = troubles
+        self.troubles = troubles
         await self.run(2)
 
 

@@ -4,7 +4,8 @@ import gzip
 import random
 
 from support.api_shop import LOW_STOCK, ApiShop, without_counters
-from support.rig import HOUR, MINUTE, Rig
+from support.random_history import RandomHistory
+from support.rig import HOUR, MINUTE
 from truepage.checking import pass_runner, passes
 from truepage.checking.inputs import checker, due_check, review
 from truepage.checking.inputs.checker import InputChecker
@@ -16,12 +17,11 @@ from truepage.rendering.worker import Worker
 DEVICES = ("desktop", "mobile")
 
 
-class InputHistory(Rig):
+class InputHistory(RandomHistory):
     def __init__(self, store, clock, seed, size=6):
-        super().__init__(store, clock)
+        super().__init__(store, clock, seed)
         # Audits draw from this.
         random.seed(seed)
-        self.chance, self.story = random.Random(seed), []
         self.shop = ApiShop(size, self)
         self.checker = InputChecker(store, self.shop)
         self.worker = Worker(store, lambda: self.router, self.shop, self.shop, "node", lambda: 1, self.checker)
@@ -38,16 +38,9 @@ class InputHistory(Rig):
         await self.work()
 
     async def run(self, steps, troubles):
-        usual = {self.edit: 3, self.drift: 3, self.work_a_little: 4, self.sweep: 2, self.watch: 2}
+        usual = {self.edit: 3, self.drift: 3, self.render_some: 4, self.sweep: 2, self.watch: 2}
         usual |= {self.crawl_some: 3, self.minutes_pass: 1, self.recover: 1}
-        weights = usual | {getattr(self, name): 1 for name in troubles}
-        self.shop.meanwhile = self.interrupt
-        for _ in range(steps):
-            step = self.chance.choices(list(weights), list(weights.values()))[0]
-            self.story.append(step.__name__)
-            await step()
-            self.wait(1)
-        self.shop.meanwhile = None
+        await self.play(steps, usual, troubles)
 
     async def come_to_rest(self):
         """The shop is still and healthy. A sweep runs, and the queue is worked off with its retries."""
@@ -75,17 +68,6 @@ class InputHistory(Rig):
         ]
 
     # What the service does.
-
-    async def work(self, most=500):
-        for _ in range(most):
-            self.wait(0.01)
-            if not (job := await self.claim()):
-                return
-            await self.worker.render(self.router, job)
-        assert most < 500, "the renders never stop"
-
-    async def work_a_little(self):
-        await self.work(self.chance.choice([1, 4, 30]))
 
     async def watch(self):
         await self.watcher.ask_due()

@@ -4,9 +4,9 @@ The real worker, passes and serve check run on the real store. Only the browser 
 """
 
 import gzip
-import random
 
-from support.rig import HOUR, MINUTE, SITE, Rig
+from support.random_history import RandomHistory
+from support.rig import HOUR, MINUTE, SITE
 from support.shop import FIELDS, WRONG_FIELD, rule
 from support.troubled_shop import DEPLOYS, SCREEN, SCREENS, TroubledShop
 from truepage.checking import passes
@@ -31,10 +31,10 @@ EDITS = [
 ]
 
 
-class TrueHistory(Rig):
+class TrueHistory(RandomHistory):
     def __init__(self, store, clock, seed, troubles):
-        super().__init__(store, clock)
-        self.chance, self.load_errors = random.Random(seed), troubles
+        super().__init__(store, clock, seed)
+        self.troubles = troubles
         self.shop = TroubledShop(SIZE, self)
         self.worker = Worker(store, lambda: self.router, self.shop, self.shop, "node", lambda: 1)
         self.collector = Collector(store, lambda: self.router)
@@ -42,7 +42,6 @@ class TrueHistory(Rig):
         self.paths = [product.path for product in self.earlier.values()]
         self.trouble_since = None
         self.may_show_a_screen = False
-        self.story = []
 
     async def begin(self):
         await self.edit({})
@@ -53,14 +52,7 @@ class TrueHistory(Rig):
     async def run(self, steps):
         usual = {self.change: 4, self.change_back: 2, self.render_some: 5, self.rerender: 2, self.sweep: 1}
         usual |= {self.crawl_some: 3, self.minutes_pass: 1, self.recover: 1}
-        weights = usual | {getattr(self, name): 1 for name in self.load_errors}
-        self.shop.meanwhile = self.interrupt
-        for _ in range(steps):
-            step = self.chance.choices(list(weights), list(weights.values()))[0]
-            self.story.append(step.__name__)
-            await step()
-            self.wait(1)
-        self.shop.meanwhile = None
+        await self.play(steps, usual, self.troubles)
 
     async def come_to_rest(self):
         """The origin is still and healthy. A sweep runs, and the queue is worked off with its retries."""
@@ -88,14 +80,6 @@ class TrueHistory(Rig):
         usual = {"ratePerSecond": 1e6, "rules": [rule()], "mappingGuard": {"minWitnessed": 8}}
         self.configure(devices=DEVICES, ingress={"routes": [route]}, changeProbe=usual | probe)
         await self.collector.refit()
-
-    async def work(self, most=1000):
-        for _ in range(most):
-            self.wait(0.01)
-            if not (job := await self.claim()):
-                return
-            await self.worker.render(self.router, job)
-        assert most < 1000, "the renders never stop"
 
     async def look(self, address):
         owner = self.router.rule_for(address)
@@ -131,9 +115,6 @@ class TrueHistory(Rig):
         if standing in RENDERED and path in self.paths and not self.may_show_a_screen:
             assert SCREEN not in text, f"an error screen replaced {path}"
         return copy.status, text
-
-    async def render_some(self):
-        await self.work(self.chance.choice([1, 4, 30]))
 
     async def rerender(self):
         await self.revalidate(self.paths[self.some_product() - 1])
