@@ -33,7 +33,7 @@ COMPARATORS: dict[str, tuple[Comparator, ...]] = {
 _HAS_A_CEILING = "a slot with a ceiling hides its numbers, so it can't be compared; give the ceiling a slot of its own"
 
 
-class Request(Section):
+class RuleRequest(Section):
     url_template: str
     """The URL to call. `$1` to `$9` stand for the groups of `pathPattern`, escaped as URL components."""
     method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(lambda name: name and str(name).upper())] = None
@@ -109,7 +109,7 @@ def _keep_the_error(written: object, validate: ValidatorFunctionWrapHandler) -> 
         return error
 
 
-class PageCheck(Section):
+class RulePageCheck(Section):
     enabled: bool = True
     """Set to false to compare nothing with the page, and render it whenever a value from your API changes."""
     fields: tuple[Annotated[FieldCheck, WrapValidator(_keep_the_error)], ...] = ()
@@ -148,7 +148,7 @@ class RuleSettings(Section):
     """The scope to invalidate when the canary starts a sweep. It is `all` or a route's label. By default, none is."""
     source: Literal["request", "document"] = "request"
     """`request` calls your API. `document` reads the values from the page's own unrendered HTML."""
-    request: Request | None = None
+    request: RuleRequest | None = None
     extract: Annotated[dict[str, SlotPath], BeforeValidator(_numbered)] = {}
     """The paths of the values (slots) to read from the reply. A list numbers them from 0, and a map names them. Write
     `{path: product.stock, ceiling: 20}` to treat all numbers above 20 as the same value."""
@@ -159,7 +159,7 @@ class RuleSettings(Section):
     """The words that your API uses for "in stock". You can also write this under `pageCheck`."""
     unavailable_values: tuple[str, ...] = ()
     """The words that your API uses for "out of stock". You can also write this under `pageCheck`."""
-    page_check: PageCheck = PageCheck()
+    page_check: RulePageCheck = RulePageCheck()
 
     @model_validator(mode="before")
     @classmethod

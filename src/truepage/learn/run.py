@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from pydantic import ValidationError
 
 from truepage.checking.inputs.parts import Parts, Place
-from truepage.config.rules import CAPTURE, Request
+from truepage.config.rules import CAPTURE, RuleRequest
 from truepage.errors import UserError
 from truepage.learn.calls import Caller, first_problem
 from truepage.learn.proposal import Proposal
@@ -81,6 +81,6 @@ class Run:
         if not CAPTURE.search(endpoint):
             raise UserError("--endpoint needs $1 where the id goes; put it in single quotes, or the shell removes that")
         try:
-            Request.model_validate({"urlTemplate": self.secrets.revealed(self.secrets.from_environment(endpoint))})
+            RuleRequest.model_validate({"urlTemplate": self.secrets.revealed(self.secrets.from_environment(endpoint))})
         except ValidationError as error:
             raise UserError(f"--endpoint: {first_problem(error)}") from None
