@@ -23,6 +23,11 @@ def declared(inner, light="", mode="open", tag="x-a", attributes=""):
     return f"<{tag} {attributes}><template shadowrootmode={mode}>{inner}</template>{light}</{tag}>"
 
 
+PICTURES = (
+    "<img srcset='a.png 1x, b,c.png 2x, /d.png 3x'><p style='background: url(e.png)'>e</p>"
+    "<style>h2 { background: url(f.png) }</style><h2>f</h2><img data-src=g.png>"
+)
+
 # The page, what the snapshot must hold, and what it must not.
 MARKUP = {
     "scripts and handlers": (
@@ -90,6 +95,16 @@ MARKUP = {
     "relative links after tidying": (
         page("history.replaceState(0, '', '/page/')", "<a href=b>b</a><a href=#c>c</a>"),
         ['/page/b"', '"#c"'],
+        [],
+    ),
+    "pictures that came after tidying": (
+        page(f"history.replaceState(0, '', '/page/'); app.innerHTML = `{PICTURES}`"),
+        [f"/page/{name}" for name in ("a.png 1x, http", "b,c.png 2x, /d.png 3x", "e.png&quot;)", 'f.png")', "g.png")],
+        [],
+    ),
+    "pictures that came before tidying": (
+        page("onload = () => history.replaceState(0, '', '/page/')", PICTURES),
+        ['"a.png 1x, b,c.png 2x, /d.png 3x"', "url(e.png)", "url(f.png)"],
         [],
     ),
     "an untouched style": (

@@ -121,14 +121,40 @@ onscroll = () => {
     [
         ("history.replaceState(0, '', '/next')", "First", "Next"),
         ("document.querySelector('link').href = '/Next'", "First", "Next"),
-        ("history.replaceState(0, '', '?seen=1')", "Next", "First"),
+        ("history.replaceState(0, '', '?seen=1')", "First", "Next"),
+        ("document.body.append(document.querySelector('template').content)", "First", "Next"),
+        ("location = '/sign-in'", "First", "Next"),
+        ("location = '?page=2'", "First", "Next"),
+        ("document.body.append(document.createElement('h1'))", "Next", "First"),
     ],
 )
 async def test_a_page_keeps_its_head_when_scrolling_leads_to_another(rehost, render, move, kept, lost):
     head = "<title>First</title><link rel=canonical href=/page>" + tag("description", "First")
-    html = f"<!doctype html>{head}<p style=height:3000px>{'Words. ' * 40}<script>{TAKES_THE_NEXT_HEAD % move}</script>"
-    snapshot = await render(rehost({"/page": Reply(html)}))
+    end = f"<template>{tag('prerender-status-code', 404)}{tag('robots', 'noindex')}</template>"
+    body = f"<p style=height:3000px>{'Words. ' * 40}{end}<script>{TAKES_THE_NEXT_HEAD % move}</script>"
+    site = rehost({"/page": Reply(f"<!doctype html>{head}{body}")})
+    snapshot = await render(site)
     assert (snapshot.status, snapshot.html.count(kept), snapshot.html.count(lost)) == (200, 2, 0)
+    assert "noindex" not in snapshot.html and len(site.requests) == 1
+    assert [one.status for one in snapshot.fetched if one.kind == "document"] == [200]
+
+
+ON_SCROLL = "onscroll = () => { onscroll = null; %s }"
+RATING = "Object.assign(document.createElement('script'), {type: 'application/ld+json', text: '{\"Own\": 5}'})"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        ON_SCROLL % f"document.head.append({RATING})",
+        "prerenderReady = false; " + ON_SCROLL % "document.title = 'Own'; prerenderReady = true",
+        "text.hidden = true; " + ON_SCROLL % "document.title = 'Own'; text.hidden = false",
+    ],
+    ids=["a rating", "a page that was not ready", "a page that lacked its content"],
+)
+async def test_what_scrolling_adds_to_the_pages_own_head_stays(rehost, render, script):
+    body = f"<h1>Kettle</h1><p id=text>{'Words. ' * 40}<p style=height:3000px><script>{script}</script>"
+    assert "Own" in (await render(rehost({"/page": Reply(f"<!doctype html><title>App</title>{body}")}))).html
 
 
 async def test_an_error_with_no_body_keeps_its_status(rehost, render_by_each):

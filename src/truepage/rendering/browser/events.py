@@ -139,6 +139,8 @@ class Events:
     def _started(self, session: DevToolsSession, event: Json) -> None:
         in_top = event.get("frameId") == self._tab.frame
         kind, request = event.get("type", ""), event["request"]
+        if in_top and kind == "Document" and self.navigation.is_pinned:
+            return
         is_the_pages = in_top or (session in self._tab.workers and kind != "Document")
         self.log.started(event["requestId"], kind, request["method"], request["url"], in_top=is_the_pages)
         if is_the_pages and kind == "EventSource":

@@ -41,13 +41,17 @@ class Navigation:
         self.left_for: str | None = None
         """Where a script tried to go. It was stopped, so its page is still there to read."""
         self.sent_a_form = False
+        self.is_pinned = False
+        """The page was complete when we began to scroll it, so wherever it goes now is our doing, and no redirect."""
         self.answer: asyncio.Future[Snapshot | NoSnapshot] = asyncio.get_running_loop().create_future()
         """This is set when there is nothing to render."""
 
     def request(self, session: DevToolsSession, paused: Json) -> None:
         url = paused["request"]["url"] + paused["request"].get("urlFragment", "")
         by_script = self._requests > 0 and "redirectedRequestId" not in paused
-        if by_script and not self._stays(url):
+        if by_script and self.is_pinned:
+            refuse(session, paused, "Aborted")
+        elif by_script and not self._stays(url):
             self.left_for = self.left_for or url
             self.sent_a_form |= paused["request"]["method"] != "GET"
             refuse(session, paused, "Aborted")

@@ -13,7 +13,7 @@ _WAITING = ("natives", "holds", "timers", "clock", "promises", "content", "movin
 WATCHER = f"(() => {{{_joined(*_WAITING, 'reveal', 'visits', 'own_head', 'cssom', 'shell', 'watcher')}}})()"
 """Runs before the page's own scripts, among them, in every frame and worker. Defines `__truepage`."""
 
-_WRITING = ("css", "shadow", "reparse", "attributes", "metadata", "looks", "serialise")
+_WRITING = ("css", "shadow", "reparse", "relative_urls", "attributes", "metadata", "looks", "serialise")
 
 SERIALISER = f"function (options) {{{_joined(*_WRITING)}}}"
 """Runs in a world that shares the page's DOM but not its JavaScript. Closed shadow roots follow `options`."""

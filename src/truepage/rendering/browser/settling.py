@@ -167,7 +167,10 @@ class Settling:
             return state
         limit = self._now() + self._skipped + REVEAL_LIMIT
         asked = None if state["lacks"] else self._events.traffic.data_requests
-        reveal = f"reveal({json.dumps(self.url)})"
+        is_unready = state["mayBeUnready"] or (self._render_request.selectors and await self.unmet())
+        is_complete = not (state["lacks"] or is_unready)
+        self._events.navigation.is_pinned |= is_complete
+        reveal = f"reveal({json.dumps(self.url)}, {json.dumps(is_complete)})"
         for _ in range(REVEAL_ROUNDS):
             if self._now() + self._skipped > limit or not await self._tab.session.ask(reveal):
                 break

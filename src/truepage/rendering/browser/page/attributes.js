@@ -1,6 +1,7 @@
 // Writes an element's attributes as the snapshot should have them.
 
 const URL_ATTRIBUTES = words('action cite data formaction href poster src xlink:href');
+const SRCSET_ATTRIBUTES = words('imagesrcset srcset');
 const CSS_ATTRIBUTES = words('clip-path fill filter marker-end marker-mid marker-start mask stroke style');
 const HANDLER = /^on(?!(e|ce|ly|line)?$|[-_:])/i;
 const WRITABLE_NAME = /^[^\s"'<>/=\0]+$/;
@@ -11,26 +12,6 @@ const escapeText = text => text.replace(/[&<>\u00a0\0]/g, character => ESCAPES[c
 const escapeValue = text => text.replace(/[&<>"\u00a0\r\0]/g, character => ESCAPES[character]);
 
 const isScriptUrl = url => /^[\0- ]*javascript:/i.test(url.replace(/[\t\n\r]/g, ''));
-
-// The copy is read at its key and as UTF-8. The page may have tidied its address, or had another encoding.
-const ownBase = document.querySelector('base[href]')?.getAttribute('href') ?? '';
-const servedBase = URL.parse(ownBase, options.key)?.href ?? options.key;
-const hasMoved = URL.parse('x', servedBase)?.href !== URL.parse('x', document.baseURI)?.href;
-const isLegacyEncoded = document.characterSet !== 'UTF-8';
-
-function resolvingAsBefore(element, name, url) {
-  if (isLegacyEncoded && name === 'href' && /\?.*[^\0-\x7f]/.test(url) && typeof element.href === 'string') {
-    return element.href;
-  }
-  // A sheet that came before a <base> was loaded without it, and is written after it.
-  if (ownBase && name === 'href' && element.sheet?.href && element.sheet.href !== element.href) {
-    return element.sheet.href;
-  }
-  if (!hasMoved || element.localName === 'base' || /^\s*([#/]|[a-z][a-z\d+.-]*:|$)/i.test(url)) return url;
-  // What was loaded before the address changed was resolved against the old one.
-  const loaded = name === 'src' ? element.currentSrc : element.sheet?.href;
-  return loaded || (URL.parse(url, document.baseURI)?.href ?? url);
-}
 
 // Returns what a script set as a property, and markup must state as an attribute. A null removes the attribute.
 function liveState(element, name) {
@@ -49,7 +30,8 @@ function lazySource(image) {
   const hasNone = /^(data:|$)/.test(image.getAttribute('src') ?? '') && !image.srcset;
   const isWaiting = hasNone || image.getAttribute('lazy') === 'loading';
   // Braces mark a template that the loader fills in.
-  return isWaiting && wanted && !/[{}]/.test(wanted) && !isScriptUrl(wanted) ? { src: wanted } : null;
+  if (!isWaiting || !wanted || /[{}]/.test(wanted) || isScriptUrl(wanted)) return null;
+  return { src: resolvingAsBefore(image, 'data-src', wanted) };
 }
 
 const isChosen = option =>
@@ -76,7 +58,8 @@ function attributesOf(element, name, changes) {
       if (!isScriptUrl(value)) value = resolvingAsBefore(element, attribute, value);
       else if (name === 'a') value = '#';
       else continue;
-    }
+    } else if (hasMoved && CSS_ATTRIBUTES.has(attribute)) value = cssAsBefore(value);
+    else if (hasMoved && SRCSET_ATTRIBUTES.has(attribute)) value = srcsetAsBefore(value);
     text += ` ${attribute}="${escapeValue(value)}"`;
   }
   for (const attribute in changes) {

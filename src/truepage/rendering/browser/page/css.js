@@ -7,14 +7,18 @@ const CSS_URL = new RegExp(
 );
 const LOST_VALUE = /(?<![\w-])(?!--)[\w-]+: (?: ?!important)?;/;
 
-// A reference into the page itself, such as url(#gradient), stays bare.
-function withAbsoluteUrls(text, base) {
+// `change` returns nothing for a URL that is to stay as it was written.
+function replaceCssUrls(text, change) {
   return text.replace(CSS_URL, (whole, opening, written) => {
     const url = written?.replace(/^["']|["']$/g, '').replace(/\\([^\da-f])/gi, '$1');
-    if (!opening || !url || /^(#|[a-z][a-z\d+.-]*:)/i.test(url) || !URL.canParse(url, base)) return whole;
-    return `${opening}"${new URL(url, base).href.replaceAll('\\', '%5C')}"`;
+    const changed = opening && url && change(url);
+    return changed ? `${opening}"${changed.replaceAll('\\', '%5C')}"` : whole;
   });
 }
+
+// A reference into the page itself, such as url(#gradient), stays bare.
+const withAbsoluteUrls = (text, base) =>
+  replaceCssUrls(text, url => (/^(#|[a-z][a-z\d+.-]*:)/i.test(url) ? null : URL.parse(url, base)?.href));
 
 const BEFORE_FRAGMENT = /(url\(\s*)("[^"#\n]{1,2048}|'[^'#\n]{1,2048}|[^\s"'()#]{1,2048})(?=#)/gi;
 const ownAddresses = [location.href, options.key].map(address => address.split('#')[0]);

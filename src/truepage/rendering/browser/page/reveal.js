@@ -144,8 +144,8 @@ async function scrollDown(element, target) {
 }
 
 // Runs one round, and returns whether there was anything new to show the page.
-async function reveal(url) {
-  noteOwnHead(url);
+async function reveal(url, isComplete) {
+  noteOwnHead(url, isComplete);
   revealing = true;
   const scrolls = [];
   eachScroller((element, target) => (scrolls[scrolls.length] = scrollDown(element, target)));

@@ -218,7 +218,7 @@ class Writer {
   }
 
   styleTag(attributes, css, open = TOP) {
-    const portable = this.page === document ? withBareFragments(css) : css;
+    const portable = cssAsBefore(this.page === document ? withBareFragments(css) : css);
     const text = this.hasCustomElements ? withDefinedMarks(portable) : portable;
     return counted(
       `<style${attributes}>${open.isForeign ? escapeText(text) : text.replace(/<\/(?=style)/gi, '<\\/')}</style>`,
