@@ -106,6 +106,10 @@ async def test_a_404_in_between_does_not_let_an_error_screen_in(rig):
         (framed("", load_errors=(BLOCKED,)), "incomplete"),
         (framed("<p>Open from nine to five, on every day but Sunday.</p>", load_errors=(BLOCKED,)), "doubtful"),
         (framed("<h1>Down for maintenance</h1>"), "doubtful"),
+        (framed("<h1>Wartungsarbeiten</h1><p>Wir sind gleich wieder da.</p>"), "doubtful"),
+        (framed("<h1>Ведутся технические работы</h1>"), "doubtful"),
+        (framed("<h1>ただいまメンテナンス中です</h1>"), "doubtful"),
+        (framed("<h1>Unsere Erwartung</h1>"), "stored"),
         (framed(""), "doubtful"),
         (article(9, load_errors=(FAILED,)), "doubtful"),
         (article(9, load_errors=(REFUSED, THROWN, BLOCKED)), "stored"),
@@ -176,3 +180,13 @@ async def test_the_menu_is_learned_however_the_site_spells_its_pages(rig, shape)
         await rig.render(framed(f"<h2>Note {n}</h2><p>{f'Note {n} is short. ' * 20}</p>"))
     await rig.revalidate(shape.format(1))
     assert await rig.render(framed("<h2>Hoppla</h2>")) == "unconfirmed"
+
+
+@pytest.mark.parametrize(("more", "errors"), [("", ()), ("", (THROWN,)), ("<a href=/map>Map</a>", ())])
+async def test_a_short_page_is_no_placeholder_for_having_a_twin(rig, more, errors):
+    drawn = "<h1>Contact</h1><p>Call us.</p>"
+    await rig.revalidate("/twin")
+    await rig.render(html(drawn + more, load_errors=errors))
+    for _ in range(2):
+        assert await again(rig, html(drawn)) == "stored"
+        assert not (await rig.page(PAGE)).copies["desktop"].placeholder

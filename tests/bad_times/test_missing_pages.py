@@ -6,7 +6,7 @@ import json
 
 import pytest
 from support.articles import FAILED, THROWN, article
-from support.rig import SITE, redirect, router_for
+from support.rig import DAY, HOUR, SITE, html, redirect, router_for
 from support.troubled_shop import HOME, NOT_FOUND, framed
 
 from truepage.checking.inputs import replies
@@ -217,6 +217,36 @@ def test_a_long_word_costs_no_more_than_its_length():
     assert outcome(framed(f"<h1>{word}</h1>"), not_found=learned(NOT_FOUND)) == "stored"
 
 
+SHORT, SCREEN = framed("<h1>Contact</h1>"), learned(NOT_FOUND)
+
+
+@pytest.mark.parametrize(
+    ("page", "path", "known", "is_new", "age", "signs", "expected"),
+    [
+        (article(), "/a", SCREEN, True, DAY - 1, "", False),
+        (article(), "/a", SCREEN, True, DAY, "", True),
+        (SHORT, "/", SCREEN, True, DAY, "", False),
+        (NOT_FOUND, "/a", SCREEN, True, HOUR, "deployed", False),
+        (SHORT, "/a", SCREEN, False, 599, "", False),
+        (SHORT, "/a", SCREEN, False, 600, "", True),
+        (SHORT, "/a", SCREEN, True, 9, "", False),
+        (SHORT, "/a", SCREEN, True, 10, "", True),
+        (SHORT, "/a", SCREEN, True, 1, "deployed", True),
+        (SHORT, "/a", NOTHING, True, 1, "", False),
+        (SHORT, "/a", NOTHING, True, 1, "failed", True),
+        (SHORT, "/a", SCREEN, True, 1, "failed", False),
+        (SHORT, "/a", NOTHING, False, 1, "failed", False),
+        (SHORT, "/", NOTHING, True, 1, "failed", False),
+        (article(), "/a", NOTHING, True, 1, "failed", False),
+    ],
+)
+def test_when_the_screen_is_learned_again(page, path, known, is_new, age, signs, expected):
+    found = Content(content(page, path).reading, ROUTER.locate(SITE + path), SCREEN.layout)
+    previous, now = None if is_new else found.summary(), known.at + age
+    deployed_at = now if signs == "deployed" else 0
+    assert known.is_too_old_for(found, previous, now, deployed_at, site_has_failed=signs == "failed") is expected
+
+
 class Drawn:
     """A renderer whose site shows `screen` for every URL that it doesn't have."""
 
@@ -245,6 +275,15 @@ async def test_the_screen_is_learned_once_and_again_after_a_deploy_behind_a_lang
     assert site.asked.count("/en/") == 1
     site.screen = framed("<h1>Hier ist nichts</h1>")
     assert await visit(rig, worker, "/en/z") == "http-gone"
+
+
+async def test_a_short_screen_that_every_address_shows_is_in_doubt_whatever_it_says(rig):
+    site = Drawn({"/contact": SHORT})
+    site.screen = html("<h1>Tagasi varsti</h1><p>Uuendame oma poodi.</p>")
+    worker = Worker(rig.store, lambda: rig.router, site, None, "node", lambda: 1)
+    assert [await visit(rig, worker, path) for path in ("/a", "/contact")] == ["doubtful", "stored"]
+    site.pages = {"/": HOME, "/a": article()}
+    assert await visit(rig, worker, "/a") == "stored"
 
 
 async def test_nothing_is_learned_from_an_invented_url_that_had_a_trouble(rig):

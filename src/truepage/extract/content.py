@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from urllib.parse import unquote
 
+from truepage.extract.error_words import ERROR_WORDS
 from truepage.extract.record import Reading, Record
 from truepage.model.page import ContentSummary
 from truepage.model.routes import Address
@@ -22,11 +23,6 @@ _PASSAGES_KEPT = 5
 _HEADINGS_KEPT = 2
 
 _AN_ID = re.compile(r"\b(?=[\w:.-]{0,60}\d)[\w:.-]{6,}")
-# These are only a hint, for pages that nothing else tells apart. No decision that is based on them is final.
-ERROR_WORDS = re.compile(
-    r"\b(?:loading|went wrong|error|oops|unavailable|try again|please wait|maintenance|just a moment|not found)\b",
-    re.IGNORECASE,
-)
 
 
 def checksum(text: str) -> int:

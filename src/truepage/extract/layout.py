@@ -38,6 +38,8 @@ def with_sample(samples: Samples, url_id: str, sample: frozenset[int]) -> Sample
 
 
 def layout_of(samples: Collection[frozenset[int]], now: float) -> Layout:
-    times = Counter(number for sample in samples for number in sample)
-    shared = frozenset(number for number, count in times.items() if count > 1 and 2 * count > len(samples))
+    """A page that another holds whole may be its twin, and the two would make all of its text seem to be shared."""
+    distinct = [sample for sample in samples if not any(sample < other for other in samples)]
+    times = Counter(number for sample in distinct for number in sample)
+    shared = frozenset(number for number, count in times.items() if count > 1 and 2 * count > len(distinct))
     return Layout(shared, len(samples), now)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from truepage.extract.content import ERROR_WORDS, Content
+from truepage.extract.content import Content
+from truepage.extract.error_words import ERROR_WORDS
 
 
 class Placeholder(NamedTuple):

@@ -56,8 +56,10 @@ class NotFoundScreens:
             if invented and home and _error_ids(invented[0]) <= _error_ids(home[0]):
                 learned = screen.learn(invented[1], home[1], before, now)
             # The last screen is kept when nothing is learned, since a page that still shows it does not exist.
+            everywhere = home[1].screen if invented and home and invented[1].screen == home[1].screen else None
+            stored = as_json(replace(learned or before, at=now, everywhere=everywhere))
             with suppress(StoreUnavailable):
-                name, stored = SCREEN.format(site=site, device=device), as_json(learned or replace(before, at=now))
+                name = SCREEN.format(site=site, device=device)
                 await self._store.write(lambda session: session.set_meta(name, stored))
         finally:
             del self._learning[site, device]
@@ -84,11 +86,10 @@ async def _due(session: Session, job: LeasedJob, reading: Reading) -> LearnedScr
     site, page = await site_knowledge(session, job), await session.page(job.address)
     previous = page.job(job.lease.device).summary if page.target else None
     content = Content(reading, job.address, site.shared)
-    too_old = site.not_found.is_too_old_for(content, previous, session.now, job.scripts_outdated_at)
-    # The last try may have learned nothing only because the site was failing.
-    is_new_and_short = content.drew_little and not (previous or content.is_home or content.has_product)
-    may_have_failed = not site.not_found.screen and bool(site.health.symptoms or site.health.releasing)
-    is_due = too_old or (is_new_and_short and may_have_failed)
+    has_failed = bool(site.health.symptoms or site.health.releasing)
+    is_due = site.not_found.is_too_old_for(
+        content, previous, session.now, job.scripts_outdated_at, site_has_failed=has_failed
+    )
     return site.not_found if is_due and not site.health.incident else None
 
 

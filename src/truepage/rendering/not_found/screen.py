@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from truepage.extract.content import ERROR_WORDS, Content, checksum, without_address
+from truepage.extract.content import Content, checksum, without_address
+from truepage.extract.error_words import ERROR_WORDS
 from truepage.model.page import ContentSummary
 from truepage.model.structs import Frozen
 
@@ -55,11 +56,22 @@ class LearnedScreen(Frozen, frozen=True):
     """The passages that the screen shares with the home page, which are therefore the site's."""
     changed_at: float = 0
     """When the invented URL last began to show something else than before."""
+    everywhere: int | None = None
+    """The checksum of what the invented URL and the home page both showed, if they showed the same."""
 
-    def is_too_old_for(self, page: Content, previous: ContentSummary | None, now: float, deployed_at: float) -> bool:
+    def is_shown_everywhere(self, page: Content) -> bool:
+        """Whether a short page shows what any address does, as a maintenance page does in whatever language."""
+        return self.everywhere is not None and not page.is_home and page.drew_little and page.screen == self.everywhere
+
+    def is_too_old_for(
+        self, page: Content, previous: ContentSummary | None, now: float, deployed_at: float, *, site_has_failed: bool
+    ) -> bool:
         """A deploy may have changed the screen, and a short page that has just appeared is the likeliest to show it."""
         if page.has_product or page.is_home:
             return False
+        # The last try may have learned nothing only because the site was failing.
+        if site_has_failed and page.drew_little and not (previous or self.screen):
+            return True
         if not page.drew_little or (self.screen and self.screen.matches(page)):
             return now - self.at >= _GOOD_FOR
         if previous and not page.replaces(previous):
