@@ -141,6 +141,11 @@ async def test_a_build_folder_through_changes_and_failures(host, tmp_path):
     assert "answered 500" in run(status=1)["failed"]["/shop/pot/2"]
     assert contents(out) == second
 
+    api.files["/pots/2"] = reply(25)
+    shutil.rmtree(out)
+    run()
+    assert contents(out) == second
+
     shutil.rmtree(tmp_path / "shop-state")
     with pytest.raises(UserError, match="holds an earlier export"):
         Export(str(dist), out, BASE, settings, tmp_path / "shop-state", accept=False).run(print)

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from dataclasses import replace
+import shutil
 
 import pytest
 
@@ -27,7 +27,7 @@ ROUTER = Router(Settings(sites=(SITE,)))
 
 def drawn(path, text="Text", outcome="page", at=1e9, head="", to=None, headers=()):
     render = SavedRender(200, f"<head>{head}</head><h1>{text}</h1>", None if to else SHELL, to, headers=headers)
-    return SitePage(ROUTER.locate(SITE + path), outcome, lambda: render, "it broke", to, at)
+    return SitePage(ROUTER.locate(SITE + path), outcome, lambda: render, "it broke", to, at, text)
 
 
 class Output:
@@ -40,7 +40,8 @@ class Output:
         for number, (name, text) in enumerate((files or {}).items()):
             sources[name] = self._sources / str(number)
             sources[name].write_text(text)
-        publisher = Publisher(Directory(self.root, self.journal), Addresses.of(SITE, base), report, lambda _: None)
+        out, dates = Directory(self.root, self.journal), self.journal.with_name("dates")
+        publisher = Publisher(out, dates, Addresses.of(SITE, base), report, lambda _: None)
         publisher.publish(WholeSite(list(pages), invented, [], [], set()), SHELL.encode(), sources)
         return report
 
@@ -98,7 +99,7 @@ def test_a_long_sitemap_is_split(out, monkeypatch):
     monkeypatch.setattr(sitemap, "MOST_URLS", 2)
     out.publish(*(drawn(f"/{n}") for n in range(3)))
     assert "<sitemapindex" in out["sitemap.xml"]
-    assert len(dict(sitemap.dates_in(lambda name: out[name].encode()))) == 3
+    assert [out[f"sitemap-part-{n}.xml"].count("<url>") for n in (1, 2)] == [2, 1]
 
 
 def test_what_headers_told_a_crawler_is_in_the_file(out):
@@ -157,9 +158,20 @@ def test_an_outage_changes_neither_the_not_found_page_nor_a_date(out):
     out.publish(drawn("/list"), invented=drawn("/nothing", "No such page", "http-gone"))
     out.publish(drawn("/list", "Error", "failed"), invented=drawn("/nothing", "Error", "failed"))
     assert "No such page" in out["404.html"]
-    out.publish(replace(drawn("/list", at=1.5e9), has_changed=True), invented=drawn("/nothing", "Error", "failed"))
+    out.publish(drawn("/list", at=1.5e9), invented=drawn("/nothing", "Error", "failed"))
     assert out.listed() == {"/list": "2001"}
     assert "No such page" not in out["404.html"], "the files that it used may have been removed"
+
+
+@pytest.mark.parametrize(
+    ("text", "at", "year"), [("Text", 1.5e9, "2001"), ("Noise", 1e9, "2001"), ("News", 1.5e9, "2017")]
+)
+def test_dates_outlast_an_outage_and_the_folder(out, text, at, year):
+    for page in (drawn("/list"), drawn("/list", "Error", "failed"), drawn("/list", text, at=at)):
+        shutil.rmtree(out.root)
+        out.root.mkdir()
+        out.publish(page)
+    assert out.listed() == {"/list": year}
 
 
 def test_a_file_can_become_a_folder(out):

@@ -1,9 +1,11 @@
 """Which pages that met a 401 or a 403 may be published."""
 
+from functools import partial
+
 import pytest
 from support.rig import SITE, router_for
 
-from truepage.rendering.snapshot import LoadError
+from truepage.rendering.snapshot import LoadError, Refusal
 from truepage.whole_site import refusals
 from truepage.whole_site.pages import SitePage
 from truepage.whole_site.renders import SavedRender
@@ -15,7 +17,8 @@ SHORT, LONG = "<h1>Teas</h1><p>We have none.</p>", f"<h1>Teas</h1><p>{'We have s
 
 
 def refusal(path, status=401):
-    return LoadError("refusal", f"data request https://api.test{path}: answered {status}", 1)
+    refused = Refusal(status, path.partition("?")[0])
+    return LoadError("refusal", f"data request https://api.test{path}: answered {status}", 1, refused=refused)
 
 
 @pytest.mark.parametrize(
@@ -66,3 +69,20 @@ def test_a_page_that_was_refused_its_only_data_fails(error, is_site_wide, drawn,
     page, invented = SitePage(ADDRESS, outcome, lambda: render), SitePage(ADDRESS, "http-gone", lambda: not_found)
     [judged] = WholeSite([page], invented, [], [], set()).without_the_refused().pages
     assert judged.outcome == expected and (error.text in (judged.error or "")) == (expected == "failed")
+
+
+@pytest.mark.parametrize(
+    ("home", "other", "others", "is_published"),
+    [
+        ("<h1>Wartungsarbeiten</h1>", "<h1>Wartungsarbeiten</h1>", 0, False),
+        ("<h1>Tagasi varsti</h1>", "<h1>Tagasi varsti</h1>", 4, False),
+        (SHORT, SHORT, 3, True),
+        (LONG + FOOTER, LONG + FOOTER, 9, True),
+        ("<h1>Boiler maintenance</h1>", "<h1>Not found</h1>", 0, True),
+    ],
+)
+def test_a_notice_that_every_address_shows_is_not_published(home, other, others, is_published):
+    first, rest = (SitePage(ADDRESS, "page", partial(SavedRender, 200, drawn, "")) for drawn in (home, other))
+    assert (
+        WholeSite([first, *[rest] * others], rest, [], [], set()).notice_in_place_of_pages() is None
+    ) is is_published

@@ -15,8 +15,6 @@ from truepage.errors import UserError
 from truepage.model import urls
 from truepage.whole_site.files import PARTIAL, write_atomically
 
-_MOST_READ = 50_000_000
-
 
 class InTheWay(Exception):
     """Says what stands where a file should go."""
@@ -53,13 +51,6 @@ class Directory:
                 self.ours[name] = checksum
             else:
                 self.others += name != PARTIAL
-
-    def read(self, name: str) -> bytes:
-        """Returns nothing unless the name is that of a plain file."""
-        if self._obstacle(name) or not (file := self._root / name).is_file():
-            return b""
-        with file.open("rb") as content:
-            return content.read(_MOST_READ)
 
     def write(self, name: str, content: bytes | Path) -> None:
         """Leaves the file alone if it is right already. Raises `InTheWay` if it would replace someone else's."""

@@ -1,11 +1,11 @@
 """Turns a site's pages and files into the output folder."""
 
 import re
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 
-from truepage.export import html, sitemap
+from truepage.export import dates, html, sitemap
+from truepage.export.dates import Dated
 from truepage.export.directory import Directory, InTheWay
 from truepage.export.file_names import NoFile, page_file_of
 from truepage.export.report import ExportReport
@@ -23,7 +23,9 @@ _PREFERRED = ("page", "canonical-variant", "canonical-mismatch", "noindex", "fai
 
 
 class Publisher:
-    def __init__(self, out: Directory, addresses: Addresses, report: ExportReport, show: Callable[[str], None]) -> None:
+    def __init__(
+        self, out: Directory, dates_file: Path, addresses: Addresses, report: ExportReport, show: Callable[[str], None]
+    ) -> None:
         self._out = out
         self._addresses = addresses
         self._report = report
@@ -32,7 +34,8 @@ class Publisher:
         self._folders: set[str] = set()
         self._of_a_preview: set[tuple[str, str]] = set()
         """A preview's host keeps every page out of search engines, which the published site must not inherit."""
-        self._old_dates = dict(sitemap.dates_in(out.read)) if sitemap.NAME in out.ours else {}
+        self._dates_file = dates_file
+        self._old_dates = dates.load(dates_file)
 
     def publish(self, site: WholeSite, shell: bytes, files: Mapping[str, Path]) -> None:
         """Files come before the pages that use them, and nothing is removed until the end, so DIR may be live."""
@@ -54,8 +57,7 @@ class Publisher:
         has_failed = self._report.failed and site.invented and site.invented.outcome == "failed"
         if NOT_FOUND in files or not (has_failed and NOT_FOUND in self._out.ours):
             self._write(NOT_FOUND, files.get(NOT_FOUND) or self._not_found(site.invented, shell))
-        dates = self._write_pages(pages)
-        self._write_sitemap(dates, pages)
+        self._write_sitemap(self._write_pages(pages), pages)
         if not self._report.failed:
             # An old page that was kept may use any of the old files.
             for name in self._out.ours.keys() - self._wanted:
@@ -108,14 +110,14 @@ class Publisher:
         except NoFile:
             return None
 
-    def _write_pages(self, pages: Mapping[str, SitePage]) -> dict[str, float]:
+    def _write_pages(self, pages: Mapping[str, SitePage]) -> dict[str, Dated]:
         """Returns the date of each URL that belongs in the sitemap."""
-        dates = {}
+        listed = {}
         for number, (name, page) in enumerate(pages.items(), 1):
             self._show(f"Writing pages: {number:,} of {len(pages):,}")
             if page.outcome == "failed":
                 continue
-            before, content = self._out.read(name), self._content_of(page)
+            content = self._content_of(page)
             if not self._write(name, content):
                 continue
             self._report.pages += 1
@@ -123,13 +125,9 @@ class Publisher:
                 self._report.left_out[self._path(page)] = "it has a file, but says noindex, so no sitemap lists it"
             elif page.outcome != "redirect" and self._addresses.base and (key := self._listed_as(page, name)):
                 url = self._addresses.published(key)
-                # The sitemap knows better than a store that is new, or that held an outage's copy in between.
-                is_as_before = before == content or (
-                    not page.has_changed and read_page(before, url) == read_page(content, url)
-                )
-                old = self._old_dates.get(url) if is_as_before else None
-                dates[url] = old or page.modified_at or time.time()
-        return dates
+                shown = page.fingerprint or urls.digest(repr(read_page(content, url)))
+                listed[url] = dates.dated(self._old_dates.get(url), shown, page.modified_at)
+        return listed
 
     def _listed_as(self, page: SitePage, name: str) -> str | None:
         """Returns the URL for the sitemap, which is the page's canonical one if that has the same file."""
@@ -153,17 +151,19 @@ class Publisher:
         tags = published(html.tags_for(tuple(one for one in render.headers if one not in self._of_a_preview), url))
         return html.page(published(render.html or ""), document or "", url, tags).encode(errors="replace")
 
-    def _write_sitemap(self, dates: dict[str, float], pages: Mapping[str, SitePage]) -> None:
+    def _write_sitemap(self, listed: dict[str, Dated], pages: Mapping[str, SitePage]) -> None:
         if not (base := self._addresses.base):
             return
         if self._report.failed:
             renewed = {name for name, page in pages.items() if page.outcome != "failed"}
             for url, date in self._old_dates.items():
                 if (name := self._file_at(url)) in self._out.ours and name not in renewed:
-                    dates.setdefault(url, date)
-        for name, content in sitemap.files(dates, base + self._addresses.path).items():
+                    listed.setdefault(url, date)
+        lastmods = {url: date.lastmod for url, date in listed.items()}
+        for name, content in sitemap.files(lastmods, base + self._addresses.path).items():
             self._wanted.add(name)
             self._write(name, content)
+        dates.save(self._dates_file, self._old_dates | listed if self._report.failed else listed)
 
     def _not_found(self, invented: SitePage | None, shell: bytes) -> bytes:
         published = self._addresses.published

@@ -28,7 +28,7 @@ from truepage.whole_site.result import WholeSite
 from truepage.whole_site.run import Show, render_site
 from truepage.whole_site.settings import for_one_run
 
-_RECEIPTS = "receipts"
+_RECEIPTS, _DATES = "receipts", "dates"
 _ONLY_WARNINGS = ("endless", "filters", "sitemap", "home")
 """With these, the site has been found as far as it ever will be."""
 
@@ -68,9 +68,14 @@ class Export:
                 self._check_receipts()
                 site, shell, files = uvloop.run(self._from_folder(folder, show) if folder else self._from_site(show))
                 site = site.without_the_refused()
+                if not self._accept and (notice := site.notice_in_place_of_pages()):
+                    raise UserError(
+                        f"every address shows “{notice[:100]}”, as during maintenance, so nothing was written; "
+                        "if that is the site, add --accept"
+                    )
                 self._note_problems(site, files)
                 out = Directory(self._out, self._state / _RECEIPTS)
-                Publisher(out, self._addresses, report, show).publish(site, shell, files)
+                Publisher(out, self._state / _DATES, self._addresses, report, show).publish(site, shell, files)
                 shutil.rmtree(self._state / "downloads", ignore_errors=True)
         except OSError as error:
             raise UserError(f"cannot use {error.filename or self._state}: {error.strerror}") from None

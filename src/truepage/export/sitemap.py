@@ -1,13 +1,8 @@
-"""Writes the exported site's sitemap, and reads the one that the last export wrote."""
+"""Writes the exported site's sitemap."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import PurePosixPath
 from xml.sax.saxutils import escape
-
-from truepage.sitemaps.formats.entry import SitemapError
-from truepage.sitemaps.formats.reader import SitemapReader
 
 NAME = "sitemap.xml"
 MOST_URLS = 50_000
@@ -29,13 +24,3 @@ def files(dates: Mapping[str, float], home: str) -> dict[str, bytes]:
     }
     index = "".join(f"<sitemap><loc>{escape(home + name)}</loc></sitemap>\n" for name in parts)
     return parts | {NAME: _FILE.format("sitemapindex", index).encode()}
-
-
-def dates_in(read: Callable[[str], bytes], name: str = NAME) -> Iterator[tuple[str, float]]:
-    reader = SitemapReader()
-    with contextlib.suppress(SitemapError):
-        for entry in (*reader.feed(read(name)), *reader.close()):
-            if entry.kind == "sitemap" and name == NAME != (part := PurePosixPath(entry.url).name):
-                yield from dates_in(read, part)
-            elif entry.kind == "page" and entry.lastmod:
-                yield entry.url, entry.lastmod

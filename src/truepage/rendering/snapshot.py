@@ -35,6 +35,13 @@ class MissedRequest:
     """We stopped it, so it says nothing about the site's health."""
 
 
+class Refusal(NamedTuple):
+    """The answer to a data request that the server would not fulfil."""
+
+    status: int
+    path: str
+
+
 class LoadError(NamedTuple):
     """Something that went wrong while a page loaded."""
 
@@ -44,6 +51,9 @@ class LoadError(NamedTuple):
     """This is equal for the same error in another render."""
     is_aside: bool = False
     """A request that doesn't name the page was still open at the end, so the page has seen no failure."""
+    is_private: bool = False
+    """The request was blocked because it led to a private address, and not by the operator's choice."""
+    refused: Refusal | None = None
 
 
 @dataclass(frozen=True)

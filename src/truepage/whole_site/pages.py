@@ -16,7 +16,6 @@ from truepage.whole_site.renders import SavedRender
 
 Outcome = Literal["page", "failed"] | SkipReason
 _MISSING_PART = "a part of it may be missing after {}; if the page doesn't need that, name it in render.block"
-_PRIVATE = "render.allowPrivate"
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,8 @@ class SitePage:
     destination: str | None = None
     """The canonical URL or the redirect's location, if that is why it is no `page`."""
     modified_at: float | None = None
-    has_changed: bool = False
-    """Its content differs from that of a copy which an earlier run stored."""
+    fingerprint: str = ""
+    """It is equal for copies with the same content. A page that is skipped has none."""
     is_listed: bool = False
     was_a_page: bool = False
     """It is skipped now, but has had a copy."""
@@ -56,15 +55,16 @@ def judged(
     address: Address,
     render: Callable[[], SavedRender],
     since: float,
-    was_modified_at: float | None,
     site_wide: Collection[int] = (),
+    *,
+    is_in_an_incident: bool = False,
 ) -> SitePage:
     """`site_wide` has the ids of the load errors that any address meets, such as a 401 for who is signed in."""
     assert page.target
     [(device, job)] = page.target.jobs.items()
     copy, is_listed = page.rendered(device), page.target.listed
     if job.error:
-        error: str | None = _with_its_cause(job.error, render)
+        error: str | None = _with_its_cause(job.error, render) if is_in_an_incident else job.error
     elif job.skip and (job.read_at or 0) >= since:
         # An app may answer an outage with a 404, a redirect or noindex.
         last = render()
@@ -73,8 +73,8 @@ def judged(
             return replace(skipped, was_a_page=job.summary is not None)
     elif copy and is_right(copy, job, since):
         if not (error := _doubt(render(), address, job, site_wide) if copy.doubtful else _kept_out(render())):
-            has_changed = was_modified_at not in (None, copy.modified_at)
-            return SitePage(address, "page", render, None, None, copy.modified_at, has_changed, is_listed)
+            fingerprint = job.version.shown + job.version.markup if job.version else ""
+            return SitePage(address, "page", render, None, None, copy.modified_at, fingerprint, is_listed)
     else:
         error = "it was not rendered, since the site stopped answering or asked for a long pause"
     return SitePage(address, "failed", render, error, is_listed=is_listed)
@@ -97,7 +97,7 @@ def unless_refused(page: SitePage, not_found: SavedRender | None) -> SitePage:
 
 def _with_its_cause(error: str, render: Callable[[], SavedRender]) -> str:
     """A render that is set aside in an incident says only that, although it may have met the cause."""
-    if error.endswith("not believed") and (met := render().load_errors):
+    if met := render().load_errors:
         return f"it broke, as many pages did, after {met[0].text}"
     return error
 
@@ -108,7 +108,7 @@ def _first(errors: Iterable[LoadError]) -> str | None:
 
 def _kept_out(render: SavedRender) -> str | None:
     """The user chose to do without a request in `render.block`, but not without one to a private address."""
-    return _first(one for one in render.load_errors if one.kind == "blocked" and _PRIVATE in one.text)
+    return _first(one for one in render.load_errors if one.is_private)
 
 
 def _doubt(render: SavedRender, address: Address, job: RenderJob, site_wide: Collection[int]) -> str | None:

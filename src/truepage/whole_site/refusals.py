@@ -5,10 +5,9 @@ import re
 from truepage.extract.content import Content
 from truepage.extract.reader import read_page
 from truepage.model.routes import Address
-from truepage.rendering.snapshot import LoadError
+from truepage.rendering.snapshot import LoadError, Refusal
 from truepage.whole_site.renders import SavedRender
 
-_REFUSED = re.compile(r"data request [a-z]+://[^/]+([^?\s]*)\S*: answered (401|403)")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 # A word such as `user` counts only at the end, since /user/7/posts is content.
 _OF_THE_VISITOR = re.compile(
@@ -20,8 +19,8 @@ _OF_THE_VISITOR = re.compile(
 
 def is_about_the_visitor(error: LoadError) -> bool:
     """Whether this is a 401 or 403 for something that only someone who is signed in has, such as /api/me."""
-    refused = _REFUSED.fullmatch(error.text)
-    return bool(refused and _OF_THE_VISITOR.search(_WORD_BREAK.sub("-", refused[1]).lower()))
+    refused = _for_lack_of_access(error)
+    return bool(refused and _OF_THE_VISITOR.search(_WORD_BREAK.sub("-", refused.path).lower()))
 
 
 def of_its_data(render: SavedRender, address: Address, not_found: SavedRender | None) -> LoadError | None:
@@ -32,13 +31,17 @@ def of_its_data(render: SavedRender, address: Address, not_found: SavedRender | 
     if set(render.data) - set(not_found.data if not_found else ()):
         return None
     for error in render.load_errors:
-        if not (refused := _REFUSED.fullmatch(error.text)) or is_about_the_visitor(error):
+        if not (refused := _for_lack_of_access(error)) or is_about_the_visitor(error):
             continue
         # Every visitor who isn't signed in gets such a 401 too, while a 403 may be meant for us alone.
-        is_usual = not_found and refused[2] == "401" and error.id in (one.id for one in not_found.load_errors)
+        is_usual = not_found and refused.status == 401 and error.id in (one.id for one in not_found.load_errors)
         if not (not_found and is_usual and _has_more_to_say(render, not_found, address)):
             return error
     return None
+
+
+def _for_lack_of_access(error: LoadError) -> Refusal | None:
+    return error.refused if error.refused and error.refused.status in (401, 403) else None
 
 
 def _has_more_to_say(render: SavedRender, not_found: SavedRender, address: Address) -> bool:

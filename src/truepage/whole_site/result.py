@@ -7,7 +7,8 @@ from functools import partial
 from truepage.db.session import BATCH, Session
 from truepage.db.store import Store
 from truepage.errors import UserError
-from truepage.extract.reader import parse
+from truepage.extract.content import Content
+from truepage.extract.reader import parse, read_page
 from truepage.links import progress
 from truepage.links.extraction import links_in, page_at
 from truepage.links.problems import Problem
@@ -19,6 +20,9 @@ from truepage.whole_site import pages, rounds
 from truepage.whole_site.addresses import Addresses
 from truepage.whole_site.pages import SitePage
 from truepage.whole_site.renders import ROOT_PATHS, Renders, SavedRender
+
+_MANY_PAGES = 5
+"""A site of one page may show it at any address, and have a few links that lead nowhere else."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ class WholeSite:
         not_found = _render_of(self.invented.render) if self.invented else None
         return replace(self, pages=[pages.unless_refused(page, not_found) for page in self.pages])
 
+    def notice_in_place_of_pages(self) -> str | None:
+        """Returns the words of a short screen that every address shows, if it reads like an error or has many."""
+        if not self.invented or any(page.outcome == "failed" for page in (*self.pages, self.invented)):
+            return None
+        notice = _content_of(self.invented)
+        if not notice.drew_little or any(_content_of(page).screen != notice.screen for page in self.pages):
+            return None
+        return " ".join(notice.own_prose) if notice.reads_like_an_error or len(self.pages) >= _MANY_PAGES else None
+
 
 @dataclass
 class Gatherer:
@@ -47,8 +60,6 @@ class Gatherer:
     addresses: Addresses
     renders: Renders
     began: float
-    was_modified_at: dict[str, float | None]
-    """The date of each page's copy before this run."""
 
     async def gather(self) -> WholeSite:
         stored = await self.store.read(self._judged)
@@ -81,8 +92,9 @@ class Gatherer:
             site_wide = [error.id for error in not_found.load_errors]
         async for page in all_pages(session):
             if (address := self.router.stored_at(page.key)) and self._is_ours(address):
-                render, before = partial(self.renders.last, page.id), self.was_modified_at.get(page.id)
-                found[page.key] = pages.judged(page, address, render, self.began, before, site_wide)
+                render, device = partial(self.renders.last, page.id), self.router.settings.devices[0]
+                spoilt = bool(page.job(device).error) and await incidents.has_spoilt(session, page.id, device)
+                found[page.key] = pages.judged(page, address, render, self.began, site_wide, is_in_an_incident=spoilt)
         return found
 
     def _is_ours(self, address: Address) -> bool:
@@ -106,6 +118,10 @@ class Gatherer:
         self.renders.keep_only(kept)
         while await self.store.write(partial(cleanup.drop_history, most_events=0)):
             pass
+
+
+def _content_of(page: SitePage) -> Content:
+    return Content(read_page(page.render().html or "", page.address.key), page.address, ())
 
 
 def _render_of(read: Callable[[], SavedRender]) -> SavedRender | None:

@@ -27,7 +27,6 @@ from truepage.links import progress
 from truepage.links.extraction import page_at
 from truepage.links.follower import Follower
 from truepage.links.robots_watcher import RobotsWatcher
-from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 from truepage.origin.client import OriginClient
@@ -77,12 +76,12 @@ class _Run:
         self._prober = HttpProber(client, store.now)
         self._checker = InputChecker(store, HttpAsker(client, store.now))
         self._began = store.now()
-        self._was_modified_at: dict[str, float | None] = {}
 
     async def all_steps(self, *, accept: bool) -> WholeSite:
         store, under = self._store, fingerprint(self._router.settings, self._addresses)
         await store.write(partial(disk_space.measure, settings=self._router.settings))
-        await store.rewrite_targets(partial(self._resumed, accept=accept))
+        invented = self._addresses.invented
+        await store.rewrite_targets(partial(rounds.resumed, router=self._router, invented=invented, accept=accept))
         standing = set[str]()
         if await store.read(partial(Session.meta, name=_RENDERED_UNDER)) == under:
             await self._sweep()
@@ -101,13 +100,7 @@ class _Run:
                 await store.rewrite_targets(partial(rounds.tried_again, device=self._device, only_shrunk=only_shrunk))
             else:
                 await self._until(self._crawl_has_ended)
-        gatherer = Gatherer(store, self._router, self._addresses, self._renders, self._began, self._was_modified_at)
-        return await gatherer.gather()
-
-    def _resumed(self, page: Page, now: float, accept: bool) -> Page:
-        copy = page.rendered(self._device)
-        self._was_modified_at[page.id] = copy.modified_at if copy else None
-        return rounds.resumed(page, now, self._router, self._addresses.invented, accept=accept)
+        return await Gatherer(store, self._router, self._addresses, self._renders, self._began).gather()
 
     async def _sweep(self) -> None:
         run = await self._store.write(

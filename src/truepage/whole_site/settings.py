@@ -10,8 +10,8 @@ from truepage.whole_site.addresses import Addresses, is_loopback
 from truepage.whole_site.renders import ROOT_PATHS
 
 _DEFAULTS: Document = {"discovery": {"maxTargets": 5000}}
-_RENDERS_FORMAT = 2
-"""Raise this when `Render` gains a field, so that pages which were kept without it are rendered again."""
+_RENDERS_FORMAT = 3
+"""Raise this when `SavedRender` gains a field, so that pages which were kept without it are rendered again."""
 _ON_LOOPBACK = 1000
 """A server on this machine has no visitors to slow down, so it gets this many checks a second."""
 

@@ -29,7 +29,7 @@ class DataReplies:
         if status in GONE and self._names_the_page(name, request):
             self._errors.subject_missing(request)
         elif status in GONE:
-            self._errors.failed(request, f"answered {status}", "refusal")
+            self._errors.refused(request, status)
         elif status == 200 and (kind.endswith("json") or kind == "text/plain"):
             self._readable.add(name)
         elif self._names_the_page(name, request):

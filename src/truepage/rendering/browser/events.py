@@ -189,9 +189,9 @@ class Events:
             cors = event.get("corsErrorStatus", {}).get("corsError")
             error = f"refused by CORS ({cors})" if cors else event["errorText"] or event.get("blockedReason", "failed")
             failure = self._explain(request.url, error)
-            if failure.blocked:
+            if failure.is_private:
                 self.log.dropped(event["requestId"])
-            self.load_errors.failed(request, failure.why, "blocked" if failure.blocked else "outage")
+            self.load_errors.not_connected(request, failure)
 
     def document_failed(self, error: str) -> None:
         if error != "net::ERR_ABORTED":
@@ -200,4 +200,4 @@ class Events:
 
     def _explain(self, url: str, error: str) -> ConnectFailure:
         known = self._tab.proxy.failures.get(guard.endpoint(url)) if "SOCKS" in error else None
-        return known or ConnectFailure(error, blocked=False)
+        return known or ConnectFailure(error)

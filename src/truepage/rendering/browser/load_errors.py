@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import replace
+from typing import TypedDict, Unpack
+from urllib.parse import urlsplit
 
 from truepage.extract.content import checksum
 from truepage.model import urls
@@ -10,14 +12,21 @@ from truepage.origin.client import retry_after
 from truepage.rendering.browser import blocking
 from truepage.rendering.browser.devtools import Json
 from truepage.rendering.browser.interception import lower_case
+from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.traffic import DATA, Request
-from truepage.rendering.snapshot import LoadError, LoadErrorKind, MissedRequest, Snapshot
+from truepage.rendering.snapshot import LoadError, LoadErrorKind, MissedRequest, Refusal, Snapshot
 
 _UNCAUGHT = re.compile(r"^Uncaught (\(in promise\) )?")
 _VARYING = re.compile(r"\?\S*|\b[\w-]*\d[\w-]*")
 _STATUS = re.compile(r"answered (\d+)")
 _MOST_LISTED = 50
+
+
+class _Details(TypedDict, total=False):
+    is_aside: bool
+    is_private: bool
+    refused: Refusal | None
 
 
 class LoadErrors:
@@ -48,22 +57,32 @@ class LoadErrors:
         if code in GONE and request.kind in DATA:
             # Whether that is a failure depends on what was asked for, which `DataReplies` knows.
             self.missed(request.url, f"answered {code}", blocked=False)
+        elif code in (408, 429) or code >= 500:
+            self.failed(request, f"answered {code}")
         elif code >= 400:
-            self.failed(request, f"answered {code}", "outage" if code in (408, 429) or code >= 500 else "refusal")
+            self.refused(request, code)
         elif request.kind == "Script" and response["mimeType"] == "text/html":
             self.failed(request, "answered with HTML", "refusal")
 
-    def failed(self, request: Request, why: str, kind: LoadErrorKind = "outage") -> None:
+    def failed(self, request: Request, why: str, kind: LoadErrorKind = "outage", **details: Unpack[_Details]) -> None:
         self.missed(request.url, why, blocked=kind == "blocked")
         if request.essential and request.kind in ("Script", *DATA):
             what = "script" if request.kind == "Script" else "data request"
-            self.note(kind, f"{what} {request.url}: {why}", (request.url, why))
+            self.note(kind, f"{what} {request.url}: {why}", (request.url, why), **details)
+
+    def refused(self, request: Request, status: int) -> None:
+        refusal = Refusal(status, self._redact(urlsplit(request.url).path)) if request.kind in DATA else None
+        self.failed(request, f"answered {status}", "refusal", refused=refusal)
+
+    def not_connected(self, request: Request, failure: ConnectFailure) -> None:
+        self.failed(request, failure.why, _kind_of(failure), is_private=failure.is_private)
+
+    def socket_failed(self, url: str, failure: ConnectFailure) -> None:
+        self.missed(url, failure.why, blocked=failure.is_private)
+        self.note(_kind_of(failure), f"socket {url}: {failure.why}", url, is_private=failure.is_private)
 
     def timed_out(self, request: Request, *, is_aside: bool) -> None:
-        why = "never finished" if request.answered else "never answered"
-        self.failed(request, why)
-        if is_aside and (error := self._errors.get((request.url, why))):
-            self._errors[request.url, why] = error._replace(is_aside=True)
+        self.failed(request, "never finished" if request.answered else "never answered", is_aside=is_aside)
 
     def cut_short(self, request: Request) -> None:
         if request.essential:
@@ -93,10 +112,10 @@ class LoadErrors:
         """Forgets a rejected promise that was given its handler late."""
         self._errors.pop(exception, None)
 
-    def note(self, kind: LoadErrorKind, text: str, about: object) -> None:
+    def note(self, kind: LoadErrorKind, text: str, about: object, **details: Unpack[_Details]) -> None:
         if len(self._errors) < _MOST_LISTED:
             text = self._redact(text)
-            self._errors.setdefault(about, LoadError(kind, text, _id_of(text)))
+            self._errors.setdefault(about, LoadError(kind, text, _id_of(text), **details))
 
     def added_to(self, snapshot: Snapshot) -> Snapshot:
         return replace(
@@ -115,6 +134,10 @@ class LoadErrors:
         """Whether the URL is the site's, as is that of an API in `origin.hosts`."""
         parsed, settings = urls.parse(url), self._settings
         return parsed is not None and (parsed.origin in settings.sites or parsed.origin in settings.origin.hosts)
+
+
+def _kind_of(failure: ConnectFailure) -> LoadErrorKind:
+    return "blocked" if failure.is_private else "outage"
 
 
 def _id_of(text: str) -> int:

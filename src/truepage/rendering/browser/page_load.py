@@ -17,7 +17,7 @@ from truepage.rendering.browser.settling import BadSelector, Settling, TooSoon
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
-_SILENCE = ConnectFailure("brought no content", blocked=False)
+_SILENCE = ConnectFailure("brought no content")
 
 
 class PageLoad:
@@ -103,9 +103,7 @@ class PageLoad:
             for url in self._settling.unfinished_bodies:
                 errors.note("outage", f"data request {url}: never finished", url)
             for url in self._settling.silent_sockets():
-                failure = self._tab.proxy.failures.get(endpoint(url), _SILENCE)
-                errors.missed(url, failure.why, blocked=failure.blocked)
-                errors.note("blocked" if failure.blocked else "outage", f"socket {url}: {failure.why}", url)
+                errors.socket_failed(url, self._tab.proxy.failures.get(endpoint(url), _SILENCE))
         if not head.redirects:  # A router cancels the requests of the view that it leaves.
             for request in traffic.given_up():
                 errors.failed(request, "never answered")

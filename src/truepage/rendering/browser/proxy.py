@@ -24,7 +24,7 @@ _CHUNK = 256 * 1024
 
 class ConnectFailure(NamedTuple):
     why: str
-    blocked: bool
+    is_private: bool = False
 
 
 class SocksProxy:
@@ -89,13 +89,13 @@ class SocksProxy:
                 found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
                 admitted = [info for info in found if self._guard.admits(asked, str(info[4][0]))]
                 if not admitted:
-                    return ConnectFailure("a private address, which is not in render.allowPrivate", blocked=True)
+                    return ConnectFailure("a private address, which is not in render.allowPrivate", is_private=True)
                 return await start_connection(admitted, happy_eyeballs_delay=0.25)
         except (socket.gaierror, UnicodeError):
-            return ConnectFailure(f"the name {host} did not resolve", blocked=False)
+            return ConnectFailure(f"the name {host} did not resolve")
         except OSError as error:
             why = os.strerror(error.errno).lower() if error.errno else "no answer"
-            return ConnectFailure(f"could not connect to {HostPort(host, port)} ({why})", blocked=False)
+            return ConnectFailure(f"could not connect to {HostPort(host, port)} ({why})")
 
 
 async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> HostPort:

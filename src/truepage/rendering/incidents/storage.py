@@ -38,6 +38,11 @@ async def under_way(session: Session, router: Router) -> dict[str, Incident]:
     return {site: health.incident for site, health in zip(sites, healths, strict=True) if health.incident}
 
 
+async def has_spoilt(session: Session, url_id: str, device: Device) -> bool:
+    """Whether an incident has spoilt a render of the page, which has yet to be released."""
+    return bool(await session.sql.rows("is_incident_page", url_id=url_id, device=device))
+
+
 async def weigh(
     session: Session, job: LeasedJob, unlocked: SiteHealth, symptom: Symptom | None, assessment: Assessment
 ) -> tuple[SiteHealth, Ruling]:
@@ -46,7 +51,7 @@ async def weigh(
     if unlocked.is_quiet(session.now) and not matters:
         return unlocked, Ruling(unlocked)
     address, health = job.address, await locked_health(session, job.address.site)
-    spoilt = health.incident and await session.sql.rows("is_incident_page", url_id=address.id, device=job.lease.device)
+    spoilt = health.incident and await has_spoilt(session, address.id, job.lease.device)
     return health, detection.rule_on(health, symptom, assessment, address.key, session.now, was_spoilt=bool(spoilt))
 
 

@@ -1,0 +1,39 @@
+"""Remembers the date that each URL was published with, and says when it must move.
+
+The store's own date moves with an outage's copy too, although no export has published that.
+"""
+
+import io
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from truepage.whole_site.files import PARTIAL, write_atomically
+
+
+class Dated(NamedTuple):
+    lastmod: float
+    content: str
+    """A digest of what the page showed."""
+    modified_at: float | None
+    """The store's date for it, which stays the same through changes that are only noise."""
+
+
+def dated(before: Dated | None, content: str, modified_at: float | None) -> Dated:
+    if before and (content == before.content or (modified_at and modified_at == before.modified_at)):
+        return Dated(before.lastmod, content, modified_at)
+    return Dated(modified_at or time.time(), content, modified_at)
+
+
+def load(file: Path) -> dict[str, Dated]:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=dict[str, Dated])
+    except (FileNotFoundError, msgspec.DecodeError):
+        return {}
+
+
+def save(file: Path, dates: Mapping[str, Dated]) -> None:
+    write_atomically(file, io.BytesIO(msgspec.json.encode(dates)), file.with_name(PARTIAL))
