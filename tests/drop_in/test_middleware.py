@@ -21,7 +21,14 @@ def test_the_middleware_imports_only_the_standard_library():
 
 
 @pytest.mark.parametrize("middleware", [AsgiMiddleware, WsgiMiddleware])
-@pytest.mark.parametrize("options", [{"service": "localhost:3000"}, {"site": "https://a.test/shop"}, {"token": "t\n"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"service": address} for address in ("localhost:3000", "http://:3000", "http://localhost:PORT")),
+        {"site": "https://a.test/shop"},
+        {"token": "t\n"},
+    ],
+)
 def test_a_bad_option_is_named_at_start(middleware, options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))} must be"):
         middleware(None, **options)

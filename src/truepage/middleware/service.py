@@ -23,7 +23,7 @@ _MOST_BYTES = 32_000_000
 _FAILED = (502, 504)
 # A client that doesn't name itself may be taken for an nginx that has encoded the URL again.
 _NOT_ENCODED = {"x-prerender-int-type": "truepage"}
-_HOST = re.compile(r"[A-Za-z0-9._:\[\]-]+")
+_HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{0,5})?")
 # The application's own server writes these.
 _NOT_RELAYED = frozenset({"connection", "keep-alive", "transfer-encoding", "date", "server"})
 
