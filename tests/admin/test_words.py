@@ -8,12 +8,20 @@ import msgspec
 import pytest
 from support.shop import Product, rule
 
-from truepage.admin import changes, explain, labels
+from truepage.admin import changes, explain, labels, timeline
+from truepage.admin.console import alerts
+from truepage.checking.inputs import requests
+from truepage.checking.inputs.noise import Noise
 from truepage.entities.serving import EntityOutcome
 from truepage.extract.text_changes import text_changes
+from truepage.invalidation import scopes
 from truepage.model.differences import shortened
+from truepage.model.events import EventKind
+from truepage.model.freshness import Freshness
+from truepage.model.page import SkipReason
 from truepage.rendering.advice import advice
-from truepage.serving import crawlers
+from truepage.rendering.waiting import NoRender
+from truepage.serving import crawlers, refusals
 
 SIZES = [[f"SHOE-{size}", "InStock", 89, "EUR"] for size in range(35, 47)]
 
@@ -108,8 +116,28 @@ def test_a_crawler_has_its_own_name_and_a_kind(agent, name, kind):
     assert (crawlers.proper_name(bot), crawlers.kind(bot)) == (name, kind)
 
 
-def test_every_reason_not_to_borrow_a_copy_has_words():
-    assert set(labels.NOT_BORROWED) == set(typing.get_args(EntityOutcome)) - {"served"}
+def codes(literal):
+    return {code for one in typing.get_args(literal) for code in ([one] if isinstance(one, str) else codes(one))}
+
+
+@pytest.mark.parametrize(
+    ("literal", "worded"),
+    [
+        (EntityOutcome, [*labels.NOT_BORROWED, "served"]),
+        (refusals.Reason, alerts._REFUSALS),
+        (NoRender, labels.NO_RENDER),
+        (NoRender, [*alerts._FALLBACKS, "gated"]),
+        (Freshness, explain._FRESHNESS),
+        (SkipReason, labels.RENDERS),
+        (SkipReason, labels.SKIPPED),
+        (Noise, labels.NOISE),
+        (requests.Kind, labels.INPUT_KINDS),
+        (scopes.Source, labels.SOURCES),
+        (EventKind, [*timeline._EVENTS, "render", "trigger", "served-wrong"]),
+    ],
+)
+def test_every_stored_code_has_words(literal, worded):
+    assert codes(literal) and codes(literal) - set(worded) == set()
 
 
 def test_names_are_joined_as_in_a_sentence():

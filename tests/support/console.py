@@ -13,7 +13,7 @@ from support.ports import free_port, until
 expect.set_options(timeout=60_000)
 
 # Something is cut off if it reaches past the window, or if a box hides part of its own width.
-_CLIPPED = """() => [...document.querySelectorAll("body *:not(svg *, option, .unseen, .skip)")]
+_CLIPPED = """() => [...document.querySelectorAll("body *:not(svg *, option, .skip)")]
   .filter((one) => {
     const box = one.getBoundingClientRect();
     const hides = getComputedStyle(one).overflowX !== "visible" && !one.matches("input, select, svg, progress");

@@ -36,6 +36,11 @@ _REFUSALS = {
     "ignored-domain": ("its site is not in sites", "Add the site there, with the scheme and www that crawlers use."),
     "url-invalid": ("it named no URL", "Run truepage doctor on a public URL, to see what your proxy sends."),
     "no-token-set": ("it was a management call, and no token is set", "Set ingress.token, and send it."),
+    "no-hook": ("it was a webhook, and the hook is off", "Set changeProbe.hook.secret, or remove the webhook."),
+    "wrong-hook-secret": (
+        "it was a webhook with the wrong secret",
+        "End the webhook's URL with /_truepage/hook/ and the value of changeProbe.hook.secret.",
+    ),
     "unsupported": (
         "it asked for something other than HTML",
         "Ask only for HTML. See docs/reference/compatibility.md.",
