@@ -53,6 +53,13 @@ def apply_render(
     return page.with_job(device, must_render=False) if page.target else page
 
 
+def held_back(page: Page, device: Device, retry_after: float | None, now: float, interval: float) -> Page:
+    """A `Retry-After` puts the next render off."""
+    if not (retry_after and page.target):
+        return page
+    return page.with_job(device, due_at=max(page.job(device).due_at, now + min(retry_after, interval)))
+
+
 def _kept(
     page: Page, lease: RenderLease, keep: Keep, copy: Copy, now: float, settings: Settings, interval: float
 ) -> Page:
