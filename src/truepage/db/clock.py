@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from truepage.db.database import Clock, Connection
-from truepage.db.session import as_json, id_list
+from truepage.db.json_values import as_json, id_list
 
 CLOCK_SEEN = "clock seen"
 """Each heartbeat leaves the time under this name, so that a step back is also noticed across a restart."""

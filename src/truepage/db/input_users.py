@@ -1,31 +1,31 @@
 """Keeps up the index from each input to the pages that use it, and deletes the inputs that no page uses any more."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Sequence
 
+from truepage.db.database import Connection
 from truepage.model.page import Page
 
-WRITE_ORDER = (
-    "add_input_user",
-    "delete_input_user",
-    "count_answer_user",
-    "delete_unused_answer",
-    "delete_unused_input",
-)
 
-
-def writes(before: Page, after: Page) -> Iterator[tuple[str, dict[str, object]]]:
-    was, now = _answers(before), _answers(after)
-    for input_id, version in sorted(was ^ now):
-        row: dict[str, object] = {"input_id": input_id, "version": version}
-        yield "count_answer_user", row | {"change": 1 if (input_id, version) in now else -1}
-        if (input_id, version) in was:
-            yield "delete_unused_answer", row
-    had, has = ({input_id for input_id, _ in answers} for answers in (was, now))
-    for input_id in sorted(had ^ has):
-        row = {"input_id": input_id, "url_id": after.id}
-        yield "add_input_user" if input_id in has else "delete_input_user", row
-        if input_id in had:
-            yield "delete_unused_input", row
+async def write(sql: Connection, changes: Sequence[tuple[Page, Page]]) -> None:
+    """Takes each page before and after. An answer that many of them share is written once, and all in one order."""
+    users, left = Counter[tuple[str, str]](), set[tuple[str, str]]()
+    added, deleted = list[dict[str, str]](), list[dict[str, str]]()
+    for before, after in changes:
+        if (was := _answers(before)) == (now := _answers(after)):
+            continue
+        users.update(now - was)
+        users.subtract(was - now)
+        left |= was - now
+        had, has = ({input_id for input_id, _ in answers} for answers in (was, now))
+        added += [{"input_id": input_id, "url_id": after.id} for input_id in has - had]
+        deleted += [{"input_id": input_id, "url_id": after.id} for input_id in had - has]
+    counted = [{"input_id": one, "version": version, "change": n} for (one, version), n in sorted(users.items())]
+    await sql.each("add_input_user", added)
+    await sql.each("delete_input_user", deleted)
+    await sql.each("count_answer_user", counted)
+    await sql.each("delete_unused_answer", [{"input_id": one, "version": version} for one, version in sorted(left)])
+    await sql.each("delete_unused_input", [{"input_id": one} for one in sorted({row["input_id"] for row in deleted})])
 
 
 def totals(page: Page) -> set[str]:

@@ -6,12 +6,12 @@ import msgspec
 from msgspec import structs
 
 from truepage.config.values import Device
+from truepage.db.json_values import as_json
 from truepage.db.rows import CopyRow, TargetRow, TargetState
 from truepage.model import urls
 from truepage.model.page import CheckStatus, Claims, Condition, Copy, Inputs, Page, Target
 from truepage.model.structs import replace
 
-_encode = msgspec.json.encode
 _decode_state = msgspec.json.Decoder(TargetState).decode
 _decode_inputs = msgspec.json.Decoder(Inputs).decode
 
@@ -61,7 +61,7 @@ def target_row(stored: StoredPage, target: Target) -> TargetRow:
         entity=target.entity,
         condition=stored.condition,
         by_inputs=target.by_inputs,
-        state=_encode(TargetState(*(getattr(target, name) for name in TargetState.__struct_fields__))).decode(),
+        state=as_json(TargetState(*(getattr(target, name) for name in TargetState.__struct_fields__))),
     )
 
 
@@ -111,7 +111,7 @@ def copy_row(page: Page, device: Device) -> CopyRow:
         vouched=" ".join(claims.vouched),
         doubtful=copy.doubtful,
         record=claims.record,
-        inputs=_encode(copy.inputs).decode() if copy.inputs else None,
+        inputs=as_json(copy.inputs) if copy.inputs else None,
         unchecked=copy.inputs.unchecked if copy.inputs else None,
     )
 

@@ -6,9 +6,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import msgspec
-
 from truepage.db.database import Connection
+from truepage.db.json_values import as_json
 from truepage.model.page import ROW_BYTES, Page
 
 PAST_BYTES, FETCH_ROWS = "history past bytes", "history fetch rows"
@@ -20,18 +19,14 @@ async def write(sql: Connection, changes: Sequence[tuple[Page, Page]]) -> Counte
     totals = Counter[str]()
     replaced = {(after.id, body) for before, after in changes if after.target for body in _replaced(before, after)}
     if replaced:
-        kept = await sql.rows("keep_past_bodies", replaced=_json(sorted(replaced)), now=sql.now, row_bytes=ROW_BYTES)
+        kept = await sql.rows("keep_past_bodies", replaced=as_json(sorted(replaced)), now=sql.now, row_bytes=ROW_BYTES)
         totals[PAST_BYTES] += sum(size for (size,) in kept)
     if deleted := [(before.id,) for before, after in changes if before.target and not after.target]:
-        totals[PAST_BYTES] -= sum(size for (size,) in await sql.rows("delete_past_bodies_of", ids=_json(deleted)))
-        totals[FETCH_ROWS] -= len(await sql.rows("delete_fetches_of", ids=_json(deleted)))
+        totals[PAST_BYTES] -= sum(size for (size,) in await sql.rows("delete_past_bodies_of", ids=as_json(deleted)))
+        totals[FETCH_ROWS] -= len(await sql.rows("delete_fetches_of", ids=as_json(deleted)))
     return totals
 
 
 def _replaced(before: Page, after: Page) -> set[str]:
     rendered = {copy.body for copy in before.copies.values() if copy.kind == "render" and copy.body}
     return rendered - {copy.body for copy in after.copies.values()}
-
-
-def _json(rows: object) -> str:
-    return msgspec.json.encode(rows).decode()

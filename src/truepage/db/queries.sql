@@ -145,9 +145,12 @@ SELECT id FROM targets WHERE id > :after ORDER BY id LIMIT :limit;
 -- name: insert_event
 INSERT INTO events (url_id, at, kind, detail) VALUES (:url_id, :at, :kind, :detail);
 
--- name: add_total
-INSERT INTO totals (name, bucket, n) VALUES (:name, :bucket, :n)
-ON CONFLICT (name, bucket) DO UPDATE SET n = totals.n + excluded.n;
+-- Each row of :changes is a name, a bucket and an amount.
+-- name: add_totals
+INSERT INTO totals (name, bucket, n)
+SELECT value ->> 0, CAST(value ->> 1 AS BIGINT), CAST(value ->> 2 AS BIGINT) FROM json_each(:changes) WHERE TRUE
+ON CONFLICT (name, bucket) DO UPDATE SET n = totals.n + excluded.n
+RETURNING name, bucket, n;
 
 -- name: drop_empty_total
 DELETE FROM totals WHERE name = :name AND bucket = :bucket AND n = 0;
@@ -246,9 +249,11 @@ WHERE b.hash = value ->> 1
 ON CONFLICT DO NOTHING
 RETURNING size;
 
+-- The first condition keeps PostgreSQL from walking the table.
 -- name: delete_past_bodies
 DELETE FROM past_bodies
-WHERE (url_id, hash) IN (SELECT value ->> 0, value ->> 1 FROM json_each(:bodies))
+WHERE url_id IN (SELECT value ->> 0 FROM json_each(:bodies))
+    AND (url_id, hash) IN (SELECT value ->> 0, value ->> 1 FROM json_each(:bodies))
 RETURNING size;
 
 -- name: delete_past_bodies_of

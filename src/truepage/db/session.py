@@ -14,6 +14,8 @@ from msgspec import structs
 
 from truepage.db import input_users, mapping, page_history, page_totals, wrong_serves
 from truepage.db.database import Connection, Values
+from truepage.db.json_values import as_json as as_json
+from truepage.db.json_values import id_list as id_list
 from truepage.db.mapping import StoredPage, copy_row
 from truepage.db.rows import CopyRow, TargetRow
 from truepage.model import findings, schedule, urls
@@ -48,7 +50,6 @@ _WRITE_ORDER = (
     "delete_baseline",
     "delete_unused_body",
     "insert_event",
-    *input_users.WRITE_ORDER,
 )
 _decode_baseline = msgspec.json.Decoder(Baseline).decode
 
@@ -66,6 +67,7 @@ class Session:
         self._writes: defaultdict[str, list[dict[str, object]]] = defaultdict(list)
         self._totals: Counter[tuple[str, int]] = Counter()
         self._topics: set[str] = set()
+        self._covers: list[Cover] | None = None
 
     async def fetch(self, row: type[R], query: str, /, *, lock: bool = False, **parameters: object) -> list[R]:
         """Returns a query's rows as typed ones. With `lock`, no other transaction can change them until this ends."""
@@ -98,9 +100,15 @@ class Session:
         await self.sql.rows("set_meta", name=name, value=value)
 
     async def covers(self) -> list[Cover]:
-        """Returns what the invalidations in force cover."""
-        [listed] = await self.column(str, "invalidation_covers")
-        return decode_covers(listed) if listed else []
+        """Returns what the invalidations in force cover. They are read once, however many pages ask."""
+        if self._covers is None:
+            [(listed,)] = await self.fetch(tuple[str | None], "invalidation_covers")
+            self._covers = decode_covers(listed) if listed else []
+        return self._covers
+
+    def forget_covers(self) -> None:
+        """Call this after adding or removing an invalidation."""
+        self._covers = None
 
     async def page(self, address: Address) -> Page:
         return (await self.pages([address]))[0]
@@ -208,14 +216,16 @@ class Session:
         for query in _WRITE_ORDER:
             if rows := self._writes.pop(query, None):
                 await self.sql.each(query, rows)
+        if changed:
+            await input_users.write(self.sql, changed)
 
     async def finish(self) -> None:
         await self.flush()
         # These come last and in one order, since on PostgreSQL every writer queues for them.
-        changes = [{"name": name, "bucket": bucket, "n": n} for (name, bucket), n in sorted(self._totals.items()) if n]
-        await self.sql.each("add_total", changes)
-        lowered = [{"name": name, "bucket": bucket} for (name, bucket), n in self._totals.items() if n < 0]
-        await self.sql.each("drop_empty_total", lowered)
+        if changes := [(*total, n) for total, n in sorted(self._totals.items()) if n]:
+            totals = await self.sql.rows("add_totals", changes=as_json(changes))
+            emptied = [{"name": name, "bucket": bucket} for name, bucket, n in totals if not n]
+            await self.sql.each("drop_empty_total", emptied)
         await self.sql.notify(self._topics)
 
     async def _load(self, ids: Iterable[str]) -> None:
@@ -281,8 +291,6 @@ class Session:
             self._writes["insert_body"] += [{"hash": body, "data": self._bodies[body]} for body in now - was]
             self._writes["delete_unused_body"] += [{"hash": body} for body in was - now]
             self._writes["hand_on_serves"] += wrong_serves.writes(before, after)
-            for query, row in input_users.writes(before, after):
-                self._writes[query].append(row)
         return changed
 
     def _write_baseline(self, before: Page, after: Page) -> None:
@@ -302,15 +310,6 @@ class Session:
                 continue
             row = {"url_id": url_id, "at": self.now, "kind": event.kind, "detail": as_json(detail)}
             self._writes["insert_event"].append(row)
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def id_list(ids: Iterable[str]) -> str:
-    """Returns ids in the form that queries read with `json_each`."""
-    return as_json([(url_id,) for url_id in ids])
 
 
 @lru_cache(4)

@@ -15,6 +15,7 @@ import msgspec
 
 from truepage.config.values import Device
 from truepage.db.database import Connection
+from truepage.db.json_values import as_json
 from truepage.metrics.declared import SERVED_WRONG_SECONDS, WRONG_FIELDS, WRONG_SERVES
 from truepage.model.events import ServedWrong
 from truepage.model.page import Page
@@ -46,7 +47,7 @@ class _Detection(NamedTuple):
 async def note(session: "Session", served: Iterable[Served]) -> None:
     if not (rows := sorted(served, key=attrgetter("url_id"))):
         return
-    listed = _json(
+    listed = as_json(
         [(one.url_id, one.device, one.read_at, one.confirmed_at, one.last_at, row) for row, one in enumerate(rows)]
     )
     if session.sql.dialect == "postgres":
@@ -61,13 +62,13 @@ async def note(session: "Session", served: Iterable[Served]) -> None:
             others, others_at = tallies.get(copy := (one.url_id, one.device), (0, 0))
             tallies[copy] = others + one.times, max(others_at, one.last_at)
     query = "tally_serves" if len(tallies) < _FLOOD_OF_COPIES else "set_serves_aside"
-    await session.sql.rows(query, serves=_json([(*copy, *tally) for copy, tally in tallies.items()]))
+    await session.sql.rows(query, serves=as_json([(*copy, *tally) for copy, tally in tallies.items()]))
 
 
 async def tally_set_aside(sql: Connection, ids: str) -> bool:
     """Takes the listed ids of pages whose copies are locked. Returns whether any of them had serves set aside."""
     if serves := await sql.rows("take_serves_set_aside", ids=ids):
-        await sql.rows("tally_serves", serves=_json(serves))
+        await sql.rows("tally_serves", serves=as_json(serves))
     return bool(serves)
 
 
@@ -102,7 +103,3 @@ def writes(before: Page, after: Page) -> Iterator[dict[str, object]]:
         if device not in after.copies and copy.kind == "brief" and copy.status == 200 and copy.tally.serves:
             row = {"url_id": before.id, "device": device, "read_at": copy.read_at, "canonical": copy.claims.canonical}
             yield row | {"serves": copy.tally.serves, "served_at": copy.tally.served_at}
-
-
-def _json(rows: object) -> str:
-    return msgspec.json.encode(rows).decode()

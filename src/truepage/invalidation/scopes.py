@@ -32,6 +32,7 @@ async def add(
     await session.set_meta(_LAST_ID, str(row.id))
     await session.sql.rows("invalidate", **written)
     await session.sql.rows("delete_old_invalidations", keep=_KEPT_OF_A_KIND, **written)
+    session.forget_covers()
     await nodes.outdate_scripts(session)
     event = ScopeEvent("invalidated", source, scope=scope, reason=reason, verifiable=verifiable)
     session.record(timeline_id(scope), event)
@@ -43,6 +44,7 @@ async def remove(session: Session, scope: str, only_id: int | None = None) -> In
     matching = [row for row in await in_force(session) if row.scope == scope and only_id in (None, row.id)]
     if not matching or not await session.sql.rows("delete_invalidation", id=matching[-1].id):
         return None
+    session.forget_covers()
     session.record(timeline_id(scope), ScopeEvent("invalidation-undone", scope=scope))
     return matching[-1]
 

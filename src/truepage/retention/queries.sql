@@ -8,23 +8,24 @@ SELECT id FROM targets WHERE discovered AND asked_at < :before LIMIT :limit;
 SELECT url_id, size FROM copies WHERE expires_at IS NOT NULL ORDER BY asked_at LIMIT :limit;
 
 -- name: expired_copies
-SELECT url_id FROM copies WHERE expires_at <= :now LIMIT :limit;
+SELECT url_id FROM copies WHERE expires_at <= :now ORDER BY expires_at LIMIT :limit;
 
 -- name: old_orphans
 SELECT id FROM targets WHERE orphaned_at < :before LIMIT :limit;
 
 -- name: delete_old_events
 DELETE FROM events
-WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT :limit)
+WHERE seq <= (SELECT max(seq) FROM (SELECT seq FROM events ORDER BY seq LIMIT :limit) oldest)
     AND (at < :before OR seq <= (SELECT max(seq) FROM events) - :keep)
 RETURNING seq;
 
 -- name: delete_old_budgets
 DELETE FROM budgets WHERE hour < :hour;
 
+-- Rows that were written together go together, so a batch can be a little over :limit.
 -- name: delete_old_detections
 DELETE FROM detections
-WHERE (url_id, device, right_at) IN (SELECT url_id, device, right_at FROM detections WHERE at < :before LIMIT :limit)
+WHERE at <= (SELECT max(at) FROM (SELECT at FROM detections WHERE at < :before ORDER BY at LIMIT :limit) oldest)
 RETURNING url_id;
 
 -- name: delete_old_passes

@@ -1,24 +1,25 @@
 """Reads and writes inputs, their answers, and the lessons of their endpoints."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 from isal import igzip
 
-from truepage.checking.inputs import answers, volatile
+from truepage.checking.inputs import answers, noise, volatile
 from truepage.checking.inputs.answers import Answer
 from truepage.checking.inputs.decision import Evidence, Input, InputState
-from truepage.checking.inputs.lessons import Lessons
+from truepage.checking.inputs.lessons import Lessons, Role
 from truepage.checking.inputs.requests import Request
 from truepage.checking.inputs.shown import Shown
 from truepage.db.session import Session, as_json, id_list
-from truepage.model.page import Copy
+from truepage.model.page import Copy, Page
 
 INPUTS = "inputs"
 """This topic is notified when an input is due to be asked, or has a change to spread."""
 _FEWEST_FOR_WIDE, _ALWAYS_WIDE = 5, 1000
+_NOTHING_SHOWN = Shown("", None)
 
 
 class _InputRow(NamedTuple):
@@ -99,13 +100,20 @@ class EvidenceReader:
         self._inputs: dict[str, Input] = {}
         self._lessons: dict[str, Lessons] = {}
         self._evidence: dict[tuple[str, str], Evidence] = {}
+        self._last_shown: tuple[str | None, Shown] = None, _NOTHING_SHOWN
+        self._stand_ins: dict[frozenset[tuple[str, str]], Shown | None] = {}
+
+    async def load_for(self, pages: Iterable[Page]) -> None:
+        """Reads the inputs of all the pages at once, which saves `about` two statements for each."""
+        recorded = [copy.inputs for page in pages for copy in page.copies.values() if copy.inputs]
+        await self.load({use.id for inputs in recorded for use in inputs.uses})
 
     async def load(self, ids: Collection[str]) -> None:
         if unknown := [one for one in ids if one not in self._inputs]:
             self._inputs |= await inputs(self._session, unknown)
-            self._lessons |= await lessons(
-                self._session, {self._inputs[one].endpoint for one in unknown if one in self._inputs}
-            )
+            endpoints = {self._inputs[one].endpoint for one in unknown if one in self._inputs}
+            if endpoints := endpoints - self._lessons.keys():
+                self._lessons |= await lessons(self._session, endpoints)
 
     async def about(self, copy: Copy) -> dict[str, Evidence]:
         assert copy.inputs
@@ -122,7 +130,40 @@ class EvidenceReader:
                 found[use.id] = self._evidence[use.id, use.version]
         return found
 
+    async def shown(self, copy: Copy, evidence: Mapping[str, Evidence]) -> Shown:
+        """Returns what the copy shows, as far as judging it needs that, since parsing a page is most of the cost.
+
+        A wide change that is noise on no page outdates a copy whatever it shows. Then the text only says which values
+        are public enough for the timeline, so the first such copy stands in for the others.
+        """
+        assert copy.inputs
+        changed = [use for use in copy.inputs.uses if use.id in evidence and evidence[use.id].new]
+        if not changed:
+            return _NOTHING_SHOWN
+        versions = frozenset((use.id, use.version) for use in changed)
+        if versions not in self._stand_ins:
+            is_certain = all(_outdates_every_page(evidence[use.id], self._session.now) for use in changed)
+            self._stand_ins[versions] = await self._shown_by(copy) if is_certain else None
+        stand_in = None if any(use.dispute for use in changed) else self._stand_ins[versions]
+        return stand_in or await self._shown_by(copy)
+
+    async def _shown_by(self, copy: Copy) -> Shown:
+        """A page's devices often have the same body."""
+        if self._last_shown[0] != copy.body:
+            self._last_shown = copy.body, await shown_by(self._session, copy)
+        return self._last_shown[1]
+
     async def _with_answers(self, evidence: Evidence, version: str) -> Evidence:
         session, one = self._session, evidence.input
         old, new = await answer_of(session, one.id, version), await answer_of(session, one.id, one.state.version)
         return evidence._replace(old=old, new=new, is_wide=await is_wide(session, one))
+
+
+def _outdates_every_page(evidence: Evidence, now: float) -> bool:
+    """What a page shows can keep a change from being noise, but never make it noise."""
+    if not (evidence.is_wide and evidence.old and evidence.new):
+        return False
+    return any(
+        not any(noise.noise_in(change, evidence.lessons, _NOTHING_SHOWN, role=one, now=now) for one in get_args(Role))
+        for change in answers.changes(evidence.old, evidence.new)
+    )
