@@ -222,10 +222,13 @@ def digest(text: str) -> str:
 def changes(old: Answer, new: Answer) -> list[Change]:
     if old.values[STATUS] != new.values[STATUS]:
         return [Change(STATUS, old.values[STATUS], new.values[STATUS])]
-    found = [Change(path, value, new.values.get(path, ABSENT)) for path, value in old.values.items()]
-    found += [Change(path, ABSENT, value) for path, value in new.values.items() if path not in old.values]
     # In Python, True equals 1.
-    return [one for one in found if one.old != one.new or isinstance(one.old, bool) != isinstance(one.new, bool)]
+    return [
+        Change(path, was, now)
+        for path in old.values | new.values
+        if (was := old.values.get(path, ABSENT)) != (now := new.values.get(path, ABSENT))
+        or (type(was) is bool) != (type(now) is bool)
+    ]
 
 
 def version(answer: Answer, is_left_out: Callable[[str, Value], bool]) -> str:

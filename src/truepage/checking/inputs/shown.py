@@ -1,12 +1,13 @@
 """Tells whether a copy shows a value, and whether two copies show the same."""
 
 import re
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import unescape
 
-from truepage.checking.inputs.answers import ABSENT, Value
+from truepage.checking.inputs.answers import ABSENT, Value, digest
 from truepage.extract.items import collapse
 from truepage.extract.reader import parse
 
@@ -20,8 +21,12 @@ _CURRENCY = r"(?:[$£¥\u20a0-\u20c0\uffe5]|\b(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs)\
 _SPLIT_CENTS = re.compile(rf"({_CURRENCY} ?\d[\d,.]{{0,12}}?) ?[., ] ?(\d\d)(?![\d.,])")
 _BEFORE_MONEY, _AFTER_MONEY = re.compile(rf"{_CURRENCY}\s?$"), re.compile(rf"\s?{_CURRENCY}(?!\d)")
 _PLAIN_NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
+_NO_DIGIT = re.compile(r"\D")
 _MARKUP = re.compile(r"<[^>]*>?|[*_#`]+|\n")
 _SHORTEST_TEXT = 2
+_PAGES_KEPT, _MOST_NUMBERS_KEPT = 512, 300
+_numbers_by_page = OrderedDict[str, dict[str, bool]]()
+"""Once a hidden counter has moved, every check asks whether its page shows it, and would parse the same HTML again."""
 
 
 class Shown:
@@ -37,13 +42,14 @@ class Shown:
     def _read(self) -> Iterator[tuple[str, str]]:
         root = parse(self._html).root
         for node in root.traverse(include_text=True) if root else ():
-            if node.is_text_node and node.parent:
-                kind = node.parent.tag or ""
-                is_data = "ld+json" in (node.parent.attributes.get("type") or "") if kind == "script" else False
+            if node.is_text_node and (parent := node.parent):
+                kind = parent.tag or ""
+                is_data = "ld+json" in (parent.attributes.get("type") or "") if kind == "script" else False
                 if (is_data or kind not in ("script", "style")) and (text := collapse(node.text())):
                     yield "data" if is_data else "text", text
-            elif node.is_element_node and node.tag != "script" and node.attributes.get("rel") not in _LOADS_CODE:
-                attributes = node.attributes
+            elif node.is_element_node and (attributes := node.attributes):
+                if node.tag == "script" or attributes.get("rel") in _LOADS_CODE:
+                    continue
                 for name in _ATTRIBUTES:
                     if value := attributes.get(name):
                         yield "attribute", value
@@ -57,14 +63,23 @@ class Shown:
     @cached_property
     def _numbers(self) -> dict[str, bool]:
         """The digits of each number in the text, and whether it is written as money anywhere."""
+        if (found := _numbers_by_page.pop(page := digest(self._html), None)) is None:
+            found = self._find_numbers()
+        if len(found) <= _MOST_NUMBERS_KEPT:
+            _numbers_by_page[page] = found
+        if len(_numbers_by_page) > _PAGES_KEPT:
+            _numbers_by_page.popitem(last=False)
+        return found
+
+    def _find_numbers(self) -> dict[str, bool]:
         found: dict[str, bool] = {}
         text = " ".join(text for kind, text in self._pieces if kind in ("text", "data"))
         # A price's cents are often in an element of their own.
         joined = " ".join(f"{whole}.{cents}" for whole, cents in _SPLIT_CENTS.findall(text))
         for number, is_money in _numbers_in(f"{text} | {joined}"):
             # A space may separate thousands, or two numbers.
-            for written in {number, *number.split(" ")}:
-                found[_digits(written)] = found.get(_digits(written), False) or is_money
+            for digits in map(_digits, {number, *number.split(" ")}):
+                found[digits] = found.get(digits, False) or is_money
         return found
 
     def shows(self, value: Value) -> bool:
@@ -90,7 +105,9 @@ class Shown:
         if self.shows_as_money(value):
             return True
         if forms := _forms(value):
-            return bool(re.search(rf'[:,\[]"?{re.escape(str(value))}(?:\.0+)?"?[,\]}}]', self._record))
+            # Most numbers are not there at all, and then no pattern need be compiled.
+            as_a_value = rf'[:,\[]"?{re.escape(str(value))}(?:\.0+)?"?[,\]}}]'
+            return str(value) in self._record and bool(re.search(as_a_value, self._record))
         text = _as_shown(value)
         return not forms and len(text) > _SHORTEST_TEXT and _has_words(self._record, text)
 
@@ -159,16 +176,17 @@ def _numbers_in(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def _digits(text: str) -> str:
-    return re.sub(r"\D", "", text).lstrip("0") or "0"
+    return _NO_DIGIT.sub("", text).lstrip("0") or "0"
 
 
-def _forms(value: Value) -> list[str]:
+@lru_cache(256, typed=True)
+def _forms(value: Value) -> tuple[str, ...]:
     """Returns the digits with which a number may be shown: 1999 as $19.99, and 19.9 as 19.90."""
     if isinstance(value, bool) or value is None or not _PLAIN_NUMBER.fullmatch(str(value)):
-        return []
+        return ()
     number = abs(Decimal(str(value)))
     forms = [f"{number.normalize():f}", f"{number:.2f}"]
-    return [*map(_digits, forms), *([_digits(f"{number / 100:.0f}")] if number >= 100 and not number % 100 else [])]
+    return *map(_digits, forms), *([_digits(f"{number / 100:.0f}")] if number >= 100 and not number % 100 else [])
 
 
 def _as_shown(value: Value) -> str:
