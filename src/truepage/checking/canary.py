@@ -1,27 +1,43 @@
 """The canary asks about a small sample of each rule's pages, to notice a change of the whole catalogue early."""
 
 from truepage.checking import mass_change
-from truepage.checking.pass_state import Pass, Progress, Sample
+from truepage.checking.pass_state import Pass, Sample
 from truepage.db.session import Session
 from truepage.invalidation import scopes
 from truepage.model.routes import Router
 
-_FIRST_LOOK = 10
+_FIRST_LOOK, _SHORTEST_TURN = 10, 3
+_LAST_TRIP = "canary tripped "
 _ROWS_FOR_EACH_WANTED = 10
 """After reading this many rows for each page that it wants, the canary turns to those that the rule has checked."""
+
+
+async def samples(session: Session, router: Router, started_by: str) -> dict[str, Sample]:
+    """A small site's pages take turns, or the same few would get more checks than all its others together."""
+    found, holdoff = {}, router.settings.change_probe.canary.holdoff
+    for label, site in router.input_endpoints.items() if started_by == "schedule" else ():
+        pages = sum(await session.column(int, "total", name=f"pages of {site}"))
+        if pages // 100 < _FIRST_LOOK:
+            # After a sweep, a larger sample would only find the pages that are waiting for their renders.
+            swept_at = max(await _tripped_at(session, label), (await mass_change.read(session.look_up, site)).swept_at)
+            found[label] = Sample(turn=max(_SHORTEST_TURN, pages // 100), may_grow=session.now - swept_at >= holdoff)
+    return found
 
 
 def still_wanted(router: Router, run: Pass, rule: str) -> int:
     settings, sample = router.settings.change_probe.canary, run.samples.setdefault(rule, Sample())
     if rule not in router.input_endpoints:
         return settings.size - sample.taken
-    # A check by inputs takes several calls, so on a small site it goes on only if one of the first pages has changed.
-    least = settings.min_sample if sample.changed or run.started_by != "schedule" else _FIRST_LOOK
-    return min(settings.size, max(least, run.expected // 100)) - sample.taken
+    # A check by inputs takes several calls, so it goes on only if one of the first pages has changed.
+    grows = (sample.changed and sample.may_grow) or run.started_by != "schedule"
+    least = settings.min_sample if grows else sample.turn or _FIRST_LOOK
+    return min(settings.size, max(least, sample.turn or run.expected // 100)) - sample.taken
 
 
-def next_query(router: Router, progress: Progress, endpoint: str) -> str | None:
-    is_rare = progress.rows_read >= _ROWS_FOR_EACH_WANTED * router.settings.change_probe.canary.size
+def next_query(router: Router, run: Pass, endpoint: str) -> str | None:
+    if endpoint in router.input_endpoints and run.samples[endpoint].turn:
+        return "by_inputs_least_recently_checked"
+    is_rare = run.progress[endpoint].rows_read >= _ROWS_FOR_EACH_WANTED * router.settings.change_probe.canary.size
     if not is_rare:
         return "in_id_order"
     return None if endpoint in router.input_endpoints else "of_rule_in_id_order"
@@ -35,18 +51,21 @@ async def trip(session: Session, router: Router, run: Pass) -> None:
         sample = run.samples.get(label, Sample())
         if sample.compared < max(1, settings.min_sample) or sample.changed / sample.compared < settings.threshold:
             continue
-        last_trip = f"canary tripped {label}"
-        if session.now - float(await session.meta(last_trip) or "-inf") < settings.holdoff:
+        if session.now - await _tripped_at(session, label) < settings.holdoff:
             run.held_off.append(label)
             continue
         run.tripped.append(label)
         if not run.dry_run:
-            await session.set_meta(last_trip, str(session.now))
+            await session.set_meta(_LAST_TRIP + label, str(session.now))
             if label in scope_of:
                 await _doubt_the_other_prices(session, router, run)
             if scope:
                 reason = f"{sample.changed} of {sample.compared} sampled pages of `{label}` changed"
                 await scopes.add(session, router, scope, reason, verifiable=True, source="canary")
+
+
+async def _tripped_at(session: Session, label: str) -> float:
+    return float(await session.meta(_LAST_TRIP + label) or "-inf")
 
 
 async def _doubt_the_other_prices(session: Session, router: Router, run: Pass) -> None:

@@ -47,6 +47,10 @@ class Sample(Struct):
     taken: int = 0
     compared: int = 0
     changed: int = 0
+    turn: int = 0
+    """The pages of a small site take turns, so many in each run. Any other sample is a fixed one."""
+    may_grow: bool = True
+    """Whether it goes on to `minSample` pages once one has changed."""
 
 
 class Progress(Struct):

@@ -118,16 +118,17 @@ async def start(session: Session, router: Router, kind: PassKind, by: str, *, dr
     expected = await session.total("targets") - await session.total("suppressed") - await session.total("orphaned")
     if kind == "canary":
         expected = min(expected, router.settings.change_probe.canary.size * len(all_endpoints(router)))
+    samples = await canary.samples(session, router, by) if kind == "canary" else {}
     session.notify(PASSES)
     if run is None or run.ended_at is not None:
         if kind == "sweep" and not dry_run:
             await session.set_meta(SWEEP_BEGAN_AT, str(now))
         [pass_id] = await session.column(int, "next_pass_id")
-        run = Pass(pass_id, kind, dry_run, by, now, now, expected, PassRecord())
+        run = Pass(pass_id, kind, dry_run, by, now, now, expected, PassRecord(), samples=samples)
         await session.sql.rows("insert_pass", id=pass_id, kind=kind, dry_run=dry_run, state=as_json(run))
         return run
     if kind == "canary":
-        run = replace(run, horizon=now, cursor=(-1, ""), progress={}, samples={}, batches={})
+        run = replace(run, horizon=now, cursor=(-1, ""), progress={}, samples=samples, batches={}, started_by=by)
     elif dry_run:
         run = Pass(run.id, kind, dry_run, by, now, now, expected, PassRecord())
     else:
@@ -223,7 +224,7 @@ async def _next_rows(session: Session, router: Router, run: Pass, endpoint: str)
         return []
     site = router.input_endpoints.get(endpoint)
     sweeping = "by_inputs_least_recently_checked" if site else "least_recently_checked"
-    if not (query := sweeping if run.kind == "sweep" else canary.next_query(router, progress, endpoint)):
+    if not (query := sweeping if run.kind == "sweep" else canary.next_query(router, run, endpoint)):
         return []
     checked_at, url_id = progress.cursor
     return await session.fetch(
