@@ -17,6 +17,7 @@ from benchmarks.day.workload import Workload
 from benchmarks.harness.failure import check
 from truepage.checking import scheduler
 from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.inputs.deploy_check import DeployWatcher
 from truepage.checking.inputs.watcher import InputWatcher
 from truepage.checking.pass_runner import PassRunner
 from truepage.checking.serve_check_runner import ServeChecks
@@ -68,15 +69,14 @@ async def _two_days(policy: Policy, workload: Workload, folder: Path) -> Outcome
         # A serving process has a checker of its own.
         checks = ServeChecks(store, lambda: router, prober, InputChecker(store, asker))
         crawlers = Crawlers(shop, store, router, checks)
-        watcher = InputWatcher(store, lambda: router, checker)
         heartbeat = partial(nodes.heartbeat, name=_NODE, roles=["serve", "render", "watch"], slots=_RENDERERS)
         jobs = [
             _repeat(partial(store.write, heartbeat), nodes.HEARTBEAT_EVERY),
             Worker(store, lambda: router, browser, prober, _NODE, lambda: _RENDERERS, checker).run(),
             PassRunner(store, lambda: router, prober, _NODE, checker).run(),
             _schedule_passes(store, router, noon=midnight - workload.length / 2),
-            _repeat(watcher.ask_due, 1),
-            watcher.spread(),
+            _repeat(DeployWatcher(store, lambda: router, checker.refresher).ask_due, 1),
+            InputWatcher(store, lambda: router).spread(),
             crawlers.access.run(),
             checks.run(),
         ]

@@ -197,7 +197,7 @@ async def test_a_forgotten_lesson_outdates_the_pages_that_relied_on_it(catalogue
     found = await catalogue.endpoint()
     assert [(one["path"], one["kind"]) for one in found["ignored"]] == [("views", "ticker")]
     assert "It is a counter that keeps growing." in await catalogue.probe_view()
-    watcher = InputWatcher(catalogue.store, lambda: catalogue.router, catalogue.checker)
+    watcher = InputWatcher(catalogue.store, lambda: catalogue.router)
     while await watcher.spread_one():
         pass
     assert await catalogue.standing("/items/3") == "fresh"

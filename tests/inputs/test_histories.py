@@ -5,6 +5,7 @@ from support.api_shop import POPULAR
 from support.input_histories import DEVICES, InputHistory, without_audits
 from support.rig import DAY, HOUR, MINUTE
 
+from truepage.checking import passes
 from truepage.checking.inputs import checker, watcher
 
 TROUBLES = {
@@ -172,6 +173,38 @@ async def test_the_canary_notices_a_sale_with_no_rule(history):
     history.wait(MINUTE)
     run = (await history.sweep("canary")).run
     assert (run.record.changed, len(run.tripped)) == (5, 1)
+
+
+async def test_on_a_small_site_the_canary_takes_pages_in_turn_and_grows_only_when_it_could_start_a_sweep(history):
+    await history.begin(canary={"minSample": 6})
+
+    async def canary():
+        history.wait(30 * MINUTE)
+        await history.write(passes.start, history.router, "canary", "schedule", dry_run=False)
+        return (await history.finish_pass()).run
+
+    began = history.store.now() + 1
+    assert [(await canary()).record.probed for _ in range(3)] == [3, 3, 3]
+    assert all([(await history.page(path)).target.checked_at > began for path in history.shop.paths])
+    for item in history.shop.items.values():
+        item.cents += 1
+    run = await canary()
+    assert (run.record.changed, len(run.tripped)) == (6, 1)
+    await history.finish_pass()
+    assert (await canary()).record.probed == 3, "the changed pages are only waiting for their renders"
+
+
+async def test_the_changes_of_many_pages_own_inputs_are_carried_in_one_step(history):
+    await history.begin()
+    for item in history.shop.items.values():
+        item.cents += 1
+    history.wait(MINUTE)
+    pages = [await history.page(path) for path in history.shop.paths]
+    ids = sorted({one for page in pages for one in checker.ids_to_ask(page)})
+    await history.checker.refresher.refresh(history.router, ids, history.store.now(), "check")
+    assert await history.watcher.spread_one()
+    assert {await history.standing(path) for path in history.shop.paths} == {"wrong"}
+    assert not await history.watcher.spread_one()
 
 
 @pytest.mark.parametrize("deleted, expected", [({1}, "wrong"), ({1, 2, 3, 4, 5, 6}, "fresh")])

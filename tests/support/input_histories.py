@@ -9,6 +9,7 @@ from support.rig import HOUR, MINUTE
 from truepage.checking import pass_runner, passes
 from truepage.checking.inputs import checker, due_check, review
 from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.inputs.deploy_check import DeployWatcher
 from truepage.checking.inputs.watcher import InputWatcher
 from truepage.checking.serve_check import Claim, check_by_inputs, claim_check
 from truepage.model.freshness import SERVABLE
@@ -25,7 +26,8 @@ class InputHistory(RandomHistory):
         self.shop = ApiShop(size, self)
         self.checker = InputChecker(store, self.shop)
         self.worker = Worker(store, lambda: self.router, self.shop, self.shop, "node", lambda: 1, self.checker)
-        self.watcher = InputWatcher(store, lambda: self.router, self.checker)
+        self.watcher = InputWatcher(store, lambda: self.router)
+        self.deploys = DeployWatcher(store, lambda: self.router, self.checker.refresher)
         store.sleep_until = self._sleep_until
 
     async def _sleep_until(self, at):
@@ -70,7 +72,7 @@ class InputHistory(RandomHistory):
     # What the service does.
 
     async def watch(self):
-        await self.watcher.ask_due()
+        await self.deploys.ask_due()
         while await self.watcher.spread_one():
             self.wait(0.01)
 

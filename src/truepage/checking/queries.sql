@@ -92,8 +92,8 @@ SELECT id FROM inputs WHERE due_at <= :now ORDER BY due_at LIMIT :limit;
 -- name: spread_input
 UPDATE inputs SET spread_at = :at WHERE id = :id;
 
--- name: spreading_input
-SELECT id FROM inputs WHERE spread_at <= :now ORDER BY spread_at LIMIT 1;
+-- name: spreading_inputs
+SELECT id FROM inputs WHERE spread_at <= :now ORDER BY spread_at LIMIT :limit;
 
 -- name: inputs_of_endpoint
 SELECT id FROM inputs WHERE endpoint = :endpoint AND id > :after ORDER BY id LIMIT :limit;

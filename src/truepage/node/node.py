@@ -20,6 +20,7 @@ from truepage.checking import scheduler
 from truepage.checking.hook.watcher import HookWatcher
 from truepage.checking.inputs.asking import HttpAsker
 from truepage.checking.inputs.checker import InputChecker
+from truepage.checking.inputs.deploy_check import DeployWatcher
 from truepage.checking.inputs.watcher import InputWatcher
 from truepage.checking.pass_runner import PassRunner
 from truepage.checking.rules.probe import HttpProber
@@ -134,9 +135,9 @@ class Node:
             repeat(
                 "sweeping", 1, PassRunner(self._store, self.live.router, self._prober, self._name, self._checker).run
             )
-            inputs = InputWatcher(self._store, self.live.router, self._checker)
-            repeat("checking for a deploy", 0.5, inputs.ask_due)
-            repeat("following a changed input", 1, inputs.spread)
+            deploys = DeployWatcher(self._store, self.live.router, self._checker.refresher)
+            repeat("checking for a deploy", 0.5, deploys.ask_due)
+            repeat("following a changed input", 1, InputWatcher(self._store, self.live.router).spread)
             hooks = HookWatcher(self._store, self.live.router, self._prober, self._checker)
             repeat("following webhooks", 1, hooks.run)
             repeat("fitting pages to the settings", 1, collector.refit)

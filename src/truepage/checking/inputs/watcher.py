@@ -1,8 +1,4 @@
-"""Does the work on inputs that no page's check does.
-
-It asks the inputs that are due by themselves, which is how a deploy is noticed. It also carries an input's change to
-every page that uses it: the most crawled first, and a batch in each transaction.
-"""
+"""Carries an input's change to every page that uses it: the most crawled first, and a batch in each transaction."""
 
 import asyncio
 import math
@@ -10,9 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from truepage.checking.inputs import storage
-from truepage.checking.inputs.checker import InputChecker, PageCheck, judge_pages, store_check
+from truepage.checking.inputs.checker import PageCheck, judge_pages, store_check
 from truepage.checking.inputs.decision import Input
-from truepage.checking.inputs.requests import ids_for_each_device
 from truepage.checking.inputs.storage import INPUTS
 from truepage.db.session import BATCH, Session, id_list
 from truepage.db.store import Store
@@ -21,31 +16,17 @@ from truepage.model.structs import replace
 
 _POLL = 1.0
 _LEASE = 120
-_RARELY = 86400
 _PAGES_AT_ONCE = 100
 _MOST_CRAWLED = 5000
 _SORTED_AT_ONCE = 20_000
-_DEPLOY_CALLS = 30
-"""In one interval, at most this many scripts and documents are asked about. The longest unasked go first."""
+_FEW_PAGES = 4
+"""Most inputs have so few. Many of their changes are carried together."""
 
 
 class InputWatcher:
-    def __init__(self, store: Store, router: CurrentRouter, checker: InputChecker) -> None:
+    def __init__(self, store: Store, router: CurrentRouter) -> None:
         self._store = store
         self._router = router
-        self._checker = checker
-
-    async def ask_due(self) -> None:
-        """Runs until it has asked an interval's worth of inputs, or none is due."""
-        router, began = self._router(), self._store.now()
-        if not router.checks_inputs or not await self._store.read(_any_is_due):
-            return
-        due = await self._store.write(partial(_take_due, router=router))
-        for one in due:
-            source = "deploy-check" if one.request.is_code else "check"
-            await self._checker.refresher.refresh(router, [one.id], began, source)
-        if len(due) == _DEPLOY_CALLS:
-            await self._store.sleep_until(began + (router.settings.change_probe.deploy_check.interval or 60))
 
     async def spread(self) -> None:
         with self._store.subscribe(INPUTS) as signal:
@@ -58,17 +39,18 @@ class InputWatcher:
         router = self._router()
         if not router.checks_inputs or not await self._store.read(_has_work):
             return False
-        if not (one := await self._store.write(_take_spreading)):
+        taken, ids = await self._store.write(_take_spreading)
+        if not taken:
             return True
-        ids, after = await self._next_users(one)
+        ids, after = await self._next_users(taken[0]) if ids is None else (ids, None)
         for start in range(0, len(ids), _PAGES_AT_ONCE):
             checks = await self._store.read(
-                partial(_judge, router=router, one=one, ids=ids[start : start + _PAGES_AT_ONCE])
+                partial(_judge, router=router, taken=taken, ids=ids[start : start + _PAGES_AT_ONCE])
             )
             if checks:
                 await self._store.write_with_retry(partial(_store, router=router, checks=checks))
             await asyncio.sleep(0)
-        await self._store.write(partial(_move_on, one=one, after=after))
+        await self._store.write(partial(_move_on, spread=taken, after=after))
         return True
 
     async def _next_users(self, one: Input) -> tuple[list[str], str | None]:
@@ -86,42 +68,35 @@ class InputWatcher:
         return [url_id for _, url_id in best], "" if len(best) == _MOST_CRAWLED else None
 
 
-async def _any_is_due(session: Session) -> bool:
-    return bool(await session.sql.rows("due_inputs", now=session.now, limit=1))
-
-
-async def _take_due(session: Session, router: Router) -> list[Input]:
-    ids = await session.column(str, "due_inputs", now=session.now, limit=(crowd := 10 * _DEPLOY_CALLS))
-    if len(ids) == crowd:
-        # A script that only one page has is left to that page's checks, so that it can't crowd out the site's own.
-        rare = sorted([one for one in ids if not await _is_shared(session, one)])
-        await session.sql.each("set_input_due", [{"id": one, "due_at": session.now + _RARELY} for one in rare])
-        ids = [one for one in ids if one not in rare]
-    due = list((await storage.inputs(session, ids[:_DEPLOY_CALLS], lock=True)).values())
-    interval = router.settings.change_probe.deploy_check.interval
-    # With the deploy check off, its inputs are only looked at now and then, to see whether it is on again.
-    rows = [{"id": one.id, "due_at": session.now + (interval or 60) if one.request.is_code else None} for one in due]
-    await session.sql.each("set_input_due", rows)
-    return [one for one in due if interval or not one.request.is_code]
-
-
-async def _is_shared(session: Session, input_id: str) -> bool:
-    """Each device has an input of its own. A page may be alone in using that one, if the others share a render."""
-    return max([await storage.users(session, one) for one in ids_for_each_device(input_id)]) > 1
-
-
 async def _has_work(session: Session) -> bool:
     return bool(
-        await session.sql.rows("spreading_input", now=session.now) or await session.sql.rows("rechecking_endpoint")
+        await session.sql.rows("spreading_inputs", now=session.now, limit=1)
+        or await session.sql.rows("rechecking_endpoint")
     )
 
 
-async def _take_spreading(session: Session) -> Input | None:
-    """A forgotten lesson becomes a change in each of its endpoint's inputs, once the real changes have been spread."""
-    ids = await session.column(str, "spreading_input", lock=True, now=session.now)
-    if one := next(iter((await storage.inputs(session, ids)).values()), None):
-        await session.sql.rows("spread_input", id=one.id, at=session.now + _LEASE)
-        return one
+async def _take_spreading(session: Session) -> tuple[list[Input], list[str] | None]:
+    """Leases the inputs of few pages that are first in line, and returns those pages too. Or else it leases one."""
+    in_line = partial(session.column, str, "spreading_inputs", now=session.now, limit=_PAGES_AT_ONCE // _FEW_PAGES)
+    if not (ids := await in_line()):
+        await _spread_forgotten_lesson(session)
+        return [], None
+    # Inputs are locked in the order of their ids, so another node may have taken some since the line was read.
+    locked = await storage.inputs(session, ids, lock=True)
+    line, narrow, pages = [locked[one] for one in await in_line() if one in locked], [], set[str]()
+    for one in line:
+        users = await session.column(str, "users_after", input_id=one.id, after="", limit=_FEW_PAGES + 1)
+        if len(users) > _FEW_PAGES:
+            break
+        narrow.append(one)
+        pages.update(users)
+    taken = narrow or line[:1]
+    await session.sql.each("spread_input", [{"id": one.id, "at": session.now + _LEASE} for one in taken])
+    return taken, sorted(pages) if narrow else None
+
+
+async def _spread_forgotten_lesson(session: Session) -> None:
+    """It becomes a change in each of its endpoint's inputs."""
     for endpoint, after in await session.fetch(tuple[str, str], "rechecking_endpoint", lock=True):
         ids = await session.column(str, "inputs_of_endpoint", endpoint=endpoint, after=after, limit=BATCH)
         for other in (await storage.inputs(session, ids, lock=True)).values():
@@ -129,7 +104,6 @@ async def _take_spreading(session: Session) -> Input | None:
             await storage.save_state(session, other, state)
             await session.sql.rows("spread_input", id=other.id, at=session.now)
         await session.sql.rows("recheck_endpoint", id=endpoint, after=ids[-1] if len(ids) == BATCH else None)
-    return None
 
 
 async def _most_crawled_after(session: Session, input_id: str, after: str) -> tuple[list[tuple[int, str]], str | None]:
@@ -143,10 +117,10 @@ async def _most_crawled_after(session: Session, input_id: str, after: str) -> tu
     return found, last if count == _SORTED_AT_ONCE else None
 
 
-async def _judge(session: Session, router: Router, one: Input, ids: Sequence[str]) -> list[PageCheck]:
+async def _judge(session: Session, router: Router, taken: Sequence[Input], ids: Sequence[str]) -> list[PageCheck]:
     rows = await session.sql.rows("keys_of", ids=id_list(ids))
     addresses = [address for _, key, *_ in rows if (address := router.stored_at(key))]
-    if await storage.is_wide(session, one):
+    if len(taken) == 1 and await storage.is_wide(session, taken[0]):
         # Such a change makes no copy wrong, so it is no news to one that is outdated already.
         addresses = [
             address
@@ -163,9 +137,10 @@ async def _store(session: Session, router: Router, checks: Sequence[PageCheck]) 
         await store_check(session, router, check, None)
 
 
-async def _move_on(session: Session, one: Input, after: str | None) -> None:
-    """If the input has changed again meanwhile, its new change is spread from the start."""
-    current = (await storage.inputs(session, [one.id], lock=True)).get(one.id)
-    if current and current.state.changed_at == one.state.changed_at:
-        await storage.save_state(session, current, replace(current.state, spread_after=after))
-        await session.sql.rows("spread_input", id=one.id, at=None if after is None else session.now)
+async def _move_on(session: Session, spread: Sequence[Input], after: str | None) -> None:
+    """If an input has changed again meanwhile, its new change is spread from the start."""
+    stored = await storage.inputs(session, (one.id for one in spread), lock=True)
+    for one in spread:
+        if (current := stored.get(one.id)) and current.state.changed_at == one.state.changed_at:
+            await storage.save_state(session, current, replace(current.state, spread_after=after))
+            await session.sql.rows("spread_input", id=one.id, at=None if after is None else session.now)
