@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import random
 import re
 
@@ -10,7 +11,11 @@ from truepage.db import queries
 from truepage.db.session import WORK
 from truepage.db.store import Store
 from truepage.errors import UserError
+from truepage.invalidation import scopes
 from truepage.model import schedule, urls
+from truepage.model.page import CheckStatus, Claims, Trust
+from truepage.model.serve_tally import ServeTally
+from truepage.model.structs import replace
 from truepage.rendering.snapshot import Snapshot
 from truepage.retention import cleanup
 
@@ -69,6 +74,42 @@ async def test_the_longest_key_and_odd_text_are_stored_as_they_are(rig):
     await rig.list(path)
     await rig.drain(html("<h1>'; DROP TABLE copies; -- \x00 \ud800 😀</h1>"))
     assert await rig.standing(path) == "fresh"
+
+
+async def test_every_column_of_a_copy_comes_back_in_its_own_field(rig):
+    """Columns are matched to fields by their order, so each gets a value that no other has."""
+    await rig.list("/a")
+    await rig.drain()
+    n = itertools.count(1).__next__
+
+    def checked(copy):
+        trust = Trust(copy.trust.wrong_at, n(), n(), copy.trust.blamed, n(), n(), f"by {n()}")
+        check = CheckStatus(n(), n(), "owed", n(), (f"a{n()}", "b"), n())
+        return replace(copy, trust=trust, check=check, tally=ServeTally(n(), n(), n(), n(), n()))
+
+    def rewritten(copy):
+        numbers = {name: n() for name in ("status", "read_at", "size", "asked_at", "change_gap", "modified_at")}
+        texts = {name: f"{name} {n()}" for name in ("headers", "route", "entity")}
+        trust, claims = Trust(n(), blamed=("c", "d")), Claims("a record", "a canonical", ("e", "f"))
+        return checked(replace(copy, **numbers, **texts, trust=trust, claims=claims, placeholder=True))
+
+    async def put(session, copy):
+        session.put((await session.page(rig.address("/a"))).with_copy("desktop", copy))
+
+    for change in (rewritten, checked):
+        await rig.write(put, copy := change((await rig.page("/a")).copies["desktop"]))
+        assert (await rig.page("/a")).copies["desktop"] == copy
+
+
+async def test_a_session_sees_the_invalidations_that_it_makes_and_lifts(rig):
+    async def work(session):
+        seen = [len(await session.covers())]
+        await scopes.add(session, rig.router, "all", "a deploy")
+        seen.append(len(await session.covers()))
+        await scopes.remove(session, "all")
+        return [*seen, len(await session.covers())]
+
+    assert await rig.write(work) == [0, 1, 0]
 
 
 async def test_equal_bodies_are_stored_once_and_go_with_their_last_copy(rig, scalar):
