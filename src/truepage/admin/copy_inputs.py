@@ -18,16 +18,14 @@ _ON_ITS_TIMER = "the page is rendered again at each interval"
 
 async def of(session: Session, router: Router, address: Address, page: Page) -> dict[Device, Json]:
     """Returns the keys that `explain` adds to each of the page's copies."""
-    reader, shown, found = storage.EvidenceReader(session), dict[str | None, Shown](), {}
+    reader, found = storage.EvidenceReader(session), {}
     for device, copy in page.copies.items():
         inputs = []
         if checkable(page, device) and copy.inputs:
             evidence = await reader.about(copy)
-            if copy.body not in shown and any(one.new for one in evidence.values()):
-                shown[copy.body] = await storage.shown_by(session, copy)
-            text = shown.get(copy.body) or Shown("", None)
+            shown = await reader.shown(copy, evidence)
             inputs = [
-                _input(copy, evidence[use.id], _verdict(copy, use, evidence, text, session.now))
+                _input(copy, evidence[use.id], _verdict(copy, use, evidence, shown, session.now))
                 for use in copy.inputs.uses
                 if use.id in evidence
             ]

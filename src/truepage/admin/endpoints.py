@@ -71,8 +71,8 @@ async def largest(session: Session, limit: int) -> list[Json]:
     pages = dict(await session.fetch(tuple[str, int], "endpoint_totals", limit=_TOTALS_READ))
     if len(pages) == _TOTALS_READ:
         # A site may have an endpoint for each page. Those that many pages share are then found from a sample of copies.
-        sample = await session.column(str, "sample_of_inputs", limit=_SAMPLE)
-        uses = (use for text in sample if text for use in msgspec.json.decode(text, type=Inputs).uses)
+        sample = await session.fetch(tuple[str | None], "sample_of_inputs", limit=_SAMPLE)
+        uses = (use for (text,) in sample if text for use in msgspec.json.decode(text, type=Inputs).uses)
         names = sorted({_TOTAL + use.endpoint for use in uses})
         pages |= dict(await session.fetch(tuple[str, int], "totals_of", ids=id_list(names)))
     most = sorted(pages, key=lambda name: -pages[name])[:limit]

@@ -57,7 +57,7 @@ async def latest_requests(session: Session, wanted: RequestFilter) -> tuple[list
 
 async def requests_after(session: Session, wanted: RequestFilter, after: str) -> tuple[list[Requests], str | None]:
     """Returns the next part of a walk over all records, and where to go on from, unless the walk has ended."""
-    [last] = await session.column(str, "end_of_serves", after=after, limit=SERVES_READ)
+    [(last,)] = await session.fetch(tuple[str | None], "end_of_serves", after=after, limit=SERVES_READ)
     if last is None:
         return [], None
     rows = await session.fetch(Requests, "serves_between", after=after, last=last)

@@ -75,8 +75,9 @@ class Session:
         return cast(list[R], msgspec.convert(found, GenericAlias(list, row), strict=False))
 
     async def column(self, kind: type[R], query: str, /, *, lock: bool = False, **parameters: object) -> list[R]:
+        """Does the same for a query of one column, which must hold no NULL."""
         found = await (self.sql.locked if lock else self.sql.rows)(query, **parameters)
-        return [value for (value,) in found]
+        return cast(list[R], msgspec.convert([value for (value,) in found], GenericAlias(list, kind), strict=False))
 
     async def look_up(self, query: str, key: str, value: str = "", device: str = "") -> Sequence[Values]:
         """Makes one of the reads in `lookups`, inside this transaction."""

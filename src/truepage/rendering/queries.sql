@@ -28,4 +28,4 @@ FOR UPDATE SKIP LOCKED -- postgres
 SELECT name, bucket FROM totals WHERE name > 'lane ' AND name < 'lane!';
 
 -- name: next_rank
-SELECT min(rank) FROM targets WHERE rank > :now;
+SELECT rank FROM targets WHERE rank > :now ORDER BY rank LIMIT 1;
