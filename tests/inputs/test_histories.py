@@ -124,9 +124,11 @@ async def test_a_shuffled_block_costs_nothing_until_a_price_in_it_changes(histor
     assert await showing(old) == set()
 
 
-async def test_a_shared_change_reaches_the_most_crawled_pages_first_and_then_all(history, monkeypatch):
+@pytest.mark.parametrize("sorted_at_once", [3, 1000])
+async def test_a_shared_change_reaches_the_most_crawled_pages_first_and_then_all(history, monkeypatch, sorted_at_once):
     monkeypatch.setattr(watcher, "_MOST_CRAWLED", 2)
-    monkeypatch.setattr(watcher, "_SORTED_AT_ONCE", 3)
+    monkeypatch.setattr(watcher, "_SORTED_AT_ONCE", sorted_at_once)
+    monkeypatch.setattr(watcher, "_IN_A_TURN", 4)
     await history.begin()
     for path in ("/p/2", "/p/5"):
         await history.served(path, times=9)

@@ -124,14 +124,16 @@ SELECT 1 FROM input_users WHERE input_id = :input_id AND url_id <> :url_id LIMIT
 -- name: users_after
 SELECT url_id FROM input_users WHERE input_id = :input_id AND url_id > :after ORDER BY url_id LIMIT :limit;
 
--- name: last_of_next_users
-SELECT max(url_id), count(*)
-FROM (SELECT url_id FROM input_users WHERE input_id = :input_id AND url_id > :after ORDER BY url_id LIMIT :limit) AS next;
-
 -- name: most_crawled_users
-SELECT coalesce((SELECT crawls FROM targets WHERE id = url_id), 0) AS crawls, url_id
-FROM input_users
-WHERE input_id = :input_id AND url_id > :after AND url_id <= :last
+SELECT url_id FROM input_users
+WHERE input_id = :input_id
+ORDER BY coalesce((SELECT crawls FROM targets WHERE id = url_id), 0) DESC
+LIMIT :limit;
+
+-- name: users_among_most_crawled
+SELECT id
+FROM (SELECT id, crawls FROM targets WHERE crawls > 0 ORDER BY crawls DESC LIMIT :among) most
+WHERE (SELECT 1 FROM input_users WHERE input_id = :input_id AND url_id = most.id) = 1
 ORDER BY crawls DESC
 LIMIT :limit;
 
@@ -215,7 +217,8 @@ SELECT url_id FROM copies WHERE url_id IN (SELECT value ->> 0 FROM json_each(:se
 -- name: detections_of_serves
 SELECT CAST(served.value ->> 5 AS BIGINT), d.detector, d.field
 FROM json_each(:serves) AS served
-CROSS JOIN detections d
+CROSS JOIN detections d -- sqlite
+CROSS JOIN LATERAL (SELECT * FROM detections WHERE url_id = served.value ->> 0 OFFSET 0) d -- postgres
 WHERE d.url_id = served.value ->> 0 AND d.device = served.value ->> 1
     AND abs(d.read_at - CAST(served.value ->> 2 AS DOUBLE PRECISION)) < 0.000001
     AND d.at + 0.000001 >= CAST(served.value ->> 3 AS DOUBLE PRECISION)

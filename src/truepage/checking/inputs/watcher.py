@@ -9,7 +9,7 @@ from truepage.checking.inputs import storage
 from truepage.checking.inputs.checker import PageCheck, judge_pages, store_check
 from truepage.checking.inputs.decision import Input
 from truepage.checking.inputs.storage import INPUTS
-from truepage.db.session import BATCH, Session, id_list
+from truepage.db.session import BATCH, Session
 from truepage.db.store import Store
 from truepage.model.routes import CurrentRouter, Router
 from truepage.model.structs import replace
@@ -19,6 +19,9 @@ _LEASE = 120
 _PAGES_AT_ONCE = 100
 _MOST_CRAWLED = 5000
 _SORTED_AT_ONCE = 20_000
+"""An input of more pages begins with those that are among so many of the whole store's most crawled."""
+_IN_A_TURN = 1000
+"""After the most crawled, so many pages are reached before another input has its turn."""
 _FEW_PAGES = 4
 """Most inputs have so few. Many of their changes are carried together."""
 
@@ -42,7 +45,7 @@ class InputWatcher:
         taken, ids = await self._store.write(_take_spreading)
         if not taken:
             return True
-        ids, after = await self._next_users(taken[0]) if ids is None else (ids, None)
+        ids, after = await self._store.read(partial(_next_users, one=taken[0])) if ids is None else (ids, None)
         for start in range(0, len(ids), _PAGES_AT_ONCE):
             checks = await self._store.read(
                 partial(_judge, router=router, taken=taken, ids=ids[start : start + _PAGES_AT_ONCE])
@@ -52,20 +55,6 @@ class InputWatcher:
             await asyncio.sleep(0)
         await self._store.write(partial(_move_on, spread=taken, after=after))
         return True
-
-    async def _next_users(self, one: Input) -> tuple[list[str], str | None]:
-        """Returns the pages to reach next, and where to go on from, if there are more."""
-        if (after := one.state.spread_after) is not None:
-            ids = await self._store.read(
-                lambda session: session.column(str, "users_after", input_id=one.id, after=after, limit=_MOST_CRAWLED)
-            )
-            return ids, ids[-1] if len(ids) == _MOST_CRAWLED else None
-        best: list[tuple[int, str]] = []
-        start: str | None = ""
-        while start is not None:
-            found, start = await self._store.read(partial(_most_crawled_after, input_id=one.id, after=start))
-            best = sorted(best + found, reverse=True)[:_MOST_CRAWLED]
-        return [url_id for _, url_id in best], "" if len(best) == _MOST_CRAWLED else None
 
 
 async def _has_work(session: Session) -> bool:
@@ -97,36 +86,41 @@ async def _take_spreading(session: Session) -> tuple[list[Input], list[str] | No
 
 async def _spread_forgotten_lesson(session: Session) -> None:
     """It becomes a change in each of its endpoint's inputs."""
-    for endpoint, after in await session.fetch(tuple[str, str], "rechecking_endpoint", lock=True):
+    rechecking = partial(session.fetch, tuple[str, str], "rechecking_endpoint")
+    for endpoint, after in await rechecking():
         ids = await session.column(str, "inputs_of_endpoint", endpoint=endpoint, after=after, limit=BATCH)
-        for other in (await storage.inputs(session, ids, lock=True)).values():
+        locked = await storage.inputs(session, ids, lock=True)
+        # An endpoint is locked after its inputs, so another node may have moved it on since it was read.
+        if await rechecking(lock=True) != [(endpoint, after)]:
+            return
+        for other in locked.values():
             state = replace(other.state, spread_after=None, changed_at=session.now)
             await storage.save_state(session, other, state)
             await session.sql.rows("spread_input", id=other.id, at=session.now)
         await session.sql.rows("recheck_endpoint", id=endpoint, after=ids[-1] if len(ids) == BATCH else None)
 
 
-async def _most_crawled_after(session: Session, input_id: str, after: str) -> tuple[list[tuple[int, str]], str | None]:
-    """Returns the most crawled among the input's next pages, and where to go on from, if there may be more."""
-    [(last, count)] = await session.sql.rows(
-        "last_of_next_users", input_id=input_id, after=after, limit=_SORTED_AT_ONCE
-    )
-    found = await session.fetch(
-        tuple[int, str], "most_crawled_users", input_id=input_id, after=after, last=last or "", limit=_MOST_CRAWLED
-    )
-    return found, last if count == _SORTED_AT_ONCE else None
+async def _next_users(session: Session, one: Input) -> tuple[list[str], str | None]:
+    """Returns the pages to reach next, and where to go on from, if there may be more."""
+    if (after := one.state.spread_after) is not None:
+        ids = await session.column(str, "users_after", input_id=one.id, after=after, limit=_IN_A_TURN)
+        return ids, ids[-1] if len(ids) == _IN_A_TURN else None
+    has_many = await storage.users(session, one.id) > _SORTED_AT_ONCE
+    query = "users_among_most_crawled" if has_many else "most_crawled_users"
+    ids = await session.column(str, query, input_id=one.id, among=_SORTED_AT_ONCE, limit=_MOST_CRAWLED)
+    return ids, "" if has_many or len(ids) == _MOST_CRAWLED else None
 
 
 async def _judge(session: Session, router: Router, taken: Sequence[Input], ids: Sequence[str]) -> list[PageCheck]:
-    rows = await session.sql.rows("keys_of", ids=id_list(ids))
-    addresses = [address for _, key, *_ in rows if (address := router.stored_at(key))]
+    pages = await session.existing(ids)
     if len(taken) == 1 and await storage.is_wide(session, taken[0]):
         # Such a change makes no copy wrong, so it is no news to one that is outdated already.
-        addresses = [
-            address
-            for address, page in zip(addresses, await session.pages(addresses), strict=True)
+        pages = [
+            page
+            for page in pages
             if any((copy.trust.outdated_at or math.inf) > session.now for copy in page.copies.values())
         ]
+    addresses = [address for page in pages if page.target and (address := router.stored_at(page.key))]
     checks = await judge_pages(session, addresses)
     return [check for check in checks if any(found.has_changed for _, found in check.verdicts.values())]
 
