@@ -39,6 +39,16 @@ async def test_a_crawler_that_waited_is_counted_but_does_not_ask_for_the_next_re
     assert (target.crawls, target.asked_at) == (1, 0)
 
 
+async def test_crawlers_that_waited_and_ones_that_did_not_are_counted_in_one_batch(rig):
+    await rig.list("/a", "/b", "/c")
+    counter, crawler = AccessCounter(rig.store, lambda: rig.router), SimpleNamespace(device="desktop", bot="googlebot")
+    for path, detail in [("/a", "late"), ("/b", "late"), ("/b", "origin"), ("/b", "origin"), ("/c", "origin")]:
+        counter.add(crawler, rig.address(path).id, None, detail)
+    await counter.flush()
+    targets = [(await rig.page(path)).target for path in ("/a", "/b", "/c")]
+    assert [(target.crawls, target.asked_at > 0) for target in targets] == [(1, False), (3, True), (1, True)]
+
+
 async def test_a_hit_carries_the_copys_serves_and_its_last_full_check(rig):
     async def check(session):
         page = await session.page(rig.address("/a"))

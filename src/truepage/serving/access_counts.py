@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 
 import msgspec
 
@@ -82,7 +83,8 @@ class AccessCounter:
 
     async def flush(self) -> None:
         accesses, self._accesses = self._accesses, {}
-        entries = iter(accesses.items())
+        # In the order of their ids, the transactions each touch a part of every index, and not all of it.
+        entries = iter(sorted(accesses.items(), key=lambda entry: entry[0][0]))
         with contextlib.suppress(StoreUnavailable):
             while batch := dict(islice(entries, _PER_TRANSACTION)):
                 try:
@@ -112,8 +114,12 @@ def _sample(accesses: dict[Access, Seen]) -> dict[Access, Seen]:
     if len(accesses) <= _MOST_IN_THE_TIMELINE:
         return accesses
     sample = {access: accesses[access] for access in random.sample(list(accesses), _MOST_IN_THE_TIMELINE)}
-    TIMELINE_SKIPPED.add(amount=sum(seen.times for access, seen in accesses.items() if access not in sample))
+    TIMELINE_SKIPPED.add(amount=_times(accesses) - _times(sample))
     return sample
+
+
+def _times(accesses: Mapping[Access, Seen]) -> int:
+    return sum(map(attrgetter("times"), accesses.values()))
 
 
 async def store_counts(session: Session, accesses: Mapping[Access, Seen]) -> None:
@@ -123,17 +129,14 @@ async def store_counts(session: Session, accesses: Mapping[Access, Seen]) -> Non
     for (url_id, device, read_at, confirmed_at, detail, _), seen in accesses.items():
         if detail == BORROWED:
             continue
-        right_at = max(read_at, confirmed_at)
         (waited if detail in _WAITED else crawls)[url_id] += seen.times
-        if right_at and detail != WANTED:
+        if read_at and detail != WANTED:
             serves.append(Served(url_id, device, read_at, confirmed_at, seen.last_at, seen.times))
         if detail in ("stale", WANTED):
-            stale[url_id, device] = right_at
+            stale[url_id, device] = max(read_at, confirmed_at)
         elif detail in ("brief", "raw", "negative"):
             expiring.add(url_id)
-    if waited:
-        await session.sql.rows("note_waited_crawls", crawls=as_json(sorted(waited.items())))
-    await _store_crawls(session, _thinned(crawls, {url_id for url_id, _ in stale}))
+    await _store_crawls(session, _thinned(crawls, {url_id for url_id, _ in stale}), waited)
     await _prioritise(session, stale)
     await session.flush()
     if expiring:
@@ -151,11 +154,13 @@ def _thinned(crawls: Mapping[str, int], exact: Collection[str]) -> Mapping[str, 
     return drawn | {url_id: crawls[url_id] for url_id in exact if url_id in crawls}
 
 
-async def _store_crawls(session: Session, crawls: Mapping[str, int]) -> None:
-    counted = as_json(sorted(crawls.items()))
-    await session.sql.rows("note_crawls", crawls=counted, now=session.now)
+async def _store_crawls(session: Session, crawls: Mapping[str, int], waited: Mapping[str, int]) -> None:
+    """One statement locks the targets in the order of their ids, as every other transaction does."""
+    ids = sorted(crawls.keys() | waited.keys())
+    counted = [(url_id, crawls.get(url_id, 0), waited.get(url_id, 0)) for url_id in ids]
+    await session.sql.rows("note_crawls", crawls=as_json(counted), now=session.now)
     # Putting a page back works out its place in the queue again, now that it has been asked for.
-    for page in await session.selected("left_out", crawls=counted):
+    for page in await session.selected("left_out", ids=id_list(sorted(crawls))):
         session.put(page)
 
 

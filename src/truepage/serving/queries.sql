@@ -17,20 +17,16 @@ CROSS JOIN targets t -- sqlite
 CROSS JOIN LATERAL (SELECT * FROM targets WHERE id = asked.key OFFSET 0) t -- postgres
 WHERE t.id = asked.key;
 
+-- Each row of :crawls is a URL's id, a count of crawlers that did not wait for a render, and a count of those that did.
 -- name: note_crawls
 UPDATE targets
-SET asked_at = :now, crawls = crawls + CAST(asked.value ->> 1 AS BIGINT)
-FROM json_each(:crawls) AS asked
-WHERE targets.id = asked.value ->> 0;
-
--- name: note_waited_crawls
-UPDATE targets
-SET crawls = crawls + CAST(asked.value ->> 1 AS BIGINT)
+SET asked_at = CASE WHEN CAST(asked.value ->> 1 AS BIGINT) > 0 THEN :now ELSE asked_at END,
+    crawls = crawls + CAST(asked.value ->> 1 AS BIGINT) + CAST(asked.value ->> 2 AS BIGINT)
 FROM json_each(:crawls) AS asked
 WHERE targets.id = asked.value ->> 0;
 
 -- name: left_out
-SELECT id FROM targets WHERE id IN (SELECT value ->> 0 FROM json_each(:crawls)) AND rank IS NULL;
+SELECT id FROM targets WHERE id IN (SELECT value ->> 0 FROM json_each(:ids)) AND rank IS NULL;
 
 -- name: note_expiring_asked
 UPDATE copies
