@@ -15,9 +15,9 @@ from truepage.db.queries import queries
 from truepage.db.sqlite_pipes import Pipes
 
 FILE_NAME = "truepage.db"
-_MAPPED = 2**30
-"""A mapped page is quicker to read. But if it is not cached, the kernel reads much around it, so a store that is larger
-than memory would read megabytes for a hit."""
+_LARGEST_MAPPED = 2**30
+"""A mapped page is quicker to read again. But SQLite drops the map whenever another connection commits, so the pages of
+a large store are seldom read twice. And for one that it has not cached, the kernel reads much around it too."""
 _LOCK_POLL = 0.001
 _LOCK_TRIES = 10_000
 _UNAVAILABLE = (
@@ -87,6 +87,7 @@ class Sqlite:
         self._closing = False
         self.now = clock or time.time
         self._sql = queries("sqlite")
+        self._mapping: set[apsw.Connection] = set()
         self._writing = ThreadPoolExecutor(1, "store-write")
         self._reading = ThreadPoolExecutor(2, "store-read")
         try:
@@ -99,6 +100,8 @@ class Sqlite:
             self._writer.pragma("cache_size", -16_000)
             self._readers = [self._connect(patient=True) for _ in range(2)]
             self._quick = self._connect(patient=False).cursor()
+            # Room for the upper levels of the trees that a hit descends, with some millions of pages.
+            self._quick.connection.pragma("cache_size", -8_000)
         except (OSError, *_UNAVAILABLE) as error:
             raise self._unavailable(error) from None
 
@@ -109,12 +112,18 @@ class Sqlite:
         _write_ahead(connection)
         # FULL, because a wrong mark lost to a power cut would bring a wrong page back.
         connection.execute(
-            f"PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA mmap_size = {_MAPPED};"
+            f"PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA mmap_size = {_LARGEST_MAPPED};"
             "PRAGMA journal_size_limit = 67108864; PRAGMA temp_store = MEMORY"
         ).fetchall()
         if not patient:
             connection.set_busy_handler(None)
+        self._mapping.add(connection)
         return connection
+
+    def _unmap_if_outgrown(self, connection: apsw.Connection) -> None:
+        if connection in self._mapping and os.fstat(self._file).st_size > _LARGEST_MAPPED:
+            connection.pragma("mmap_size", 0)
+            self._mapping.remove(connection)
 
     def _unavailable(self, error: Exception) -> StoreUnavailable:
         cause = error.strerror if isinstance(error, OSError) else error
@@ -137,6 +146,7 @@ class Sqlite:
 
     def _transact(self, connection: apsw.Connection, begin: str, work: Work[T]) -> T:
         try:
+            self._unmap_if_outgrown(connection)
             connection.execute(begin)
             transaction = _Transaction(connection, self._file, self.now())
             result = _finish(cast(Coroutine[None, None, T], work(transaction)))
@@ -151,6 +161,7 @@ class Sqlite:
 
     async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Values]:
         try:
+            self._unmap_if_outgrown(self._quick.connection)
             return self._quick.execute(self._sql[query], parameters).fetchall()
         except _UNAVAILABLE as error:
             raise self._unavailable(error) from None
