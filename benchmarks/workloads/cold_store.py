@@ -1,4 +1,4 @@
-"""Hits on a SQLite store on disk whose rows the kernel has not cached, against the same store when it has."""
+"""Hits on a SQLite store on disk whose rows the kernel has not cached, against the same store in memory."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from benchmarks.workloads.catalogue import MODEL, Catalogue
 _DISK = "/var/tmp"
 """Unlike the temporary folder, it is never in memory."""
 _EVICT_EVERY = 0.25
+_LEAST_COLD_KILOBYTES = 4
 _LONE_HITS = 100
 _MOST_URLS = 100_000
 _PAUSE = 0.01
@@ -88,29 +90,38 @@ class _Subject:
 
 
 async def compare(run: Run, site: Unasked, catalogue: Catalogue, settings: dict[str, Any]) -> list[Row]:
-    """It moves the store to the disk. The cached rounds all come first, since caching it again would take long."""
+    """The baseline is the store where it is. In memory, unlike in the kernel's cache, nothing can evict its pages."""
+    with stores.file_of(settings).open("rb") as original:
+        # If the temporary folder is on a disk after all, the kernel's cache has to do.
+        while original.read(1 << 24):
+            pass
     with tempfile.TemporaryDirectory(prefix="truepage-bench-", dir=_DISK) as folder:
-        run.say(f"moving the store to {_DISK}")
-        with Path(shutil.move(stores.file_of(settings), folder)).open("rb") as file:
+        run.say(f"copying the store to {_DISK}")
+        with Path(await asyncio.to_thread(shutil.copy, stores.file_of(settings), folder)).open("rb") as file:
             # Only pages that have been written out can be evicted.
-            os.fsync(file.fileno())
-            while file.read(1 << 24):
-                pass
-            async with service.running(run, settings | {"store": folder}, hardware.two_cores().server, "serve") as ours:
-                subject = _Subject(run, ours, catalogue)
+            await asyncio.to_thread(os.fsync, file.fileno())
 
-                def evict() -> None:
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            def evict() -> None:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-                cached = [await subject.round(lambda: None) for _ in range(run.rounds)]
-                cold = [await subject.round(evict) for _ in range(run.rounds)]
-                served = await ours.counter("serves_total", by="detail")
+            core = hardware.two_cores().server
+            async with (
+                service.running(run, settings | {"store": folder}, core, "serve") as on_disk,
+                service.running(run, settings, core, "serve") as in_memory,
+            ):
+                cold, cached = await run.interleave(
+                    partial(_Subject(run, on_disk, catalogue).round, evict),
+                    partial(_Subject(run, in_memory, catalogue).round, lambda: None),
+                )
+                served = await on_disk.counter("serves_total", by="detail")
+                served += await in_memory.counter("serves_total", by="detail")
     check(set(served) == {"fresh"} and not site.requests, f"not every request was a hit: {dict(served)}")
     cold_read, cached_read = (median(one.kilobytes_read for one in rounds) for rounds in (cold, cached))
-    run.say(f"a hit read {cold_read:,.1f} KB from the disk, and {cached_read:,.1f} KB with the store cached")
-    check(cold_read > 10 * cached_read, f"the store in {_DISK} could not be evicted, or did not fit in memory")
+    run.say(f"a hit read {cold_read:,.1f} KB from the disk, and the baseline's {cached_read:,.1f} KB")
+    check(cold_read >= _LEAST_COLD_KILOBYTES, f"the store in {_DISK} could not be evicted")
+    check(cold_read > 10 * cached_read, "the baseline read from a disk too; set TMPDIR to a folder in memory")
     title = f"Scale on disk, {catalogue.count:,} targets not cached"
     return [
-        Row(f"{title}: {name}", unit, [one[place] for one in cold], "cached", [one[place] for one in cached])
+        Row(f"{title}: {name}", unit, [one[place] for one in cold], "in memory", [one[place] for one in cached])
         for place, (name, unit) in enumerate(_FIGURES)
     ]
