@@ -67,7 +67,8 @@ def invalidation_times(covers: Iterable[Cover], address: Address, copy_route: st
 def freshness(
     copy: Copy, now: float, route: RouteSettings, settings: Settings, invalidated: InvalidationTimes
 ) -> Freshness:
-    (strictly, verifiably), trust = invalidated, copy.trust
+    """Every hit comes through here, so times are compared one by one, which is cheaper than `max`."""
+    strictly, verifiably, trust = invalidated.strict, invalidated.verifiable, copy.trust
     if trust.wrong_at is not None:
         return "wrong"
     if strictly is not None and copy.read_at <= strictly:
@@ -77,13 +78,14 @@ def freshness(
         return "unverified"
     if copy.kind != "render":
         return copy.kind if _lasts(copy, now, route, settings) else "expired"
-    if now - max(copy.read_at, trust.confirmed_at) > settings.page.max_age:
+    age, max_age = now - copy.read_at, settings.page.max_age
+    if age > max_age and now - trust.confirmed_at > max_age:
         return "too-old"
     if trust.outdated_at is not None and trust.outdated_at <= now:
         return "outdated"
     if doubted:
         return "verified"
-    return "stale" if now - max(copy.read_at, trust.renewed_at) > route.interval else "fresh"
+    return "stale" if age > route.interval and now - trust.renewed_at > route.interval else "fresh"
 
 
 def _lasts(copy: Copy, now: float, route: RouteSettings, settings: Settings) -> bool:

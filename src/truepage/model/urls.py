@@ -16,7 +16,6 @@ from truepage.model.structs import Frozen, replace
 MAX_URL_BYTES = 4096
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-_AS_THEY_ARE = bytes(range(ord("!"), ord("~") + 1))
 _STRUCTURAL = frozenset(";/?:@&=+$,#%")
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _OPEN_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
@@ -86,7 +85,9 @@ def as_sent(text: str) -> Url | None:
 
 def from_bytes(raw: bytes) -> str:
     """Escapes what a URL can't hold as it is, whatever its encoding, and changes nothing else."""
-    return quote_from_bytes(raw, string.punctuation) if raw.translate(None, _AS_THEY_ARE) else raw.decode()
+    if raw.isascii() and (text := raw.decode()).isprintable() and " " not in text:
+        return text
+    return quote_from_bytes(raw, string.punctuation)
 
 
 def with_hashbang(url: Url) -> Url:

@@ -19,6 +19,7 @@ _ENCODED_ORIGIN = re.compile(rb"(https?%3A%2F%2F(?:[^/%]|%3A|%5B|%5D)+)(/.*)", r
 # nginx writes no other escapes in a path that it rewrote. A crawler's own `%2F` has become `%252F`.
 _NOT_NGINX_ESCAPE = re.compile(rb"%(?![0189A-F][0-9A-F]|2[025]|3[CEF]|5[CE]|60|7[BCDF])")
 _ENCODED_TWICE = re.compile(rb"%25[0-9A-Fa-f]{2}")
+_PERCENT = ord("%")
 _SHADY_DOM = "wc-inject-shadydom"
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
 
@@ -36,7 +37,7 @@ def read(path: bytes, query: bytes, headers: dict[bytes, bytes], sites: tuple[st
     if absolute := _ABSOLUTE.fullmatch(path):
         url = absolute[1]
         if not absolute[2]:
-            encoded = not query and b"%" in url and _encoded_by_nginx(url, headers)
+            encoded = not query and _PERCENT in url and _encoded_by_nginx(url, headers)
             return AskedUrl(_joined(unquote_to_bytes(url) if encoded else url, query))
         if parts := _ENCODED_ORIGIN.fullmatch(url):
             return AskedUrl(_joined(unquote_to_bytes(parts[1]) + parts[2], query))
