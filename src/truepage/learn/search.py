@@ -32,7 +32,7 @@ class Search:
         samples, note = self._products(rendered), self.sampler.notes.append
         paths = [sample.address.path for sample in samples]
         titles = [names.words(f"{sample.record.h1} {sample.record.title}") for sample in samples]
-        shapes = patterns.shapes(paths, set.intersection(*titles))
+        shapes = patterns.shapes(paths, frozenset.intersection(*titles))
         if len(set(paths)) == 1:
             note("These pages differ only in their query, and a rule can capture an id only from the path.")
         trial = await self._best(self._candidates(samples, shapes), samples)

@@ -1,14 +1,16 @@
 """Decides whether a request is safe to send again, now and in every later check."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from truepage.checking.inputs.parts import Parts
 
 
-def words(name: str) -> set[str]:
+@lru_cache(1024)
+def words(name: str) -> frozenset[str]:
     """`product.listPrice` has the words product, list and price."""
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+    return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
 
 
 def any_of(text: str) -> frozenset[str]:

@@ -97,7 +97,7 @@ class Shown:
 
     def shows_as_money(self, value: Value) -> bool:
         if isinstance(value, str) and not _forms(value):
-            return bool(re.search(_CURRENCY, value) and _NUMBER.search(value)) and len(value) < 20 and self.shows(value)
+            return may_be_money(value) and self.shows(value)
         return any(self._numbers.get(form) for form in _forms(value))
 
     def matters(self, value: Value) -> bool:
@@ -161,6 +161,13 @@ class _Mask:
         same_words = _NUMBER.sub("#", new).replace("s", "") == _NUMBER.sub("#", old).replace("s", "")
         differing = [one for one, other in numbers if one != other]
         return same_words and bool(differing) and all(_digits(one) in self._numbers for one in differing)
+
+
+def may_be_money(value: Value) -> bool:
+    """Whether any page could show the value as money."""
+    if isinstance(value, str) and len(value) < 20 and re.search(_CURRENCY, value) and _NUMBER.search(value):
+        return True
+    return bool(_forms(value))
 
 
 def look_alike(one: Value, other: Value) -> bool:

@@ -12,7 +12,7 @@ from truepage.checking.inputs.answers import Answer
 from truepage.checking.inputs.decision import Evidence, Input, InputState
 from truepage.checking.inputs.lessons import Lessons, Role
 from truepage.checking.inputs.requests import Request
-from truepage.checking.inputs.shown import Shown
+from truepage.checking.inputs.shown import Shown, may_be_money
 from truepage.db.session import Session, as_json, id_list
 from truepage.model.page import Copy, Page
 
@@ -133,8 +133,8 @@ class EvidenceReader:
     async def shown(self, copy: Copy, evidence: Mapping[str, Evidence]) -> Shown:
         """Returns what the copy shows, as far as judging it needs that, since parsing a page is most of the cost.
 
-        A wide change that is noise on no page outdates a copy whatever it shows. Then the text only says which values
-        are public enough for the timeline, so the first such copy stands in for the others.
+        A wide change that is no price, and is noise on no page, outdates a copy whatever it shows. Then the text only
+        says which values are public enough for the timeline, so the first such copy stands in for the others.
         """
         assert copy.inputs
         changed = [use for use in copy.inputs.uses if use.id in evidence and evidence[use.id].new]
@@ -163,7 +163,8 @@ def _outdates_every_page(evidence: Evidence, now: float) -> bool:
     """What a page shows can keep a change from being noise, but never make it noise."""
     if not (evidence.is_wide and evidence.old and evidence.new):
         return False
-    return any(
+    changes = answers.changes(evidence.old, evidence.new)
+    return not any(may_be_money(change.old) for change in changes) and any(
         not any(noise.noise_in(change, evidence.lessons, _NOTHING_SHOWN, role=one, now=now) for one in get_args(Role))
-        for change in answers.changes(evidence.old, evidence.new)
+        for change in changes
     )

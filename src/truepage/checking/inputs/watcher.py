@@ -47,9 +47,7 @@ class InputWatcher:
             return True
         ids, after = await self._store.read(partial(_next_users, one=taken[0])) if ids is None else (ids, None)
         for start in range(0, len(ids), _PAGES_AT_ONCE):
-            checks = await self._store.read(
-                partial(_judge, router=router, taken=taken, ids=ids[start : start + _PAGES_AT_ONCE])
-            )
+            checks = await self._store.read(partial(_judge, router=router, ids=ids[start : start + _PAGES_AT_ONCE]))
             if checks:
                 await self._store.write_with_retry(partial(_store, router=router, checks=checks))
             await asyncio.sleep(0)
@@ -111,18 +109,17 @@ async def _next_users(session: Session, one: Input) -> tuple[list[str], str | No
     return ids, "" if has_many or len(ids) == _MOST_CRAWLED else None
 
 
-async def _judge(session: Session, router: Router, taken: Sequence[Input], ids: Sequence[str]) -> list[PageCheck]:
+async def _judge(session: Session, router: Router, ids: Sequence[str]) -> list[PageCheck]:
     pages = await session.existing(ids)
-    if len(taken) == 1 and await storage.is_wide(session, taken[0]):
-        # Such a change makes no copy wrong, so it is no news to one that is outdated already.
-        pages = [
-            page
-            for page in pages
-            if any((copy.trust.outdated_at or math.inf) > session.now for copy in page.copies.values())
-        ]
     addresses = [address for page in pages if page.target and (address := router.stored_at(page.key))]
-    checks = await judge_pages(session, addresses)
-    return [check for check in checks if any(found.has_changed for _, found in check.verdicts.values())]
+    return [check for check in await judge_pages(session, addresses) if _is_news(check, session.now)]
+
+
+def _is_news(check: PageCheck, now: float) -> bool:
+    return any(
+        verdict.has_changed and (verdict.kind != "outdated" or (copy.trust.outdated_at or math.inf) > now)
+        for copy, verdict in check.verdicts.values()
+    )
 
 
 async def _store(session: Session, router: Router, checks: Sequence[PageCheck]) -> None:
