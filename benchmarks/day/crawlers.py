@@ -10,6 +10,7 @@ from benchmarks.day import clock
 from benchmarks.day.shop import SITE, Shop, without_build
 from benchmarks.day.workload import Crawl
 from benchmarks.harness.failure import check
+from truepage.checking import mass_change
 from truepage.checking.serve_check_runner import ServeChecks
 from truepage.config.values import Device
 from truepage.db.store import Store
@@ -55,7 +56,7 @@ class Crawlers:
         answer = await self._answer(request)
         self.access.add(request, address.id, answer.hit.copy if answer.hit else None, answer.detail)
         self.given[given := self._judge(crawl, answer)] += 1
-        self.unnoticed += given == "wrong" and not self._checks.mass_changes[SITE]
+        self.unnoticed += given == "wrong" and not (await mass_change.read(self._store.look_up, SITE)).at
 
     def _judge(self, crawl: Crawl, answer: Answer) -> str:
         if not answer.hit:

@@ -9,14 +9,16 @@ import pytest
 from support.input_histories import DEVICES, InputHistory, without_audits
 from support.rig import HOUR, MINUTE, SITE
 
-from truepage.checking import mass_change, passes, scheduler
+from truepage.checking import mass_change, passes, scheduler, timetable
 from truepage.checking.inputs import due_check
 from truepage.checking.inputs.asking import Reply
 from truepage.checking.mass_change import MassChange, after_check
 from truepage.checking.rules.observation import Observation
 from truepage.checking.serve_check import claim_check
 from truepage.checking.serve_check_runner import ServeChecks
-from truepage.db.rate_limits import CallRate
+from truepage.db.rate_limits import CallRate, Lead
+from truepage.model.page import Copy
+from truepage.model.serve_tally import ServeTally
 
 ONLY_THE_FIRST = {"label": "pdp", "pathPattern": "^/p/(1)$", "request": {"urlTemplate": f"{SITE}/api/items/$1"}}
 in_one_store = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
@@ -54,6 +56,27 @@ def test_a_lively_site_has_no_mass_change_until_far_more_than_usual_has_changed(
     assert state.at >= 6000
 
 
+@pytest.mark.parametrize(
+    "usual, checks, is_suspected",
+    [
+        (0.005, "x", True),
+        (0.005, "x...", True),
+        (0.005, "x....", False),
+        (0.02, "x", False),
+        (0.02, "x..x", True),
+        (0.02, "x...x", False),
+        (0.2, "xx", False),
+        (0.2, "xxx", True),
+        (0.5, "xxxx", False),
+    ],
+)
+def test_a_few_unlikely_changes_put_copies_in_doubt_until_the_next_checks_tell(usual, checks, is_suspected):
+    state = MassChange(usual=usual)
+    for now, found in enumerate(checks, 1):
+        state = after_check(state, ["items"] * (found == "x"), now, was_in_doubt=False)
+    assert (bool(state.doubted_at), state.at) == (is_suspected, 0)
+
+
 def test_the_likeliest_endpoint_follows_the_latest_changes():
     state = MassChange()
     for changed in [["items"]] * 30 + [["lists"]] * 10:
@@ -86,12 +109,16 @@ async def reprice(history, *, noticed_on, items=(1, 4, 5, 6, 7, 8, 9)):
     history.wait(1)
 
 
-@pytest.mark.parametrize("noticed_on, is_true", [(5, False), (6, True)])
-async def test_a_copy_that_was_checked_lately_is_checked_again(shop, noticed_on, is_true):
+@pytest.mark.parametrize("noticed_on, is_true, sweeper", [(1, False, None), (2, True, None), (6, True, "crawlers")])
+async def test_a_copy_that_was_checked_lately_is_checked_again(shop, noticed_on, is_true, sweeper):
     await reprice(shop, noticed_on=noticed_on)
     assert (await shop.crawl("/p/1", "desktop") == shop.shop.truth("/p/1", "desktop")) == is_true
+    await shop.write(scheduler.start_scheduled, shop.router)
     sweep = await shop.write(passes.latest, "sweep", dry_run=False)
-    assert (sweep and sweep.started_by) == ("crawlers" if is_true else None)
+    assert (sweep and sweep.started_by) == sweeper
+    shop.wait(1)
+    await shop.write(scheduler.start_scheduled, shop.router)
+    assert await shop.write(passes.latest, "sweep", dry_run=False) == sweep
 
 
 @in_one_store
@@ -116,6 +143,25 @@ async def test_a_page_with_a_rule_is_checked_by_its_inputs_while_it_is_in_doubt(
     assert await claim() is None
     shop.wait(2 * HOUR)
     assert (await claim()).rule.label == "pdp"
+
+
+@pytest.mark.parametrize(
+    "hours, serves, is_due",
+    [(0.9, 1000, False), (1, 6, True), (2, 2, False), (2, 3, True), (6, 1, True), (23, 0, False)],
+)
+def test_a_page_with_a_rule_is_checked_by_its_inputs_the_sooner_the_more_it_is_served(hours, serves, is_due):
+    copy = Copy("render", 200, "", "body", read_at=1, tally=ServeTally(serves))
+    assert timetable.inputs_due(copy, 24 * HOUR, 1 + hours * HOUR) == is_due
+
+
+@in_one_store
+async def test_a_busy_page_with_a_rule_loses_a_price_that_the_rule_does_not_see(shop):
+    rule = ONLY_THE_FIRST | {"extract": {"name": "item.name"}}
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1e6, "rules": [rule], "renderCheck": False})
+    await shop.served("/p/1", times=20)
+    shop.shop.items[1].cents += 5000
+    shop.wait(2 * HOUR)
+    assert await shop.crawl("/p/1", "desktop") == shop.shop.truth("/p/1", "desktop")
 
 
 async def serving(shop, prober=None, **settings):
@@ -237,6 +283,10 @@ async def test_a_canary_that_trips_on_a_rule_puts_the_site_in_doubt(watched):
 @pytest.mark.parametrize("repriced, sampled", [((), 10), (range(1, 10), 12)])
 @in_one_store
 async def test_a_scheduled_canary_goes_past_its_first_pages_only_if_one_has_changed(shop, repriced, sampled):
+    async def count_as_a_large_site(session):
+        session.add_to_history_total(f"pages of {SITE}", 1000)
+
+    await shop.write(count_as_a_large_site)
     await shop.write(scheduler.start_scheduled, shop.router)
     shop.wait(HOUR)
     await reprice(shop, noticed_on=0, items=repriced)
@@ -259,3 +309,40 @@ async def test_a_pass_that_waits_for_the_rate_holds_up_no_due_check(shop):
     shop.shop.ask = ask
     assert await due_check.unless_confirmed(shop.store, shop.checker, shop.router, await shop.claim()) is None
     sweep.cancel()
+
+
+@in_one_store
+async def test_a_check_asks_its_own_inputs_while_another_waits_for_one_that_they_share(shop):
+    ask, is_stuck, asked = shop.shop.ask, asyncio.Event(), asyncio.Queue()
+
+    async def hang_once(router, request, *arguments, **options):
+        if not is_stuck.is_set():
+            is_stuck.set()
+            await asyncio.Future()
+        asked.put_nowait(request.url)
+        return await ask(router, request, *arguments, **options)
+
+    shop.shop.ask = hang_once
+    first = asyncio.create_task(shop.crawl("/p/4", "desktop"))
+    await is_stuck.wait()
+    second = asyncio.create_task(shop.crawl("/p/5", "desktop"))
+    while not (await asked.get()).endswith("/api/items/5"):
+        pass
+    assert not second.done()
+    first.cancel()
+    assert await second == shop.shop.truth("/p/5", "desktop")
+
+
+@in_one_store
+async def test_at_a_spent_rate_a_copy_in_doubt_goes_first(shop):
+    shop.configure(changeProbe={"ratePerSecond": 2})
+    await shop.write(lambda session: CallRate(session, shop.router, SITE).take_for_check(8))
+    shop.wait(4)
+
+    async def turns(session):
+        rate = CallRate(session, shop.router, SITE)
+        await rate.take_for_check(8)
+        return [await rate.opens_for_check(lead) for lead in (Lead.URGENT, Lead.ALL, Lead.HALF, Lead.NONE)]
+
+    opens_at = await shop.write(turns)
+    assert opens_at == sorted(set(opens_at))

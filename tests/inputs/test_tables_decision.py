@@ -122,6 +122,12 @@ def test_a_change_that_most_of_the_site_shows_only_outdates():
     assert verdict(asked(ITEM | {"name": "Red kettle"}, own=False, is_wide=True)).kind == "outdated"
 
 
+@pytest.mark.parametrize("heading, expected", [("Blue kettle", "wrong"), ("Our range", "outdated")])
+def test_a_price_in_a_catalogue_that_all_pages_load_makes_only_its_own_page_wrong(heading, expected):
+    one = asked({"items": [ITEM | {"cents": 2499}]}, {"items": [ITEM]}, own=False, is_wide=True)
+    assert verdict(one, page=f"<h1>{heading}</h1><p>Blue kettle</p><p>$19.99</p>").kind == expected
+
+
 def test_a_maintenance_page_in_place_of_json_proves_nothing_wrong():
     assert verdict(asked(answers.of_data(200, "<h1>Back soon</h1>"))).kind in ("outdated", "unknown")
 

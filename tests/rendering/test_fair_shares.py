@@ -3,7 +3,7 @@ import heapq
 import pytest
 
 from truepage.model.schedule import Head, Lane, pick
-from truepage.rendering.queue import FairShares
+from truepage.rendering.fair_shares import FairShares
 
 
 def renders_in_ten_minutes(seconds_each, slots, awaited=()):

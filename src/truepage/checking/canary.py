@@ -31,7 +31,7 @@ def still_wanted(router: Router, run: Pass, rule: str) -> int:
     # A check by inputs takes several calls, so it goes on only if one of the first pages has changed.
     grows = (sample.changed and sample.may_grow) or run.started_by != "schedule"
     least = settings.min_sample if grows else sample.turn or _FIRST_LOOK
-    return min(settings.size, max(least, sample.turn or run.expected // 100)) - sample.taken
+    return min(settings.size, max(least, sample.turn)) - sample.taken
 
 
 def next_query(router: Router, run: Pass, endpoint: str) -> str | None:

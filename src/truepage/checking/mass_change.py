@@ -2,6 +2,9 @@
 
 Every copy from before that moment is then in doubt, however lately it was checked. It is checked again before it is
 next served, beginning with the endpoint that has had most of the changes.
+
+Until that is sure, crawlers would get wrong pages. So the first signs already put the copies in doubt, for the few
+checks that it takes to tell.
 """
 
 import math
@@ -18,7 +21,8 @@ from truepage.model.structs import Frozen, replace
 log = structlog.get_logger()
 _CHECKS_KEPT, _MANY = 32, 6
 _USUAL_OVER, _DEVIATIONS = 512, 4
-_LEAST_USUAL = 0.02
+_LATEST_CHECKS, _UNLIKELY = 4, 0.01
+_FIRST_USUAL, _LEAST_USUAL = 0.02, 0.005
 """The usual share falls no further, so the checks of a quiet site have nothing to write."""
 _FADING = 0.9
 _FORGOTTEN_UNDER = 0.1
@@ -29,12 +33,20 @@ class MassChange(Frozen, frozen=True):
 
     at: float = 0
     swept_at: float = 0
+    """When one last called for a sweep."""
+    suspected_at: float = 0
+    """Since when the latest checks have found more changes than is likely. It is 0 while they don't."""
     recent: int = 0
     """One bit for each of the last checks of a copy that was not in doubt, which is set if the page had changed."""
-    usual: float = _LEAST_USUAL
+    usual: float = _FIRST_USUAL
     """The share of such checks that find a change, over the last several hundred."""
     suspects: dict[str, float] = {}
     """How many changes each endpoint has lately had."""
+
+    @property
+    def doubted_at(self) -> float:
+        """A copy is in doubt unless it has been fully checked since then."""
+        return max(self.at, self.suspected_at)
 
     def enough(self) -> float:
         """Returns how many changes among the recent checks are more than chance, on a site as lively as this one."""
@@ -56,12 +68,14 @@ def after_check(before: MassChange, changed: Collection[str], now: float, *, was
         return replace(before, suspects=suspects)
     recent = (before.recent << 1 | bool(changed)) % 2**_CHECKS_KEPT
     usual = max(_LEAST_USUAL, before.usual + (bool(changed) - before.usual) / _USUAL_OVER)
-    after = replace(before, recent=recent, usual=usual, suspects=suspects)
+    is_unlikely = before.usual ** (recent % 2**_LATEST_CHECKS).bit_count() < _UNLIKELY
+    suspected_at = (before.suspected_at or now) if is_unlikely else 0
+    after = replace(before, recent=recent, usual=usual, suspects=suspects, suspected_at=suspected_at)
     return noticed(after, now) if recent.bit_count() >= before.enough() else after
 
 
 def noticed(before: MassChange, now: float) -> MassChange:
-    return replace(before, at=now, recent=0)
+    return replace(before, at=now, recent=0, suspected_at=0)
 
 
 async def read(look_up: LookUp, site: str) -> MassChange:

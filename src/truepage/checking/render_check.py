@@ -48,7 +48,7 @@ class RenderCheck:
             baseline = (await self._store.read(lambda session: session.page(job.address))).baseline
             if baseline and baseline.changes_in_a_row >= _ALWAYS_CHANGING_AFTER:
                 return job
-            patience = 0 if job.lane <= Lane.WAITING_UNKNOWN else _RATE_PATIENCE_BEFORE
+            patience = 0 if job.lane <= Lane.WRONG else _RATE_PATIENCE_BEFORE
             if await self._take_call(router, router.endpoint_of(rule, job.address.site), patience, Lead.HALF):
                 async with asyncio.timeout(_ANSWER_PATIENCE):
                     result = await probe(self._prober, router, job.address, rule)
@@ -65,7 +65,7 @@ class RenderCheck:
             why = await self._store.read(partial(reason_to_ask, router=router, job=job, copy=copy))
             if why == "disagrees" and await self._take_call(router, endpoint, _RATE_PATIENCE_AFTER, Lead.ALL):
                 return await probe(self._prober, router, job.address, rule)
-            if why == "uncompared" and await self._take_call(router, endpoint, 0, Lead.HALF):
+            if why == "unsure" and await self._take_call(router, endpoint, 0, Lead.HALF):
                 return await asyncio.wait_for(probe(self._prober, router, job.address, rule), _ANSWER_PATIENCE)
         return None
 
@@ -93,12 +93,17 @@ async def store_before(session: Session, router: Router, job: LeasedJob, result:
 
 async def reason_to_ask(
     session: Session, router: Router, job: LeasedJob, copy: Copy
-) -> Literal["disagrees", "uncompared"] | None:
+) -> Literal["disagrees", "unsure"] | None:
     """Returns why the origin should be asked again, now that the page has been rendered."""
-    comparison = await against_baseline(session, router, job.address, await session.page(job.address), copy)
-    if comparison and comparison.disagreeing:
-        return "disagrees"
-    return "uncompared" if comparison and job.has_baseline and comparison.uncompared() else None
+    page = await session.page(job.address)
+    comparison = await against_baseline(session, router, job.address, page, copy)
+    if not (comparison and comparison.disagreeing):
+        return "unsure" if comparison and job.has_baseline and comparison.uncompared() else None
+    old = page.rendered(job.lease.device)
+    earlier = await against_baseline(session, router, job.address, page, old)
+    # A baseline that agrees with a copy which is known to be wrong is probably as old as that copy.
+    is_expected = old and old.is_wrong and earlier and not earlier.disagreeing and not job.has_baseline
+    return "unsure" if is_expected else "disagrees"
 
 
 async def against_baseline(

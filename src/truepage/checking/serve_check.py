@@ -33,6 +33,7 @@ class Claim(NamedTuple):
 
     rule: Rule | None
     is_in_doubt: bool
+    """The copy is older than a mass change, and not only than the first signs of one."""
     since: float = 0
     """An input that has been asked since then is not asked again."""
     first: str | None = None
@@ -68,26 +69,31 @@ async def claim_check(
         copy
         and (rule or copy.inputs)
         and not copy.is_wrong
-        and timetable.check_due(copy, settings, session.now, invalidated_at, last.at)
+        and timetable.check_due(copy, settings, session.now, invalidated_at, last.doubted_at)
     ):
         return None
-    is_in_doubt = timetable.in_doubt(copy, last.at) and not settings.dry_run
-    # A rule knows only the page's own product, and a mass change alters the other prices on the page too.
-    can_ask_inputs = router.checks_inputs and copy.inputs and not copy.inputs.unchecked
-    if is_in_doubt and can_ask_inputs and not await CallRate(session, router, address.site).backs_off_until():
-        rule = None
+    is_in_doubt = timetable.in_doubt(copy, last.doubted_at) and not settings.dry_run
+    # A rule knows only the page's own product, and not the other prices and texts on the page.
+    if (
+        rule
+        and not settings.dry_run
+        and (is_in_doubt or timetable.inputs_due(copy, address.route.interval, session.now))
+    ):
+        can_ask_inputs = router.checks_inputs and copy.inputs and not copy.inputs.unchecked
+        if can_ask_inputs and not await CallRate(session, router, address.site).backs_off_until():
+            rule = None
     endpoint = router.endpoint_of(rule, address.site) if rule else address.site
     # To wait for an endpoint that has asked for a pause would hold up the checks of all others.
     if until := await CallRate(session, router, endpoint).backs_off_until():
         session.put(postponed(page, until))
         return None
-    claim, calls = Claim(rule, is_in_doubt), Counter([endpoint])
+    claim, calls = Claim(rule, is_in_doubt and timetable.in_doubt(copy, last.at)), Counter([endpoint])
     if not rule and copy.inputs:
-        since = max(session.now - settings.serve_check.max_age / 6, invalidated_at or 0, last.at)
+        since = max(session.now - settings.serve_check.max_age / 6, invalidated_at or 0, last.doubted_at)
         first = last.likeliest([use.endpoint for use in copy.inputs.uses]) if is_in_doubt else None
         calls = await calls_needed(session, router, inputs.ids_to_ask(page, first), since)
         is_owed = any(one.check.state == "owed" for one in page.copies.values())
-        claim = Claim(None, is_in_doubt, since, first, calls, is_owed)
+        claim = claim._replace(since=since, first=first, prepaid=calls, owes_the_rule=is_owed)
     if opens_at := await _take(session, router, calls, lead):
         return opens_at
     session.put(postponed(page, session.now + TIMEOUT + 5, "under-way"))
@@ -100,7 +106,7 @@ async def _take(session: Session, router: Router, calls: Counter[str], lead: Lea
     if (opens_at := max([0, *[await rate.opens_for_check(lead) for rate in rates.values()]])) > session.now:
         return opens_at
     for endpoint, rate in rates.items():
-        await rate.take_for_check(calls[endpoint])
+        await rate.take_for_check(calls[endpoint], lead)
     return None
 
 
@@ -126,7 +132,9 @@ async def _store_input_check(session: Session, router: Router, check: PageCheck,
     else:
         session.put(postponed(page, session.now + min(settings.render.retry_after, max_age)))
     changed = {endpoint for _, verdict in check.verdicts.values() for endpoint in verdict.endpoints}
-    await _watch_for_a_mass_change(session, router, check.address.site, changed, was_in_doubt=claim.is_in_doubt)
+    # A mass change may have been noticed while this check was under way.
+    was_in_doubt = claim.is_in_doubt or claim.since < (await mass_change.read(session.look_up, check.address.site)).at
+    await _watch_for_a_mass_change(session, router, check.address.site, changed, was_in_doubt=was_in_doubt)
     return is_owed
 
 
@@ -158,8 +166,8 @@ async def _watch_for_a_mass_change(
         return
     after = step(before := await mass_change.locked(session, site))
     if after.at != before.at and settings.canary.interval and session.now - before.swept_at >= settings.canary.holdoff:
+        # The scheduler starts the sweep, since a pass is never locked after a page.
         after = replace(after, swept_at=session.now)
-        await passes.start(session, router, "sweep", "crawlers", dry_run=False)
     await mass_change.save(session, site, before, after)
 
 
@@ -168,6 +176,8 @@ async def store_within_limits(
 ) -> tuple[Observation, Decision]:
     """Stores the result of a check that is no part of a pass."""
     settings = router.settings.change_probe
+    # A render holds its page when it comes here, so everyone locks the page first.
+    await session.page(result.address)
     history = stored = msgspec.json.decode(await session.locked_meta(_HISTORY) or "{}", type=_History)
     if history.since < max(float(await session.meta(passes.SWEEP_BEGAN_AT) or 0), session.now - _LONGEST_HISTORY):
         history = _History(session.now, gone=history.gone)

@@ -30,6 +30,8 @@ _LOOK_EVERY = 1.0
 _FOLLOWS_WITHIN = 30.0
 _FOR_THE_ANSWERS = 0.25
 """Once a copy in doubt has its calls, its crawler waits this share of `ingress.renderWait`, since a host may hang."""
+_LONGEST_LINE = 0.7
+"""A check joins only a line that the rate can work off in this share of the crawler's wait."""
 _FOLLOWERS_TO_DOUBLE = 2
 """Each time this many more checks are waiting to follow their replies, a copy must be twice as overdue."""
 
@@ -78,7 +80,7 @@ class ServeChecks:
         while True:
             with contextlib.suppress(StoreUnavailable):
                 for site in self._router().settings.sites:
-                    self.mass_changes[site] = (await mass_change.read(self._store.look_up, site)).at
+                    self.mass_changes[site] = (await mass_change.read(self._store.look_up, site)).doubted_at
             await asyncio.sleep(_LOOK_EVERY)
 
     def start(self, router: Router, address: Address, device: Device, hit: Hit) -> Check | None:
@@ -113,9 +115,8 @@ class ServeChecks:
                 claim = None
             elif not is_urgent:
                 claim = await self._claim(wanted, Lead.ALL)
-            # It joins only a line that the rate can work off well before the crawler gives up.
-            elif line.length <= settings.change_probe.rate_per_second * settings.ingress.render_wait / 2:
-                claim = await self._claim_in_turn(line, wanted, Lead.ALL, settings.ingress.render_wait)
+            elif line.length <= _LONGEST_LINE * settings.change_probe.rate_per_second * settings.ingress.render_wait:
+                claim = await self._claim_in_turn(line, wanted, Lead.URGENT, settings.ingress.render_wait)
             else:
                 return
         finally:
@@ -163,7 +164,7 @@ class ServeChecks:
                     if not isinstance(claim := await self._claim(wanted, lead), float):
                         return claim
                     # A crawler is let go at once. A follower stays, since their number shows how short the rate is.
-                    if claim >= gives_up and lead is Lead.ALL:
+                    if claim >= gives_up and lead is Lead.URGENT:
                         break
                     await self._store.sleep_until(min(claim, gives_up))
                 return None

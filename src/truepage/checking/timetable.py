@@ -9,6 +9,9 @@ from truepage.config.probe import ChangeProbe, Sweep
 from truepage.model.freshness import Hit
 from truepage.model.page import Copy
 
+_MOST_FULL_CHECKS = 24
+"""A page with a rule is checked by its inputs at most this often in its interval."""
+
 
 def _daily(sweep: Sweep, moment: float) -> list[float]:
     """Returns the times of `sweep.at` on the days around a moment."""
@@ -56,6 +59,15 @@ def check_due(
     if probe.sweep.at:
         stands_after = max(stands_after, _last_daily(probe.sweep, int(now // 60)))
     return max(copy.read_at, check.checked_at) <= stands_after or in_doubt(copy, mass_change_at)
+
+
+def inputs_due(copy: Copy, interval: float, now: float) -> bool:
+    """Whether the next check of a page with a rule should ask its inputs. The more it is served, the sooner."""
+    unseen_for = now - max(copy.read_at, copy.check.fully_checked_at)
+    if unseen_for < interval / _MOST_FULL_CHECKS or copy.check.state == "owed":
+        return False
+    serves_since = copy.tally.total * unseen_for / (now - copy.read_at)
+    return unseen_for * serves_since >= interval / 4
 
 
 def overdue(hit: Hit, probe: ChangeProbe, now: float) -> float:

@@ -21,6 +21,9 @@ _LEAST_SLOWDOWN = 4
 class Lead(Enum):
     """How much of their lead on the rate checks may have used, for one more to be made. So the less urgent give way."""
 
+    BEGUN = 1.75
+    URGENT = 1.25
+    """These two may borrow from the passes' share for a moment. The host's own limit holds for them too."""
     ALL = 1.0
     HALF = 0.5
     NONE = 0.0

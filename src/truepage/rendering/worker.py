@@ -26,6 +26,7 @@ from truepage.model.schedule import Lane, LeasedJob
 from truepage.model.structs import replace
 from truepage.rendering import queue
 from truepage.rendering.earlier_copy import changes_since
+from truepage.rendering.fair_shares import FairShares
 from truepage.rendering.not_found.learner import NotFoundScreens
 from truepage.rendering.preparing import Prepared, prepare
 from truepage.rendering.results import store_render
@@ -56,7 +57,7 @@ class Worker:
         self._slots = slots
         self._running: dict[asyncio.Task[None], LeasedJob] = {}
         self._last_lane: Lane | None = None
-        self._shares = queue.FairShares()
+        self._shares = FairShares()
 
     async def run(self) -> None:
         with self._store.subscribe(WORK) as signal:

@@ -11,7 +11,6 @@ from truepage.checking.inputs import storage
 from truepage.checking.inputs.asking import Asker
 from truepage.checking.inputs.decision import Verdict, judge
 from truepage.checking.inputs.refresh import Refresher
-from truepage.checking.inputs.shown import Shown
 from truepage.checking.rules.decision import Decision
 from truepage.config.values import Device
 from truepage.db.session import Session
@@ -62,10 +61,8 @@ class InputChecker:
         endpoint: str | None = None,
         prepaid: Counter[str] | None = None,
     ) -> PageCheck:
-        """Asks the page's inputs that nobody has asked since then, or only those of one endpoint."""
-        struggling = await self.refresher.refresh(router, ids_to_ask(page, endpoint), since, source, prepaid=prepaid)
-        [check] = await self._store.read(partial(judge_pages, addresses=[address], since=since))
-        return check._replace(struggling=bool(struggling))
+        [check] = await self.check_all(router, [page], [address], since, source, endpoint=endpoint, prepaid=prepaid)
+        return check
 
     async def check_all(
         self,
@@ -75,12 +72,14 @@ class InputChecker:
         since: float,
         source: str,
         *,
+        endpoint: str | None = None,
+        prepaid: Counter[str] | None = None,
         dry_run: bool = False,
     ) -> list[PageCheck]:
-        """Asks the pages' inputs that nobody has asked since then. The caller stores the results."""
-        wanted = [ids_to_ask(page) for page in pages]
+        """Asks the inputs that nobody has asked since then, or only an endpoint's. The caller stores the results."""
+        wanted = [ids_to_ask(page, endpoint) for page in pages]
         ids = list(dict.fromkeys(chain.from_iterable(wanted)))
-        struggling = await self.refresher.refresh(router, ids, since, source, dry_run=dry_run)
+        struggling = await self.refresher.refresh(router, ids, since, source, prepaid=prepaid, dry_run=dry_run)
         checks = await self._store.read(partial(judge_pages, addresses=addresses, since=since))
         return [
             check._replace(struggling=not struggling.isdisjoint(own)) for check, own in zip(checks, wanted, strict=True)
@@ -100,15 +99,14 @@ def checkable(page: Page, device: Device) -> Copy | None:
 
 async def judge_pages(session: Session, addresses: Sequence[Address], since: float = 0) -> list[PageCheck]:
     """This only reads, so that parsing a page holds no lock. Answers from before `since` confirm nothing."""
-    reader, found = storage.EvidenceReader(session), []
-    for address, page in zip(addresses, await session.pages(addresses), strict=True):
-        verdicts, shown = {}, dict[str | None, Shown]()
+    reader, found, pages = storage.EvidenceReader(session), [], await session.pages(addresses)
+    await reader.load_for(pages)
+    for address, page in zip(addresses, pages, strict=True):
+        verdicts = {}
         for device in page.copies:
             if copy := checkable(page, device):
                 evidence = await reader.about(copy)
-                if copy.body not in shown and any(one.new for one in evidence.values()):
-                    shown[copy.body] = await storage.shown_by(session, copy)
-                verdict = judge(copy, evidence, shown.get(copy.body) or Shown("", None), session.now)
+                verdict = judge(copy, evidence, await reader.shown(copy, evidence), session.now)
                 if verdict.kind == "confirmed" and verdict.at < since:
                     verdict = Verdict("unknown", verdict.at, error=_LATE)
                 verdicts[device] = copy, verdict
@@ -120,9 +118,18 @@ async def judge_pages(session: Session, addresses: Sequence[Address], since: flo
 
 
 async def store_check(
-    session: Session, router: Router, check: PageCheck, source: str | None, *, dry_run: bool = False
+    session: Session,
+    router: Router,
+    check: PageCheck,
+    source: str | None,
+    *,
+    dry_run: bool = False,
+    counts_from: float | None = None,
 ) -> Decision | None:
-    """Returns what a pass counts, or None if the page has no copy with inputs. With no `source`, only changes count."""
+    """Returns what a pass counts, or None if the page has no copy with inputs. With no `source`, only changes count.
+
+    The time until the page's next check `counts_from` now, unless another time is given.
+    """
     page, dry_run = await session.page(check.address), dry_run or router.settings.change_probe.dry_run
     by_verdict: list[tuple[Verdict, list[Device]]] = []
     mended = list(check.mended)
@@ -166,7 +173,7 @@ async def store_check(
         if decision.ignored and source and random.random() < AUDITS_OF_IGNORED:
             page, _ = findings.apply(page, Suspect(source="audit", reason="audit"), session.now)
         session.put(
-            _stamped(page, check, check.since if source == "due-check" else session.now) if source else page,
+            _stamped(page, check, counts_from or session.now) if source else page,
             *decision.events,
         )
     if source:

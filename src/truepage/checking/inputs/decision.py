@@ -1,13 +1,15 @@
 """Decides what the latest answers to a copy's inputs say about the copy.
 
 - It is *wrong* if a value that it shows has changed or gone, or if the request that names its page now finds nothing.
-- It is *outdated* if anything else has changed that may show. So is a copy that shares a change with most of its site.
+- It is *outdated* if anything else has changed that may show. So is a copy that shares a change with most of its site,
+  unless that is the price of its own product.
 - It is *confirmed* if every input has answered, and nothing has changed but noise.
 - Otherwise an input has failed or can't be asked, and nothing is known.
 """
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from truepage.checking.inputs import answers, flapping, mentions, noise
@@ -124,12 +126,12 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
     if evidence is None:
         return Verdict("unknown", now, error="an input is no longer stored")
     (_, _, request, state), lessons, old, new, is_wide = evidence
-    name = described(request) if state.error or state.version != use.version else ""
+    name = partial(described, request)
     assert copy.inputs
     if copy.read_at <= lessons.void_before or lessons.proofs.get(copy.inputs.sampled_build, 0) < 0:
         return Verdict("outdated", now, source=UNLEARNED, is_wide=True)
     unknown = (
-        Verdict("unknown", now, error=f"{name}: {state.error}")
+        Verdict("unknown", now, error=f"{name()}: {state.error}")
         if state.error and state.failed_at >= copy.read_at
         else None
     )
@@ -138,41 +140,43 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
     if new and not old:
         return Verdict("outdated", state.asked_at, source=state.source, is_wide=is_wide)
     if not (old and new):
-        return unknown or Verdict("unknown", now, error=f"{name}: it has yet to be asked again")
+        return unknown or Verdict("unknown", now, error=f"{name()}: it has yet to be asked again")
     if new.failed and (not old.failed or old.values[STATUS] != new.values[STATUS]):
         said = f"answered {new.values[STATUS]}" if new.values[STATUS] != 200 else "reported an error"
-        return unknown or Verdict("unknown", now, error=f"{name}: it {said}")
+        return unknown or Verdict("unknown", now, error=f"{name()}: it {said}")
     changes, ignored = sort_out(old, new, lessons, shown, own=use.own, now=now)
     kinds = frozenset(ignored.values())
     if path := next(mentions.replaced_in(old, lessons, builds, shown, copy.read_at), None) if not changes else None:
-        listed = {f"`{_last_step(path)}` in `{name}`": [answers.as_text(old.values[path]), "another value"]}
+        listed = {f"`{_last_step(path)}` in `{name()}`": [answers.as_text(old.values[path]), "another value"]}
         return Verdict("outdated", now, listed, source=state.source)
     if not changes:
         has_unseen_prices = any(one.new == ABSENT and shown.shows_as_money(one.old) for one in ignored)
         return unknown or Verdict("confirmed", state.asked_at, ignored=kinds, has_unseen_prices=has_unseen_prices)
     # After one dispute the value may simply have gone back, and a later change to the same value is a real one.
     if use.dispute == dispute_of(changes) and (use.disputes > 1 or state.changed_at <= copy.read_at):
-        return Verdict("unknown", now, error=f"{name}: a check gets another answer than the browser does")
+        return Verdict("unknown", now, error=f"{name()}: a check gets another answer than the browser does")
     scripts = (answers.of_build(old), answers.of_build(new)) if request.kind == "document" else (old, new)
     was, became = (noise.version(one, Lessons()) for one in scripts) if request.kind != "data" else ("", "")
     if flapping.between((lessons if request.kind == "asset" else builds).flips, was, became, now):
-        return Verdict("unknown", now, error=f"{name}: it goes back and forth between versions")
+        return Verdict("unknown", now, error=f"{name()}: it goes back and forth between versions")
     verdict = Verdict("outdated", state.asked_at, ignored=kinds, source=state.source, is_wide=is_wide)
     if new.gone and not old.gone and use.own:
-        listed = {f"`status` in `{name}`": [str(old.values[STATUS]), "not found"]}
+        listed = {f"`status` in `{name()}`": [str(old.values[STATUS]), "not found"]}
         return verdict._replace(kind="suspect" if state.mass_gone else "wrong", changed=listed, fields=("status",))
-    # A hidden stock of 30 may only look like the "30 days" in the footer, so a render has to tell.
     roles = noise.Roles(old, shown, own=use.own)
+    # All pages may load one catalogue, but only a product's own page stands or falls with its price.
+    among = [one for one in changes if not is_wide or (roles.of(one) == "own" and shown.shows_as_money(one.old))]
+    # A hidden stock of 30 may only look like the "30 days" in the footer, so a render has to tell.
     wrong = [
         one
-        for one in ([] if is_wide else _shown_changes(request, old, new, changes, shown))
+        for one in _shown_changes(request, old, new, changes, shown, among=among)
         if shown.matters(one.old) or not noise.is_usually_quiet(one, lessons, role=roles.of(one), now=now)
     ]
     # GraphQL's own marker goes with the item that it is in, and tells a reader nothing.
     wrong = [one for one in wrong if not one.path.endswith("__typename")] or wrong
     wrong.sort(key=lambda one: not shown.shows_as_money(one.old))
     telling = wrong or [one for one in changes if not one.path.endswith(ORDER) and "[]" not in one[1:]] or changes
-    listed = {f"`{_last_step(one.path)}` in `{name}`": _in_words(one, shown) for one in telling[:_MOST_LISTED]}
+    listed = {f"`{_last_step(one.path)}` in `{name()}`": _in_words(one, shown) for one in telling[:_MOST_LISTED]}
     fields = tuple(dict.fromkeys(_last_step(one.path) for one in wrong))
     endpoints = frozenset([use.endpoint] if wrong else [])
     return verdict._replace(kind="wrong" if wrong else "outdated", changed=listed, fields=fields, endpoints=endpoints)
@@ -199,8 +203,12 @@ def dispute_of(changes: Sequence[Change]) -> str:
     return answers.digest(repr(sorted((change.path, repr(change.new)) for change in changes)))
 
 
-def _shown_changes(request: Request, old: Answer, new: Answer, changes: list[Change], shown: Shown) -> list[Change]:
-    """Returns the changes that prove the copy wrong."""
+def _shown_changes(
+    request: Request, old: Answer, new: Answer, changes: list[Change], shown: Shown, *, among: list[Change]
+) -> list[Change]:
+    """Returns those `among` the changes that prove the copy wrong."""
+    if not among:
+        return []
     lost = sum(change.new == ABSENT for change in changes)
     # A maintenance page, a new deploy or an API in trouble says nothing about which of the old values still hold.
     is_reshaped = 2 * lost > len(old.values) and not {general(p) for p in old.values} <= {
@@ -225,9 +233,7 @@ def _shown_changes(request: Request, old: Answer, new: Answer, changes: list[Cha
         return shown.matters(change.old) or (shown.shows(change.old) and not noise.has_grown(change))
 
     return [
-        change
-        for change in changes[:2000]
-        if "#" not in change.path[-12:].rstrip("0123456789#") and proves_wrong(change)
+        change for change in among[:2000] if "#" not in change.path[-12:].rstrip("0123456789#") and proves_wrong(change)
     ]
 
 

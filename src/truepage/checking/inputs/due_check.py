@@ -65,7 +65,7 @@ async def _may_be_unheard(session: Session, router: Router, page: Page, job: Lea
 
 
 async def _store(session: Session, router: Router, job: LeasedJob, check: PageCheck) -> LeasedJob | None:
-    lease, decision = job.lease, await store_check(session, router, check, "due-check")
+    lease, decision = job.lease, await store_check(session, router, check, "due-check", counts_from=check.since)
     page, state = await _if_it_may_stand(session, router, job)
     if not page.target or page.target.lease != lease:
         return None

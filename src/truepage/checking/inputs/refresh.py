@@ -8,15 +8,15 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from truepage.checking import spare_rate
 from truepage.checking.inputs import answers, flapping, mentions, noise, requests, storage, volatile
 from truepage.checking.inputs.answers import MEMBERS, ORDER, VALIDATOR, Answer
 from truepage.checking.inputs.asking import Asker, Reply
 from truepage.checking.inputs.decision import Input, InputState
 from truepage.checking.inputs.lessons import ENOUGH, Lessons
+from truepage.checking.inputs.pacing import Pacer, pace_of
 from truepage.checking.inputs.storage import INPUTS
 from truepage.db import nodes
-from truepage.db.rate_limits import CallRate, Lead
+from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.metrics.declared import INPUT_CALLS
@@ -24,12 +24,7 @@ from truepage.model import urls
 from truepage.model.routes import Router
 from truepage.model.structs import replace
 
-_PASSES = ("sweep", "canary")
-_PATIENCE, _PATIENCE_OF_A_PASS = 10.0, 600.0
-_PATIENCE_OF_DUE_CHECKS = 2.0
-"""A due check holds up a renderer. So it waits longer than this only while others get calls, and free theirs."""
 _REMEMBERED = 5000
-_AT_ONCE, _AT_ONCE_IN_A_PASS = 6, 24
 _STORED_AT_ONCE = 200
 _SIBLINGS = 3
 _MOST_VOLATILE = 100
@@ -56,7 +51,7 @@ class Refresher:
         self._under_way: defaultdict[str, dict[str, asyncio.Event]] = defaultdict(dict)
         """It is kept for each source, since a pass may wait long for the rate, and must hold up no other check."""
         self._asked_at: OrderedDict[str, float] = OrderedDict()
-        self._due_check_took_at = 0.0
+        self._pacer = Pacer(store)
 
     async def refresh(
         self,
@@ -72,18 +67,24 @@ class Refresher:
 
         `prepaid` are the calls that have already been taken from each host's rate.
         """
-        struggling, prepaid = set(), Counter(prepaid)
+        struggling, prepaid, under_way = set(), Counter(prepaid), self._under_way[source]
         for start in range(0, len(ids), _STORED_AT_ONCE):
-            asked = await self._refresh(router, ids[start : start + _STORED_AT_ONCE], since, source, prepaid, dry_run)
-            struggling |= {one.input.id for one in asked if one.reply.struggling}
+            left = ids[start : start + _STORED_AT_ONCE]
+            while left:
+                # Those that another check is asking come last, so that they hold up no other call.
+                taken = {one: under_way[one] for one in left if one in under_way}
+                own = [one for one in left if one not in taken]
+                asked = await self._refresh(router, own, since, source, prepaid, dry_run)
+                struggling |= {one.input.id for one in asked if one.reply.struggling}
+                for done in taken.values():
+                    await done.wait()
+                left = list(taken)
         return struggling
 
     async def _refresh(
         self, router: Router, ids: Sequence[str], since: float, source: str, prepaid: Counter[str], dry_run: bool
     ) -> list[Asked]:
         under_way = self._under_way[source]
-        while others := next(filter(None, map(under_way.get, ids)), None):
-            await others.wait()
         wanted, done = [one for one in ids if self._asked_at.get(one, 0) < since], asyncio.Event()
         under_way |= dict.fromkeys(wanted, done)
         try:
@@ -104,7 +105,7 @@ class Refresher:
             done.set()
 
     async def _ask_all(self, router: Router, known: list[_Known], source: str, prepaid: Counter[str]) -> list[Asked]:
-        slots = asyncio.Semaphore(_AT_ONCE_IN_A_PASS if source in _PASSES else _AT_ONCE)
+        slots = asyncio.Semaphore(pace_of(source).at_once)
         by_host, tasks = defaultdict[str, list[_Known]](list), list[asyncio.Task[Asked]]()
         for one in known:
             if _may_be_asked(router, one.input):
@@ -117,7 +118,7 @@ class Refresher:
         async def start_at_its_rate(host: str, waiting: list[_Known]) -> None:
             allowed = min(prepaid[host], len(waiting))
             prepaid[host] -= allowed
-            while waiting and (allowed := allowed or await self._take(router, host, len(waiting), source)):
+            while waiting and (allowed := allowed or await self._pacer.take(router, host, len(waiting), source)):
                 tasks.extend(group.create_task(ask(one)) for one in waiting[:allowed])
                 waiting, allowed = waiting[allowed:], 0
 
@@ -128,35 +129,6 @@ class Refresher:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         return [task.result() for task in tasks]
-
-    async def _take(self, router: Router, host: str, calls: int, source: str) -> int:
-        """Waits for the host's rate, and returns how many of the calls may be made now.
-
-        A check has all that it needs at once, since a crawler may be waiting. The hook has one at a time, and a due
-        check gives way to crawlers. A host that has asked for a long pause gets none.
-        """
-        if source == "hook":
-            return int(await spare_rate.take(self._store, router, host))
-        began, is_due_check = self._store.now(), source == "due-check"
-
-        async def take(session: Session) -> tuple[int, float]:
-            rate = CallRate(session, router, host)
-            if source not in _PASSES:
-                lead = Lead.NONE if is_due_check else Lead.ALL
-                return (0, opens_at) if (opens_at := await rate.take_for_check(calls, lead)) else (calls, 0)
-            allowed, opens_at = await rate.allowed_for_pass(calls)
-            await rate.take_for_pass(allowed)
-            return allowed, opens_at
-
-        while True:
-            allowed, opens_at = await self._store.write_with_retry(take)
-            gives_up = began + (_PATIENCE_OF_A_PASS if source in _PASSES else _PATIENCE)
-            if is_due_check:
-                self._due_check_took_at = self._store.now() if allowed else self._due_check_took_at
-                gives_up = min(gives_up, max(began, self._due_check_took_at) + _PATIENCE_OF_DUE_CHECKS)
-            if allowed or opens_at > min(gives_up, self._store.now() + 6 * _PATIENCE):
-                return allowed
-            await self._store.sleep_until(opens_at)
 
     async def _ask(self, router: Router, known: _Known, source: str) -> Asked:
         one, lessons, earlier = known
@@ -170,7 +142,7 @@ class Refresher:
         if not changes or not (is_code or volatile.needs_a_second_look(changes, lessons)):
             return Asked(one, reply)
         looks = [reply.answer]
-        while len(looks) < ENOUGH and await self._take(router, _host(one), 1, source):
+        while len(looks) < ENOUGH and await self._pacer.take(router, _host(one), 1, source):
             again = await self._call(router, one, {}, by_bytes)
             if not again.answer or again.answer.failed or again.answer.gone != looks[0].gone:
                 return Asked(one, replace(again, answer=None, error="its change did not hold") if is_code else reply)
@@ -201,7 +173,7 @@ class Refresher:
         replies = [
             await self._call(router, sibling, {})
             for sibling in siblings
-            if await self._take(router, _host(one), 1, source)
+            if await self._pacer.take(router, _host(one), 1, source)
         ]
         return 2 * sum(not reply.answer or reply.answer.gone for reply in replies) > len(replies)
 
