@@ -144,8 +144,8 @@ async def lease_batch(
 ) -> LeasedBatch | Later | Ended | None:
     """Returns None if no pass is running. `busy` are the endpoints to which this node has enough calls under way."""
     soonest = None
-    for pass_id in await session.column(int, "running_passes"):
-        run = await get(session, pass_id, lock=True)
+    # All are locked before any rate is, since a check that holds a page of another pass may be waiting for that rate.
+    for run in [await get(session, pass_id, lock=True) for pass_id in await session.column(int, "running_passes")]:
         if run is None or run.ended_at is not None:
             continue
         taken = await _lease_from(session, router, run, node, busy) if router.checks else None
