@@ -149,8 +149,10 @@ class CallRate:
         return Rate(per_second, burst, slowest=max(1, _LEAST_SLOWDOWN / per_second))
 
     def _opens_at(self, states: dict[str, tuple[RateState, Rate]], lead: Lead) -> float:
-        checks, rate = states[self._checks]
-        return max(checks.next_at - lead.value * rate.burst, *(state.opens_at(rate) for state, rate in states.values()))
+        return max(
+            state.opens_at(rate._replace(burst=lead.value * rate.burst) if name == self._checks else rate)
+            for name, (state, rate) in states.items()
+        )
 
     async def _check_states(self) -> dict[str, tuple[RateState, Rate]]:
         rates = {self._all: self._rate(ahead=True), self._checks: self._rate(share=_CHECKS_SHARE, ahead=True)}
