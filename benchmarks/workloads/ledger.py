@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import random
 import time
 from collections import Counter
@@ -95,6 +96,10 @@ class Ledger:
                 return
             await asyncio.sleep(0.5)
         self._run.say(f"the queue did not drain: {now}")
+        for url in self.urls:
+            explained = await self._cluster.admin(f"explain?url={url}")
+            if (explained["copies"].get("desktop") or {}).get("standing") != "fresh":
+                self._run.say(json.dumps(explained))
 
     async def lost_jobs(self) -> list[str]:
         port = self._cluster.nodes[0].port
