@@ -1,9 +1,11 @@
-"""Keeps the store in an SQLite folder. A hit reads on the event loop, and all that can wait for a lock on a thread."""
+"""Keeps the store in an SQLite folder. A hit reads on the event loop, and all that is likely to wait on a thread."""
 
 import asyncio
+import contextlib
 import os
+import resource
 import time
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
@@ -18,6 +20,9 @@ FILE_NAME = "truepage.db"
 _LARGEST_MAPPED = 2**30
 """A mapped page is quicker to read again. But SQLite drops the map whenever another connection commits, so the pages of
 a large store are seldom read twice. And for one that it has not cached, the kernel reads much around it too."""
+_COLD_FOR = 10.0
+"""A look-up that has read from the disk is made on a thread for this long, so that other requests need not wait."""
+_THIS_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
 _LOCK_POLL = 0.001
 _LOCK_TRIES = 10_000
 _UNAVAILABLE = (
@@ -88,6 +93,7 @@ class Sqlite:
         self.now = clock or time.time
         self._sql = queries("sqlite")
         self._mapping: set[apsw.Connection] = set()
+        self._cold_until: dict[str, float] = {}
         self._writing = ThreadPoolExecutor(1, "store-write")
         self._reading = ThreadPoolExecutor(2, "store-read")
         try:
@@ -99,9 +105,9 @@ class Sqlite:
             # Room for all that a sweep's batch changes, or its pages would be written twice.
             self._writer.pragma("cache_size", -16_000)
             self._readers = [self._connect(patient=True) for _ in range(2)]
-            self._quick = self._connect(patient=False).cursor()
+            self._quick = self._connect(patient=False)
             # Room for the upper levels of the trees that a hit descends, with some millions of pages.
-            self._quick.connection.pragma("cache_size", -8_000)
+            self._quick.pragma("cache_size", -8_000)
         except (OSError, *_UNAVAILABLE) as error:
             raise self._unavailable(error) from None
 
@@ -138,9 +144,14 @@ class Sqlite:
         return await asyncio.get_running_loop().run_in_executor(self._reading, self._read, work)
 
     def _read(self, work: Work[T]) -> T:
+        with self._reader() as connection:
+            return self._transact(connection, "BEGIN", work)
+
+    @contextlib.contextmanager
+    def _reader(self) -> Iterator[apsw.Connection]:
         connection = self._readers.pop()
         try:
-            return self._transact(connection, "BEGIN", work)
+            yield connection
         finally:
             self._readers.append(connection)
 
@@ -160,11 +171,27 @@ class Sqlite:
         return result
 
     async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Values]:
+        if time.monotonic() < self._cold_until.get(query, 0):
+            return await asyncio.get_running_loop().run_in_executor(
+                self._reading, self._look_up_cold, query, parameters
+            )
+        return self._look_up(self._quick, query, parameters)
+
+    def _look_up_cold(self, query: str, parameters: Mapping[str, object]) -> Sequence[Values]:
+        with self._reader() as connection:
+            return self._look_up(connection, query, parameters)
+
+    def _look_up(self, connection: apsw.Connection, query: str, parameters: Mapping[str, object]) -> Sequence[Values]:
+        """A store that is small enough to be mapped is cold only at first, so its reads are not watched."""
         try:
-            self._unmap_if_outgrown(self._quick.connection)
-            return self._quick.execute(self._sql[query], parameters).fetchall()
+            self._unmap_if_outgrown(connection)
+            before = None if connection in self._mapping else _blocks_read()
+            rows = connection.execute(self._sql[query], parameters).fetchall()
         except _UNAVAILABLE as error:
             raise self._unavailable(error) from None
+        if before is not None and _blocks_read() > before:
+            self._cold_until[query] = time.monotonic() + _COLD_FOR
+        return rows
 
     async def listen(self, listener: Callable[[str], None], /) -> None:
         self._pipes.listen(listener)
@@ -174,9 +201,13 @@ class Sqlite:
         self._pipes.close()
         for pool in (self._writing, self._reading):
             await asyncio.to_thread(pool.shutdown)
-        for connection in (self._quick.connection, *self._readers, self._writer):
+        for connection in (self._quick, *self._readers, self._writer):
             connection.close()
         os.close(self._file)
+
+
+def _blocks_read() -> int:
+    return resource.getrusage(_THIS_THREAD).ru_inblock
 
 
 def _wait_for_lock(tries: int) -> bool:
