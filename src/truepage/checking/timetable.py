@@ -39,7 +39,7 @@ def check_under_way(copy: Copy, now: float) -> bool:
 
 def in_doubt(copy: Copy, mass_change_at: float) -> bool:
     """Whether many of the site's pages have changed since all that the copy shows was last checked."""
-    return max(copy.read_at, copy.check.fully_checked_at) < mass_change_at
+    return copy.read_at < mass_change_at and copy.check.fully_checked_at < mass_change_at
 
 
 def is_urgent(copy: Copy, mass_change_at: float) -> bool:
@@ -55,10 +55,13 @@ def check_due(
     check = copy.check
     if check.state == "owed" or now < check.not_before:
         return check.state == "owed"
-    stands_after = max(now - _max_age(copy, probe), invalidated_at or 0)
-    if probe.sweep.at:
-        stands_after = max(stands_after, _last_daily(probe.sweep, int(now // 60)))
-    return max(copy.read_at, check.checked_at) <= stands_after or in_doubt(copy, mass_change_at)
+    # Every hit comes through here, and comparing is cheaper than `max`.
+    checked_at = check.checked_at if check.checked_at > copy.read_at else copy.read_at
+    if checked_at <= now - _max_age(copy, probe) or checked_at <= (invalidated_at or 0):
+        return True
+    if probe.sweep.at and checked_at <= _last_daily(probe.sweep, int(now // 60)):
+        return True
+    return in_doubt(copy, mass_change_at)
 
 
 def inputs_due(copy: Copy, interval: float, now: float) -> bool:
@@ -85,4 +88,4 @@ def overdue(hit: Hit, probe: ChangeProbe, now: float) -> float:
 def _max_age(copy: Copy, probe: ChangeProbe) -> float:
     """A page that has changed often is checked more often, by up to six times."""
     max_age = probe.serve_check.max_age
-    return min(max_age, max(max_age / 6, copy.change_gap / 4)) if copy.change_gap else max_age
+    return max(max_age / 6, copy.change_gap / 4) if copy.change_gap and copy.change_gap < 4 * max_age else max_age
