@@ -16,9 +16,9 @@ from truepage.config.values import Device
 from truepage.db.store import Store
 from truepage.model.routes import Address, Router
 from truepage.serving.access_counts import AccessCounter
-from truepage.serving.discovery import Discovery
+from truepage.serving.discovery import Discoverer
 from truepage.serving.miss import Misses
-from truepage.serving.plan import Answer, Facts, next_step
+from truepage.serving.plan import Facts, PlannedReply, next_step
 from truepage.serving.request import CrawlerRequest
 
 
@@ -37,7 +37,7 @@ class Crawlers:
         self._store = store
         self._router = router
         self._checks = checks
-        self._misses = Misses(store, Discovery(store))
+        self._misses = Misses(store, Discoverer(store))
         self.access = AccessCounter(store, lambda: router)
         self.given: Counter[str] = Counter()
         """Counts the replies that were `right`, `wrong`, `old-build` or a `shell`."""
@@ -58,14 +58,14 @@ class Crawlers:
         self.given[given := self._judge(crawl, answer)] += 1
         self.unnoticed += given == "wrong" and not (await mass_change.read(self._store.look_up, SITE)).at
 
-    def _judge(self, crawl: Crawl, answer: Answer) -> str:
+    def _judge(self, crawl: Crawl, answer: PlannedReply) -> str:
         if not answer.hit:
             return "shell"
         check(not answer.hit.copy.is_wrong, f"a copy of page {crawl.page} was served though known wrong")
         html, truth = igzip.decompress(answer.hit.gzipped).decode(), self._shop.html(crawl.page)
         return "right" if html == truth else "old-build" if without_build(html) == without_build(truth) else "wrong"
 
-    async def _answer(self, request: CrawlerRequest) -> Answer:
+    async def _answer(self, request: CrawlerRequest) -> PlannedReply:
         """Takes the steps of `serving.steps` that a store with no entities and no cache clear needs."""
         router, address, store = self._router, request.address, self._store
         facts = Facts(router, address, mass_change_at=self._checks.mass_changes[address.site])

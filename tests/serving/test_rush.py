@@ -7,7 +7,7 @@ import pytest
 from truepage.db import nodes
 from truepage.model.findings import Outdated
 from truepage.rendering import queue
-from truepage.serving.discovery import Discovery
+from truepage.serving.discovery import Discoverer
 from truepage.serving.miss import Misses, ask_for_render
 
 
@@ -37,7 +37,7 @@ async def test_a_render_that_would_end_after_its_crawler_has_left_goes_behind(ri
 
 async def test_a_long_wait_for_a_check_shortens_the_wait_for_a_render(rig):
     await rig.write(nodes.heartbeat, "node", ["render"], 1)
-    misses = Misses(rig.store, Discovery(rig.store))
+    misses = Misses(rig.store, Discoverer(rig.store))
     request = SimpleNamespace(router=rig.router, address=rig.address("/a"), device="desktop")
     assert await misses.render(request, waited=14.3) == "late"
     # The render is asked for all the same.

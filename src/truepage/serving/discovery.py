@@ -21,7 +21,7 @@ Refused = Literal["gated", "discovery-limit"]
 _MOST_UNRECORDED = 200
 
 
-class Discovery:
+class Discoverer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._recording = BackgroundTasks(_MOST_UNRECORDED)

@@ -19,7 +19,7 @@ from truepage.serving.request import CrawlerRequest
 log = structlog.get_logger()
 
 
-class EntityServe:
+class EntityServer:
     def __init__(self, store: Store, checks: ServeChecks, access: AccessCounter) -> None:
         self._store = store
         self._checks = checks

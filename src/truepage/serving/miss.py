@@ -13,7 +13,7 @@ from truepage.model.freshness import RENDERED, Hit, freshness
 from truepage.model.routes import Address, Router
 from truepage.rendering import queue
 from truepage.rendering.waiting import NoRender, wait_for_render
-from truepage.serving.discovery import Discovery, admit, has_answer
+from truepage.serving.discovery import Discoverer, admit, has_answer
 from truepage.serving.limits import Shares, limits
 from truepage.serving.request import CrawlerRequest
 
@@ -25,7 +25,7 @@ _RESULTS = RENDERED | {"brief"}
 
 
 class Misses:
-    def __init__(self, store: Store, discovery: Discovery) -> None:
+    def __init__(self, store: Store, discovery: Discoverer) -> None:
         self._store = store
         self._discovery = discovery
         self._shared: dict[tuple[str, Device], asyncio.Task[Hit | NoRender]] = {}

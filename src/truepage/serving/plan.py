@@ -51,7 +51,7 @@ class Facts(msgspec.Struct, gc=False):
         return freshness(hit.copy, self.now, self.address.route, self.router.settings, hit.invalidated)
 
 
-class Answer(msgspec.Struct, frozen=True, gc=False):
+class PlannedReply(msgspec.Struct, frozen=True, gc=False):
     action: Literal["send", "bypass", "proxy", "refuse"]
     detail: str
     """Why the crawler gets this, in the words of `Cache-Status` and the timeline."""
@@ -60,16 +60,18 @@ class Answer(msgspec.Struct, frozen=True, gc=False):
     """The page whose copy is sent."""
 
 
-def next_step(facts: Facts) -> Step | Answer:
+def next_step(facts: Facts) -> Step | PlannedReply:
     address, done, hit = facts.address, facts.done, facts.hit
     if address.route.passthrough or facts.method not in ("GET", "HEAD"):
-        return Answer("bypass", "origin")
+        return PlannedReply("bypass", "origin")
     if not done:
         return "look-up"
     if facts.no_render:
         if facts.no_render != "store-unavailable" and facts.freshness() == "outdated":
             return _send("stale", hit, address.id)
-        return Answer("proxy" if facts.router.settings.ingress.fallback == "origin" else "refuse", facts.no_render)
+        return PlannedReply(
+            "proxy" if facts.router.settings.ingress.fallback == "origin" else "refuse", facts.no_render
+        )
     if "wait-for-render" in done:
         return _send("render", facts.rendered, address.id)
     if hit is None or not (state := facts.freshness()):
@@ -84,7 +86,7 @@ def next_step(facts: Facts) -> Step | Answer:
     return _send(state, hit, address.id) if state in RENDERED else _without_a_render(facts, state)
 
 
-def _without_a_render(facts: Facts, state: Freshness | None) -> Step | Answer:
+def _without_a_render(facts: Facts, state: Freshness | None) -> Step | PlannedReply:
     address, sibling = facts.address, facts.sibling
     if address.route.serves_entities and "find-sibling" not in facts.done:
         return "find-sibling"
@@ -94,12 +96,14 @@ def _without_a_render(facts: Facts, state: Freshness | None) -> Step | Answer:
         return _send(state, facts.hit, address.id)
     if address.route.renders_on_miss:
         return "wait-for-render"
-    return _send("stale", facts.hit, address.id) if state == "outdated" else Answer("proxy", "origin")
+    return _send("stale", facts.hit, address.id) if state == "outdated" else PlannedReply("proxy", "origin")
 
 
-def _send(detail: str, hit: Hit | None, url_id: str) -> Answer:
+def _send(detail: str, hit: Hit | None, url_id: str) -> PlannedReply:
     """A copy with no body says that the origin's reply is not HTML."""
-    return Answer("proxy", "origin") if hit and hit.copy.body is None else Answer("send", detail, hit, url_id)
+    return (
+        PlannedReply("proxy", "origin") if hit and hit.copy.body is None else PlannedReply("send", detail, hit, url_id)
+    )
 
 
 def _is_being_cleared(facts: Facts, copy: Copy, key: str | None) -> bool:

@@ -17,11 +17,11 @@ from truepage.model.routes import Address, Router
 from truepage.rendering import queue
 from truepage.rendering.waiting import NoRender, wait_for_render
 from truepage.retention import discovery
-from truepage.serving.plan import Answer, Facts, next_step
+from truepage.serving.plan import Facts, PlannedReply, next_step
 
 
 class Prediction(NamedTuple):
-    answer: Answer
+    answer: PlannedReply
     facts: Facts
     entity_outcome: EntityOutcome | None
 

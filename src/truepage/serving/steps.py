@@ -15,14 +15,14 @@ from truepage.model.structs import replace
 from truepage.origin.client import OriginClient
 from truepage.serving import asgi, dates
 from truepage.serving.access_counts import AccessCounter
-from truepage.serving.discovery import Discovery
-from truepage.serving.entity_serve import EntityServe
+from truepage.serving.discovery import Discoverer
+from truepage.serving.entity_serve import EntityServer
 from truepage.serving.markdown.conversions import ETAG_SUFFIX, Conversions, is_html
 from truepage.serving.markdown.negotiation import prefers_markdown
 from truepage.serving.miss import Misses
 from truepage.serving.origin_cache.capture import Captures, is_page
 from truepage.serving.origin_cache.negative import Negatives
-from truepage.serving.plan import Answer, Facts, Step, next_step
+from truepage.serving.plan import Facts, PlannedReply, Step, next_step
 from truepage.serving.proxy import Proxy
 from truepage.serving.request import CrawlerRequest
 from truepage.serving.response_buffer import ResponseBuffer
@@ -42,10 +42,10 @@ class Steps:
         self._clears = clears
         self._store = store
         self._proxy = Proxy(client)
-        self._discovery = Discovery(store)
+        self._discovery = Discoverer(store)
         self._misses = Misses(store, self._discovery)
         self._checks = checks
-        self._entities = EntityServe(store, self._checks, access)
+        self._entities = EntityServer(store, self._checks, access)
         self._captures = Captures(store)
         self._negatives = Negatives(store, client)
         self._conversions = Conversions()
@@ -91,13 +91,13 @@ class Steps:
             facts.rendered = rendered
         return step in ("clear", "check") or (facts.no_render is not None and facts.freshness() == "outdated")
 
-    def _note_negative(self, request: CrawlerRequest, facts: Facts, answer: Answer) -> None:
+    def _note_negative(self, request: CrawlerRequest, facts: Facts, answer: PlannedReply) -> None:
         if answer.detail == "negative" and answer.hit:
             self._negatives.recheck_if_due(request, answer.hit.copy)
         elif answer.detail != "entity" and facts.freshness() == "negative":
             NEGATIVES.add("would-serve")
 
-    async def _read_date(self, request: CrawlerRequest, answer: Answer) -> None:
+    async def _read_date(self, request: CrawlerRequest, answer: PlannedReply) -> None:
         """A date that matches stands for the copy's ETags, so it can't match a newer copy that is sent instead."""
         headers = request.headers
         if answer.hit and answer.detail != "entity" and b"if-none-match" not in headers:
@@ -105,7 +105,7 @@ class Steps:
             if await dates.has_content(self._store, request, copy, headers[b"if-modified-since"]):
                 headers[b"if-none-match"] = f'"{copy.body}", "{copy.body}{ETAG_SUFFIX}"'.encode()
 
-    def _send(self, request: CrawlerRequest, answer: Answer, sent: Hit | None) -> Awaitable[None]:
+    def _send(self, request: CrawlerRequest, answer: PlannedReply, sent: Hit | None) -> Awaitable[None]:
         """`sent` is the answer's copy, in the form that the crawler gets."""
         assert answer.hit and sent and sent.gzipped
         detail = answer.detail
@@ -115,7 +115,7 @@ class Steps:
         _count(request, detail)
         return send_copy(request, copy, sent.gzipped, _CACHE_STATUS[detail])
 
-    async def _send_markdown(self, request: CrawlerRequest, answer: Answer) -> None:
+    async def _send_markdown(self, request: CrawlerRequest, answer: PlannedReply) -> None:
         hit, address = answer.hit, request.address
         assert hit
         if ready := self._conversions.ready(hit, address.key) if is_html(hit.copy) else hit:
@@ -135,7 +135,7 @@ class Steps:
             return False
         return bool(now and (now.gzipped, now.invalidated) == (hit.gzipped, hit.invalidated))
 
-    async def _without_a_copy(self, request: CrawlerRequest, facts: Facts, answer: Answer) -> None:
+    async def _without_a_copy(self, request: CrawlerRequest, facts: Facts, answer: PlannedReply) -> None:
         why, asked_at = answer.detail, self._store.now()
         self._access.add(request, request.address.id, None, why)
         if facts.no_render:
