@@ -171,7 +171,7 @@ async def test_rounds_span_batches_and_rank_by_crawls(rig, monkeypatch):
     monkeypatch.setattr(batch, "SIZE", 3)
     await store(rig, {f"/{n}": good(f"/{n}", h1="", description=None if n < 2 else "Same") for n in range(9)})
     await audit(rig)
-    crawls = as_json([(rig.address(f"/{n}").id, 10 * n) for n in range(9)])
+    crawls = as_json([(rig.address(f"/{n}").id, 10 * n, 0) for n in range(9)])
     await rig.store.write(lambda session: session.sql.rows("note_crawls", now=session.now, crawls=crawls))
     await audit(rig)
     findings = (await rig.store.read(lambda session: report.read(session, 2))).findings

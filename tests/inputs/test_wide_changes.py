@@ -1,14 +1,16 @@
 """A change that most of a site shares is judged with one page's text, where no other page's could matter."""
 
 import pytest
+from support.input_histories import without_audits
+from support.rig import DAY
 
+from truepage.checking.inputs import storage
 from truepage.checking.inputs.answers import STATUS, Answer
 from truepage.checking.inputs.decision import Evidence
 from truepage.checking.inputs.lessons import ENOUGH, Lesson, Lessons
-from truepage.checking.inputs.storage import _outdates_every_page
 
-VOLATILE = Lessons(paths={"value": Lesson(volatile=True)})
-TICKER = Lessons(paths={"value": Lesson(growth=ENOUGH)})
+VOLATILE = Lessons(paths={"items[].value": Lesson(volatile=True)})
+TICKER = Lessons(paths={"items[].value": Lesson(growth=ENOUGH)})
 
 
 @pytest.mark.parametrize(
@@ -26,5 +28,25 @@ TICKER = Lessons(paths={"value": Lesson(growth=ENOUGH)})
     ],
 )
 def test_when_one_page_stands_in_for_the_others(old, new, lessons, is_wide, expected):
-    before, after = (Answer({STATUS: 200, "value": value}) for value in (old, new))
-    assert _outdates_every_page(Evidence(None, lessons, before, after, is_wide), now=0) is expected
+    before, after = (Answer({STATUS: 200, "items[id=1].value": value}) for value in (old, new))
+    assert storage._outdates_every_page(Evidence(None, lessons, before, after, is_wide), now=0) is expected
+
+
+def test_a_number_outside_any_list_is_no_products_price():
+    before, after = Answer({STATUS: 200, "banner": "Hello", "took": 12}), Answer({STATUS: 200, "banner": "", "took": 9})
+    assert storage._outdates_every_page(Evidence(None, Lessons(), before, after, is_wide=True), now=0)
+
+
+async def test_a_new_banner_outdates_every_page_without_reading_each(rig, monkeypatch):
+    history = without_audits(rig, monkeypatch)
+    await history.begin()
+    history.shop.banner = "Closed on Sunday"
+    history.wait(DAY / 2)
+    await history.crawl("/", "desktop")
+    read, shown_by = [], storage.shown_by
+    monkeypatch.setattr(storage, "shown_by", lambda session, copy: read.append(copy) or shown_by(session, copy))
+    while await history.watcher.spread_one():
+        pass
+    others = set(history.shop.paths) - {"/"}
+    assert {await history.standing(path) for path in others} == {"outdated"}
+    assert 0 < len(read) < len(others) / 2

@@ -101,7 +101,8 @@ class EvidenceReader:
         self._lessons: dict[str, Lessons] = {}
         self._evidence: dict[tuple[str, str], Evidence] = {}
         self._last_shown: tuple[str | None, Shown] = None, _NOTHING_SHOWN
-        self._stand_ins: dict[frozenset[tuple[str, str]], Shown | None] = {}
+        self._stand_ins: dict[frozenset[str], Shown] = {}
+        self._outdating: set[tuple[str, str]] = set()
 
     async def load_for(self, pages: Iterable[Page]) -> None:
         """Reads the inputs of all the pages at once, which saves `about` two statements for each."""
@@ -140,12 +141,11 @@ class EvidenceReader:
         changed = [use for use in copy.inputs.uses if use.id in evidence and evidence[use.id].new]
         if not changed:
             return _NOTHING_SHOWN
-        versions = frozenset((use.id, use.version) for use in changed)
-        if versions not in self._stand_ins:
-            is_certain = all(_outdates_every_page(evidence[use.id], self._session.now) for use in changed)
-            self._stand_ins[versions] = await self._shown_by(copy) if is_certain else None
-        stand_in = None if any(use.dispute for use in changed) else self._stand_ins[versions]
-        return stand_in or await self._shown_by(copy)
+        if any(use.dispute or use.own or (use.id, use.version) not in self._outdating for use in changed):
+            return await self._shown_by(copy)
+        if (ids := frozenset(use.id for use in changed)) not in self._stand_ins:
+            self._stand_ins[ids] = await self._shown_by(copy)
+        return self._stand_ins[ids]
 
     async def _shown_by(self, copy: Copy) -> Shown:
         """A page's devices often have the same body."""
@@ -156,7 +156,10 @@ class EvidenceReader:
     async def _with_answers(self, evidence: Evidence, version: str) -> Evidence:
         session, one = self._session, evidence.input
         old, new = await answer_of(session, one.id, version), await answer_of(session, one.id, one.state.version)
-        return evidence._replace(old=old, new=new, is_wide=await is_wide(session, one))
+        evidence = evidence._replace(old=old, new=new, is_wide=await is_wide(session, one))
+        if _outdates_every_page(evidence, session.now):
+            self._outdating.add((one.id, version))
+        return evidence
 
 
 def _outdates_every_page(evidence: Evidence, now: float) -> bool:
@@ -164,7 +167,8 @@ def _outdates_every_page(evidence: Evidence, now: float) -> bool:
     if not (evidence.is_wide and evidence.old and evidence.new):
         return False
     changes = answers.changes(evidence.old, evidence.new)
-    return not any(may_be_money(change.old) for change in changes) and any(
+    # Only a list's element can be the product that a page is about.
+    return not any("]" in change.path and may_be_money(change.old) for change in changes) and any(
         not any(noise.noise_in(change, evidence.lessons, _NOTHING_SHOWN, role=one, now=now) for one in get_args(Role))
         for change in changes
     )
