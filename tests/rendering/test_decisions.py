@@ -5,7 +5,7 @@ import pytest
 from truepage.model import urls
 from truepage.origin.client import retry_after
 from truepage.origin.guard import is_public
-from truepage.rendering.browser import blocking, status
+from truepage.rendering.browser import blocking, moves
 from truepage.rendering.browser.capacity import concurrency_within, default_concurrency
 
 GIB = 2**30
@@ -59,7 +59,7 @@ def test_block_patterns(pattern, expected):
     [("/p/?id=1", True), ("/p", True), ("/p?lang=en&id=1", True), ("/p?id=2", False), ("/q?id=1", False)],
 )
 def test_tidying(destination, expected):
-    assert status.is_tidying("https://a.example/p?id=1", f"https://a.example{destination}") == expected
+    assert moves.is_tidying("https://a.example/p?id=1", f"https://a.example{destination}") == expected
 
 
 @pytest.mark.parametrize(

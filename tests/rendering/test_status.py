@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from support.site import FOREVER, Reply, data, page
 
-from truepage.rendering.browser import status as statuses
+from truepage.rendering.browser import kept_headers
 
 
 def tag(name, content):
@@ -185,21 +185,21 @@ async def test_a_long_link_header_keeps_what_a_crawler_reads(rehost, render):
 
 def test_link_headers_together_fit_through_a_proxy():
     sent = [("Link", link) for link in (*links("alternate", 500), f"</{'x' * 9000}>; rel=next", *links("canonical", 1))]
-    headers = statuses.kept([*sent, ("X-Robots-Tag", "a" * 4000)], "https://shop.test/")
+    headers = kept_headers.kept([*sent, ("X-Robots-Tag", "a" * 4000)], "https://shop.test/")
     assert 13_000 < sum(len(f"{name}: {value}\r\n") for name, value in headers) < 14_100
     assert headers[1][1].startswith(links("canonical", 1)[0])
-    assert statuses.kept(headers, "https://shop.test/") == headers
+    assert kept_headers.kept(headers, "https://shop.test/") == headers
 
 
 def test_a_short_link_header_stays_as_written():
     value = ",".join(links("preload", 3))
-    assert statuses.kept([("Link", value)], "https://shop.test/") == (("link", value),)
+    assert kept_headers.kept([("Link", value)], "https://shop.test/") == (("link", value),)
 
 
 def test_bytes_that_are_not_utf_8_are_escaped():
     shown = [("Location", "/caf"), ("Link", "</a>"), ("Link", "</>"), ("Content-Language", "fr")]
     raw = {"location": "/caf\xe9", "link": "</a>\n</\xc3\xa9>"}
-    assert statuses.kept(statuses.with_raw_bytes(shown, raw), "https://shop.test/") == (
+    assert kept_headers.kept(kept_headers.with_raw_bytes(shown, raw), "https://shop.test/") == (
         ("content-language", "fr"),
         ("location", "https://shop.test/caf%E9"),
         ("link", "</a>"),

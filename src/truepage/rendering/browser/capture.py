@@ -14,7 +14,7 @@ _TALLEST_SCREENSHOT = 16_000
 
 
 @dataclass(frozen=True)
-class Capture:
+class SerialisedPage:
     html: str
     url: str
     base: str
@@ -22,11 +22,10 @@ class Capture:
     """The meta tags that bear on the status, as name and content."""
 
 
-async def capture(tab: Tab, key: str) -> Capture | None:
+async def capture(tab: Tab, key: str, unscrolled_url: str | None) -> SerialisedPage | None:
     """Returns None if the page is too large."""
-    watched = tab.session.run_script("Runtime.evaluate", expression="[__truepage.cssom(), __truepage.shellTags()]")
-    context, (cssom, shells) = await asyncio.gather(tab.isolated_world(tab.frame), watched)
-    options = {"key": key, "limit": MAX_PAGE_BYTES, "cssom": cssom, "shells": shells, "sheets": None}
+    watched, context = await asyncio.gather(tab.session.ask("finish", unscrolled_url), tab.isolated_world(tab.frame))
+    options = {"key": key, "limit": MAX_PAGE_BYTES, "sheets": None} | watched
     found = await _serialise(tab, context, options, [])
     if found.get("tooLarge"):
         return None
@@ -38,7 +37,9 @@ async def capture(tab: Tab, key: str) -> Capture | None:
         found = await _serialise(tab, context, options, closed_roots)
     if found.get("tooLarge") or len(found["html"].encode()) > MAX_PAGE_BYTES:
         return None
-    return Capture(found["html"], found["url"], found["base"], [(name, content) for name, content in found["tags"]])
+    return SerialisedPage(
+        found["html"], found["url"], found["base"], [(name, content) for name, content in found["tags"]]
+    )
 
 
 async def screenshot(tab: Tab) -> bytes:

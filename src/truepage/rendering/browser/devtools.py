@@ -21,7 +21,7 @@ class Gone(ProtocolError):
 
 
 class DevToolsSession:
-    def __init__(self, connection: "Connection", name: str | None, listener: Listener | None) -> None:
+    def __init__(self, connection: "DevToolsConnection", name: str | None, listener: Listener | None) -> None:
         self.connection = connection
         self.name = name
         self.listener = listener
@@ -49,9 +49,10 @@ class DevToolsSession:
             raise ProtocolError(reply["result"].get("description", "the page could not be read").partition("\n")[0])
         return reply["result"].get("value")
 
-    async def ask(self, call: str) -> Any:
-        """Calls page/watcher.js in this page or worker."""
-        return await self.run_script("Runtime.evaluate", expression=f"__truepage.{call}", awaitPromise=True)
+    async def ask(self, function: str, *arguments: object) -> Any:
+        """Calls a function of page/watcher.js in this page or worker."""
+        call = f"__truepage.{function}({json.dumps(arguments)[1:-1]})"
+        return await self.run_script("Runtime.evaluate", expression=call, awaitPromise=True)
 
     def receive(self, message: Json) -> None:
         if "id" not in message:
@@ -75,7 +76,7 @@ class DevToolsSession:
             listener(self, "ended", {})
 
 
-class Connection:
+class DevToolsConnection:
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self._write = write
         self._ids = itertools.count(1)

@@ -12,15 +12,15 @@ from truepage.checking.inputs.answers import digest
 from truepage.checking.inputs.parts import DataRequest
 from truepage.checking.inputs.requests import Fetched, is_hashed, may_repeat
 from truepage.rendering.browser.devtools import DevToolsSession, Json
-from truepage.rendering.browser.interception import lower_case
+from truepage.rendering.browser.interception import data_request
 from truepage.rendering.browser.render_request import RenderRequest
-from truepage.rendering.browser.traffic import DATA
+from truepage.rendering.browser.traffic import DATA, STREAMS
 
 _MOST_REQUESTS = 400
 _LONGEST_STREAM = 200_000
-_READ_TIMEOUT = 1.0
+READ_TIMEOUT = 1.0
 _MOST_DIGESTS = 500
-_STREAMS = ("text/event-stream", "multipart/x-mixed-replace", "application/x-ndjson")
+_STREAMS = (*STREAMS, "application/x-ndjson")
 _DATA_TYPE = re.compile(r"/(?:.*\+)?json$|/(?:xml|plain|csv|markdown|x-component)$")
 _UTF_8 = re.compile("html|script|json|css|xml")
 """DevTools reads any other text that states no character set as Windows-1252, although a script gets UTF-8."""
@@ -54,26 +54,18 @@ class FetchLog:
 
     def sent(self, paused: Json) -> None:
         """Only here does the browser show a long body. Of a request that is redirected, the first hop is kept."""
-        request, name = paused["request"], paused.get("networkId", "")
+        name = paused.get("networkId", "")
         if paused["resourceType"] in DATA and name not in self._sent and len(self._sent) < _MOST_REQUESTS:
-            parts = b"".join(base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
-            body = (
-                parts.decode(errors="replace")
-                or request.get("postData")
-                or ("\0" if request.get("hasPostData") else None)
-            )
-            self._sent[name] = DataRequest(request["method"], request["url"], lower_case(request["headers"]), body)
+            self._sent[name] = data_request(paused)
 
     def body_of(self, name: str) -> str:
         return (self._sent[name].body or "") if name in self._sent else ""
 
     def started(self, name: str, kind: str, method: str, url: str, *, in_top: bool = True) -> None:
         """Of a frame's requests, only those for the site's own data are kept."""
-        if not in_top and kind in DATA and self._is_the_sites(url):
-            self.started(name, kind, method, url)
-        elif not in_top:
+        if not (in_top or (kind in DATA and self._is_the_sites(url))):
             return
-        elif kind == "Document":
+        if kind == "Document":
             # What a page fetched before it reloaded itself may have been kept for this load.
             kept = {other: one for other, one in self._entries.items() if one.kind == "data" and one.status}
             self._entries = {name: _Entry("document", DataRequest("GET", self._request.address.key, {}))} | kept
@@ -93,18 +85,14 @@ class FetchLog:
             lines = (
                 (header.lower(), line) for header, value in response["headers"].items() for line in value.split("\n")
             )
-            entry.status, entry.headers, entry.arrived_at = (
-                response["status"],
-                tuple(lines),
-                response.get("responseTime", 0),
-            )
-            entry.status = 200 if entry.status == 304 else entry.status
+            entry.status = 200 if response["status"] == 304 else response["status"]
+            entry.headers, entry.arrived_at = tuple(lines), response.get("responseTime", 0)
             mime = response["mimeType"]
             states_a_charset = "charset=" in dict(entry.headers).get("content-type", "").lower()
             entry.is_read_as_latin = mime.startswith("text/") and not (states_a_charset or _UTF_8.search(mime))
             if entry.may_be_no_data and not _DATA_TYPE.search(mime):
                 del self._entries[name]
-            entry.kind = "stream" if response["mimeType"] in _STREAMS else entry.kind
+            entry.kind = "stream" if mime in _STREAMS else entry.kind
 
     def dropped(self, name: str) -> None:
         """The page cancelled the request or we blocked it, so it would be no different in another render."""
@@ -138,12 +126,13 @@ class FetchLog:
         """The browser keeps no reply that is larger than its buffer."""
         if read.cancelled() or read.exception():
             return
-        body = read.result()["body"]
-        entry.reply = (
-            base64.b64decode(body).decode(errors="backslashreplace") if read.result()["base64Encoded"] else body
-        )
-        if entry.is_read_as_latin and entry.kind != "document" and not read.result()["base64Encoded"]:
+        body: str = read.result()["body"]
+        if read.result()["base64Encoded"]:
+            entry.reply = base64.b64decode(body).decode(errors="backslashreplace")
+        elif entry.is_read_as_latin and entry.kind != "document":
             entry.reply = body.translate(_AS_BYTES).encode("latin-1", "replace").decode(errors="backslashreplace")
+        else:
+            entry.reply = body
         if not body and entry.kind == "data" and dict(entry.headers).get("content-length") != "0":
             # The browser shows nothing of a reply that the page read as a blob.
             entry.reply = None
@@ -154,7 +143,7 @@ class FetchLog:
 
     async def fetched(self) -> tuple[Fetched, ...]:
         if self._reads:
-            await asyncio.wait(self._reads.values(), timeout=_READ_TIMEOUT)
+            await asyncio.wait(self._reads.values(), timeout=READ_TIMEOUT)
         await asyncio.sleep(0)
         found = [Fetched("stream", DataRequest("GET", self._request.address.key, {}))] if self._is_full else []
         for name, entry in self._entries.items():

@@ -1,26 +1,19 @@
 """Handles each request that the page makes: refuses it, answers it, or sends it on with our headers."""
 
+import base64
+
+from truepage.checking.inputs.parts import DataRequest
 from truepage.model import urls
 from truepage.origin.client import headers_for
 from truepage.rendering.browser import blocking
 from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.render_request import RenderRequest
+from truepage.rendering.browser.stand_ins import STAND_INS
 from truepage.rendering.snapshot import ANALYTICS
 
 _SHARED_BETWEEN_RENDERS = ("Script", "Stylesheet")
 _NEVER_NEEDED = ("Media", "TextTrack", "Manifest", "Ping", "CSPViolationReport", "Prefetch")
 _SIMPLE_METHODS = ("GET", "HEAD", "POST")
-_TRANSPARENT_GIF = "R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
-_EMPTY_FONT = (
-    "d09GRgABAAAAAAH4AAoAAAAAAggAAQAAAAAAAAAAAAAAAAAAAAAAAAAAAABPUy8yAAABZAAAAC0AAABgRWFD8WNtYXAAAAGcAAAAKQAAADQADQBQ"
-    "Z2x5ZgAAAdAAAAAUAAAAFBcDMjloZWFkAAAA9AAAADYAAAA2V2J8YWhoZWEAAAEsAAAAHQAAACQDhwMhaG10eAAAAZQAAAAGAAAABgH0AABsb2Nh"
-    "AAAByAAAAAYAAAAGAAoAAG1heHAAAAFMAAAAFgAAACAABAAFbmFtZQAAAeQAAAAGAAAABgAGAABwb3N0AAAB7AAAAAwAAAAgAAMAAAABAAAAAQAA"
-    "MsyxpV8PPPUAAwPoAAAAAHwlncAAAAAAfCWdwAAAAAAAAQABAAAAAwACAAAAAAAAeJxjYGRgYG75b8HAwPgFiD8zMAIhKmAEAGD1A6wAAAB4nGNg"
-    "ZGBgYGJgZgDRIBYaAAAA+QAKAAB4nGNgZvzCOIGBlYGFgXigACLsgYCB4f/f/3+ZW/5bMDAwtzCcwFQHAHt7CdQAAAAB9AAAAAAAAHicY2BgYGJg"
-    "YGAGYhEgyQimWRgUgDQLEAL5///+/w8lwXwGBgB37QhYAAAAAAAAAAAKAAAAAQAAAAAAAQABAAIAADE1FwEBAQAAAAAABgAAeJxjYGbACwAAfQAE"
-)
-"""A WOFF file whose only character is U+FFFD, so that all text is laid out in the fallback font."""
-_STAND_INS = {"Image": ("image/gif", _TRANSPARENT_GIF), "Font": ("font/woff", _EMPTY_FONT)}
 
 
 class Interceptor:
@@ -39,9 +32,9 @@ class Interceptor:
         # A favicon has no kind of its own.
         decorative = kind in ("Image", "Font") or (kind == "Other" and headers.get("accept", "").startswith("image/"))
         withheld = decorative and not self._wants_images
-        if withheld and kind in _STAND_INS:
+        if withheld and kind in STAND_INS:
             # A failure would have the page swap in a placeholder, or never show what waits for the image or the font.
-            content_type, body = _STAND_INS[kind]
+            content_type, body = STAND_INS[kind]
             stand_in = {"content-type": content_type, "cache-control": "max-age=86400"} | _cors_grant(headers)
             _answer(session, paused, 200, stand_in, body)
         elif withheld or kind in _NEVER_NEEDED or "prefetch" in headers.get("sec-purpose", ""):
@@ -109,6 +102,14 @@ def refuse(session: DevToolsSession, paused: Json, reason: str = "BlockedByClien
 
 def lower_case(headers: dict[str, str]) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}
+
+
+def data_request(paused: Json) -> DataRequest:
+    """A body that the browser doesn't show, such as a file, is given as a NUL."""
+    request = paused["request"]
+    parts = b"".join(base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
+    body = parts.decode(errors="replace") or request.get("postData") or ("\0" if request.get("hasPostData") else None)
+    return DataRequest(request["method"], request["url"], lower_case(request["headers"]), body)
 
 
 def response_headers(paused: Json) -> dict[str, str]:

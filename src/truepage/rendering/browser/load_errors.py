@@ -14,7 +14,7 @@ from truepage.rendering.browser.devtools import Json
 from truepage.rendering.browser.interception import lower_case
 from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.render_request import RenderRequest
-from truepage.rendering.browser.traffic import DATA, Request
+from truepage.rendering.browser.traffic import DATA, PageRequest
 from truepage.rendering.snapshot import LoadError, LoadErrorKind, MissedRequest, Refusal, Snapshot
 
 _UNCAUGHT = re.compile(r"^Uncaught (\(in promise\) )?")
@@ -46,7 +46,7 @@ class LoadErrors:
     def had_an_outage(self) -> bool:
         return any(error.kind in ("outage", "error") for error in self._errors.values())
 
-    def answered(self, request: Request, response: Json) -> None:
+    def answered(self, request: PageRequest, response: Json) -> None:
         code = response["status"]
         if (code == 429 or code >= 500) and request.kind not in ("Image", "Font") and self._is_own(request.url):
             self._strained = True
@@ -64,31 +64,33 @@ class LoadErrors:
         elif request.kind == "Script" and response["mimeType"] == "text/html":
             self.failed(request, "answered with HTML", "refusal")
 
-    def failed(self, request: Request, why: str, kind: LoadErrorKind = "outage", **details: Unpack[_Details]) -> None:
+    def failed(
+        self, request: PageRequest, why: str, kind: LoadErrorKind = "outage", **details: Unpack[_Details]
+    ) -> None:
         self.missed(request.url, why, blocked=kind == "blocked")
         if request.essential and request.kind in ("Script", *DATA):
             what = "script" if request.kind == "Script" else "data request"
             self.note(kind, f"{what} {request.url}: {why}", (request.url, why), **details)
 
-    def refused(self, request: Request, status: int) -> None:
+    def refused(self, request: PageRequest, status: int) -> None:
         refusal = Refusal(status, self._redact(urlsplit(request.url).path)) if request.kind in DATA else None
         self.failed(request, f"answered {status}", "refusal", refused=refusal)
 
-    def not_connected(self, request: Request, failure: ConnectFailure) -> None:
+    def not_connected(self, request: PageRequest, failure: ConnectFailure) -> None:
         self.failed(request, failure.why, _kind_of(failure), is_private=failure.is_private)
 
     def socket_failed(self, url: str, failure: ConnectFailure) -> None:
         self.missed(url, failure.why, blocked=failure.is_private)
         self.note(_kind_of(failure), f"socket {url}: {failure.why}", url, is_private=failure.is_private)
 
-    def timed_out(self, request: Request, *, is_aside: bool) -> None:
+    def timed_out(self, request: PageRequest, *, is_aside: bool) -> None:
         self.failed(request, "never finished" if request.answered else "never answered", is_aside=is_aside)
 
-    def cut_short(self, request: Request) -> None:
+    def cut_short(self, request: PageRequest) -> None:
         if request.essential:
             self.note("outage", f"data request {request.url}: not waited for, after many like it", request.url)
 
-    def subject_missing(self, request: Request) -> None:
+    def subject_missing(self, request: PageRequest) -> None:
         self._subject_missing.add(_id_of(f"missing {request.url}"))
 
     def missed(self, url: str, why: str, *, blocked: bool) -> None:

@@ -8,7 +8,7 @@ from aiohttp.helpers import parse_mimetype
 from truepage.model import urls
 from truepage.model.routes import Address
 from truepage.origin.client import retry_after
-from truepage.rendering.browser import status
+from truepage.rendering.browser import kept_headers, moves, status
 from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.interception import Interceptor, refuse, response_headers
 from truepage.rendering.browser.render_request import RenderRequest
@@ -69,8 +69,8 @@ class Navigation:
         if "responseStatusCode" in paused:
             self.headers = response_headers(paused)
             pairs = [(header["name"], header["value"]) for header in paused.get("responseHeaders", ())]
-            pairs = status.with_raw_bytes(pairs, self.raw_headers)
-            self.origin_head = status.ResponseHead(paused["responseStatusCode"], status.kept(pairs, self.url))
+            pairs = kept_headers.with_raw_bytes(pairs, self.raw_headers)
+            self.origin_head = status.ResponseHead(paused["responseStatusCode"], kept_headers.kept(pairs, self.url))
             if answer := self._answer_by_headers():
                 self.end(answer)
                 refuse(session, paused, "Aborted")
@@ -130,7 +130,7 @@ class Navigation:
         return url == key or (isinstance(found, Address) and urls.document(found.key) == urls.document(key))
 
     def _stays(self, url: str) -> bool:
-        return not self.left_for and (status.is_tidying(self.key, url) or (not self.is_away and self.is_the_page(url)))
+        return not self.left_for and (moves.is_tidying(self.key, url) or (not self.is_away and self.is_the_page(url)))
 
     def _answer_by_headers(self) -> Snapshot | NoSnapshot | None:
         head = self.origin_head

@@ -1,19 +1,18 @@
 """Loads one page in a tab, waits for it to settle, and reads it."""
 
 import asyncio
-import json
 from dataclasses import replace
 
 from truepage.origin.guard import endpoint
-from truepage.rendering.browser import status
-from truepage.rendering.browser.capture import Capture, capture, screenshot
+from truepage.rendering.browser import moves, status
+from truepage.rendering.browser.capture import SerialisedPage, capture, screenshot
 from truepage.rendering.browser.devtools import Gone
 from truepage.rendering.browser.events import Events
 from truepage.rendering.browser.navigation import TOO_LARGE
 from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.render_request import RenderRequest
-from truepage.rendering.browser.settling import BadSelector, Settling, TooSoon
+from truepage.rendering.browser.settling import BadSelector, RanAheadUnsafely, Settling
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
@@ -84,17 +83,28 @@ class PageLoad:
         except BadSelector as error:
             return NoSnapshot("timeout", str(error))
         if self._navigation.left_for and self._settling.has_hurried:
-            raise TooSoon
+            raise RanAheadUnsafely
         self._end_phase("settle")
-        self._tab.session.tell("Runtime.evaluate", expression=f"__truepage.finish({json.dumps(self._settling.url)})")
-        page = await capture(self._tab, self._render_request.address.key)
+        page = await capture(self._tab, self._render_request.address.key, self._settling.url)
         if page is None:
             return TOO_LARGE
         head = status.decide(self._navigation.origin_head, page.tags, self._destination(page), page.base)
         html = "" if head.redirects else page.html
         self._end_phase("snapshot")
-        traffic, errors, document = self._events.traffic, self._events.load_errors, self._navigation.document
+        document = self._navigation.document
         snapshot = Snapshot(head.status, html, head.headers, head.declared, settled=settled, document=document)
+        self._note_unfinished_work(redirects=head.redirects, settled=settled)
+        await self._events.replies.all_read()
+        snapshot = self._events.load_errors.added_to(snapshot)
+        if self._render_request.router.checks_inputs:
+            snapshot = replace(snapshot, fetched=await self._events.log.fetched())
+        if self._render_request.screenshot:
+            snapshot = replace(snapshot, screenshot=await screenshot(self._tab))
+            self._end_phase("screenshot")
+        return snapshot
+
+    def _note_unfinished_work(self, *, redirects: bool, settled: bool) -> None:
+        traffic, errors = self._events.traffic, self._events.load_errors
         if not self._navigation.left_for:
             for request in traffic.unanswered():
                 errors.timed_out(request, is_aside=not self._events.replies.is_for_the_page(request))
@@ -104,19 +114,11 @@ class PageLoad:
                 errors.note("outage", f"data request {url}: never finished", url)
             for url in self._settling.silent_sockets():
                 errors.socket_failed(url, self._tab.proxy.failures.get(endpoint(url), _SILENCE))
-        if not head.redirects:  # A router cancels the requests of the view that it leaves.
+        if not redirects:  # A router cancels the requests of the view that it leaves.
             for request in traffic.given_up():
                 errors.failed(request, "never answered")
         if not settled:
             errors.note("outage", "the page was still busy at render.timeout", "busy")
-        await self._events.replies.all_read()
-        snapshot = errors.added_to(snapshot)
-        if self._render_request.router.checks_inputs:
-            snapshot = replace(snapshot, fetched=await self._events.log.fetched())
-        if self._render_request.screenshot:
-            snapshot = replace(snapshot, screenshot=await screenshot(self._tab))
-            self._end_phase("screenshot")
-        return snapshot
 
     async def _settle(self) -> bool:
         """Returns False if time ran out first."""
@@ -142,19 +144,19 @@ class PageLoad:
         self._unmet = await self._settling.unmet()
         return self._unmet is not None
 
-    def _destination(self, page: Capture) -> str | None:
+    def _destination(self, page: SerialisedPage) -> str | None:
         """Returns where the page went, by `location`, the history API or a refresh."""
         key, url = self._navigation.key, self._settling.url or page.url
         if self._navigation.left_for:
             return self._navigation.left_for
         if self._navigation.is_away and self._navigation.is_the_page(url):
             key, self.is_the_page = url, True
-        if not status.same_path(key, url):
+        if not moves.same_path(key, url):
             self._moved_in_place = True
             return url
         header = self._navigation.headers.get("refresh", "")
         refreshes = [header, *(text for name, text in page.tags if name == "refresh")]
-        return next(filter(None, (status.refresh_destination(text, page.base, key) for text in refreshes)), None)
+        return next(filter(None, (moves.refresh_destination(text, page.base, key) for text in refreshes)), None)
 
     def _end_phase(self, name: str) -> None:
         now = self._now()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from truepage.config.values import Device
 from truepage.rendering.browser.chromium import Browser
-from truepage.rendering.browser.tab import Setup, Tab
+from truepage.rendering.browser.tab import Tab, TabSetup
 from truepage.rendering.browser.wiping import WIPE_LIMIT, wipe
 
 PAGES_PER_TAB = 200
@@ -35,12 +35,12 @@ class Pool:
         """A page may still be running while its tab is wiped or closed."""
         return bool(self.busy or self._closing) or not all(idle.wiped.done() for idle in self._idle)
 
-    async def warm(self, setup: Setup, tabs: int) -> None:
+    async def warm(self, setup: TabSetup, tabs: int) -> None:
         self._most_busy = max(self._most_busy, tabs)
         for _ in range(tabs - self.busy - len(self._idle)):
             self._keep_idle(await self._open(setup))
 
-    async def take(self, setup: Setup, device: Device, cached_since: float) -> Tab:
+    async def take(self, setup: TabSetup, device: Device, cached_since: float) -> Tab:
         """Returns a clean tab, which must be given back. Nothing in its cache is from before `cached_since`."""
         self.pages += 1
         self.busy += 1
@@ -75,7 +75,7 @@ class Pool:
             await asyncio.wait(self._closing)
         await self.browser.process.close()
 
-    async def _reuse(self, setup: Setup, device: Device, cached_since: float) -> Tab | None:
+    async def _reuse(self, setup: TabSetup, device: Device, cached_since: float) -> Tab | None:
         # Waiting for a tab that is being wiped is far quicker than opening one.
         while fitting := [
             idle for idle in self._idle if idle.tab.setup == setup and idle.tab.cached_since >= cached_since
@@ -94,7 +94,7 @@ class Pool:
             self._drop(outdated)
         return None
 
-    async def _open(self, setup: Setup) -> Tab:
+    async def _open(self, setup: TabSetup) -> Tab:
         tab = Tab(self.browser, setup)
         opening = asyncio.create_task(tab.open())
         try:

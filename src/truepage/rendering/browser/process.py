@@ -13,7 +13,7 @@ from typing import cast
 import psutil
 
 from truepage.rendering.browser import command, trust
-from truepage.rendering.browser.devtools import Connection
+from truepage.rendering.browser.devtools import DevToolsConnection
 
 # Chromium wants its pipe on descriptors 3 and 4, and exits when that closes. The shell then removes the profile,
 # so nothing stays even if we are killed.
@@ -27,7 +27,7 @@ class Process(asyncio.SubprocessProtocol):
     _pipe: asyncio.WriteTransport
 
     def __init__(self) -> None:
-        self.connection = Connection(self._write)
+        self.connection = DevToolsConnection(self._write)
         self.output = b""
         self._profile = tempfile.mkdtemp(prefix="truepage-")
         self._exited = asyncio.Event()

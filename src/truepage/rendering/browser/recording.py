@@ -1,10 +1,12 @@
-"""Keeps the data requests that a page makes, for `truepage learn`. No other render has a recording."""
+"""Keeps the data requests that a page makes, for `truepage learn`. No other render has a recording.
 
-import base64
+A rule follows no redirect, and may use any frame's request. That is why the `FetchLog` won't do.
+"""
 
 from truepage.checking.inputs.parts import DataRequest
 from truepage.rendering.browser.devtools import DevToolsSession, Json, Listener
-from truepage.rendering.browser.interception import lower_case
+from truepage.rendering.browser.interception import data_request
+from truepage.rendering.browser.traffic import DATA
 
 _MOST_REQUESTS = 300
 _DATA_TYPES = ("json", "text/plain", "javascript")
@@ -33,10 +35,6 @@ class Recording:
         return on_event
 
     def _paused(self, paused: Json) -> None:
-        request = paused["request"]
-        is_data = paused["resourceType"] in ("XHR", "Fetch") and request["method"] in ("GET", "POST")
+        is_data = paused["resourceType"] in DATA and paused["request"]["method"] in ("GET", "POST")
         if is_data and "networkId" in paused and len(self._asked) < _MOST_REQUESTS:
-            parts = b"".join(base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
-            body = parts.decode(errors="replace") or request.get("postData")
-            asked = DataRequest(request["method"], request["url"], lower_case(request["headers"]), body)
-            self._asked[paused["networkId"]] = asked
+            self._asked[paused["networkId"]] = data_request(paused)

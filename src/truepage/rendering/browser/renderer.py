@@ -18,8 +18,8 @@ from truepage.rendering.browser.pool import Pool
 from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.round_trip import RoundTrips
-from truepage.rendering.browser.settling import TooSoon
-from truepage.rendering.browser.tab import Setup
+from truepage.rendering.browser.settling import RanAheadUnsafely
+from truepage.rendering.browser.tab import TabSetup
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
 PAGES_PER_BROWSER = 5000
@@ -54,7 +54,7 @@ class ChromiumRenderer:
         self._ca = router.settings.origin.ca
         with suppress(UserError, ProtocolError, OSError):
             async with asyncio.timeout(LAUNCH_LIMIT):
-                await (await self._running()).warm(Setup.of(router.settings, router.routes[DEFAULT_ROUTE]), tabs)
+                await (await self._running()).warm(TabSetup.of(router.settings, router.routes[DEFAULT_ROUTE]), tabs)
 
     async def close(self) -> None:
         tasks = [task for task in (*self._background, self._launch) if task]
@@ -96,7 +96,7 @@ class ChromiumRenderer:
         try:
             async with asyncio.timeout_at(request.deadline):
                 pool = await self._running()
-                setup = Setup.of(request.settings, request.address.route, images=request.screenshot)
+                setup = TabSetup.of(request.settings, request.address.route, images=request.screenshot)
                 tab = await pool.take(setup, request.device, cached_since)
                 oversized, reused = len(pool.browser.process.oversized), tab.pages > 0
                 reusable = False
@@ -107,7 +107,7 @@ class ChromiumRenderer:
                     return result
                 finally:
                     pool.give_back(tab, reusable=reusable)
-        except TooSoon:
+        except RanAheadUnsafely:
             return await self._attempt(replace(request, may_skip=False), cached_since, recording)
         except TimeoutError:
             why = load.waiting_for() if load else "the browser had no tab ready"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
 from truepage.model import urls
-from truepage.rendering.browser import status
+from truepage.rendering.browser import moves, status
 from truepage.rendering.browser.devtools import ProtocolError
 from truepage.rendering.browser.page_load import PageLoad
 from truepage.rendering.browser.recording import Recording
@@ -76,7 +76,7 @@ class RoundTrips:
             self._load = PageLoad(self._tab, self._render_request, url, referrer=self._key)
             if self._load.is_the_page:
                 return await self._load.run(self._recording)
-            has_an_answer = status.adds_parameters(self._key, url)
+            has_an_answer = moves.adds_parameters(self._key, url)
             try:
                 async with asyncio.timeout_at(self._render_request.read_by):
                     stop = await self._load.run(self._recording)

@@ -1,33 +1,28 @@
 """Waits until a page has finished. Its requests are watched from here, and everything else by page/watcher.js."""
 
 import asyncio
-import json
-from contextlib import suppress
-from typing import Any
 
-from truepage.origin.guard import endpoint
-from truepage.rendering.browser import patience
-from truepage.rendering.browser.devtools import DevToolsSession, Gone, ProtocolError
+import msgspec
+
+from truepage.rendering.browser import patience, stalls
+from truepage.rendering.browser.devtools import Gone, ProtocolError
 from truepage.rendering.browser.events import Events
+from truepage.rendering.browser.page_state import PageState
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.tab import Tab
-from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT
+from truepage.rendering.browser.web_workers import WebWorkers
 
 REVEAL_ROUNDS = 10
 REVEAL_LIMIT = 3.0
 _POLL = 0.025
 _CONTENT_POLL = 0.1
-_STOP_PARSER = ("Script", "Stylesheet")
-_BLOCKING = ("Document", *_STOP_PARSER)
-_MOST_CUTS = 2  # The browser tries again if the connection had been used before.
-_TIME_TO_FAIL = 0.5
 
 
 class BadSelector(Exception):
     """A `render.waitFor` selector is not valid CSS."""
 
 
-class TooSoon(Exception):
+class RanAheadUnsafely(Exception):
     """The page's clock was run ahead, and the page may have come out differently for it."""
 
 
@@ -37,7 +32,7 @@ class Settling:
         self._render_request = render_request
         self._events = events
         self._now = asyncio.get_running_loop().time
-        self._workers_awaited = self._workers_seen = 0
+        self._workers = WebWorkers(tab, events)
         self._changes_seen = -1
         self._skipped = 0.0
         self.has_hurried = False
@@ -68,9 +63,9 @@ class Settling:
         # Another status stands whatever the page does. Failing instead would keep the copy of a page that is gone.
         found = self._events.navigation.origin_head.status == 200
         selectors = self._render_request.selectors if found else []
-        match await self._tab.session.ask(f"unmet({json.dumps(selectors)})"):
+        match await self._tab.session.ask("unmet", selectors):
             case ["parsing"]:
-                scripts = [request.url for request in self._events.traffic.unanswered() if request.kind in _STOP_PARSER]
+                scripts = [one.url for one in self._events.traffic.unanswered() if one.kind in stalls.STOPS_THE_PARSER]
                 return "the document was still " + (f"waiting for {scripts[0]}" if scripts else "arriving")
             case ["flag"] if found:
                 return "window.prerenderReady was still not true"
@@ -88,19 +83,19 @@ class Settling:
     async def _settle(self) -> None:
         self.url, self._skipped = None, 0
         state = await self._quiet()
-        if not state["mayBeUnready"] and await self._stop_hung_frames():
+        if not state.may_be_unready and await stalls.stop_hung_frames(self._tab, self._events.traffic):
             state = await self._quiet()
-        if state["wantsServiceWorker"]:
+        if state.wants_service_worker:
             await self._tab.browser.intercept_service_workers()
-            await self._tab.session.ask("startServiceWorkers()")
+            await self._tab.session.ask("startServiceWorkers")
             state = await self._quiet()
         navigation = self._events.navigation
-        if navigation.is_away and not navigation.is_the_page(state["url"]):
+        if navigation.is_away and not navigation.is_the_page(state.url):
             await self._wait_for_content(state)
             return
         # What the page lacks may itself load on scroll, so it is revealed before that is insisted on.
         state = await self._reveal(state)
-        if self._render_request.selectors or state["mayBeUnready"]:
+        if self._render_request.selectors or state.may_be_unready:
             waited = False
             while await self.unmet():
                 waited, self.url = True, None
@@ -110,26 +105,26 @@ class Settling:
         elif navigation.origin_head.status == 200 and await self._wait_for_content(state):
             await self._reveal(await self._quiet())
 
-    async def _wait_for_content(self, state: dict[str, Any]) -> bool:
+    async def _wait_for_content(self, state: PageState) -> bool:
         """Returns whether the page lacked something at first, and may have changed since."""
-        if not state["lacks"]:
+        if not state.lacks:
             return False
-        if state["lacks"] != "part":
-            await self._tab.session.ask("stirLikeAVisitor()")
+        if state.lacks != "part":
+            await self._tab.session.ask("actLikeAVisitor")
             state = await self._quiet()
         traffic, asked = self._events.traffic, 0
-        while state["lacks"] and self._is_worth_waiting(state):
+        while state.lacks and self._is_worth_waiting(state.lacks, state):
             self.url = None
             before = traffic.data_requests  # The timer's own request may be seen before the skip is answered.
             # A page with a little text may be complete, so it should lose no time to a pop-up's timer.
-            if state["lacks"] == "text" and not traffic.has_written and await self._skip(state):
+            if state.lacks == "text" and not traffic.has_written and await self._skip(state):
                 asked = asked or before
             else:
                 await asyncio.sleep(_CONTENT_POLL)
             state = await self._quiet()
             if 0 < asked < traffic.data_requests:
-                raise TooSoon  # The site may have needed that pause.
-            if not state["lacks"]:
+                raise RanAheadUnsafely  # The site may have needed that pause.
+            if not state.lacks:
                 traffic.content_came()
         return True
 
@@ -139,45 +134,44 @@ class Settling:
         has_company = events.traffic.open or events.sockets.open or events.has_frames or self._tab.workers
         return self._render_request.may_skip and not (has_company or events.load_errors.had_an_outage)
 
-    async def _skip(self, state: dict[str, Any]) -> bool:
+    async def _skip(self, state: PageState) -> bool:
         """Moves the page's clock on to its next timer, if that is safe."""
-        saved = await self._tab.session.ask(f"skip({state['progress']})") if self._may_skip() else 0
+        saved = await self._tab.session.ask("skip", state.progress) if self._may_skip() else 0
         self._skipped += saved
         return bool(saved)
 
-    def _is_worth_waiting(self, state: dict[str, Any]) -> bool:
+    def _is_worth_waiting(self, lack: patience.Lack, state: PageState) -> bool:
         traffic, now = self._events.traffic, self._now()
         requests, born = traffic.may_bring_content(), self._events.navigation.committed_at - self._skipped
         outlook = patience.Outlook(
-            has_requests=bool(requests or state["unfinishedBodies"]),
+            has_requests=bool(requests or state.unfinished_bodies),
             asked_at=max((request.began for request in requests), default=born) - born,
             has_sockets=bool(self._events.sockets.open),
             may_retry=self._events.load_errors.had_an_outage,
-            next_wait=state["nextWait"],
-            wait_ends=state["waitEnds"],
-            next_repeat=state["nextRepeat"],
+            next_wait=state.next_wait,
+            wait_ends=state.wait_ends,
+            next_repeat=state.next_repeat,
             is_polling=traffic.take_polling(),
         )
-        left = self._render_request.read_by - now - _TIME_TO_FAIL
-        return patience.is_worth_waiting(state["lacks"], outlook, now - born, left)
+        left = self._render_request.read_by - now - stalls.TIME_TO_FAIL
+        return patience.is_worth_waiting(lack, outlook, now - born, left)
 
-    async def _reveal(self, state: dict[str, Any]) -> dict[str, Any]:
-        self.url = self.url or state["url"]
-        if not state["mayLoadOnScroll"]:
+    async def _reveal(self, state: PageState) -> PageState:
+        self.url = self.url or state.url
+        if not state.may_load_on_scroll:
             return state
         limit = self._now() + self._skipped + REVEAL_LIMIT
-        asked = None if state["lacks"] else self._events.traffic.data_requests
-        is_unready = state["mayBeUnready"] or (self._render_request.selectors and await self.unmet())
-        is_complete = not (state["lacks"] or is_unready)
+        asked = None if state.lacks else self._events.traffic.data_requests
+        is_unready = state.may_be_unready or (self._render_request.selectors and await self.unmet())
+        is_complete = not (state.lacks or is_unready)
         self._events.navigation.is_pinned |= is_complete
-        reveal = f"reveal({json.dumps(self.url)}, {json.dumps(is_complete)})"
         for _ in range(REVEAL_ROUNDS):
-            if self._now() + self._skipped > limit or not await self._tab.session.ask(reveal):
+            if self._now() + self._skipped > limit or not await self._tab.session.ask("reveal", self.url, is_complete):
                 break
             state = await self._quiet(skips_while=asked)
-        return await self._quiet(skips_while=asked) if await self._tab.session.ask("scrollBack()") else state
+        return await self._quiet(skips_while=asked) if await self._tab.session.ask("scrollBack") else state
 
-    async def _quiet(self, skips_while: int | None = None) -> dict[str, Any]:
+    async def _quiet(self, skips_while: int | None = None) -> PageState:
         """Returns once the page, its workers and the network have all been idle at the same time.
 
         Timers are skipped to, and not waited for, while the page has made just `skips_while` data requests.
@@ -186,81 +180,35 @@ class Settling:
         while True:
             await self._requests_end()
             news, self._changes_seen = traffic.changes != self._changes_seen, traffic.changes
-            new_workers, self._workers_seen = self._tab.workers[self._workers_seen :], len(self._tab.workers)
-            await asyncio.gather(*map(_worker_runs, new_workers))
-            await asyncio.gather(*(_worker_quiet(worker) for worker in self._tab.workers if not worker.ended))
+            await self._workers.quiet()
             expects_more = bool(traffic.open or self._events.sockets.open)
             may_skip = traffic.data_requests == skips_while and self._may_skip()
             left = 1000 * (self._render_request.read_by - self._now())
             given = news, expects_more, left, may_skip, self._render_request.may_skip
-            state: dict[str, Any] = await self._tab.session.ask(f"quiet({json.dumps(given)[1:-1]})")
-            if state.get("onlyTimers"):
+            state = msgspec.convert(await self._tab.session.ask("quiet", *given), PageState)
+            if state.only_timers:
                 if traffic.changes == self._changes_seen:
                     await self._skip(state)
                 continue
-            if state["wentTooFar"]:
-                raise TooSoon
-            await self._workers_start(state["workers"])
-            if traffic.changes != self._changes_seen or state["wroteToWorker"]:
+            if state.went_too_far:
+                raise RanAheadUnsafely
+            await self._workers.attached(state.workers)
+            if traffic.changes != self._changes_seen or state.wrote_to_worker:
                 continue
-            if not state["isCounting"]:
-                self._lacks, self.unfinished_bodies = state["lacks"], state["unfinishedBodies"].split()
+            if not state.is_counting:
+                self._lacks, self.unfinished_bodies = state.lacks, state.unfinished_bodies.split()
                 return state
-            if state["lacks"] and expects_more:  # The number may show how long the page will wait for its content.
+            if state.lacks and expects_more:  # The number may show how long the page will wait for its content.
                 await asyncio.sleep(_CONTENT_POLL)
             else:
                 self.has_hurried = self._render_request.may_skip
-                await self._tab.session.ask("finishCounts()")
+                await self._tab.session.ask("finishCounts")
 
     async def _requests_end(self) -> None:
         while True:
             while (until := self._events.traffic.busy_until()) > self._now():
                 await self._events.next(until)
-            if not await self._cut_off_third_parties():
+            if not await stalls.cut_off_third_parties(
+                self._tab, self._events.traffic, self._render_request.settings.sites
+            ):
                 return
-
-    async def _cut_off_third_parties(self) -> bool:
-        """Fails a third party's overdue script, sheet or frame, which holds up the parser or the load event."""
-        own = set(map(endpoint, self._render_request.settings.sites))
-        overdue = [
-            request
-            for request in self._events.traffic.unanswered()
-            if request.kind in _BLOCKING and request.times_cut < _MOST_CUTS and endpoint(request.url) not in own
-        ]
-        for request in overdue:
-            request.times_cut += 1
-            request.awaited_until = self._now() + _TIME_TO_FAIL
-        for third_party in {endpoint(request.url) for request in overdue}:
-            await self._tab.proxy.cut(third_party)
-        return bool(overdue)
-
-    async def _stop_hung_frames(self) -> bool:
-        """Stops frames that delay the load event. Cutting the site's connections would fail other requests too."""
-        overdue = self._events.traffic.unanswered()
-        hung = {request.frame for request in overdue if request.kind in _BLOCKING and not request.essential}
-        for frame in hung:
-            with suppress(ProtocolError):
-                context = await self._tab.isolated_world(frame)
-                await self._tab.session.call("Runtime.evaluate", expression="stop()", contextId=context)
-        return bool(hung)
-
-    async def _workers_start(self, made: int) -> None:
-        """Waits for the workers that the page has made, since each is attached some time later."""
-        until = self._now() + REPEAT_LIMIT
-        while made > max(self._workers_awaited, len(self._tab.workers)) and self._now() < until:
-            await self._events.next(until)
-        self._workers_awaited = made
-
-
-async def _worker_quiet(worker: DevToolsSession) -> None:
-    with suppress(ProtocolError, TimeoutError):
-        async with asyncio.timeout(REQUEST_LIMIT):
-            await worker.ask("quiet(true)")
-
-
-async def _worker_runs(worker: DevToolsSession) -> None:
-    """A module worker is said to be loaded before it runs, and it gets its watcher only then."""
-    with suppress(ProtocolError, TimeoutError):
-        async with asyncio.timeout(REPEAT_LIMIT):
-            while not await worker.run_script("Runtime.evaluate", expression="'__truepage' in self"):
-                await asyncio.sleep(_POLL)

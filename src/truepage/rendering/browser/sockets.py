@@ -9,7 +9,7 @@ from truepage.rendering.browser.traffic import REPEAT_LIMIT, REQUEST_LIMIT, Traf
 
 CONNECT_LIMIT = 1.0
 GREETING_LIMIT = 0.5
-ANSWER_LIMIT = 1.0
+REPLY_LIMIT = 1.0
 _COMPARED = 200
 
 
@@ -46,7 +46,7 @@ class Sockets:
         is_heartbeat = kind in socket.kinds_sent and now > socket.began + REPEAT_LIMIT / 2
         if not is_heartbeat:
             socket.kinds_sent.add(kind)
-            self._wait(name, socket, now, ANSWER_LIMIT)
+            self._wait(name, socket, now, REPLY_LIMIT)
 
     def received(self, name: str, now: float) -> None:
         """No message ends the wait for an answer: a protocol may send several for one request, or for another."""

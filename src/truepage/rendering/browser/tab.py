@@ -21,7 +21,7 @@ _WORKERS = ("worker", "shared_worker", "service_worker")
 
 
 @dataclass(frozen=True)
-class Setup:
+class TabSetup:
     """The settings that a tab's connections and caches depend on. A render with another setup needs another tab."""
 
     guard: NetworkGuard
@@ -31,7 +31,7 @@ class Setup:
     images: bool
 
     @classmethod
-    def of(cls, settings: Settings, route: RouteSettings, *, images: bool = False) -> "Setup":
+    def of(cls, settings: Settings, route: RouteSettings, *, images: bool = False) -> "TabSetup":
         return cls(NetworkGuard.of(settings), settings.render.block, route.locale, route.timezone, images)
 
 
@@ -39,7 +39,7 @@ class Tab:
     session: DevToolsSession
     frame: str
 
-    def __init__(self, browser: Browser, setup: Setup) -> None:
+    def __init__(self, browser: Browser, setup: TabSetup) -> None:
         self.browser = browser
         self.setup = setup
         self.proxy = SocksProxy(setup.guard)

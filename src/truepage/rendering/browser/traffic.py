@@ -22,7 +22,7 @@ def without_numbers(text: str) -> str:
 
 
 @dataclass
-class Request:
+class PageRequest:
     url: str
     kind: str
     """The protocol's resource type."""
@@ -41,16 +41,16 @@ class Request:
 
 class Traffic:
     def __init__(self) -> None:
-        self.open: dict[str, Request] = {}
+        self.open: dict[str, PageRequest] = {}
         self.changes = 0
         """Counts what may give the page more to do."""
         self.data_requests = 0
         self.has_written = False
         """A data request may have changed something, so it should not be sent again."""
-        self.cut_short: dict[str, Request] = {}
+        self.cut_short: dict[str, PageRequest] = {}
         """The first of each series of similar requests that was not waited for. It may not have been a poll."""
         self._poll_has_ended = False
-        self._cancelled: dict[str, Request] = {}
+        self._cancelled: dict[str, PageRequest] = {}
         self._replied: set[str] = set()
         self._expected: dict[str, float] = {}
         self._first_asked: dict[str, float] = {}
@@ -85,7 +85,7 @@ class Traffic:
         may_poll = self._repeats(alike, 3, REQUEST_LIMIT, now)
         awaited = kind not in _UNAWAITED and not ((polls or may_poll) and kind not in ("Script", "Stylesheet"))
         limit = now + REQUEST_LIMIT if awaited else None
-        request = Request(url, kind, event.get("frameId"), essential, exact, alike, now, limit)
+        request = PageRequest(url, kind, event.get("frameId"), essential, exact, alike, now, limit)
         request.is_poll = kind in DATA and not awaited
         self.open[event["requestId"]] = request
         if may_poll and not polls and kind in DATA:
@@ -102,7 +102,7 @@ class Traffic:
             if request.kind == "Fetch" or mime_type in STREAMS:
                 self._release(request)
 
-    def ended(self, name: str) -> Request | None:
+    def ended(self, name: str) -> PageRequest | None:
         if request := self.open.pop(name, None):
             self._release(request)
             self._poll_has_ended |= request.is_poll
@@ -118,14 +118,14 @@ class Traffic:
         for requests in (self.open, self.cut_short, self._cancelled):
             requests.clear()
 
-    def given_up(self) -> list[Request]:
+    def given_up(self) -> list[PageRequest]:
         """Returns the data requests that the page itself timed out, unless a similar one was answered."""
         return [request for alike, request in self._cancelled.items() if alike not in self._replied]
 
-    def unanswered(self) -> list[Request]:
+    def unanswered(self) -> list[PageRequest]:
         return [request for request in self.open.values() if request.awaited_until]
 
-    def may_bring_content(self) -> list[Request]:
+    def may_bring_content(self) -> list[PageRequest]:
         """Returns the page's unanswered script and data requests, however old they are. A poll doesn't count."""
         return [request for request in self.unanswered() if request.essential and request.kind in ("Script", *DATA)]
 
@@ -139,7 +139,7 @@ class Traffic:
         going_on = {request.alike for request in self.open.values()}
         self.cut_short = {alike: request for alike, request in self.cut_short.items() if alike in going_on}
 
-    def _release(self, request: Request) -> None:
+    def _release(self, request: PageRequest) -> None:
         if request.awaited_until:
             request.awaited_until = None
             self._times_answered.update((request.exact, request.alike))

@@ -36,10 +36,10 @@ async def _leave_and_clear(tab: Tab) -> bool:
     tab.committed.clear()
     page.tell("Emulation.setScriptExecutionDisabled", value=True)  # No `unload` handler may run.
     # A worker would run on for a while after its page. One that has ended can't say what it has stored.
-    storage = await asyncio.gather(*(worker.ask("leave()") for worker in tab.workers))
+    storage = await asyncio.gather(*(worker.ask("leave") for worker in tab.workers))
     keys = await tab.frames.clear_web_storage(page)
     frames_are_complete = tab.frames.is_complete
-    storage.append(await page.ask("leave()"))
+    storage.append(await page.ask("leave"))
     if "unreadable" in storage or not frames_are_complete:
         return False
     await tab.committed.wait()

@@ -53,7 +53,8 @@ function attributesOf(element, name, changes) {
     if (changes && Object.hasOwn(changes, attribute)) continue;
     if (attribute === 'nonce' || HANDLER.test(attribute) || !WRITABLE_NAME.test(attribute)) continue;
     let value = getAttribute.call(element, attribute) ?? element.getAttributeNS(null, attribute) ?? '';
-    if (value.includes('#') && element.ownerDocument === document) value = withBareReferences(element, attribute, value);
+    const mayNameThisPage = value.includes('#') && element.ownerDocument === document;
+    if (mayNameThisPage) value = withBareReferences(element, attribute, value);
     if (URL_ATTRIBUTES.has(attribute)) {
       if (!isScriptUrl(value)) value = resolvingAsBefore(element, attribute, value);
       else if (name === 'a') value = '#';

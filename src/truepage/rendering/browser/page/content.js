@@ -138,7 +138,7 @@ function lacking(isThorough) {
 }
 
 // Some sites put off their scripts until the visitor does something. No event here can activate anything.
-function stirLikeAVisitor() {
+function actLikeAVisitor() {
   const target = document.body ?? document.documentElement;
   const send = (type, name, more) => target.dispatchEvent(new type(name, { bubbles: true, view: window, ...more }));
   try {

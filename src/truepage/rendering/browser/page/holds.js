@@ -19,7 +19,7 @@ let lullBegan = 0;
 let churnEnds = now() + REPEAT_LIMIT;
 let churnsForEver = false;
 
-const stir = () => void activity++;
+const noteActivity = () => void activity++;
 
 function allowChurnFrom(time) {
   churnEnds = max(churnEnds, time + (churnsForEver ? REPEAT_LIMIT / 10 : REPEAT_LIMIT));
@@ -27,12 +27,12 @@ function allowChurnFrom(time) {
 
 function hold(key, until) {
   holds.set(key, until);
-  stir();
+  noteActivity();
 }
 
 function release(key) {
   if (!holds.delete(key)) return;
-  stir();
+  noteActivity();
   wake?.();
 }
 

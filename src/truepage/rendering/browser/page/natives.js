@@ -39,6 +39,19 @@ const now = () => realNow() + skipped;
 const later = setTimeout.bind(globalThis);
 const cancelLater = clearTimeout.bind(globalThis);
 
+const dom = document && {
+  box: unbound(Element.prototype.getBoundingClientRect),
+  isShown: unbound(Element.prototype.checkVisibility),
+  isConnected: getter(Node, 'isConnected'),
+  matches: unbound(Element.prototype.matches),
+  scrollTo: unbound(Element.prototype.scrollTo),
+  scrollTop: getter(Element, 'scrollTop'),
+  scrollHeight: getter(Element, 'scrollHeight'),
+  clientHeight: getter(Element, 'clientHeight'),
+  scrollingElement: getter(Document, 'scrollingElement'),
+  isElement: unbound(Object.prototype.isPrototypeOf).bind(null, Element.prototype),
+};
+
 function withOwnMethods(type) {
   const copy = class extends type {
     constructor() {

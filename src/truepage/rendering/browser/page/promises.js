@@ -119,7 +119,7 @@ function watchBodies(prototype) {
     streamed.set(response, true);
     try {
       if (!isBodyAwaited(response)) return;
-      then(awaited(readResponse(cloneResponse(response)), REQUEST_LIMIT), stir, stir);
+      then(awaited(readResponse(cloneResponse(response)), REQUEST_LIMIT), noteActivity, noteActivity);
     } catch {}
   });
 }
@@ -144,7 +144,7 @@ function watchWorkers(scope) {
   const made = (type, given, subtype) => {
     const worker = construct(type, given, subtype);
     workersMade++;
-    listen(worker, 'message', stir);
+    listen(worker, 'message', noteActivity);
     return worker;
   };
   intercept(scope, 'Worker', made, 'construct');

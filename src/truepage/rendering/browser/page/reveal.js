@@ -15,19 +15,6 @@ const watchedByStack = new SafeMap();
 let revealing = false;
 let scrolledAt = Infinity;
 
-const dom = document && {
-  box: unbound(Element.prototype.getBoundingClientRect),
-  isShown: unbound(Element.prototype.checkVisibility),
-  isConnected: getter(Node, 'isConnected'),
-  matches: unbound(Element.prototype.matches),
-  scrollTo: unbound(Element.prototype.scrollTo),
-  scrollTop: getter(Element, 'scrollTop'),
-  scrollHeight: getter(Element, 'scrollHeight'),
-  clientHeight: getter(Element, 'clientHeight'),
-  scrollingElement: getter(Document, 'scrollingElement'),
-  isElement: unbound(Object.prototype.isPrototypeOf).bind(null, Element.prototype),
-};
-
 function peersOf(target) {
   if (!dom.matches(target, LINK_OR_HEADING)) return null;
   const place = stack();
@@ -58,7 +45,7 @@ function watchIntersections() {
   const { prototype } = IntersectionObserver;
   afterCall(prototype, 'observe', (_, observer, given) => {
     usesFrames = true;
-    stir();
+    noteActivity();
     const targets = observations.get(observer)?.targets;
     if (targets && !targets.has(given[0]))
       targets.set(given[0], { inView: false, toldAt: null, peers: peersOf(given[0]) });
@@ -66,7 +53,7 @@ function watchIntersections() {
   afterCall(prototype, 'unobserve', (_, observer, given) => observations.get(observer)?.targets.delete(given[0]));
   afterCall(prototype, 'disconnect', (_, observer) => observations.get(observer)?.targets.clear());
   intercept(window, 'IntersectionObserver', observe, 'construct');
-  afterCall(ResizeObserver.prototype, 'observe', () => ((usesFrames = true), stir()));
+  afterCall(ResizeObserver.prototype, 'observe', () => ((usesFrames = true), noteActivity()));
 }
 
 function watchScrollListeners() {
@@ -102,7 +89,7 @@ function eachUnseen(action) {
   );
 }
 
-function tell(unseen, isIntersecting) {
+function notifyObservers(unseen, isIntersecting) {
   const batches = new SafeMap();
   unseen.forEach(({ observer, target, box, state }) => {
     if (!isIntersecting && state.toldAt === null) return;
@@ -154,8 +141,8 @@ async function reveal(url, isComplete) {
 
   const unseen = new SafeSet();
   eachUnseen(item => unseen.add(item));
-  if (tell(unseen, false)) await nextFrame();
-  found = tell(unseen, true) || found;
+  if (notifyObservers(unseen, false)) await nextFrame();
+  found = notifyObservers(unseen, true) || found;
   unseen.forEach(item => (item.state.toldAt = item.place));
   return found;
 }

@@ -132,7 +132,7 @@ function watchTimers(scope) {
   });
 
   // Schedulers such as React's yield by posting themselves a message.
-  afterCall(scope.Scheduler?.prototype, 'yield', stir);
-  afterCall(scope.MessagePort.prototype, 'postMessage', stir);
-  listen(scope, 'message', stir);
+  afterCall(scope.Scheduler?.prototype, 'yield', noteActivity);
+  afterCall(scope.MessagePort.prototype, 'postMessage', noteActivity);
+  listen(scope, 'message', noteActivity);
 }

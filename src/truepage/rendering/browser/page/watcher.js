@@ -30,8 +30,8 @@ const firstPath = location.pathname;
 
 const shadowRoots = new SafeMap();
 const observer = callback => MutationObserver.prototype.observe.bind(new MutationObserver(callback));
-const observeAttributes = observer(records => (stir(), noteFades(records)));
-const observeText = observer(records => (stir(), noteWrites(records)));
+const observeAttributes = observer(records => (noteActivity(), noteFades(records)));
+const observeText = observer(records => (noteActivity(), noteWrites(records)));
 
 function observe(tree) {
   observeAttributes(tree, { __proto__: null, subtree: true, attributes: true });
@@ -143,12 +143,15 @@ async function quiet(hasNews, expectsMore, left, maySkip, mayRunAhead) {
   };
 }
 
-// Puts into the document what a person has seen, just before it is saved.
+// Puts into the document what a person has seen, just before it is saved. Returns what the serialiser can't see.
 function finish(url) {
-  keepOwnHead(url);
-  keepScriptAnimations();
-  keepSectionsShown();
-  keepWholeTexts();
+  try {
+    keepOwnHead(url);
+    keepScriptAnimations();
+    keepSectionsShown();
+    keepWholeTexts();
+  } catch {}
+  return { __proto__: null, cssom: cssom(), shells: shellTags() };
 }
 
 function watchFrame(frame) {
@@ -162,5 +165,5 @@ function leave() {
   return backgroundStorage;
 }
 
-const waiting = { quiet, unmet, reveal, scrollBack, stirLikeAVisitor, startServiceWorkers, watchFrame };
-publish({ ...waiting, skip, finishCounts, finish, cssom, shellTags, leave });
+const waiting = { quiet, unmet, reveal, scrollBack, actLikeAVisitor, startServiceWorkers, watchFrame };
+publish({ ...waiting, skip, finishCounts, finish, leave });
