@@ -9,13 +9,14 @@ import pytest
 from support.input_histories import DEVICES, InputHistory, without_audits
 from support.rig import HOUR, MINUTE, SITE
 
-from truepage.checking import mass_change, passes, scheduler, timetable
+from truepage.checking import mass_change, passes, scheduler, spare_rate, timetable
 from truepage.checking.inputs import due_check
 from truepage.checking.inputs.asking import Reply
 from truepage.checking.mass_change import MassChange, after_check
-from truepage.checking.rules.observation import Observation
-from truepage.checking.serve_check import claim_check
+from truepage.checking.rules.observation import Observation, ProbeResult
+from truepage.checking.serve_check import claim_check, store_check
 from truepage.checking.serve_check_runner import ServeChecks
+from truepage.config.probe import ChangeProbe
 from truepage.db.rate_limits import CallRate, Lead
 from truepage.model.page import Copy
 from truepage.model.serve_tally import ServeTally
@@ -147,11 +148,11 @@ async def test_a_page_with_a_rule_is_checked_by_its_inputs_while_it_is_in_doubt(
 
 @pytest.mark.parametrize(
     "hours, serves, is_due",
-    [(0.9, 1000, False), (1, 6, True), (2, 2, False), (2, 3, True), (6, 1, True), (23, 0, False)],
+    [(1.1, 1000, False), (1.2, 5, True), (2, 2, False), (2, 3, True), (6, 1, True), (23, 0, False)],
 )
 def test_a_page_with_a_rule_is_checked_by_its_inputs_the_sooner_the_more_it_is_served(hours, serves, is_due):
     copy = Copy("render", 200, "", "body", read_at=1, tally=ServeTally(serves))
-    assert timetable.inputs_due(copy, 24 * HOUR, 1 + hours * HOUR) == is_due
+    assert timetable.inputs_due(copy, ChangeProbe(), 24 * HOUR, 1 + hours * HOUR) == is_due
 
 
 @in_one_store
@@ -346,3 +347,45 @@ async def test_at_a_spent_rate_a_copy_in_doubt_goes_first(shop):
 
     opens_at = await shop.write(turns)
     assert opens_at == sorted(set(opens_at))
+
+
+@in_one_store
+async def test_a_webhook_gets_its_call_beside_a_standing_line_of_copies_in_doubt(shop):
+    shop.configure(changeProbe={"ratePerSecond": 10})
+
+    async def crawl_until(end):
+        while shop.clock.now < end:
+            if opens_at := await shop.write(
+                lambda one: CallRate(one, shop.router, SITE).take_for_check(1, Lead.URGENT)
+            ):
+                shop.wait(min(opens_at, end) - shop.clock.now + 1e-6)
+
+    await crawl_until(shop.clock.now + 10)
+    shop.store.sleep_until = crawl_until
+    assert await spare_rate.take(shop.store, shop.router, SITE)
+
+
+@in_one_store
+async def test_a_short_interval_does_not_keep_a_busy_page_from_its_rule(shop):
+    rules = [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}]
+    shop.configure(devices=DEVICES, page={"interval": "3h"}, changeProbe={"ratePerSecond": 1e6, "rules": rules})
+    await shop.served("/p/1", times=100)
+    shop.wait(2 * HOUR)
+    claim = partial(shop.write, claim_check, shop.router, shop.address("/p/1"), "desktop", None)
+    first = await claim()
+    await shop.make_check(shop.address("/p/1"), first)
+    shop.wait(1)
+    second = await claim()
+    assert (first.rule, second is None or second.rule is not None) == (None, True)
+
+
+@in_one_store
+async def test_at_the_first_signs_a_page_with_only_a_rule_is_checked_once(shop):
+    await reprice(shop, noticed_on=2)
+    rules = [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}]
+    shop.configure(changeProbe={"ratePerSecond": 1e6, "rules": rules, "inputs": {"enabled": False}})
+    claim = partial(shop.write, claim_check, shop.router, address := shop.address("/p/1"), "desktop", None)
+    first, seen = await claim(), Observation(shop.clock.now, shop.clock.now, "", {"item.name": '"Kettle"'})
+    await shop.write(store_check, shop.router, ProbeResult(address, first.rule, seen), doubt=first.doubt)
+    shop.wait(1)
+    assert (first.doubt, await claim()) == ("first-signs", None)

@@ -128,6 +128,11 @@ def test_a_price_in_a_catalogue_that_all_pages_load_makes_only_its_own_page_wron
     assert verdict(one, page=f"<h1>{heading}</h1><p>Blue kettle</p><p>$19.99</p>").kind == expected
 
 
+def test_a_neighbour_in_the_catalogue_that_had_the_same_price_proves_nothing_wrong():
+    old, new = ({"shelves": [{"id": 1, "items": [ITEM, {"id": 4, "name": "Pan", "cents": n}]}]} for n in (1999, 2499))
+    assert verdict(asked(new, old, own=False, is_wide=True)).kind == "outdated"
+
+
 def test_a_maintenance_page_in_place_of_json_proves_nothing_wrong():
     assert verdict(asked(answers.of_data(200, "<h1>Back soon</h1>"))).kind in ("outdated", "unknown")
 

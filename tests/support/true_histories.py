@@ -104,7 +104,7 @@ class TrueHistory(RandomHistory):
         address = self.address(path)
         checked = checked and self.router.rule_for(address)
         if checked and isinstance(claim := await self.write(claim_check, self.router, address, device, None), Claim):
-            await self.write(store_check, self.router, await self.look(address), was_in_doubt=claim.is_in_doubt)
+            await self.write(store_check, self.router, await self.look(address), doubt=claim.doubt)
         if await self.standing(path, device) not in SERVABLE and not await self.crawler_waits(path, device):
             await self.work(1)
         if (standing := await self.standing(path, device)) not in SERVABLE:

@@ -15,9 +15,10 @@ _ROWS_FOR_EACH_WANTED = 10
 async def samples(session: Session, router: Router, started_by: str) -> dict[str, Sample]:
     """A small site's pages take turns, or the same few would get more checks than all its others together."""
     found, holdoff = {}, router.settings.change_probe.canary.holdoff
-    for label, site in router.input_endpoints.items() if started_by == "schedule" else ():
+    for label, site in router.input_endpoints.items():
         pages = sum(await session.column(int, "total", name=f"pages of {site}"))
-        if pages // 100 < _FIRST_LOOK:
+        found[label] = Sample(first_look=pages // 1000)
+        if started_by == "schedule" and pages // 100 < _FIRST_LOOK:
             # After a sweep, a larger sample would only find the pages that are waiting for their renders.
             swept_at = max(await _tripped_at(session, label), (await mass_change.read(session.look_up, site)).swept_at)
             found[label] = Sample(turn=max(_SHORTEST_TURN, pages // 100), may_grow=session.now - swept_at >= holdoff)
@@ -31,7 +32,7 @@ def still_wanted(router: Router, run: Pass, rule: str) -> int:
     # A check by inputs takes several calls, so it goes on only if one of the first pages has changed.
     grows = (sample.changed and sample.may_grow) or run.started_by != "schedule"
     least = settings.min_sample if grows else sample.turn or _FIRST_LOOK
-    return min(settings.size, max(least, sample.turn)) - sample.taken
+    return min(settings.size, max(least, sample.turn, sample.first_look)) - sample.taken
 
 
 def next_query(router: Router, run: Pass, endpoint: str) -> str | None:

@@ -47,6 +47,8 @@ class Sample(Struct):
     taken: int = 0
     compared: int = 0
     changed: int = 0
+    first_look: int = 0
+    """A large site has so many pages checked, even if none of them has changed."""
     turn: int = 0
     """The pages of a small site take turns, so many in each run. Any other sample is a fixed one."""
     may_grow: bool = True

@@ -27,13 +27,15 @@ _HISTORY = "serve checks"
 _LONGEST_HISTORY = 86400
 _CALLS_KEPT = 10
 
+Doubt = Literal["mass-change", "first-signs"] | None
+"""What has come since the copy was last fully checked."""
+
 
 class Claim(NamedTuple):
     """A check that this process is to make: by the rule, or else by the inputs."""
 
     rule: Rule | None
-    is_in_doubt: bool
-    """The copy is older than a mass change, and not only than the first signs of one."""
+    doubt: Doubt
     since: float = 0
     """An input that has been asked since then is not asked again."""
     first: str | None = None
@@ -73,12 +75,9 @@ async def claim_check(
     ):
         return None
     is_in_doubt = timetable.in_doubt(copy, last.doubted_at) and not settings.dry_run
+    doubt: Doubt = ("mass-change" if timetable.in_doubt(copy, last.at) else "first-signs") if is_in_doubt else None
     # A rule knows only the page's own product, and not the other prices and texts on the page.
-    if (
-        rule
-        and not settings.dry_run
-        and (is_in_doubt or timetable.inputs_due(copy, address.route.interval, session.now))
-    ):
+    if rule and (doubt or timetable.inputs_due(copy, settings, address.route.interval, session.now)):
         can_ask_inputs = router.checks_inputs and copy.inputs and not copy.inputs.unchecked
         if can_ask_inputs and not await CallRate(session, router, address.site).backs_off_until():
             rule = None
@@ -87,9 +86,9 @@ async def claim_check(
     if until := await CallRate(session, router, endpoint).backs_off_until():
         session.put(postponed(page, until))
         return None
-    claim, calls = Claim(rule, is_in_doubt and timetable.in_doubt(copy, last.at)), Counter([endpoint])
+    claim, calls = Claim(rule, doubt), Counter([endpoint])
     if not rule and copy.inputs:
-        since = max(session.now - settings.serve_check.max_age / 6, invalidated_at or 0, last.doubted_at)
+        since = max(session.now - timetable.oldest_answer(settings), invalidated_at or 0, last.doubted_at)
         first = last.likeliest([use.endpoint for use in copy.inputs.uses]) if is_in_doubt else None
         calls = await calls_needed(session, router, inputs.ids_to_ask(page, first), since)
         is_owed = any(one.check.state == "owed" for one in page.copies.values())
@@ -133,17 +132,18 @@ async def _store_input_check(session: Session, router: Router, check: PageCheck,
         session.put(postponed(page, session.now + min(settings.render.retry_after, max_age)))
     changed = {endpoint for _, verdict in check.verdicts.values() for endpoint in verdict.endpoints}
     # A mass change may have been noticed while this check was under way.
-    was_in_doubt = claim.is_in_doubt or claim.since < (await mass_change.read(session.look_up, check.address.site)).at
+    last = await mass_change.read(session.look_up, check.address.site)
+    was_in_doubt = claim.doubt == "mass-change" or claim.since < last.at
     await _watch_for_a_mass_change(session, router, check.address.site, changed, was_in_doubt=was_in_doubt)
     return is_owed
 
 
-async def store_check(session: Session, router: Router, result: ProbeResult, *, was_in_doubt: bool = False) -> None:
+async def store_check(session: Session, router: Router, result: ProbeResult, *, doubt: Doubt = None) -> None:
     (seen, decision), settings = await store_within_limits(session, router, result, "check"), router.settings
     page = session.current(result.address.id)
     if seen.error:
         return session.put(postponed(page, session.now + settings.render.retry_after))
-    if was_in_doubt:
+    if doubt:
         page = inputs.fully_checked(page, session.now)
     if settings.change_probe.dry_run or seen.age:
         # Neither a dry run nor an answer from a cache marks the copy as checked just now.
@@ -153,6 +153,7 @@ async def store_check(session: Session, router: Router, result: ProbeResult, *, 
         page = postponed(page, 0)
     session.put(page)
     changed = [result.rule.label] if decision.outcome == "changed" and decision.triggered else []
+    was_in_doubt = doubt == "mass-change"
     return await _watch_for_a_mass_change(session, router, result.address.site, changed, was_in_doubt=was_in_doubt)
 
 

@@ -141,12 +141,12 @@ class ServeChecks:
         router, address = wanted.router, wanted.address
         if claim.rule:
             result = await probe(self._prober, router, address, claim.rule)
-            store = partial(store_check, router=router, result=result, was_in_doubt=claim.is_in_doubt)
+            store = partial(store_check, router=router, result=result, doubt=claim.doubt)
             await self._store.write_with_retry(store)
         elif await check_by_inputs(self._store, self._checker, router, address, claim):
-            by_rule = await self._claim(wanted, Lead.ALL)
+            by_rule = await self._claim(wanted, Lead.BEGUN)
             if isinstance(by_rule, Claim):
-                await self._make(wanted, by_rule._replace(is_in_doubt=claim.is_in_doubt))
+                await self._make(wanted, by_rule._replace(doubt=claim.doubt))
 
     async def _under_way(self, wanted: _Wanted) -> bool:
         hit = await self._store.hit(wanted.address, wanted.device)

@@ -8,7 +8,7 @@ from truepage.db.store import Store
 from truepage.model.routes import Router
 
 _GIVES_WAY_FOR = 1.0
-"""After this long it stands in line like any check, so that it gets some calls however many crawlers come."""
+"""After this long it stands in line with urgent checks, so that it gets some calls however many crawlers come."""
 _PATIENCE = 30.0
 
 
@@ -23,8 +23,8 @@ async def take(store: Store, router: Router, endpoint: str) -> bool:
 
 
 async def _try(session: Session, router: Router, endpoint: str, began: float) -> float | None:
-    lead = Lead.ALL if session.now - began >= _GIVES_WAY_FOR else Lead.HALF
+    lead = Lead.URGENT if session.now - began >= _GIVES_WAY_FOR else Lead.HALF
     rate = CallRate(session, router, endpoint)
-    if not (opens_at := await rate.take_for_check(lead=lead)) or lead is Lead.ALL:
+    if not (opens_at := await rate.take_for_check(lead=lead)) or lead is Lead.URGENT:
         return opens_at
     return await rate.backs_off_until() or min(opens_at, began + _GIVES_WAY_FOR)

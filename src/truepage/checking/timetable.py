@@ -64,10 +64,16 @@ def check_due(
     return in_doubt(copy, mass_change_at)
 
 
-def inputs_due(copy: Copy, interval: float, now: float) -> bool:
+def oldest_answer(probe: ChangeProbe) -> float:
+    """For this long, an input's answer stands in for a call in a check before serving."""
+    return probe.serve_check.max_age / 6
+
+
+def inputs_due(copy: Copy, probe: ChangeProbe, interval: float, now: float) -> bool:
     """Whether the next check of a page with a rule should ask its inputs. The more it is served, the sooner."""
     unseen_for = now - max(copy.read_at, copy.check.fully_checked_at)
-    if unseen_for < interval / _MOST_FULL_CHECKS or copy.check.state == "owed":
+    # A full check counts from the oldest answer that it may have used.
+    if probe.dry_run or copy.check.state == "owed" or unseen_for < interval / _MOST_FULL_CHECKS + oldest_answer(probe):
         return False
     serves_since = copy.tally.total * unseen_for / (now - copy.read_at)
     return unseen_for * serves_since >= interval / 4

@@ -165,7 +165,9 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
         return verdict._replace(kind="suspect" if state.mass_gone else "wrong", changed=listed, fields=("status",))
     roles = noise.Roles(old, shown, own=use.own)
     # All pages may load one catalogue, but only a product's own page stands or falls with its price.
-    among = [one for one in changes if not is_wide or (roles.of(one) == "own" and shown.shows_as_money(one.old))]
+    among = [
+        one for one in changes if not is_wide or (roles.is_beside_the_pages_name(one) and shown.shows_as_money(one.old))
+    ]
     # A hidden stock of 30 may only look like the "30 days" in the footer, so a render has to tell.
     wrong = [
         one

@@ -63,12 +63,25 @@ class Roles:
             else "other"
         )
 
+    def is_beside_the_pages_name(self, change: Change) -> bool:
+        """Whether the innermost list item that holds the change is named as the page is."""
+        item = change.path.rpartition("]")[0]
+        return any(map(self._shown.is_about, self._innermost_names.get(item, ())))
+
+    @cached_property
+    def _innermost_names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for path, value in self._answer.values.items():
+            item, _, field = path.rpartition("]")
+            if item and isinstance(value, str) and words(field) & _NAME_WORDS:
+                names.setdefault(item, []).append(value)
+        return names
+
     @cached_property
     def _names(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
-        for path, value in self._answer.values.items():
-            if isinstance(value, str) and "]" in path and words(path.rpartition("]")[2]) & _NAME_WORDS:
-                names.setdefault(_element(path), []).append(value)
+        for item, own in self._innermost_names.items():
+            names.setdefault(_element(item), []).extend(own)
         return names
 
 
