@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from truepage.checking.inputs import answers
 from truepage.checking.inputs.shown import Shown
+from truepage.extract.reader import parse
 
 
 def shown(body, record=None):
@@ -136,3 +137,11 @@ def test_a_block_of_recommendations_may_differ_but_nothing_beside_it():
     old, listed = page("$19.99", "pan", "whisk"), ["ladle", "sieve", "grater"]
     assert page("$19.99", *listed).same_as(old, listed=listed)
     assert not page("$13.99", *listed).same_as(old, listed=listed)
+
+
+def test_a_page_is_not_parsed_again_for_its_numbers_unless_it_has_very_many(monkeypatch):
+    parsed = []
+    monkeypatch.setattr("truepage.checking.inputs.shown.parse", lambda html: parsed.append(html) or parse(html))
+    few, other, many = "Only 4107 left", "Only 4108 left", " and ".join(map(str, range(4000, 4400)))
+    assert [Shown(html, None).shows(4107) for html in 2 * (few, other, many)] == 2 * [True, False, True]
+    assert parsed == [few, other, many, many]
