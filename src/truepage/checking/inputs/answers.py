@@ -1,6 +1,7 @@
 """Reads a reply as values by path, so that two answers to one input can be compared value by value."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -35,6 +36,7 @@ _AN_ID = re.compile(r"\d+|.*\d.*\d.*\d.*|.*[:/ ].*", re.DOTALL)
 _WORD = re.compile(r"[\w.:+/=-]+")
 _HAS_A_DIGIT = re.compile(r"\d").search
 _DEEPEST = 60
+_GZIP = 16 + zlib.MAX_WBITS
 _STAMP = re.compile(r"(?<=[?=])(\d{10})(?:\.?\d{1,6})?(?=&|$)")
 _STAMPED_WITHIN = 120
 
@@ -238,7 +240,8 @@ def version(answer: Answer, is_left_out: Callable[[str, Value], bool]) -> str:
 
 
 def pack(answer: Answer) -> bytes:
-    return bytes(igzip.compress(msgspec.json.encode(answer), 3, mtime=0))
+    """zlib is slower than igzip and packs tighter, and an answer is read far more often than it is written."""
+    return zlib.compress(msgspec.json.encode(answer), wbits=_GZIP)
 
 
 def unpack(data: bytes) -> Answer:
