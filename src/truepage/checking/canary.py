@@ -20,7 +20,7 @@ async def samples(session: Session, router: Router, started_by: str) -> dict[str
         found[label] = Sample(first_look=pages // 1000)
         if started_by == "schedule" and pages // 100 < _FIRST_LOOK:
             # After a sweep, a larger sample would only find the pages that are waiting for their renders.
-            swept_at = max(await _tripped_at(session, label), (await mass_change.read(session.look_up, site)).swept_at)
+            swept_at = await _swept_at(session, router, label)
             found[label] = Sample(turn=max(_SHORTEST_TURN, pages // 100), may_grow=session.now - swept_at >= holdoff)
     return found
 
@@ -52,7 +52,7 @@ async def trip(session: Session, router: Router, run: Pass) -> None:
         sample = run.samples.get(label, Sample())
         if sample.compared < max(1, settings.min_sample) or sample.changed / sample.compared < settings.threshold:
             continue
-        if session.now - await _tripped_at(session, label) < settings.holdoff:
+        if session.now - await _swept_at(session, router, label) < settings.holdoff:
             run.held_off.append(label)
             continue
         run.tripped.append(label)
@@ -65,8 +65,11 @@ async def trip(session: Session, router: Router, run: Pass) -> None:
                 await scopes.add(session, router, scope, reason, verifiable=True, source="canary")
 
 
-async def _tripped_at(session: Session, label: str) -> float:
-    return float(await session.meta(_LAST_TRIP + label) or "-inf")
+async def _swept_at(session: Session, router: Router, label: str) -> float:
+    """A sweep that crawlers started counts too, except for a rule, whose trip may also have a scope to invalidate."""
+    tripped_at = float(await session.meta(_LAST_TRIP + label) or "-inf")
+    site = router.input_endpoints.get(label)
+    return max(tripped_at, (await mass_change.read(session.look_up, site)).swept_at) if site else tripped_at
 
 
 async def _doubt_the_other_prices(session: Session, router: Router, run: Pass) -> None:
