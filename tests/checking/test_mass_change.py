@@ -394,7 +394,7 @@ async def test_at_the_first_signs_a_page_with_only_a_rule_is_checked_once(shop):
 @in_one_store
 async def test_the_canary_does_not_repeat_the_sweep_that_crawlers_have_called_for(shop):
     await reprice(shop, noticed_on=6, items=range(1, 10))
-    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1e6, "canary": {"minSample": 2}})
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1e6, "canary": {"minSample": 12}})
     await shop.write(passes.start, shop.router, "canary", "operator", dry_run=False)
     run = (await shop.finish_pass()).run
     assert (run.tripped, len(run.held_off)) == ([], 1)
