@@ -26,7 +26,7 @@ from benchmarks.workloads.catalogue import MODEL, Catalogue
 _DISK = "/var/tmp"
 """Unlike the temporary folder, it is never in memory."""
 _EVICT_EVERY = 0.25
-_LEAST_COLD_KILOBYTES = 4
+_LEAST_COLD_KILOBYTES = 1
 _LONE_HITS = 100
 _MOST_URLS = 100_000
 _PAUSE = 0.01
