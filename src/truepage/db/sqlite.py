@@ -107,7 +107,7 @@ class Sqlite:
             self._readers = [self._connect(patient=True) for _ in range(2)]
             self._quick = self._connect(patient=False)
             # Room for the upper levels of the trees that a hit descends, with some millions of pages.
-            self._quick.pragma("cache_size", -8_000)
+            self._quick.pragma("cache_size", -16_000)
         except (OSError, *_UNAVAILABLE) as error:
             raise self._unavailable(error) from None
 
