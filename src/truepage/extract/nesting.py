@@ -23,11 +23,22 @@ _NEVER_NESTED = frozenset(
     {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
     | {"a", "li", "option", "p", "caption", "colgroup", "tbody", "td", "tfoot", "th", "thead", "tr"}
 )
+_BEFORE_AN_ATTRIBUTE = " \t\n\r\f\v/=\"'"
 _CELLS = ("td", "th")
 _FORMATTING = frozenset({"b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"})
 
 
 def is_too_costly(html: str) -> bool:
+    return not _is_too_small_to_matter(html) and _is_estimated_too_costly(html)
+
+
+def _is_too_small_to_matter(html: str) -> bool:
+    """Takes the worst that so many tags and attributes could do, which spares a small page the pass over its tags."""
+    tags = html.count("<")
+    return tags**2 // 4 <= _MOST_COPIES and tags**2 + sum(map(html.count, _BEFORE_AN_ATTRIBUTE)) ** 2 <= _MOST_STEPS
+
+
+def _is_estimated_too_costly(html: str) -> bool:
     unclosed: defaultdict[str, list[str]] = defaultdict(list)
     # Of formatting elements that are alike, the parser keeps only a few.
     formats: Counter[tuple[str, str]] = Counter()
