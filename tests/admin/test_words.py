@@ -19,41 +19,10 @@ from truepage.model.differences import shortened
 from truepage.model.events import EventKind
 from truepage.model.freshness import Freshness
 from truepage.model.page import SkipReason
-from truepage.rendering.advice import advice
 from truepage.rendering.waiting import NoRender
 from truepage.serving import crawlers, refusals
 
 SIZES = [[f"SHOE-{size}", "InStock", 89, "EUR"] for size in range(35, 47)]
-
-
-@pytest.mark.parametrize(
-    ("error", "problem", "fix"),
-    [
-        ("the origin answered 403", "The site answered 403.", "`origin.bypass`"),
-        ("the origin answered 500", "The site answered 500.", "site's own log"),
-        ("the origin answered 429", "429", "`render.maxPerSecond`"),
-        ("the page declared 403", "The page declared 403.", "meta tag"),
-        ("After 30s, the page was still changing.", "After 30s", "`render.timeout`"),
-        ("After 8s, the origin had not sent the page.", "the site had not sent", "that slow, raise `render.timeout`"),
-        (
-            "too little was drawn after data request /api: never answered; the page was still busy at render.timeout",
-            "never answered",
-            "raise `render.timeout`",
-        ),
-        ("After 2s, nothing matched the render.waitFor selector `h1`.", "`h1`", "`render.waitFor`"),
-        ("The page could not be fetched: net::ERR_EMPTY_RESPONSE.", "closed the connection without answering.", "log"),
-        ("The page could not be fetched: net::ERR_CERT_AUTHORITY_INVALID.", "not trusted", "`origin.ca`"),
-        ("The page could not be fetched: net::ERR_NEW_KIND.", "reported “new kind”", "`origin.hosts`"),
-        ("too little was drawn after GET /api: net::ERR_CONNECTION_RESET", "broke off", "`render.allowPrivate`"),
-        ("too little was drawn after data request /api: answered 500", "answered 500", "that request's server"),
-        ("The page is larger than the limit of 20 MB.", "20 MB", "passthrough"),
-        ("The browser died twice during this render.", "died", "memory"),
-        ("KeyError", "KeyError.", "`truepage doctor`"),
-    ],
-)
-def test_every_error_has_words_and_a_fix(error, problem, fix):
-    found = advice(error)
-    assert problem in found.problem and "net::" not in found.problem and fix in found.fix
 
 
 @pytest.mark.parametrize(

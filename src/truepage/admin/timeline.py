@@ -12,7 +12,7 @@ from truepage.db.session import Session
 from truepage.invalidation.scopes import timeline_id
 from truepage.metrics.declared import TIMELINE_SKIPPED
 from truepage.model.routes import Address
-from truepage.rendering.advice import advice
+from truepage.rendering import advice
 from truepage.serving import crawlers
 from truepage.serving.access_counts import BORROWED
 
@@ -124,7 +124,7 @@ def _render(event: Json) -> Json:
     if event.get("despite200"):
         lines = ["The site answered 200, but showed its not-found screen or had no data for the page."]
     if "error" in event:
-        lines.append(advice(event["error"]).problem)
+        lines.append(advice.problem(event["error"]))
     if "destination" in event:
         lines.append(f"It points to {event['destination']}")
     lines += [f"truepage blocked {url} ({why})" for url, why in event.get("blocked", {}).items()]

@@ -162,5 +162,7 @@ async def store_after(session: Session, router: Router, before: Page, lease: Ren
         # With a slot that differs at every call, each render's check would ask for the next render without end.
         due_at = session.now + schedule.back_off(router.settings.render.retry_after, repeats, address.route.interval)
         for other in filter(page.has_job, decision.triggered):
-            page = page.with_job(other, due_at=due_at, failures=refusals, error=_ALWAYS_CHANGING, waiting=False)
+            page = page.with_job(
+                other, due_at=due_at, failures=refusals, error=_ALWAYS_CHANGING, remedy=None, waiting=False
+            )
     session.put(page)

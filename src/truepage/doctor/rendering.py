@@ -44,7 +44,7 @@ async def rendered(router: Router, address: Address, surroundings: Surroundings)
     fix = _UNBLOCK_FIX if blocked else MEND_REQUESTS if errors else LOOK
     if isinstance(result, Failure):
         incomplete = result.cause == "incomplete"
-        fix = fix if incomplete else advice(result.message).fix
+        fix = fix if incomplete else advice(result.message, result.remedy).fix
         diagnosis = Diagnosis("render", "fault", f"the page does not render: {result.message}", fix)
     elif isinstance(result, Keep):
         assert page and page.html is not None

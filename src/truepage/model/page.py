@@ -137,6 +137,8 @@ class RenderJob(Frozen, frozen=True, rename=_JSON_NAMES):
     failures: int = 0
     """How many renders in a row have failed or been doubtful."""
     error: str | None = None
+    remedy: str | None = None
+    """Names the fix for the `error`, as in `rendering/advice.py`."""
     skip: Skip | None = None
     summary: ContentSummary | None = None
     pending_loss: PendingLoss | None = None
@@ -158,6 +160,7 @@ class JobChanges(TypedDict, total=False):
     read_at: float | None
     failures: int
     error: str | None
+    remedy: str | None
     skip: Skip | None
     summary: ContentSummary | None
     pending_loss: PendingLoss | None

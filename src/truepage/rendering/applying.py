@@ -16,7 +16,9 @@ def apply_render(
 ) -> Page:
     """`copy` is what a crawler could be given of this render, if anything."""
     device, before, settings, interval = lease.device, page.job(lease.device), router.settings, address.route.interval
-    page = page.with_target(lease=None).with_job(device, waiting=False, read_at=lease.at, error=None, pending_loss=None)
+    page = page.with_target(lease=None).with_job(
+        device, waiting=False, read_at=lease.at, error=None, remedy=None, pending_loss=None
+    )
     match outcome:
         case Keep():
             assert copy
@@ -43,6 +45,7 @@ def apply_render(
                 urgency=Urgency.WRONG if before.urgency is Urgency.WRONG else Urgency.ROUTINE,
                 failures=before.failures + 1,
                 error=outcome.message,
+                remedy=outcome.remedy,
                 pending_loss=outcome.pending_loss or before.pending_loss,
             )
             # The origin would answer 200 for a page that declares, say, 403, so that answer is worth giving.

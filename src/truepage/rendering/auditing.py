@@ -9,7 +9,7 @@ from truepage.model.page import Skip
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 from truepage.origin.redaction import Redactor
-from truepage.rendering.advice import advice
+from truepage.rendering import advice
 from truepage.rendering.not_found.screen import INVENTED_PATH
 from truepage.rendering.outcome import Failure, Keep, Outcome
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
@@ -46,7 +46,7 @@ async def note_render(
             return
         is_private = isinstance(snapshot, Snapshot) and snapshot.status in _SIGN_IN_NEEDED and not page.target.listed
         name = "placeholder" if outcome.cause == "incomplete" else "render-failed"
-        facts = AuditFacts() if is_private else _only(name, advice(outcome.message).problem)
+        facts = AuditFacts() if is_private else _only(name, advice.problem(outcome.message))
     elif isinstance(outcome, Skip) and outcome.reason == "noindex":
         facts = AuditFacts(links=facts.links, menu=facts.menu)
     elif isinstance(outcome, Skip) and outcome.reason in ("http-gone", "redirect"):

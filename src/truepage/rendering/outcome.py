@@ -16,6 +16,7 @@ from truepage.model import schedule, urls
 from truepage.model.page import ContentSummary, Page, PendingLoss, RenderJob, RenderLease, Skip
 from truepage.model.routes import Address, Router
 from truepage.model.structs import Frozen, replace
+from truepage.rendering.advice import Remedy, remedy_for_status
 from truepage.rendering.not_found.screen import LearnedScreen
 from truepage.rendering.snapshot import REDIRECTS, LoadError, NoSnapshot, Snapshot
 
@@ -38,6 +39,7 @@ class Failure(Frozen, frozen=True):
         "unreachable", "timeout", "crash", "too-large", "http-error", "incomplete", "unconfirmed", "incident"
     ]
     message: str
+    remedy: Remedy | None = None
     retry_at: float | None = None
     """Without this, the page is tried again on its back-off."""
     pending_loss: PendingLoss | None = None
@@ -98,14 +100,15 @@ def assess(
 ) -> Assessment:
     content = Content(reading, address, known.shared)
     if isinstance(snapshot, NoSnapshot):
-        return Assessment(Failure(snapshot.cause, snapshot.message), content)
+        return Assessment(Failure(snapshot.cause, snapshot.message, snapshot.remedy), content)
     status, location = snapshot.status, dict(snapshot.headers).get("location")
     if status in _GONE:
         return Assessment(Skip("http-gone", declared=snapshot.declared), content)
     redirects = status in REDIRECTS and location
     if status != 200 and not redirects:
         who = "the page declared" if snapshot.declared else "the origin answered"
-        return Assessment(Failure("http-error", f"{who} {status}"), content)
+        remedy = "declared" if snapshot.declared else remedy_for_status(status)
+        return Assessment(Failure("http-error", f"{who} {status}", remedy), content)
     if snapshot.html is None and not redirects:
         return Assessment(NotHtml(), content, "its HTML" if known.previous and not known.suppressed else None)
 
@@ -123,13 +126,20 @@ def assess(
         and not (snapshot.declared and redirects)
         and not _chose_noindex(snapshot, content, errors)
     ):
-        after = "; ".join(error.text for error in errors[:3])
-        return Assessment(Failure("incomplete", f"too little was drawn after {after}"), content, loss)
+        return Assessment(_incomplete(snapshot, errors), content, loss)
     if redirects:
         return Assessment(Skip("redirect", location, snapshot.declared), content)
     if skip := _reason_to_skip(snapshot, content, router, known):
         return Assessment(skip, content, None if known.suppressed else loss)
     return Assessment(_keep(snapshot, content, known, errors, loss), content, loss)
+
+
+def _incomplete(snapshot: Snapshot, errors: list[LoadError]) -> Failure:
+    named = errors[:3]
+    message = f"too little was drawn after {'; '.join(error.text for error in named)}"
+    if not snapshot.settled:
+        return Failure("incomplete", message, "slow-request")
+    return Failure("incomplete", message, "request-log" if any(error.refused for error in named) else "requests")
 
 
 def _is_usual(error_id: int, known: Background) -> bool:
@@ -255,9 +265,9 @@ def confirm_loss(assessment: Assessment, job: RenderJob, lease: RenderLease, now
     loss = PendingLoss(lease.at, name, assessment.content.summary())
     message = f"the page has lost {assessment.loss}; that is believed if it is still so after {spell_duration(wait)}"
     if first is None:
-        return Failure("unconfirmed", message, now + wait, loss)
+        return Failure("unconfirmed", message, "shrunk", now + wait, loss)
     if first.outcome != loss.outcome or not alike(first.summary, loss.summary):
-        return Failure("unconfirmed", message, None, loss)
+        return Failure("unconfirmed", message, "shrunk", None, loss)
     if lease.at < first.read_at + wait:
-        return Failure("unconfirmed", message, first.read_at + wait, first)
+        return Failure("unconfirmed", message, "shrunk", first.read_at + wait, first)
     return outcome

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from truepage.checking.inputs.requests import Fetched
 from truepage.config.values import Device
 from truepage.model.routes import Address, Router
+from truepage.rendering.advice import Remedy
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -102,6 +103,7 @@ class NoSnapshot:
     cause: Literal["unreachable", "timeout", "crash", "too-large"]
     message: str
     """One sentence for the operator, with no secret in it."""
+    remedy: Remedy | None = None
 
 
 class Renderer(Protocol):

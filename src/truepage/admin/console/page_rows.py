@@ -10,7 +10,7 @@ from truepage.extract.record import Record, unpack
 from truepage.model.freshness import Cover, Freshness
 from truepage.model.page import Page
 from truepage.model.routes import Router
-from truepage.rendering.advice import advice
+from truepage.rendering import advice
 
 # A page whose renders go well is good only if its copies are served. The first state that one of them has is shown.
 _NOT_GOOD = {"invalidated": "withheld", "unverified": "withheld", "too-old": "too-old", "outdated": "outdated"}
@@ -40,7 +40,7 @@ def row(page: Page, router: Router, covers: Sequence[Cover], now: float) -> Page
         target.route,
         target.crawls,
         instant(newest.read_at if newest else None) or "",
-        target.suppressed or next((advice(job.error).problem for job in target.jobs.values() if job.error), ""),
+        target.suppressed or next((advice.problem(job.error) for job in target.jobs.values() if job.error), ""),
     )
 
 

@@ -57,8 +57,6 @@ class LoadErrors:
         if code in GONE and request.kind in DATA:
             # Whether that is a failure depends on what was asked for, which `DataReplies` knows.
             self.missed(request.url, f"answered {code}", blocked=False)
-        elif code in (408, 429) or code >= 500:
-            self.failed(request, f"answered {code}")
         elif code >= 400:
             self.refused(request, code)
         elif request.kind == "Script" and response["mimeType"] == "text/html":
@@ -74,7 +72,8 @@ class LoadErrors:
 
     def refused(self, request: PageRequest, status: int) -> None:
         refusal = Refusal(status, self._redact(urlsplit(request.url).path)) if request.kind in DATA else None
-        self.failed(request, f"answered {status}", "refusal", refused=refusal)
+        is_an_outage = status in (408, 429) or status >= 500
+        self.failed(request, f"answered {status}", "outage" if is_an_outage else "refusal", refused=refusal)
 
     def not_connected(self, request: PageRequest, failure: ConnectFailure) -> None:
         self.failed(request, failure.why, _kind_of(failure), is_private=failure.is_private)

@@ -8,13 +8,14 @@ from aiohttp.helpers import parse_mimetype
 from truepage.model import urls
 from truepage.model.routes import Address
 from truepage.origin.client import retry_after
+from truepage.rendering.advice import remedy_for_network_error
 from truepage.rendering.browser import kept_headers, moves, status
 from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.interception import Interceptor, refuse, response_headers
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.snapshot import MAX_PAGE_BYTES, REDIRECTS, NoSnapshot, Snapshot
 
-TOO_LARGE = NoSnapshot("too-large", "The page is larger than the limit of 20 MB.")
+TOO_LARGE = NoSnapshot("too-large", "The page is larger than the limit of 20 MB.", "size")
 _MOST_REQUESTS = 6
 
 
@@ -56,7 +57,7 @@ class Navigation:
             self.sent_a_form |= paused["request"]["method"] != "GET"
             refuse(session, paused, "Aborted")
         elif self._requests >= _MOST_REQUESTS:
-            self.end(NoSnapshot("unreachable", "The page redirects to itself without end."))
+            self.end(NoSnapshot("unreachable", "The page redirects to itself without end.", "redirect"))
             refuse(session, paused, "Aborted")
         else:
             self._requests += 1
@@ -96,7 +97,11 @@ class Navigation:
         if frame["mimeType"] not in status.HTML_TYPES:
             self.end(self._unrendered(None))
         elif not urls.parse(frame["url"]) and "unreachableUrl" not in frame:
-            self.end(NoSnapshot("crash", f"The page left for {frame['url'].partition(':')[0]}:, which is no web page."))
+            self.end(
+                NoSnapshot(
+                    "crash", f"The page left for {frame['url'].partition(':')[0]}:, which is no web page.", "look"
+                )
+            )
 
     def received(self, size: int) -> None:
         self._received += size
@@ -107,11 +112,14 @@ class Navigation:
         if error == "net::ERR_HTTP_RESPONSE_CODE_FAILURE":  # The reply has an error status and an empty body.
             self.end(self._unrendered(""))
         else:
-            self.end(NoSnapshot("unreachable", self._render_request.redact(f"The page could not be fetched: {why}.")))
+            message = self._render_request.redact(f"The page could not be fetched: {why}.")
+            if error == "net::ERR_CERT_AUTHORITY_INVALID":
+                message += " If its CA is private, name it in origin.ca."
+            self.end(NoSnapshot("unreachable", message, remedy_for_network_error(error)))
 
     def aborted(self) -> None:
         """The browser would not show the reply, having sniffed it to be a download."""
-        refused = NoSnapshot("unreachable", "The browser gave up on the page before its reply came.")
+        refused = NoSnapshot("unreachable", "The browser gave up on the page before its reply came.", "site-log")
         self.end(self._unrendered(None) if self.origin_head.status else refused)
 
     def end(self, answer: Snapshot | NoSnapshot) -> None:
@@ -138,7 +146,7 @@ class Navigation:
             stays = not self.is_away and self.is_the_page(dict(head.headers)["location"])
             return None if stays else self._unrendered("")
         if head.status in REDIRECTS:
-            return NoSnapshot("unreachable", f"The origin answered {head.status} with no usable Location.")
+            return NoSnapshot("unreachable", f"The origin answered {head.status} with no usable Location.", "redirect")
         if not status.is_renderable(head.status, self.headers):
             return self._unrendered(None)
         length = self.headers.get("content-length", "")

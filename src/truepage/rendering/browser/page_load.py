@@ -12,7 +12,7 @@ from truepage.rendering.browser.navigation import TOO_LARGE
 from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.render_request import RenderRequest
-from truepage.rendering.browser.settling import BadSelector, RanAheadUnsafely, Settling
+from truepage.rendering.browser.settling import BadSelector, RanAheadUnsafely, Settling, Wait
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
@@ -30,7 +30,7 @@ class PageLoad:
         self._now = asyncio.get_running_loop().time
         self._timings: dict[str, float] = {}
         self._phase_began = render_request.started
-        self._unmet: str | None = None
+        self._unmet: Wait | None = None
         self.is_the_page = not self._navigation.is_away
         """This is false for a stop on a round trip, unless it has turned into the page that was asked for."""
         self._moved_in_place = False
@@ -62,15 +62,13 @@ class PageLoad:
         result = answer.result() if answer.done() else rendering.result()
         if isinstance(result, Snapshot):
             return replace(self._render_request.without_secrets(result), timings=self._timings)
-        if "ERR_CERT_AUTHORITY_INVALID" in result.message:
-            return replace(result, message=f"{result.message} If its CA is private, name it in origin.ca.")
         return result
 
-    def waiting_for(self) -> str:
+    def waiting_for(self) -> Wait:
         """Says what the render was waiting for when its deadline passed."""
         if self._navigation.loading:
-            return "the origin had not sent the page"
-        return self._render_request.redact(self._unmet or "a script of the page was still running")
+            return Wait("the origin had not sent the page", "slow-document")
+        return self._unmet or Wait("a script of the page was still running")
 
     async def _render(self) -> Snapshot | NoSnapshot:
         navigated = await self._tab.session.call("Page.navigate", url=self._navigation.url, referrer=self._referrer)
@@ -81,7 +79,7 @@ class PageLoad:
         try:
             settled = await self._settle()
         except BadSelector as error:
-            return NoSnapshot("timeout", str(error))
+            return NoSnapshot("timeout", str(error), "invalid-selector")
         if self._navigation.left_for and self._settling.has_hurried:
             raise RanAheadUnsafely
         self._end_phase("settle")

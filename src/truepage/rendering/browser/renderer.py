@@ -18,7 +18,7 @@ from truepage.rendering.browser.pool import Pool
 from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.round_trip import RoundTrips
-from truepage.rendering.browser.settling import RanAheadUnsafely
+from truepage.rendering.browser.settling import RanAheadUnsafely, Wait
 from truepage.rendering.browser.tab import TabSetup
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
@@ -85,7 +85,7 @@ class ChromiumRenderer:
                 return NoSnapshot("crash", "The renderer is not running.")
             if result := await self._attempt(request, now - max_cache_age, recording):
                 return result
-        return NoSnapshot("crash", "The browser died twice during this render.")
+        return NoSnapshot("crash", "The browser died twice during this render.", "memory")
 
     async def _attempt(
         self, request: RenderRequest, cached_since: float, recording: Recording | None
@@ -110,8 +110,9 @@ class ChromiumRenderer:
         except RanAheadUnsafely:
             return await self._attempt(replace(request, may_skip=False), cached_since, recording)
         except TimeoutError:
-            why = load.waiting_for() if load else "the browser had no tab ready"
-            return NoSnapshot("timeout", f"After {spell_duration(request.settings.render.timeout)}, {why}.")
+            wait = load.waiting_for() if load else Wait("the browser had no tab ready")
+            after = spell_duration(request.settings.render.timeout)
+            return NoSnapshot("timeout", f"After {after}, {request.redact(wait.words)}.", wait.remedy)
         except UserError as error:
             return NoSnapshot("crash", str(error))
         except (ProtocolError, OSError) as error:
@@ -123,8 +124,8 @@ class ChromiumRenderer:
                 if reused:  # Earlier pages may have left most of that memory, so this one gets an unused tab.
                     return await self._attempt(request, math.inf, recording)
                 limit = f"{BYTES_PER_PROCESS / 1e9:g} GB"
-                return NoSnapshot("too-large", f"The page used more memory than the limit of {limit}.")
-            return NoSnapshot("crash", request.redact(f"The tab failed: {str(error).rstrip('.')}."))
+                return NoSnapshot("too-large", f"The page used more memory than the limit of {limit}.", "size")
+            return NoSnapshot("crash", request.redact(f"The tab failed: {str(error).rstrip('.')}."), "memory")
 
     async def _running(self) -> Pool:
         # A browser reads its authorities once, so a change of `origin.ca` takes a new one.

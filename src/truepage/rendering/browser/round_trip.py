@@ -14,6 +14,7 @@ from truepage.rendering.browser.devtools import ProtocolError
 from truepage.rendering.browser.page_load import PageLoad
 from truepage.rendering.browser.recording import Recording
 from truepage.rendering.browser.render_request import RenderRequest
+from truepage.rendering.browser.settling import Wait
 from truepage.rendering.browser.tab import Tab
 from truepage.rendering.snapshot import NoSnapshot, Snapshot
 
@@ -44,7 +45,7 @@ class RoundTrips:
         self._key = render_request.address.key
         self._load = PageLoad(tab, render_request, self._key)
 
-    def waiting_for(self) -> str:
+    def waiting_for(self) -> Wait:
         return self._load.waiting_for()
 
     async def run(self) -> Snapshot | NoSnapshot:

@@ -1,9 +1,11 @@
 """Waits until a page has finished. Its requests are watched from here, and everything else by page/watcher.js."""
 
 import asyncio
+from typing import NamedTuple
 
 import msgspec
 
+from truepage.rendering.advice import Remedy
 from truepage.rendering.browser import patience, stalls
 from truepage.rendering.browser.devtools import Gone, ProtocolError
 from truepage.rendering.browser.events import Events
@@ -16,6 +18,13 @@ REVEAL_ROUNDS = 10
 REVEAL_LIMIT = 3.0
 _POLL = 0.025
 _CONTENT_POLL = 0.1
+
+
+class Wait(NamedTuple):
+    """What a render is still waiting for."""
+
+    words: str
+    remedy: Remedy = "endless"
 
 
 class BadSelector(Exception):
@@ -58,19 +67,19 @@ class Settling:
             if not navigation.loading and navigation.commits == commits:
                 return
 
-    async def unmet(self) -> str | None:
-        """Returns in words what the page must still do before it may be read."""
+    async def unmet(self) -> Wait | None:
+        """Returns what the page must still do before it may be read."""
         # Another status stands whatever the page does. Failing instead would keep the copy of a page that is gone.
         found = self._events.navigation.origin_head.status == 200
         selectors = self._render_request.selectors if found else []
         match await self._tab.session.ask("unmet", selectors):
             case ["parsing"]:
                 scripts = [one.url for one in self._events.traffic.unanswered() if one.kind in stalls.STOPS_THE_PARSER]
-                return "the document was still " + (f"waiting for {scripts[0]}" if scripts else "arriving")
+                return Wait("the document was still " + (f"waiting for {scripts[0]}" if scripts else "arriving"))
             case ["flag"] if found:
-                return "window.prerenderReady was still not true"
+                return Wait("window.prerenderReady was still not true")
             case ["selector", selector]:
-                return f"nothing matched the render.waitFor selector `{selector}`"
+                return Wait(f"nothing matched the render.waitFor selector `{selector}`", "unmatched-selector")
             case ["invalid", selector]:
                 raise BadSelector(f"The render.waitFor selector `{selector}` is not valid CSS, so it can never match.")
         return None

@@ -213,7 +213,7 @@ def ended(health: SiteHealth, ending: Ending, now: float) -> SiteHealth:
 
 def set_aside(incident: Incident, site: str) -> Failure:
     message = f"pages of {site} suddenly {_IN_WORDS[incident.kind]}, so this render was not believed"
-    return Failure("incident", message, incident.began_at + LASTS)
+    return Failure("incident", message, "incident", incident.began_at + LASTS)
 
 
 def tried_at(page: Page, device: Device, instant: float, now: float) -> Page:
