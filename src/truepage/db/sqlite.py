@@ -20,6 +20,7 @@ FILE_NAME = "truepage.db"
 _LARGEST_MAPPED = 2**30
 """A mapped page is quicker to read again. But SQLite drops the map whenever another connection commits, so the pages of
 a large store are seldom read twice. And for one that it has not cached, the kernel reads much around it too."""
+_READERS = 2
 _COLD_FOR = 10.0
 """A look-up that has read from the disk is made on a thread for this long, so that other requests need not wait."""
 _THIS_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
@@ -95,7 +96,9 @@ class Sqlite:
         self._mapping: set[apsw.Connection] = set()
         self._cold_until: dict[str, float] = {}
         self._writing = ThreadPoolExecutor(1, "store-write")
-        self._reading = ThreadPoolExecutor(2, "store-read")
+        self._reading = ThreadPoolExecutor(_READERS, "store-read")
+        # Hits that wait for the disk must not also wait behind a slow transaction.
+        self._reading_cold = ThreadPoolExecutor(_READERS, "store-hit")
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._pipes = Pipes(folder / "wake")
@@ -104,10 +107,12 @@ class Sqlite:
             self._file = os.open(folder / FILE_NAME, getattr(os, "O_PATH", os.O_RDONLY))
             # Room for all that a sweep's batch changes, or its pages would be written twice.
             self._writer.pragma("cache_size", -16_000)
-            self._readers = [self._connect(patient=True) for _ in range(2)]
+            self._readers = [self._connect(patient=True) for _ in range(_READERS)]
+            self._cold_readers = [self._connect(patient=True) for _ in range(_READERS)]
             self._quick = self._connect(patient=False)
-            # Room for the upper levels of the trees that a hit descends, with some millions of pages.
-            self._quick.pragma("cache_size", -16_000)
+            for connection in (self._quick, *self._cold_readers):
+                # Room for the upper levels of the trees that a hit descends, with some millions of pages.
+                connection.pragma("cache_size", -16_000)
         except (OSError, *_UNAVAILABLE) as error:
             raise self._unavailable(error) from None
 
@@ -144,16 +149,8 @@ class Sqlite:
         return await asyncio.get_running_loop().run_in_executor(self._reading, self._read, work)
 
     def _read(self, work: Work[T]) -> T:
-        with self._reader() as connection:
+        with _one_of(self._readers) as connection:
             return self._transact(connection, "BEGIN", work)
-
-    @contextlib.contextmanager
-    def _reader(self) -> Iterator[apsw.Connection]:
-        connection = self._readers.pop()
-        try:
-            yield connection
-        finally:
-            self._readers.append(connection)
 
     def _transact(self, connection: apsw.Connection, begin: str, work: Work[T]) -> T:
         try:
@@ -173,12 +170,12 @@ class Sqlite:
     async def quick(self, query: str, parameters: Mapping[str, object], /) -> Sequence[Values]:
         if time.monotonic() < self._cold_until.get(query, 0):
             return await asyncio.get_running_loop().run_in_executor(
-                self._reading, self._look_up_cold, query, parameters
+                self._reading_cold, self._look_up_cold, query, parameters
             )
         return self._look_up(self._quick, query, parameters)
 
     def _look_up_cold(self, query: str, parameters: Mapping[str, object]) -> Sequence[Values]:
-        with self._reader() as connection:
+        with _one_of(self._cold_readers) as connection:
             return self._look_up(connection, query, parameters)
 
     def _look_up(self, connection: apsw.Connection, query: str, parameters: Mapping[str, object]) -> Sequence[Values]:
@@ -199,11 +196,20 @@ class Sqlite:
     async def close(self) -> None:
         self._closing = True
         self._pipes.close()
-        for pool in (self._writing, self._reading):
+        for pool in (self._writing, self._reading, self._reading_cold):
             await asyncio.to_thread(pool.shutdown)
-        for connection in (self._quick, *self._readers, self._writer):
+        for connection in (self._quick, *self._readers, *self._cold_readers, self._writer):
             connection.close()
         os.close(self._file)
+
+
+@contextlib.contextmanager
+def _one_of(idle: list[apsw.Connection]) -> Iterator[apsw.Connection]:
+    connection = idle.pop()
+    try:
+        yield connection
+    finally:
+        idle.append(connection)
 
 
 def _blocks_read() -> int:
