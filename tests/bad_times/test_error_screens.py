@@ -110,6 +110,8 @@ async def test_a_404_in_between_does_not_let_an_error_screen_in(rig):
         (framed("<h1>Ведутся технические работы</h1>"), "doubtful"),
         (framed("<h1>ただいまメンテナンス中です</h1>"), "doubtful"),
         (framed("<h1>Unsere Erwartung</h1>"), "stored"),
+        (framed("<h1>Wartungsvertrag</h1><p>Wir prüfen Ihre Heizung einmal im Jahr.</p>"), "stored"),
+        (framed("<h1>Wartungsarbeiten am Dach</h1><p>Rufen Sie uns an.</p>", load_errors=(BLOCKED,)), "doubtful"),
         (framed(""), "doubtful"),
         (article(9, load_errors=(FAILED,)), "doubtful"),
         (article(9, load_errors=(REFUSED, THROWN, BLOCKED)), "stored"),

@@ -76,6 +76,8 @@ def test_a_page_that_was_refused_its_only_data_fails(error, is_site_wide, drawn,
     [
         ("<h1>Wartungsarbeiten</h1>", "<h1>Wartungsarbeiten</h1>", 0, False),
         ("<h1>Tagasi varsti</h1>", "<h1>Tagasi varsti</h1>", 4, False),
+        ("<img src=a.jpg><p>Photographs by Jo</p>", "<img src=b.jpg><p>Photographs by Jo</p>", 4, True),
+        ("<h1>Installation, Wartung und Reparatur</h1>", "<h1>Installation, Wartung und Reparatur</h1>", 0, True),
         (SHORT, SHORT, 3, True),
         (LONG + FOOTER, LONG + FOOTER, 9, True),
         ("<h1>Boiler maintenance</h1>", "<h1>Not found</h1>", 0, True),

@@ -147,10 +147,11 @@ RATING = "Object.assign(document.createElement('script'), {type: 'application/ld
     "script",
     [
         ON_SCROLL % f"document.head.append({RATING})",
+        ON_SCROLL % "document.head.insertAdjacentHTML('beforeend', '<meta name=description content=Own>')",
         "prerenderReady = false; " + ON_SCROLL % "document.title = 'Own'; prerenderReady = true",
         "text.hidden = true; " + ON_SCROLL % "document.title = 'Own'; text.hidden = false",
     ],
-    ids=["a rating", "a page that was not ready", "a page that lacked its content"],
+    ids=["a rating", "its first description", "a page that was not ready", "a page that lacked its content"],
 )
 async def test_what_scrolling_adds_to_the_pages_own_head_stays(rehost, render, script):
     body = f"<h1>Kettle</h1><p id=text>{'Words. ' * 40}<p style=height:3000px><script>{script}</script>"

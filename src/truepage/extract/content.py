@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from urllib.parse import unquote
 
-from truepage.extract.error_words import ERROR_WORDS
+from truepage.extract.error_words import ERROR_WORDS, MAINTENANCE_NOTICE
 from truepage.extract.record import Reading, Record
 from truepage.model.page import ContentSummary
 from truepage.model.routes import Address
@@ -95,6 +95,11 @@ class Content:
     @cached_property
     def reads_like_an_error(self) -> bool:
         return self.drew_little and any(map(ERROR_WORDS.search, self.own_prose))
+
+    @property
+    def reads_like_a_notice(self) -> bool:
+        """Whether it reads like an error, or says in another language that the site is closed for maintenance."""
+        return self.reads_like_an_error or (self.drew_little and any(map(MAINTENANCE_NOTICE.search, self.own_prose)))
 
     @cached_property
     def screen(self) -> int:

@@ -1,19 +1,22 @@
-"""Lists the words of error screens and maintenance pages.
-
-They are only a hint, for short pages that nothing else tells apart. No decision that is based on them is final.
-"""
+"""Lists the words of error screens and maintenance pages, as a hint for short pages that nothing else tells apart."""
 
 import re
 
-_ENGLISH = "loading|went wrong|error|oops|unavailable|try again|please wait|maintenance|just a moment|not found"
-# These are the starts of words, since most of their languages inflect them.
-_MAINTENANCE = (
-    "wartung|mantenimiento|manteniment|manutenzione|manutenção|mentenanț|onderhoud|underhåll|vedligehold|vedlikehold"
-    "|huoltokatko|huoltotyö|przerwa techniczna|prace (?:techniczne|serwisowe|konserwacyjne)|údržb|karbantartás"
-    "|održavanj|bakımda|bakım (?:çalışma|modu)|pemeliharaan|penyelenggaraan|bảo trì|συντήρησ"
-    "|технически[ех] работ|техническо[ем] обслуживани|технічні роботи|технічне обслуговування"
+ERROR_WORDS = re.compile(
+    r"\b(?:loading|went wrong|error|oops|unavailable|try again|please wait|maintenance|just a moment|not found)\b",
+    re.IGNORECASE,
+)
+
+# The bare noun is an everyday word of many trades, so these are the phrases of a notice, or the starts of them.
+_NOTICES = (
+    "wartungs(?:arbeiten|modus)|en mantenimiento|en manteniment|in manutenzione|em manutenção|în mentenanț"
+    "|in onderhoud|onderhoudsmodus|underhållsarbete|under vedligehold|under vedlikehold|huoltokatko|przerwa techniczna"
+    "|prace (?:techniczne|serwisowe|konserwacyjne)|probíhá údržba|karbantartás alatt|održavanje u (?:tijeku|toku)"
+    "|bakımda|bakım (?:çalışma|modu)|dalam (?:pemeliharaan|penyelenggaraan)|đang bảo trì|υπό συντήρησ"
+    "|технически[ех] работ|на техническом обслуживании|технічні роботи"
 )
 # These scripts have no spaces between words, or join an article to its noun.
-_MAINTENANCE_WITHIN_WORDS = "صيانة|תחזוקה|रखरखाव|ปิดปรับปรุง|メンテナンス|维护|維護|점검"
+_NOTICES_WITHIN_WORDS = "(?:تحت|قيد) الصيانة|בתחזוקה|ปิดปรับปรุง|メンテナンス中|维护中|維護中|正在维护|점검 ?중"
 
-ERROR_WORDS = re.compile(rf"\b(?:(?:{_ENGLISH})\b|{_MAINTENANCE})|{_MAINTENANCE_WITHIN_WORDS}", re.IGNORECASE)
+MAINTENANCE_NOTICE = re.compile(rf"\b(?:{_NOTICES})|{_NOTICES_WITHIN_WORDS}", re.IGNORECASE)
+"""It can put a copy in doubt and stop an export, but never fails a render or makes a page a 404."""

@@ -232,7 +232,7 @@ def _keep(snapshot: Snapshot, content: Content, known: Background, errors: list[
         its_own = {error.kind for error in snapshot.load_errors if error.id not in known.shared}
         doubtful |= "error" in its_own or ("refusal" in its_own and content.is_slight)
         doubtful |= bool(its_own) and content.is_placeholder
-        doubtful |= content.reads_like_an_error or not (content.length or content.has_product)
+        doubtful |= content.reads_like_a_notice or not (content.length or content.has_product)
         doubtful |= known.not_found.is_shown_everywhere(content)
     usual = [error for error in snapshot.load_errors if error not in failed]
     return Keep(replace(summary, load_errors=_ids(snapshot, usual), shrunk=shrunk), doubtful)

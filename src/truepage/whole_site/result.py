@@ -44,13 +44,15 @@ class WholeSite:
         return replace(self, pages=[pages.unless_refused(page, not_found) for page in self.pages])
 
     def notice_in_place_of_pages(self) -> str | None:
-        """Returns the words of a short screen that every address shows, if it reads like an error or has many."""
+        """Returns the words of a short screen that every address shows, if it reads like a notice or has many."""
         if not self.invented or any(page.outcome == "failed" for page in (*self.pages, self.invented)):
             return None
         notice = _content_of(self.invented)
         if not notice.drew_little or any(_content_of(page).screen != notice.screen for page in self.pages):
             return None
-        return " ".join(notice.own_prose) if notice.reads_like_an_error or len(self.pages) >= _MANY_PAGES else None
+        # The pages of a gallery may have the same few words, but each has its own title or picture.
+        is_everywhere = len(self.pages) >= _MANY_PAGES and len({_title_and_pictures(page) for page in self.pages}) == 1
+        return " ".join(notice.own_prose) if notice.reads_like_a_notice or is_everywhere else None
 
 
 @dataclass
@@ -118,6 +120,11 @@ class Gatherer:
         self.renders.keep_only(kept)
         while await self.store.write(partial(cleanup.drop_history, most_events=0)):
             pass
+
+
+def _title_and_pictures(page: SitePage) -> tuple[str | None, ...]:
+    found = parse(page.render().html or "").css("title, img")
+    return tuple(node.attributes.get("src") or node.text() for node in found)
 
 
 def _content_of(page: SitePage) -> Content:
