@@ -22,7 +22,8 @@ from truepage.admin import analytics
 from truepage.audit.auditor import Auditor
 from truepage.checking.hook import names
 from truepage.checking.hook import queue as hook_queue
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.db.sqlite import FILE_NAME
 from truepage.db.store import Store
 from truepage.invalidation import scopes

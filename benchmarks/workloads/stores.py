@@ -24,7 +24,8 @@ from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import call_for, values_in_reply
 from truepage.config.settings import Settings
 from truepage.db import totals
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.db.sqlite import FILE_NAME
 from truepage.db.store import Store
 from truepage.invalidation import commands

@@ -9,7 +9,7 @@ from support.site import Reply
 from truepage.audit import batch, report, sheets
 from truepage.audit.auditor import Auditor, state_of
 from truepage.checking.inputs.requests import DataRequest, Fetched
-from truepage.db.session import as_json
+from truepage.db.json_values import as_json
 from truepage.origin.client import OriginClient
 from truepage.rendering.snapshot import Snapshot
 

@@ -7,7 +7,7 @@ from support.rig import MINUTE
 from truepage.checking.inputs import deploy_check, requests, storage
 from truepage.checking.inputs.decision import InputState
 from truepage.checking.inputs.parts import DataRequest
-from truepage.db.session import as_json
+from truepage.db.json_values import as_json
 
 
 async def test_a_shared_script_is_asked_for_a_device_that_only_one_page_was_rendered_for(rig, monkeypatch):

@@ -10,7 +10,8 @@ from fastapi import APIRouter, HTTPException, Query
 from truepage.admin.context import ThisNode
 from truepage.admin.json_format import Json
 from truepage.checking.inputs import noise, storage
-from truepage.db.session import Session, id_list
+from truepage.db.json_values import id_list
+from truepage.db.session import Session
 from truepage.model.page import Inputs
 
 api = APIRouter()

@@ -2,7 +2,8 @@
 
 from isal import isal_zlib
 
-from truepage.db.session import Session, id_list
+from truepage.db.json_values import id_list
+from truepage.db.session import Session
 
 _GZIP_WINDOW = 31
 

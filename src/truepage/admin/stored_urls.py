@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from truepage.db.session import Session, id_list
+from truepage.db.json_values import id_list
+from truepage.db.session import Session
 
 
 class StoredUrl(NamedTuple):

@@ -6,7 +6,8 @@ import msgspec
 
 from truepage.announcements import news
 from truepage.config.settings import IndexNow, Settings
-from truepage.db.session import BATCH, Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import BATCH, Session
 from truepage.model import schedule, urls
 from truepage.model.page import Page
 from truepage.model.structs import Frozen, replace

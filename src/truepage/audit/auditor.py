@@ -14,7 +14,8 @@ import msgspec
 from truepage.audit import batch as batches
 from truepage.audit import sheets
 from truepage.audit.batch import END, JudgedBatch
-from truepage.db.session import BATCH, Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import BATCH, Session
 from truepage.db.store import Store
 from truepage.model.structs import Frozen
 

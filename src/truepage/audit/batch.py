@@ -8,7 +8,8 @@ import msgspec
 from truepage.audit import judging, sheets
 from truepage.audit.facts import Notes, unpacked
 from truepage.audit.judging import AuditedPage, DeadEnd, Twin
-from truepage.db.session import Session, id_list
+from truepage.db.json_values import id_list
+from truepage.db.session import Session
 from truepage.extract.record import Record, unpack
 
 SIZE = 250

@@ -3,7 +3,8 @@
 from truepage.audit.facts import AuditFacts
 from truepage.config.settings import Settings
 from truepage.config.values import Device
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.model import urls
 
 

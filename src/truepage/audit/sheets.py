@@ -5,7 +5,8 @@ from collections.abc import Collection
 from functools import partial
 
 from truepage.config.settings import Settings
-from truepage.db.session import Session, id_list
+from truepage.db.json_values import id_list
+from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.model import urls
 from truepage.model.routes import CurrentRouter

@@ -14,8 +14,9 @@ from functools import partial
 import msgspec
 import structlog
 
+from truepage.db.json_values import as_json
 from truepage.db.lookups import LookUp
-from truepage.db.session import Session, as_json
+from truepage.db.session import Session
 from truepage.model.structs import Frozen, replace
 
 log = structlog.get_logger()

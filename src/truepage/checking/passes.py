@@ -21,8 +21,9 @@ from truepage.checking.rules.decision import Decision, endpoint_has_moved
 from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import MOST_STRUGGLES
 from truepage.db import nodes
+from truepage.db.json_values import as_json, id_list
 from truepage.db.rate_limits import CallRate
-from truepage.db.session import BATCH, Session, as_json, id_list
+from truepage.db.session import BATCH, Session
 from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import replace
 

@@ -16,8 +16,9 @@ from truepage.checking.rules.decision import Decision, endpoint_has_moved
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import TIMEOUT
 from truepage.config.values import Device
+from truepage.db.json_values import as_json
 from truepage.db.rate_limits import CallRate, Lead
-from truepage.db.session import Session, as_json
+from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.model.page import Page
 from truepage.model.routes import Address, Router, Rule

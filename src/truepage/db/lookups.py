@@ -11,8 +11,9 @@ from typing import Protocol
 
 from truepage.config.values import Device
 from truepage.db.database import Database, StoreUnavailable, Values
+from truepage.db.json_values import as_json
 from truepage.db.rows import HitRow
-from truepage.db.session import as_json, decode_covers
+from truepage.db.session import decode_covers
 from truepage.model.freshness import NOT_INVALIDATED, Hit, InvalidationTimes, invalidation_times
 from truepage.model.page import CheckStatus, Copy, Trust
 from truepage.model.routes import Address

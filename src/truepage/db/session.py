@@ -14,8 +14,7 @@ from msgspec import structs
 
 from truepage.db import input_users, mapping, page_history, page_totals, wrong_serves
 from truepage.db.database import Connection, Values
-from truepage.db.json_values import as_json as as_json
-from truepage.db.json_values import id_list as id_list
+from truepage.db.json_values import as_json, id_list
 from truepage.db.mapping import StoredPage, copy_row
 from truepage.db.rows import CopyRow, TargetRow
 from truepage.model import findings, schedule, urls

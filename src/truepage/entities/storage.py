@@ -7,9 +7,10 @@ import msgspec
 from msgspec import structs
 
 from truepage.config.values import Device
+from truepage.db.json_values import id_list
 from truepage.db.lookups import LookUp, invalidated_at, served_copy
 from truepage.db.rows import HitRow, TargetState
-from truepage.db.session import BATCH, Session, id_list
+from truepage.db.session import BATCH, Session
 from truepage.entities import serving
 from truepage.entities.canonicals import Entity
 from truepage.entities.serving import EntityOutcome, KnownCanonical, Sibling

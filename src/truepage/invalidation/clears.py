@@ -13,8 +13,9 @@ import msgspec
 from truepage.background import BackgroundTasks
 from truepage.db import nodes
 from truepage.db.database import StoreUnavailable
+from truepage.db.json_values import as_json
 from truepage.db.lookups import LookUp
-from truepage.db.session import BATCH, Session, as_json
+from truepage.db.session import BATCH, Session
 from truepage.db.store import Store
 from truepage.invalidation.url_pattern import UrlPattern
 from truepage.model.findings import Cleared

@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 from truepage.config.settings import DEFAULT_ROUTE, EVERY_ROUTE, Settings
 from truepage.db import nodes
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.model.events import ScopeEvent
 from truepage.model.freshness import Patterns
 from truepage.model.routes import Router

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from truepage.db import rate_limits
-from truepage.db.session import BATCH, id_list
+from truepage.db.json_values import id_list
+from truepage.db.session import BATCH
 from truepage.links import extraction, problems, traps
 from truepage.links.frontier import Frontier, Link
 from truepage.links.problems import Problem

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from isal import igzip
 
-from truepage.db.session import BATCH, Session, id_list
+from truepage.db.json_values import id_list
+from truepage.db.session import BATCH, Session
 from truepage.links import extraction, problems, state, traps
 from truepage.links.problems import Problem
 from truepage.links.reports import LinkReport

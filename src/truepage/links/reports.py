@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from truepage.db.session import BATCH, Session, as_json, id_list
+from truepage.db.json_values import as_json, id_list
+from truepage.db.session import BATCH, Session
 from truepage.links import state
 from truepage.model import urls
 from truepage.model.page import LinksRead, Page, RenderLease

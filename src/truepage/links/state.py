@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator
 import msgspec
 import structlog
 
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.links.problems import Kind, Problem
 from truepage.model.routes import Router
 from truepage.model.structs import Frozen

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from truepage.db import rate_limits
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.extract import layout
 from truepage.extract.layout import Layout
 from truepage.model.routes import Router

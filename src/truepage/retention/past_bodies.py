@@ -4,8 +4,9 @@ from collections import defaultdict
 
 from truepage.config.settings import Settings
 from truepage.db import disk_space
+from truepage.db.json_values import as_json, id_list
 from truepage.db.page_history import PAST_BYTES
-from truepage.db.session import Session, as_json, id_list
+from truepage.db.session import Session
 from truepage.retention.cleanup import HISTORY_KEPT_FOR
 
 FOR_EACH_PAGE = 5

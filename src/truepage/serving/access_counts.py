@@ -14,7 +14,8 @@ import msgspec
 from truepage.config.values import Device
 from truepage.db import disk_space, rate_limits, wrong_serves
 from truepage.db.database import StoreUnavailable
-from truepage.db.session import Session, as_json, id_list
+from truepage.db.json_values import as_json, id_list
+from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.db.wrong_serves import Served
 from truepage.metrics.declared import TIMELINE_SKIPPED, WRONG_SERVES

@@ -5,8 +5,9 @@ import random
 from collections import Counter
 from collections.abc import Mapping
 
+from truepage.db.json_values import as_json
 from truepage.db.page_history import FETCH_ROWS
-from truepage.db.session import Session, as_json
+from truepage.db.session import Session
 from truepage.serving import crawlers
 
 SAMPLED_AT = "fetches sampled at"

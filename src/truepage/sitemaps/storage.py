@@ -7,7 +7,8 @@ import msgspec
 
 from truepage.db import disk_space
 from truepage.db.database import StoreFull
-from truepage.db.session import BATCH, Session, as_json, id_list
+from truepage.db.json_values import as_json, id_list
+from truepage.db.session import BATCH, Session
 from truepage.model import schedule, urls
 from truepage.model.routes import Address, Router
 from truepage.sitemaps import listing

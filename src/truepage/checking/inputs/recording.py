@@ -7,7 +7,8 @@ from truepage.checking.inputs.checker import judge_pages, store_check
 from truepage.checking.inputs.decision import Input, InputState
 from truepage.checking.inputs.review import Review
 from truepage.config.values import Device
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.metrics.declared import AUDITS
 from truepage.model import findings, schedule
 from truepage.model.findings import Outdated

@@ -13,7 +13,8 @@ from truepage.checking.inputs.decision import Evidence, Input, InputState
 from truepage.checking.inputs.lessons import Lessons, Role
 from truepage.checking.inputs.requests import Request
 from truepage.checking.inputs.shown import Shown, may_be_money
-from truepage.db.session import Session, as_json, id_list
+from truepage.db.json_values import as_json, id_list
+from truepage.db.session import Session
 from truepage.model.page import Copy, Page
 
 INPUTS = "inputs"

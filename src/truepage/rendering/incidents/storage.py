@@ -5,7 +5,8 @@ import structlog
 
 from truepage.config.values import Device
 from truepage.db import nodes
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.model.findings import Wrong
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob

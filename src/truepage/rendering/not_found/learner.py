@@ -6,7 +6,8 @@ from functools import partial
 
 from truepage.config.values import Device
 from truepage.db.database import StoreUnavailable
-from truepage.db.session import Session, as_json
+from truepage.db.json_values import as_json
+from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.extract.content import Content
 from truepage.extract.reader import read_page
