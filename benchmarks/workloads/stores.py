@@ -31,7 +31,7 @@ from truepage.db.store import Store
 from truepage.invalidation import commands
 from truepage.metrics.declared import SERVES
 from truepage.model import schedule, urls
-from truepage.model.page import ROW_BYTES
+from truepage.model.copy import ROW_BYTES
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 from truepage.rendering import preparing, queue, results

@@ -18,7 +18,7 @@ from truepage.invalidation import scopes
 from truepage.model.differences import shortened
 from truepage.model.events import EventKind
 from truepage.model.freshness import Freshness
-from truepage.model.page import SkipReason
+from truepage.model.job import SkipReason
 from truepage.rendering.waiting import NoRender
 from truepage.serving import crawlers, refusals
 

@@ -12,7 +12,7 @@ from support.troubled_shop import HOME, NOT_FOUND, framed
 from truepage.checking.inputs import replies
 from truepage.extract.content import Content
 from truepage.extract.reader import read_page
-from truepage.model.page import ContentSummary
+from truepage.model.job import ContentSummary
 from truepage.model.structs import replace
 from truepage.rendering.not_found.screen import INVENTED_PATH, LearnedScreen, learn
 from truepage.rendering.outcome import Background, assess, outcome_name

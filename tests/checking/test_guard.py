@@ -6,7 +6,7 @@ from support.rig import router_for
 from truepage.checking import timetable
 from truepage.checking.rules.guard import Guard
 from truepage.config.probe import MappingGuard
-from truepage.model.page import CheckStatus, Copy
+from truepage.model.copy import CheckStatus, Copy
 from truepage.model.structs import replace
 
 SETTINGS = MappingGuard.model_validate({"minWitnessed": 10})

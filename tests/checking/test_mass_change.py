@@ -18,7 +18,7 @@ from truepage.checking.serve_check import claim_check, store_check
 from truepage.checking.serve_check_runner import ServeChecks
 from truepage.config.probe import ChangeProbe
 from truepage.db.rate_limits import CallRate, Lead
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.model.serve_tally import ServeTally
 
 ONLY_THE_FIRST = {"label": "pdp", "pathPattern": "^/p/(1)$", "request": {"urlTemplate": f"{SITE}/api/items/$1"}}

@@ -4,7 +4,7 @@ import pytest
 from support.rig import HOUR, SITE
 
 from truepage.admin import page_search
-from truepage.model.page import Inputs
+from truepage.model.copy import Inputs
 from truepage.model.structs import replace
 
 

@@ -13,7 +13,7 @@ from truepage.db.store import Store
 from truepage.errors import UserError
 from truepage.invalidation import scopes
 from truepage.model import schedule, urls
-from truepage.model.page import CheckStatus, Claims, Trust
+from truepage.model.copy import CheckStatus, Claims, Trust
 from truepage.model.serve_tally import ServeTally
 from truepage.model.structs import replace
 from truepage.rendering.snapshot import Snapshot

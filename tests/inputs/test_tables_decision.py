@@ -12,7 +12,7 @@ from truepage.checking.inputs.decision import Evidence, Input, InputState, judge
 from truepage.checking.inputs.lessons import ENOUGH, Lesson, Lessons, Quiet
 from truepage.checking.inputs.requests import Request
 from truepage.checking.inputs.shown import Shown
-from truepage.model.page import Copy, Inputs, Use
+from truepage.model.copy import Copy, Inputs, Use
 
 RENDERED, ASKED = 1000, 2000
 ITEM = {"id": 3, "name": "Blue kettle", "cents": 1999, "stock": 40, "views": 812, "request": "a1", "token": "tk-one"}

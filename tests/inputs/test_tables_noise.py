@@ -14,7 +14,7 @@ from truepage.checking.inputs import answers, noise, volatile
 from truepage.checking.inputs.answers import ABSENT, Change
 from truepage.checking.inputs.lessons import Lessons
 from truepage.checking.inputs.shown import Shown
-from truepage.model.page import Use
+from truepage.model.copy import Use
 
 NOW = datetime(2027, 1, 15, 8, tzinfo=UTC).timestamp()
 NOTHING = Lessons()

@@ -8,8 +8,10 @@ from support.rig import SITE, router_for
 
 import truepage
 from truepage.model import schedule
+from truepage.model.copy import Copy
 from truepage.model.findings import Alive, Cleared, Confirmed, Retracted, Suspect, Wrong, apply
-from truepage.model.page import Copy, Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.structs import replace
 
 READ_AT, NOW, DUE_AT = 100, 200, 1000

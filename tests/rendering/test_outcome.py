@@ -4,7 +4,7 @@ import pytest
 from support.rig import GONE, NOINDEX, SITE, canonical, html, redirect, router_for
 
 from truepage.extract.reader import read_page
-from truepage.model.page import ContentSummary
+from truepage.model.job import ContentSummary
 from truepage.rendering.outcome import Background, assess, outcome_name
 from truepage.rendering.snapshot import LoadError, NoSnapshot, Snapshot
 

@@ -2,7 +2,7 @@ import pytest
 from support.rig import DOWN, GONE, HOUR, html
 
 from truepage.extract.reader import parse
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.model.structs import replace
 from truepage.rendering.versions import fingerprint
 

@@ -2,7 +2,7 @@ import random
 from types import SimpleNamespace
 
 from truepage.admin import timeline
-from truepage.model.page import CheckStatus
+from truepage.model.copy import CheckStatus
 from truepage.node.recorder import Recorder
 from truepage.serving import access_counts
 from truepage.serving.access_counts import AccessCounter

@@ -9,7 +9,8 @@ from truepage.checking.inputs.requests import described
 from truepage.checking.inputs.shown import Shown
 from truepage.config.values import Device
 from truepage.db.session import Session
-from truepage.model.page import Copy, Page, Use
+from truepage.model.copy import Copy, Use
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 

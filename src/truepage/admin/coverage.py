@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
 from truepage.db.session import Session
+from truepage.model.copy import Copy, Trust
 from truepage.model.freshness import RENDERED, Cover, Freshness, freshness, invalidation_times
-from truepage.model.page import Copy, Trust
 from truepage.model.routes import Address, Router
 
 Group = Literal["placeholder", "doubtful", "withheld", "unchecked", "uncompared", "right"]

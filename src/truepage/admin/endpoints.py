@@ -12,7 +12,7 @@ from truepage.admin.json_format import Json
 from truepage.checking.inputs import noise, storage
 from truepage.db.json_values import id_list
 from truepage.db.session import Session
-from truepage.model.page import Inputs
+from truepage.model.copy import Inputs
 
 api = APIRouter()
 

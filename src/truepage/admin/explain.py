@@ -16,7 +16,8 @@ from truepage.db.session import Session
 from truepage.entities import storage as entity_storage
 from truepage.extract import record as records
 from truepage.model import schedule
-from truepage.model.page import Page, RenderJob
+from truepage.model.job import RenderJob
+from truepage.model.page import Page
 from truepage.model.routes import WHY_BAD, Address, Router
 from truepage.model.structs import replace
 from truepage.rendering.advice import advice

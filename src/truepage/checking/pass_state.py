@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from truepage.model.page import Lease
+from truepage.model.job import Lease
 
 PassKind = Literal["sweep", "canary"]
 

@@ -20,8 +20,10 @@ from truepage.db.rate_limits import CallRate, Lead
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.model import schedule
+from truepage.model.copy import Copy
 from truepage.model.events import ServedWrong
-from truepage.model.page import Copy, Page, RenderLease
+from truepage.model.job import RenderLease
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.schedule import Lane, LeasedJob
 from truepage.model.structs import replace

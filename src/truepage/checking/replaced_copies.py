@@ -9,8 +9,9 @@ from truepage.db.session import Session
 from truepage.extract.record import changed_facts
 from truepage.invalidation import scopes
 from truepage.model import findings
+from truepage.model.copy import Copy
 from truepage.model.freshness import invalidation_times
-from truepage.model.page import Copy, Page
+from truepage.model.page import Page
 from truepage.model.routes import Address
 
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from truepage.config.probe import ChangeProbe, Sweep
+from truepage.model.copy import Copy
 from truepage.model.freshness import Hit
-from truepage.model.page import Copy
 
 _MOST_FULL_CHECKS = 24
 """A page with a rule is checked by its inputs at most this often in its interval."""

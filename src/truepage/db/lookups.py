@@ -14,8 +14,8 @@ from truepage.db.database import Database, StoreUnavailable, Values
 from truepage.db.json_values import as_json
 from truepage.db.rows import HitRow
 from truepage.db.session import decode_covers
+from truepage.model.copy import CheckStatus, Copy, Trust
 from truepage.model.freshness import NOT_INVALIDATED, Hit, InvalidationTimes, invalidation_times
-from truepage.model.page import CheckStatus, Copy, Trust
 from truepage.model.routes import Address
 from truepage.model.serve_tally import ServeTally
 

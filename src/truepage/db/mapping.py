@@ -9,7 +9,8 @@ from truepage.config.values import Device
 from truepage.db.json_values import as_json
 from truepage.db.rows import CopyRow, TargetRow, TargetState
 from truepage.model import urls
-from truepage.model.page import CheckStatus, Claims, Condition, Copy, Inputs, Page, Target
+from truepage.model.copy import CheckStatus, Claims, Copy, Inputs
+from truepage.model.page import Condition, Page, Target
 from truepage.model.structs import replace
 
 _decode_state = msgspec.json.Decoder(TargetState).decode

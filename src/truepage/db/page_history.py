@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from truepage.db.database import Connection
 from truepage.db.json_values import as_json
-from truepage.model.page import ROW_BYTES, Page
+from truepage.model.copy import ROW_BYTES
+from truepage.model.page import Page
 
 PAST_BYTES, FETCH_ROWS = "history past bytes", "history fetch rows"
 """These name running totals."""

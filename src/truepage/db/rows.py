@@ -5,7 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from truepage.config.values import Device
-from truepage.model.page import Agreement, CallFailure, Condition, RenderJob, RenderLease, SkipReason, Trust
+from truepage.model.copy import Trust
+from truepage.model.job import RenderJob, RenderLease, SkipReason
+from truepage.model.page import Agreement, CallFailure, Condition
 from truepage.model.serve_tally import ServeTally
 from truepage.model.structs import Frozen
 

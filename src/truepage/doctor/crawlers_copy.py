@@ -9,7 +9,7 @@ from truepage.doctor.surroundings import Surroundings
 from truepage.extract import record
 from truepage.extract.content import Content
 from truepage.extract.style_sheets import sheets_of
-from truepage.model.page import GONE
+from truepage.model.copy import GONE
 from truepage.model.routes import Address
 from truepage.origin.client import OriginClient
 from truepage.origin.style_sheets import SheetProblem, problems_with

@@ -8,7 +8,7 @@ from truepage.extract.content import Content
 from truepage.extract.layout import sample_of
 from truepage.extract.placeholder import Placeholder, placeholder_in
 from truepage.extract.reader import read_page
-from truepage.model.page import GONE
+from truepage.model.copy import GONE
 from truepage.model.routes import Address, Router
 from truepage.rendering.not_found import screen
 from truepage.rendering.not_found.screen import INVENTED_PATH, LearnedScreen, NotFoundScreen

@@ -6,7 +6,8 @@ from truepage.config.entities import Adopt
 from truepage.config.values import Device
 from truepage.entities.canonicals import Entity
 from truepage.model import schedule, urls
-from truepage.model.page import CANONICAL_SKIPS, Page
+from truepage.model.job import CANONICAL_SKIPS
+from truepage.model.page import Page
 from truepage.model.routes import Address
 from truepage.model.structs import replace
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from truepage.config.settings import Settings
 from truepage.model import urls
+from truepage.model.copy import Copy
 from truepage.model.freshness import InvalidationTimes, freshness
-from truepage.model.page import Copy
 from truepage.model.routes import RouteSettings
 from truepage.model.structs import Frozen
 

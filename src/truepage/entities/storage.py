@@ -14,7 +14,9 @@ from truepage.db.session import BATCH, Session
 from truepage.entities import serving
 from truepage.entities.canonicals import Entity
 from truepage.entities.serving import EntityOutcome, KnownCanonical, Sibling
-from truepage.model.page import CANONICAL_SKIPS, Claims, Page
+from truepage.model.copy import Claims
+from truepage.model.job import CANONICAL_SKIPS
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from truepage.extract.error_words import ERROR_WORDS, MAINTENANCE_NOTICE
 from truepage.extract.record import Reading, Record
-from truepage.model.page import ContentSummary
+from truepage.model.job import ContentSummary
 from truepage.model.routes import Address
 
 _PLACEHOLDER = 200

@@ -19,7 +19,7 @@ from truepage.db.session import BATCH, Session
 from truepage.db.store import Store
 from truepage.invalidation.url_pattern import UrlPattern
 from truepage.model.findings import Cleared
-from truepage.model.page import Lease
+from truepage.model.job import Lease
 from truepage.model.routes import Address
 from truepage.model.structs import replace
 

@@ -10,7 +10,8 @@ from truepage.db.store import Store
 from truepage.model import findings
 from truepage.model.events import Event
 from truepage.model.findings import Suspect
-from truepage.model.page import Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from truepage.db.session import Session
 from truepage.entities import moves, storage
+from truepage.model.copy import ROW_BYTES, Copy
 from truepage.model.findings import Wrong
 from truepage.model.freshness import expiry
-from truepage.model.page import ROW_BYTES, Copy, Page
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 

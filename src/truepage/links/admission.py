@@ -9,7 +9,8 @@ from truepage.links import extraction, problems, traps
 from truepage.links.frontier import Frontier, Link
 from truepage.links.problems import Problem
 from truepage.model import schedule
-from truepage.model.page import Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 
 

@@ -8,7 +8,8 @@ from truepage.db.json_values import as_json, id_list
 from truepage.db.session import BATCH, Session
 from truepage.links import state
 from truepage.model import urls
-from truepage.model.page import LinksRead, Page, RenderLease
+from truepage.model.job import LinksRead, RenderLease
+from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.model.structs import Frozen
 

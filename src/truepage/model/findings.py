@@ -10,8 +10,10 @@ from typing import Literal, assert_never
 
 from truepage.config.values import Device
 from truepage.model import schedule, urls
+from truepage.model.copy import Copy
 from truepage.model.events import Checked, Difference, Event, EventKind, ServedWrong
-from truepage.model.page import Copy, Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.structs import Frozen, replace
 
 UNLEARNED = "a lesson that was unlearned"

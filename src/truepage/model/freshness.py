@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from truepage.config.settings import EVERY_ROUTE, Settings
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.model.routes import Address, RouteSettings
 from truepage.model.structs import Frozen
 

@@ -13,7 +13,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from truepage.config.values import Device
-from truepage.model.page import Copy, Page, RenderJob, RenderLease, Target, Urgency
+from truepage.model.copy import Copy
+from truepage.model.job import RenderJob, RenderLease, Urgency
+from truepage.model.page import Page, Target
 from truepage.model.routes import Address
 
 _JITTER = 0.1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from truepage.config.settings import Settings
 from truepage.extract.style_sheets import imports_of
 from truepage.model import urls
-from truepage.model.page import GONE
+from truepage.model.copy import GONE
 from truepage.origin.client import OriginClient, Unreachable, in_words
 from truepage.origin.redirects import BadRedirect, follow_redirects
 

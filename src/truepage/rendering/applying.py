@@ -3,7 +3,9 @@
 from truepage.config.settings import Settings
 from truepage.config.values import Device
 from truepage.model import schedule
-from truepage.model.page import Copy, Page, RenderLease, Skip, Urgency
+from truepage.model.copy import Copy
+from truepage.model.job import RenderLease, Skip, Urgency
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 from truepage.rendering.outcome import Failure, Keep, NotHtml, Outcome

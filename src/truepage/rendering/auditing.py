@@ -5,7 +5,7 @@ from truepage.audit.facts import LONGEST_DETAIL, AuditFacts, Notes
 from truepage.db.session import Session
 from truepage.extract.content import Content
 from truepage.extract.placeholder import placeholder_in
-from truepage.model.page import Skip
+from truepage.model.job import Skip
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 from truepage.origin.redaction import Redactor

@@ -1,7 +1,9 @@
 """Decides how much of a render to believe, given what happened while it ran and how its site and page have fared."""
 
 from truepage.extract.placeholder import shows_no_content
-from truepage.model.page import Copy, Page, RenderLease, Skip
+from truepage.model.copy import Copy
+from truepage.model.job import RenderLease, Skip
+from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 from truepage.model.structs import replace

@@ -11,8 +11,8 @@ from truepage.db.store import Store
 from truepage.extract.reader import read_page
 from truepage.extract.record import Reading
 from truepage.extract.text_changes import text_changes
+from truepage.model.copy import Copy
 from truepage.model.events import TextChange
-from truepage.model.page import Copy
 from truepage.model.schedule import LeasedJob
 
 

@@ -13,7 +13,8 @@ from truepage.extract.content import Content, alike
 from truepage.extract.record import Reading
 from truepage.extract.robots import says_noindex
 from truepage.model import schedule, urls
-from truepage.model.page import ContentSummary, Page, PendingLoss, RenderJob, RenderLease, Skip
+from truepage.model.job import ContentSummary, PendingLoss, RenderJob, RenderLease, Skip
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import Frozen, replace
 from truepage.rendering.advice import Remedy, remedy_for_status

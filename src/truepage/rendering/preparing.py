@@ -15,8 +15,8 @@ from truepage.extract.reader import parse, read_page, read_tree
 from truepage.extract.record import Reading
 from truepage.links.extraction import links_in
 from truepage.model import urls
+from truepage.model.copy import ROW_BYTES, Claims, Copy
 from truepage.model.events import TextChange
-from truepage.model.page import ROW_BYTES, Claims, Copy
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 from truepage.model.structs import Frozen, replace

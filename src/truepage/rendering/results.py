@@ -19,8 +19,10 @@ from truepage.extract.record import Reading
 from truepage.links import reports as link_reports
 from truepage.links.extraction import page_at
 from truepage.model import schedule, urls
+from truepage.model.copy import Copy
 from truepage.model.events import Rendered
-from truepage.model.page import CANONICAL_SKIPS, Copy, Page, Skip
+from truepage.model.job import CANONICAL_SKIPS, Skip
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.schedule import LeasedJob
 from truepage.model.structs import replace

@@ -10,7 +10,9 @@ from truepage.config.values import Device
 from truepage.extract import nesting
 from truepage.extract.items import collapse
 from truepage.model import urls
-from truepage.model.page import Copy, Page, Version
+from truepage.model.copy import Copy
+from truepage.model.job import Version
+from truepage.model.page import Page
 from truepage.model.structs import replace
 
 _NO_CONTENT = (

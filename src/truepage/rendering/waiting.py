@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from truepage.config.values import Device
 from truepage.model import findings, schedule
 from truepage.model.findings import Suspect
-from truepage.model.page import Page, RenderJob
+from truepage.model.job import RenderJob
+from truepage.model.page import Page
 from truepage.model.schedule import Lane
 
 NoRender = Literal[

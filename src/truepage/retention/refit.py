@@ -2,7 +2,8 @@
 
 from truepage.checking.rules.decision import fitted_to_rule
 from truepage.model import schedule, urls
-from truepage.model.page import Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.routes import Router
 
 

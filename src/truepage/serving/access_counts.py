@@ -20,7 +20,7 @@ from truepage.db.store import Store
 from truepage.db.wrong_serves import Served
 from truepage.metrics.declared import TIMELINE_SKIPPED, WRONG_SERVES
 from truepage.model import schedule
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.model.routes import CurrentRouter
 from truepage.serving import fetches
 from truepage.serving.request import CrawlerRequest

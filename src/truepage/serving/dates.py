@@ -7,7 +7,7 @@ from typing import Any
 from truepage.db import rate_limits
 from truepage.db.database import StoreUnavailable
 from truepage.db.store import Store
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.serving.request import CrawlerRequest
 
 _CLOCKS_DIFFER_BY = 5

@@ -17,8 +17,8 @@ import msgspec
 from truepage.checking import timetable
 from truepage.entities.serving import Sibling
 from truepage.invalidation.url_pattern import UrlPattern
+from truepage.model.copy import Copy
 from truepage.model.freshness import RENDERED, SERVABLE, Freshness, Hit, freshness
-from truepage.model.page import Copy
 from truepage.model.routes import Address, Router
 from truepage.rendering.waiting import NoRender
 

@@ -8,7 +8,7 @@ from wsgiref.handlers import format_date_time
 
 from isal import igzip, isal_zlib
 
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.serving.asgi import NOT_FOR_SHARED_CACHES, PIECE, HeaderList, until_client_leaves
 from truepage.serving.request import CrawlerRequest
 

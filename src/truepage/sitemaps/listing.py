@@ -4,7 +4,8 @@ import math
 
 from truepage.model import findings
 from truepage.model.findings import Suspect
-from truepage.model.page import Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 
 

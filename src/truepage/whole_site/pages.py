@@ -8,7 +8,9 @@ from truepage.checking.inputs import noise
 from truepage.checking.inputs.decision import Evidence
 from truepage.extract.content import Content
 from truepage.extract.reader import read_page
-from truepage.model.page import Copy, Page, RenderJob, SkipReason
+from truepage.model.copy import Copy
+from truepage.model.job import RenderJob, SkipReason
+from truepage.model.page import Page
 from truepage.model.routes import Address
 from truepage.rendering.snapshot import LoadError
 from truepage.whole_site import refusals

@@ -12,7 +12,7 @@ from w3lib.encoding import html_to_unicode
 from truepage.config.values import Device
 from truepage.errors import UserError
 from truepage.model import urls
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.model.routes import Address, Router
 from truepage.model.structs import Frozen
 from truepage.origin import client as origin

@@ -3,7 +3,8 @@
 from truepage.config.values import Device
 from truepage.model import findings, schedule
 from truepage.model.findings import Suspect
-from truepage.model.page import Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.model.structs import replace
 

@@ -14,7 +14,8 @@ from truepage.checking.inputs.answers import ORDER
 from truepage.checking.inputs.capture import Captured
 from truepage.checking.inputs.decision import Input
 from truepage.db.session import Session
-from truepage.model.page import Page, Use
+from truepage.model.copy import Use
+from truepage.model.page import Page
 from truepage.model.routes import Router
 
 IN_THE_URL, IN_AN_INPUT = 0, 1

@@ -13,7 +13,7 @@ from truepage.checking.inputs.answers import LARGEST_REPLY, Answer
 from truepage.checking.inputs.requests import Request
 from truepage.config.settings import DEFAULT_ROUTE
 from truepage.model import urls
-from truepage.model.page import KEPT_HEADERS
+from truepage.model.copy import KEPT_HEADERS
 from truepage.model.routes import Router, RouteSettings
 from truepage.model.structs import Frozen, replace
 from truepage.origin import client as origin

@@ -12,7 +12,7 @@ from truepage.checking.inputs.requests import LARGEST_REQUEST, Fetched, Request,
 from truepage.checking.inputs.shown import Shown
 from truepage.config.values import Device
 from truepage.model import urls
-from truepage.model.page import KEPT_HEADERS
+from truepage.model.copy import KEPT_HEADERS
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 from truepage.origin.redaction import secret_mask

@@ -17,10 +17,11 @@ from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.metrics.declared import DRY_RUN_PROBES, PROBES, RENDERS_SAVED
 from truepage.model import findings
+from truepage.model.copy import Copy
 from truepage.model.events import Difference, ServedWrong
 from truepage.model.findings import Confirmed, Finding, Outdated, Suspect, Wrong
 from truepage.model.freshness import invalidation_times
-from truepage.model.page import Copy, Page
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 

@@ -18,8 +18,8 @@ from truepage.checking.inputs.lessons import Lessons
 from truepage.checking.inputs.noise import Noise
 from truepage.checking.inputs.requests import Request, described, is_secret
 from truepage.checking.inputs.shown import Shown, look_alike
+from truepage.model.copy import Copy, Use
 from truepage.model.findings import UNLEARNED
-from truepage.model.page import Copy, Use
 from truepage.model.structs import Frozen
 
 _MOST_LISTED = 8

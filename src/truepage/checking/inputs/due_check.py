@@ -14,7 +14,8 @@ from truepage.metrics.declared import RENDERS_SAVED
 from truepage.model import schedule
 from truepage.model.findings import Confirmed
 from truepage.model.freshness import RENDERED, Freshness, freshness, invalidation_times
-from truepage.model.page import Page, Urgency
+from truepage.model.job import Urgency
+from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 

@@ -18,7 +18,7 @@ from truepage.checking.inputs.answers import ABSENT, MEMBERS, ORDER, Answer, Cha
 from truepage.checking.inputs.lessons import ENOUGH, Lessons, Quiet, Role
 from truepage.checking.inputs.reads import any_of, words
 from truepage.checking.inputs.shown import Shown
-from truepage.model.page import Instant, Use
+from truepage.model.copy import Instant, Use
 from truepage.model.structs import replace
 
 Noise = Literal["volatile", "quiet", "ticker"]

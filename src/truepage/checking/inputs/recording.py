@@ -11,8 +11,9 @@ from truepage.db.json_values import as_json
 from truepage.db.session import Session
 from truepage.metrics.declared import AUDITS
 from truepage.model import findings, schedule
+from truepage.model.copy import Copy, Use
 from truepage.model.findings import Outdated
-from truepage.model.page import Copy, Page, Use
+from truepage.model.page import Page
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 from truepage.model.structs import replace

@@ -16,7 +16,8 @@ from truepage.checking.inputs.lessons import Lessons, Role
 from truepage.checking.inputs.requests import endpoint_id
 from truepage.checking.inputs.shown import Shown
 from truepage.db.session import Session
-from truepage.model.page import Agreement, Copy, Inputs, Instant, Use
+from truepage.model.copy import Copy, Inputs, Instant, Use
+from truepage.model.page import Agreement
 from truepage.model.routes import Router
 from truepage.model.schedule import LeasedJob
 from truepage.model.structs import replace

@@ -15,7 +15,8 @@ from truepage.checking.inputs.requests import Request
 from truepage.checking.inputs.shown import Shown, may_be_money
 from truepage.db.json_values import as_json, id_list
 from truepage.db.session import Session
-from truepage.model.page import Copy, Page
+from truepage.model.copy import Copy
+from truepage.model.page import Page
 
 INPUTS = "inputs"
 """This topic is notified when an input is due to be asked, or has a change to spread."""

@@ -19,7 +19,7 @@ from truepage.config.rules import PriceUnit
 from truepage.extract import prices
 from truepage.extract.record import Offer, Record, unpack
 from truepage.model import urls
-from truepage.model.page import Copy
+from truepage.model.copy import Copy
 from truepage.model.routes import CLAIM, Field, Rule, stock_word
 
 NULL = "null"

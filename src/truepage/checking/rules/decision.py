@@ -19,10 +19,12 @@ from truepage.checking.rules.comparators import NULL, Comparison
 from truepage.checking.rules.observation import Observation
 from truepage.config.values import Device
 from truepage.model import findings, schedule, urls
+from truepage.model.copy import CheckStatus, Copy
 from truepage.model.differences import shortened
 from truepage.model.events import Checked, Difference, Event, EventKind
 from truepage.model.findings import Applied, Confirmed, Finding, Suspect, Wrong
-from truepage.model.page import Baseline, CallFailure, CheckStatus, Copy, Dispute, Page, Urgency
+from truepage.model.job import Dispute, Urgency
+from truepage.model.page import Baseline, CallFailure, Page
 from truepage.model.routes import Field, Rule
 from truepage.model.structs import replace
 

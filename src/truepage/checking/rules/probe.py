@@ -22,7 +22,7 @@ from truepage.config.rules import CAPTURE
 from truepage.extract.reader import read_page
 from truepage.extract.record import Record
 from truepage.model import urls
-from truepage.model.page import GONE
+from truepage.model.copy import GONE
 from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import replace
 from truepage.origin import client as origin

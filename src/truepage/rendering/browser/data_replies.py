@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from truepage.checking.inputs.replies import Subject, error_in, is_null, says_not_found
-from truepage.model.page import GONE
+from truepage.model.copy import GONE
 from truepage.rendering.browser.devtools import DevToolsSession, Json
 from truepage.rendering.browser.fetch_log import READ_TIMEOUT, FetchLog
 from truepage.rendering.browser.load_errors import LoadErrors

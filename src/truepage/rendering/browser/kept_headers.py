@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from truepage.extract.link_header import HeaderLink, links_in
-from truepage.model.page import KEPT_HEADERS
+from truepage.model.copy import KEPT_HEADERS
 from truepage.rendering.browser.moves import absolute
 from truepage.rendering.snapshot import Headers
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from truepage.extract.content import checksum
 from truepage.model import urls
-from truepage.model.page import GONE
+from truepage.model.copy import GONE
 from truepage.origin.client import retry_after
 from truepage.rendering.browser import blocking
 from truepage.rendering.browser.devtools import Json

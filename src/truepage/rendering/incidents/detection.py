@@ -14,7 +14,8 @@ from typing import Literal, NamedTuple
 from truepage.config.values import Device
 from truepage.extract.content import checksum
 from truepage.model import schedule
-from truepage.model.page import Page, RenderLease, Skip, Urgency
+from truepage.model.job import RenderLease, Skip, Urgency
+from truepage.model.page import Page
 from truepage.model.structs import Frozen, replace
 from truepage.rendering.outcome import Assessment, Background, Failure, Keep, NotHtml
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from truepage.extract.content import Content, checksum, without_address
 from truepage.extract.error_words import ERROR_WORDS
-from truepage.model.page import ContentSummary
+from truepage.model.job import ContentSummary
 from truepage.model.structs import Frozen
 
 INVENTED_PATH = "/no-such-page-truepage"

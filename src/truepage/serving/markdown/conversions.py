@@ -10,8 +10,8 @@ import structlog
 
 from truepage.background import BackgroundTasks
 from truepage.db.lookups import BodyCache
+from truepage.model.copy import Copy
 from truepage.model.freshness import Hit
-from truepage.model.page import Copy
 from truepage.model.structs import replace
 from truepage.serving.limits import Shares, limits
 from truepage.serving.markdown import converter_process

@@ -12,7 +12,7 @@ from truepage.db.store import Store
 from truepage.entities import origin_canonical, registry
 from truepage.entities.registry import CanonicalReport
 from truepage.metrics.declared import CAPTURES
-from truepage.model.page import GONE, KEPT_HEADERS
+from truepage.model.copy import GONE, KEPT_HEADERS
 from truepage.serving.origin_cache import storage
 from truepage.serving.request import CrawlerRequest
 from truepage.serving.response_buffer import ResponseBuffer

@@ -10,7 +10,7 @@ from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.metrics.declared import NEGATIVES
 from truepage.model import urls
-from truepage.model.page import GONE, Copy
+from truepage.model.copy import GONE, Copy
 from truepage.model.routes import Address, Router
 from truepage.origin.client import CHECK_HEADERS, OriginClient, Unreachable, age, page_headers, user_agent
 from truepage.serving.origin_cache import storage

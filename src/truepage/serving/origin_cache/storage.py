@@ -10,9 +10,10 @@ from truepage.extract.reader import read_page
 from truepage.extract.record import pack
 from truepage.metrics.declared import NEGATIVES
 from truepage.model import urls
+from truepage.model.copy import ROW_BYTES, Claims, Copy
 from truepage.model.findings import Alive, Confirmed
 from truepage.model.freshness import expiry
-from truepage.model.page import ROW_BYTES, Claims, Copy, Page
+from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 from truepage.origin.redaction import Redactor
