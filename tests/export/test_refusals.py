@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from support.rig import SITE, router_for
 
-from truepage.rendering.snapshot import LoadError, Refusal
+from truepage.rendering.snapshot import LoadError, RefusedRequest
 from truepage.whole_site import refusals
 from truepage.whole_site.pages import SitePage
 from truepage.whole_site.renders import SavedRender
@@ -17,7 +17,7 @@ SHORT, LONG = "<h1>Teas</h1><p>We have none.</p>", f"<h1>Teas</h1><p>{'We have s
 
 
 def refusal(path, status=401):
-    refused = Refusal(status, path.partition("?")[0])
+    refused = RefusedRequest(status, path.partition("?")[0])
     return LoadError("refusal", f"data request https://api.test{path}: answered {status}", 1, refused=refused)
 
 

@@ -36,7 +36,7 @@ class MissedRequest:
     """We stopped it, so it says nothing about the site's health."""
 
 
-class Refusal(NamedTuple):
+class RefusedRequest(NamedTuple):
     """The answer to a data request that the server would not fulfil."""
 
     status: int
@@ -54,7 +54,7 @@ class LoadError(NamedTuple):
     """A request that doesn't name the page was still open at the end, so the page has seen no failure."""
     is_private: bool = False
     """The request was blocked because it led to a private address, and not by the operator's choice."""
-    refused: Refusal | None = None
+    refused: RefusedRequest | None = None
 
 
 @dataclass(frozen=True)

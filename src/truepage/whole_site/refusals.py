@@ -5,7 +5,7 @@ import re
 from truepage.extract.content import Content
 from truepage.extract.reader import read_page
 from truepage.model.routes import Address
-from truepage.rendering.snapshot import LoadError, Refusal
+from truepage.rendering.snapshot import LoadError, RefusedRequest
 from truepage.whole_site.renders import SavedRender
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
@@ -40,7 +40,7 @@ def of_its_data(render: SavedRender, address: Address, not_found: SavedRender | 
     return None
 
 
-def _for_lack_of_access(error: LoadError) -> Refusal | None:
+def _for_lack_of_access(error: LoadError) -> RefusedRequest | None:
     return error.refused if error.refused and error.refused.status in (401, 403) else None
 
 

@@ -15,7 +15,7 @@ from truepage.rendering.browser.interception import lower_case
 from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.render_request import RenderRequest
 from truepage.rendering.browser.traffic import DATA, PageRequest
-from truepage.rendering.snapshot import LoadError, LoadErrorKind, MissedRequest, Refusal, Snapshot
+from truepage.rendering.snapshot import LoadError, LoadErrorKind, MissedRequest, RefusedRequest, Snapshot
 
 _UNCAUGHT = re.compile(r"^Uncaught (\(in promise\) )?")
 _VARYING = re.compile(r"\?\S*|\b[\w-]*\d[\w-]*")
@@ -26,7 +26,7 @@ _MOST_LISTED = 50
 class _Details(TypedDict, total=False):
     is_aside: bool
     is_private: bool
-    refused: Refusal | None
+    refused: RefusedRequest | None
 
 
 class LoadErrors:
@@ -71,7 +71,7 @@ class LoadErrors:
             self.note(kind, f"{what} {request.url}: {why}", (request.url, why), **details)
 
     def refused(self, request: PageRequest, status: int) -> None:
-        refusal = Refusal(status, self._redact(urlsplit(request.url).path)) if request.kind in DATA else None
+        refusal = RefusedRequest(status, self._redact(urlsplit(request.url).path)) if request.kind in DATA else None
         is_an_outage = status in (408, 429) or status >= 500
         self.failed(request, f"answered {status}", "outage" if is_an_outage else "refusal", refused=refusal)
 
