@@ -127,7 +127,7 @@ def test_nothing_but_apply_marks_or_confirms_a_copy():
     # The others only define it, or read it from a row.
     assert writers == {
         "model/findings.py",
-        "model/page.py",
+        "model/copy.py",
         "db/rows.py",
         "db/mapping.py",
         "db/lookups.py",
