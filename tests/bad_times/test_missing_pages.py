@@ -44,8 +44,8 @@ def screen(path, suggested, banner="Free delivery"):
 
 @pytest.mark.parametrize(
     "invented",
-    [HOME, framed(""), framed("<p>12:30</p>"), framed("Loading"), framed("<h1>Something went wrong</h1>")],
-    ids=["home", "empty", "a clock", "the shell", "an error"],
+    [HOME, *map(framed, ["", "<p>12:30</p>", "Loading", "<h1>Something went wrong</h1>", "<h1>Wartungsarbeiten</h1>"])],
+    ids=["home", "empty", "a clock", "the shell", "an error", "a notice"],
 )
 def test_nothing_is_learned_from_a_screen_that_says_nothing_of_its_own(invented):
     assert learned(invented) is None

@@ -138,7 +138,7 @@ class Content:
             return "its canonical"
         if 2 * self.length < old_length and (had_errors or old_length - self.length >= _NEARLY_EMPTY):
             return "over half of its text"
-        if self.replaces(old) and (had_errors or old_length >= _WORTH_PROTECTING or self.reads_like_an_error):
+        if self.replaces(old) and (had_errors or old_length >= _WORTH_PROTECTING or self.reads_like_a_notice):
             return "nearly all of its text"
         return None
 

@@ -19,4 +19,4 @@ _NOTICES = (
 _NOTICES_WITHIN_WORDS = "(?:تحت|قيد) الصيانة|בתחזוקה|ปิดปรับปรุง|メンテナンス中|维护中|維護中|正在维护|점검 ?중"
 
 MAINTENANCE_NOTICE = re.compile(rf"\b(?:{_NOTICES})|{_NOTICES_WITHIN_WORDS}", re.IGNORECASE)
-"""It can put a copy in doubt and stop an export, but never fails a render or makes a page a 404."""
+"""Such a page is not believed at first sight. It may be a roofer's, so it never fails a render or becomes a 404."""

@@ -151,7 +151,7 @@ def _loss(content: Content, known: Background, *, had_errors: bool) -> str | Non
     if known.previous is None:
         return None
     # What was stored in doubt may be an error screen itself, which a fuller page need not resemble.
-    if known.in_doubt and not content.reads_like_an_error and content.reading.text_length > known.previous.text_length:
+    if known.in_doubt and not content.reads_like_a_notice and content.reading.text_length > known.previous.text_length:
         return None
     return content.loss(known.previous, had_errors=had_errors)
 

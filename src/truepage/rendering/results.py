@@ -193,7 +193,7 @@ async def _report(
 ) -> None:
     """Passes the render on to the site's layout, its links, the audit and the announcements."""
     (job, prepared, outcome, _, _), content = render, assessment.content
-    if isinstance(outcome, Keep) and site.layout.wants_a_sample(session.now) and not content.reads_like_an_error:
+    if isinstance(outcome, Keep) and site.layout.wants_a_sample(session.now) and not content.reads_like_a_notice:
         usual_errors = () if outcome.doubtful else outcome.summary.load_errors or ()
         await add_layout_sample(session, job, layout.sample_of(content, usual_errors))
     if router.settings.discovery.follow_links and isinstance(outcome, Keep | Skip):

@@ -134,7 +134,7 @@ def rule_on(
     if incident := health.incident:
         if symptom and (symptom.kind != "screen" or symptom.screen in incident.screens or assessment.loss):
             good = False
-        elif good and was_spoilt and not assessment.content.reads_like_an_error:
+        elif good and was_spoilt and not assessment.content.reads_like_a_notice:
             return Ruling(ended(health, "healed", now))
         else:
             symptom = None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from truepage.extract.content import Content, checksum, without_address
-from truepage.extract.error_words import ERROR_WORDS
+from truepage.extract.error_words import ERROR_WORDS, MAINTENANCE_NOTICE
 from truepage.model.job import ContentSummary
 from truepage.model.structs import Frozen
 
@@ -84,7 +84,8 @@ def learn(invented: Content, home: Content, before: LearnedScreen, now: float) -
     on_screen, at_home = (_checksums(page.reading.outline.prose, page) for page in (invented, home))
     message = on_screen - _checksums(home.reading.outline.passages, home)
     said = " ".join(text for text in invented.reading.outline.prose if _checksums([text], invented) & message)
-    if not message or invented.has_product or (ERROR_WORDS.search(said) and not _SAYS_NOT_FOUND.search(said)):
+    is_trouble = (ERROR_WORDS.search(said) or MAINTENANCE_NOTICE.search(said)) and not _SAYS_NOT_FOUND.search(said)
+    if not message or invented.has_product or is_trouble:
         return None
     title, headings = _title(invented), _headings(invented)
     named = bool(headings - _headings(home))
