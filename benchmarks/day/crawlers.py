@@ -75,6 +75,7 @@ class Crawlers:
                 if started := self._checks.start(router, address, request.device, facts.hit):
                     await self._checks.wait_for(started)
                     facts.waited_for_check = store.now() - facts.now
+                    facts.mass_change_at = min(facts.mass_change_at, self._checks.mass_changes[address.site])
             elif step == "wait-for-render":
                 if not isinstance(rendered := await self._misses.render(request, facts.waited_for_check), str):
                     facts.rendered = rendered

@@ -14,12 +14,14 @@ from truepage.checking.inputs import due_check
 from truepage.checking.inputs.asking import Reply
 from truepage.checking.mass_change import MassChange, after_check
 from truepage.checking.rules.observation import Observation, ProbeResult
-from truepage.checking.serve_check import claim_check, store_check
+from truepage.checking.serve_check import check_by_inputs, claim_check, store_check
 from truepage.checking.serve_check_runner import ServeChecks
 from truepage.config.probe import ChangeProbe
 from truepage.db.rate_limits import CallRate, Lead
 from truepage.model.copy import Copy
 from truepage.model.serve_tally import ServeTally
+from truepage.serving.plan import Facts, next_step
+from truepage.serving.prediction import predict
 
 ONLY_THE_FIRST = {"label": "pdp", "pathPattern": "^/p/(1)$", "request": {"urlTemplate": f"{SITE}/api/items/$1"}}
 in_one_store = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
@@ -190,9 +192,92 @@ async def test_inputs_that_fail_do_not_keep_a_page_in_doubt_from_its_rule(shop):
     shop.shop.api_status = 500
     await (await start()).task
     assert (await shop.page("/p/1")).copies["desktop"].check.state == ""
-    shop.wait(2 * HOUR)
-    claim = await shop.write(claim_check, shop.router, shop.address("/p/1"), "desktop", None)
-    assert (asked, claim.rule.label) == (["/p/1"], "pdp")
+    assert (asked, await detail_of(shop, "/p/1")) == (["/p/1"], "stale")
+
+
+async def detail_of(shop, path):
+    """Returns what a crawler gets if its check brings nothing new."""
+    address, doubted_at = shop.address(path), (await mass_change.read(shop.store.look_up, SITE)).doubted_at
+    hit = await shop.store.hit(address, "desktop")
+    facts = Facts(shop.router, address, done=("look-up", "check"), now=shop.clock.now, hit=hit)
+    facts.mass_change_at = doubted_at
+    step = next_step(facts)
+    return step if isinstance(step, str) else step.detail
+
+
+async def pause_of(shop, path):
+    return round((await shop.page(path)).copies["desktop"].check.not_before - shop.clock.now)
+
+
+@in_one_store
+async def test_a_rule_that_stands_in_for_failed_inputs_does_not_end_the_doubt(shop):
+    await reprice(shop, noticed_on=6)
+
+    async def ask(_router, _address, _rule, _call):
+        return Observation(shop.clock.now, shop.clock.now, "", {"item.name": '"Kettle"'})
+
+    probe = {"ratePerSecond": 1e6, "rules": [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}]}
+    _, start = await serving(shop, SimpleNamespace(ask=ask), changeProbe=probe)
+    working, shop.shop.api_status = shop.shop.api_status, 403
+    await (await start()).task
+    assert (await shop.page("/p/1")).baseline
+    assert (await detail_of(shop, "/p/1"), await pause_of(shop, "/p/1")) == ("stale", 5)
+    shop.shop.api_status = working
+    shop.wait(6)
+    assert await shop.crawl("/p/1", "desktop") == shop.shop.truth("/p/1", "desktop")
+
+
+@pytest.mark.parametrize("noticed_on, status", [(6, 500), (6, 403), (2, 403)])
+async def test_a_failed_check_leaves_the_doubt_and_is_tried_again_ever_more_slowly(shop, noticed_on, status):
+    await reprice(shop, noticed_on=noticed_on)
+    working, shop.shop.api_status, pauses = shop.shop.api_status, status, []
+    for _ in range(9):
+        calls = shop.shop.calls
+        await shop.crawl("/p/1", "desktop")
+        assert shop.shop.calls > calls
+        pauses.append(await pause_of(shop, "/p/1"))
+        calls = shop.shop.calls
+        await shop.crawl("/p/1", "desktop")
+        assert (shop.shop.calls, await detail_of(shop, "/p/1")) == (calls, "stale")
+        shop.wait(pauses[-1] + 1)
+    assert pauses == [5, 10, 20, 40, 80, 160, 320, 600, 600]
+    shop.shop.api_status = working
+    assert await shop.crawl("/p/1", "desktop") == shop.shop.truth("/p/1", "desktop")
+    assert await detail_of(shop, "/p/1") == "fresh"
+
+
+@in_one_store
+async def test_a_sweep_whose_calls_fail_ends_no_doubt(shop):
+    await reprice(shop, noticed_on=6)
+    shop.shop.api_status = 403
+    await shop.sweep()
+    assert await detail_of(shop, "/p/1") == "stale"
+
+
+@pytest.mark.parametrize(
+    "probe, detail", [({}, "stale"), ({"dryRun": True}, "fresh"), ({"serveCheck": {"enabled": False}}, "fresh")]
+)
+@in_one_store
+async def test_a_copy_in_doubt_is_stale_only_where_a_check_could_end_that(shop, probe, detail):
+    await reprice(shop, noticed_on=6)
+    shop.configure(devices=DEVICES, changeProbe=probe)
+    assert await detail_of(shop, "/p/1") == detail
+    predicted = await shop.write(predict, shop.router, shop.address("/p/1"), "desktop")
+    assert predicted.answer.detail == "fresh"
+
+
+@in_one_store
+async def test_a_check_whose_rate_runs_out_half_way_is_made_again_at_once(shop):
+    await reprice(shop, noticed_on=6)
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1})
+    shop.wait(MINUTE)
+    claim = partial(shop.write, claim_check, shop.router, address := shop.address("/p/2"), "desktop", None)
+    first = await claim()
+    await shop.write(lambda session: CallRate(session, shop.router, SITE).take_for_check(60))
+    assert await check_by_inputs(shop.store, shop.checker, shop.router, address, first) == "inputs"
+    copy, last = (await shop.page("/p/2")).copies["desktop"], await mass_change.read(shop.store.look_up, SITE)
+    assert timetable.is_urgent(copy, last.at) and isinstance(await claim(), float)
+    assert await detail_of(shop, "/p/2") == "stale"
 
 
 @in_one_store
@@ -222,10 +307,21 @@ async def test_a_crawler_waits_long_only_for_the_rate(shop):
 async def test_a_crawler_does_not_wait_in_line_for_calls_that_will_come_too_late(shop):
     await reprice(shop, noticed_on=6)
     checks, start = await serving(shop, changeProbe={"ratePerSecond": 1})
-    await shop.write(lambda session: CallRate(session, shop.router, SITE).take_for_check(60))
-    began = shop.clock.now
+    await shop.write(lambda session: CallRate(session, shop.router, SITE).take_for_check(20))
+    replied = asyncio.Event()
+
+    async def sleep_until(at):
+        await replied.wait()
+        shop.wait(at - shop.clock.now + 0.001)
+
+    shop.store.sleep_until = sleep_until
     await checks.wait_for(await start())
-    assert shop.clock.now == began
+    assert await detail_of(shop, "/p/1") == "stale"
+
+    # The check follows the reply, with no other crawler.
+    replied.set()
+    while not (await shop.page("/p/1")).copies["desktop"].is_wrong:
+        await shop.counts()
 
 
 @in_one_store

@@ -156,6 +156,8 @@ def _answer(prediction: Prediction) -> Json:
     answer, facts, entity_outcome = prediction
     state, route = facts.freshness(), facts.address.route
     why = "a cache clear is removing its copy" if "clear" in facts.done else _FRESHNESS[state]
+    if answer.detail == "stale" and state in ("fresh", "verified"):
+        why = "its copy is in doubt, as many pages have changed at once and its check has had no answer"
     if "check" in facts.done:
         why += "; it would be checked first"
     if answer.action == "bypass":

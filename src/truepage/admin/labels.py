@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 ANSWERS = {
     "fresh": "a stored copy",
-    "stale": "a stored copy that was outdated or due for a new render",
+    "stale": "a stored copy that was outdated, in doubt or due for a new render",
     "verified": "a stored copy that a check had found right",
     "entity": "the stored copy of the product's current URL",
     "render": "a render made on the spot",
@@ -80,6 +80,7 @@ SOURCES = {
     "canary": "the canary",
     "check": "a check before serving",
     "deploy-check": "the deploy check",
+    "recheck": "a check after another page's render",
     "due-check": "a check before a render",
     "a lesson that was unlearned": "a lesson that was unlearned",
     "check-raw": "a check of the site's stored HTML",

@@ -1,5 +1,6 @@
 """The serve check asks the origin about a copy that is about to be served. These are its steps in the store."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import partial
@@ -20,16 +21,20 @@ from truepage.db.json_values import as_json
 from truepage.db.rate_limits import CallRate, Lead
 from truepage.db.session import Session
 from truepage.db.store import Store
-from truepage.model.page import Page
+from truepage.model.copy import Copy
+from truepage.model.page import FailedChecks, Page
 from truepage.model.routes import Address, Router, Rule
 from truepage.model.structs import Frozen, replace
 
 _HISTORY = "serve checks"
 _LONGEST_HISTORY = 86400
 _CALLS_KEPT = 10
+_FIRST_PAUSE = 5.0
 
 Doubt = Literal["mass-change", "first-signs"] | None
 """What has come since the copy was last fully checked."""
+Left = Literal["rule", "inputs"] | None
+"""What is still to be asked after a check: the page's rule, or the inputs that got no share of the rate."""
 
 
 class Claim(NamedTuple):
@@ -64,6 +69,8 @@ async def claim_check(
     device: Device,
     invalidated_at: float | None,
     lead: Lead = Lead.ALL,
+    *,
+    by_rule: bool = False,
 ) -> Claim | float | None:
     """Returns when to try again if the rate is spent, or None if there is no check to make now."""
     page, rule, settings = await session.page(address), router.rule_for(address), router.settings.change_probe
@@ -78,10 +85,9 @@ async def claim_check(
     is_in_doubt = timetable.in_doubt(copy, last.doubted_at) and not settings.dry_run
     doubt: Doubt = ("mass-change" if timetable.in_doubt(copy, last.at) else "first-signs") if is_in_doubt else None
     # A rule knows only the page's own product, and not the other prices and texts on the page.
-    if rule and (doubt or timetable.inputs_due(copy, settings, address.route.interval, session.now)):
-        can_ask_inputs = router.checks_inputs and copy.inputs and not copy.inputs.unchecked
-        if can_ask_inputs and not await CallRate(session, router, address.site).backs_off_until():
-            rule = None
+    wants_inputs = not by_rule and (doubt or timetable.inputs_due(copy, settings, address.route.interval, session.now))
+    if rule and wants_inputs and _inputs_can_confirm(router, copy):
+        rule = rule if await CallRate(session, router, address.site).backs_off_until() else None
     endpoint = router.endpoint_of(rule, address.site) if rule else address.site
     # To wait for an endpoint that has asked for a pause would hold up the checks of all others.
     if until := await CallRate(session, router, endpoint).backs_off_until():
@@ -90,6 +96,8 @@ async def claim_check(
     claim, calls = Claim(rule, doubt), Counter([endpoint])
     if not rule and copy.inputs:
         since = max(session.now - timetable.oldest_answer(settings), invalidated_at or 0, last.doubted_at)
+        # After a pause, the failure that led to it must not stand in for a call.
+        since = since if settings.dry_run else max(since, min(copy.check.not_before, session.now))
         first = last.likeliest([use.endpoint for use in copy.inputs.uses]) if is_in_doubt else None
         calls = await calls_needed(session, router, inputs.ids_to_ask(page, first), since)
         is_owed = any(one.check.state == "owed" for one in page.copies.values())
@@ -98,6 +106,10 @@ async def claim_check(
         return opens_at
     session.put(postponed(page, session.now + TIMEOUT + 5, "under-way"))
     return claim
+
+
+def _inputs_can_confirm(router: Router, copy: Copy) -> bool:
+    return bool(router.checks_inputs and copy.inputs and not copy.inputs.unchecked)
 
 
 async def _take(session: Session, router: Router, calls: Counter[str], lead: Lead) -> float | None:
@@ -110,8 +122,7 @@ async def _take(session: Session, router: Router, calls: Counter[str], lead: Lea
     return None
 
 
-async def check_by_inputs(store: Store, checker: InputChecker, router: Router, address: Address, claim: Claim) -> bool:
-    """Returns whether a check by the page's rule is owed now."""
+async def check_by_inputs(store: Store, checker: InputChecker, router: Router, address: Address, claim: Claim) -> Left:
     page = await store.read(lambda session: session.page(address))
     check = partial(checker.check, router, page, address, claim.since, "check")
     found = await check(endpoint=claim.first, prepaid=claim.prepaid)
@@ -120,51 +131,78 @@ async def check_by_inputs(store: Store, checker: InputChecker, router: Router, a
     return await store.write_with_retry(partial(_store_input_check, router=router, check=found, claim=claim))
 
 
-async def _store_input_check(session: Session, router: Router, check: PageCheck, claim: Claim) -> bool:
+async def _store_input_check(session: Session, router: Router, check: PageCheck, claim: Claim) -> Left:
     settings, max_age = router.settings, router.settings.change_probe.serve_check.max_age
     decision = await inputs.store_check(session, router, check, "check")
-    page, has_failed = session.current(check.address.id), not decision or decision.outcome == "failed"
-    # Inputs that fail must not keep a page from its rule, which may well answer.
-    if is_owed := bool(router.rule_for(check.address)) and (has_failed or claim.owes_the_rule):
-        session.put(postponed(inputs.fully_checked(page, claim.since), 0, "owed"))
-    elif decision and check.is_complete:
-        session.put(postponed(page, session.now + max_age if settings.change_probe.dry_run else 0))
+    page, has_rule = session.current(check.address.id), router.rule_for(check.address) is not None
+    is_answered = bool(decision) and check.is_answered
+    lacked_rate = not (is_answered or check.has_failed or claim.owes_the_rule) and bool(
+        await calls_needed(session, router, inputs.ids_to_ask(page), claim.since)
+    )
+    left: Left = None
+    if lacked_rate and (claim.doubt or not has_rule):
+        page, left = postponed(page, 0), "inputs"
+    elif has_rule and (not decision or decision.outcome == "failed" or claim.owes_the_rule):
+        # Inputs that fail must not keep a page from its rule, which may well answer. But that ends no doubt.
+        page, left = postponed(page if claim.doubt else inputs.fully_checked(page, claim.since), 0, "owed"), "rule"
+    elif is_answered or (decision and check.is_complete and not claim.doubt):
+        page = postponed(_without_failures(page), session.now + max_age if settings.change_probe.dry_run else 0)
     else:
-        session.put(postponed(page, session.now + min(settings.render.retry_after, max_age)))
+        page = _paused(page, session.now, min(settings.render.retry_after, max_age))
+    session.put(page)
     changed = {endpoint for _, verdict in check.verdicts.values() for endpoint in verdict.endpoints}
-    # A mass change may have been noticed while this check was under way.
-    last = await mass_change.read(session.look_up, check.address.site)
-    was_in_doubt = claim.doubt == "mass-change" or claim.since < last.at
-    await _watch_for_a_mass_change(session, router, check.address.site, changed, was_in_doubt=was_in_doubt)
-    return is_owed
+    # A check that got no answer is no sign that all is well.
+    if changed or is_answered:
+        await _watch_for_a_mass_change(session, router, check.address.site, changed, claim.doubt, claim.since)
+    return left
 
 
 async def store_check(session: Session, router: Router, result: ProbeResult, *, doubt: Doubt = None) -> None:
     (seen, decision), settings = await store_within_limits(session, router, result, "check"), router.settings
     page = session.current(result.address.id)
     if seen.error:
-        return session.put(postponed(page, session.now + settings.render.retry_after))
-    if doubt:
-        page = inputs.fully_checked(page, session.now)
+        return session.put(_paused(page, session.now, settings.render.retry_after))
+    if doubt and not decision.triggered and all(_inputs_can_confirm(router, copy) for copy in page.copies.values()):
+        # The rule stood in for inputs that failed, and they alone know the page's other prices.
+        session.put(_paused(page, session.now, settings.render.retry_after))
+    else:
+        page = inputs.fully_checked(page, session.now - seen.age) if doubt else page
+        session.put(_after_an_answer(_without_failures(page), router, seen, session.now))
+    changed = [result.rule.label] if decision.outcome == "changed" and decision.triggered else []
+    return await _watch_for_a_mass_change(session, router, result.address.site, changed, doubt)
+
+
+def _after_an_answer(page: Page, router: Router, seen: Observation, now: float) -> Page:
+    settings, longest = router.settings, router.settings.change_probe.serve_check.max_age
     if settings.change_probe.dry_run or seen.age:
         # Neither a dry run nor an answer from a cache marks the copy as checked just now.
-        longest = settings.change_probe.serve_check.max_age
-        page = postponed(page, session.now + max(longest - seen.age, min(longest, settings.render.retry_after)))
-    elif any(timetable.check_under_way(copy, session.now) for copy in page.copies.values()):
-        page = postponed(page, 0)
-    session.put(page)
-    changed = [result.rule.label] if decision.outcome == "changed" and decision.triggered else []
-    was_in_doubt = doubt == "mass-change"
-    return await _watch_for_a_mass_change(session, router, result.address.site, changed, was_in_doubt=was_in_doubt)
+        return postponed(page, now + max(longest - seen.age, min(longest, settings.render.retry_after)))
+    return postponed(page, 0) if any(timetable.check_under_way(copy, now) for copy in page.copies.values()) else page
+
+
+def _paused(page: Page, now: float, longest: float) -> Page:
+    """Puts off the next try after a failure. The pause doubles with each failure in a row."""
+    if not page.target:
+        return postponed(page, now + longest)
+    last = page.target.failed_checks
+    pause = min(longest, 2 * last.pause if last and now < last.at + last.pause + longest else _FIRST_PAUSE)
+    return postponed(page.with_target(failed_checks=FailedChecks(now, pause)), now + pause)
+
+
+def _without_failures(page: Page) -> Page:
+    return page.with_target(failed_checks=None) if page.target else page
 
 
 async def _watch_for_a_mass_change(
-    session: Session, router: Router, site: str, changed: Collection[str], *, was_in_doubt: bool
+    session: Session, router: Router, site: str, changed: Collection[str], doubt: Doubt, since: float = math.inf
 ) -> None:
-    settings = router.settings.change_probe
+    """`since` is how old the check's answers may be."""
+    settings, before = router.settings.change_probe, await mass_change.read(session.look_up, site)
+    # A mass change may have been noticed while the check was under way.
+    was_in_doubt = doubt == "mass-change" or since < before.at
     step = partial(mass_change.after_check, changed=changed, now=session.now, was_in_doubt=was_in_doubt)
     # Most checks change nothing here, and those need no lock.
-    if settings.dry_run or step(before := await mass_change.read(session.look_up, site)) == before:
+    if settings.dry_run or step(before) == before:
         return
     after = step(before := await mass_change.locked(session, site))
     if after.at != before.at and settings.canary.interval and session.now - before.swept_at >= settings.canary.holdoff:

@@ -2,12 +2,13 @@
 
 - A check that gets its calls at once is made before the reply.
 - After a mass change the copy is probably wrong, so its crawler waits in a line for the calls.
-- Any other check follows the reply, when the rate has room. The more of those are waiting, the more overdue a copy must
-  be to be checked at all.
+- A check that gets no calls in time follows the reply, when the rate has room. The more of those are waiting, the more
+  overdue a copy that is not in doubt must be to be checked at all.
 """
 
 import asyncio
 import contextlib
+import math
 from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
@@ -80,8 +81,11 @@ class ServeChecks:
         while True:
             with contextlib.suppress(StoreUnavailable):
                 for site in self._router().settings.sites:
-                    self.mass_changes[site] = (await mass_change.read(self._store.look_up, site)).doubted_at
+                    await self._read_mass_change(site)
             await asyncio.sleep(_LOOK_EVERY)
+
+    async def _read_mass_change(self, site: str) -> None:
+        self.mass_changes[site] = (await mass_change.read(self._store.look_up, site)).doubted_at
 
     def start(self, router: Router, address: Address, device: Device, hit: Hit) -> Check | None:
         """Starts a check that is due, or joins it. Returns None if the rate is too short for it."""
@@ -90,7 +94,8 @@ class ServeChecks:
         is_urgent = bool(settings.ingress.render_wait) and timetable.is_urgent(hit.copy, self.mass_changes[site])
         least = 2 ** (self._followers[site].length // _FOLLOWERS_TO_DOUBLE) - 1
         task = self._awaited.get(address.id)
-        if not task and (is_urgent or timetable.overdue(hit, settings.change_probe, self._store.now()) >= least):
+        is_in_doubt = timetable.in_doubt(hit.copy, self.mass_changes[site])
+        if not task and (is_in_doubt or timetable.overdue(hit, settings.change_probe, self._store.now()) >= least):
             task = self._awaited.start(address.id, partial(self._before_the_reply, wanted, is_urgent=is_urgent))
             if task and is_urgent:
                 self._in_line[address.id] = asyncio.Event()
@@ -118,35 +123,37 @@ class ServeChecks:
             elif line.length <= _LONGEST_LINE * settings.change_probe.rate_per_second * settings.ingress.render_wait:
                 claim = await self._claim_in_turn(line, wanted, Lead.URGENT, settings.ingress.render_wait)
             else:
-                return
+                claim = math.inf
         finally:
             if is_urgent:
                 self._in_line.pop(wanted.address.id).set()
-        if isinstance(claim, Claim):
-            await self._make(wanted, claim)
-        elif claim:
-            self._following.start(wanted.address.id, partial(self._after_the_reply, wanted))
-        else:
+        if claim is None:
             # This lasts as long as another process's check, so that our crawlers wait for its result too.
             pause = _FIRST_PAUSE
             while await self._under_way(wanted):
                 await asyncio.sleep(pause)
                 pause = min(1.3 * pause, _LONGEST_PAUSE)
+            # The first signs may have proved false, and then the reply must not call its copy stale.
+            await self._read_mass_change(wanted.address.site)
+        elif not (isinstance(claim, Claim) and await self._make(wanted, claim)):
+            self._following.start(wanted.address.id, partial(self._after_the_reply, wanted))
 
     async def _after_the_reply(self, wanted: _Wanted) -> None:
-        if claim := await self._claim_in_turn(self._followers[wanted.address.site], wanted, Lead.NONE, _FOLLOWS_WITHIN):
+        claim = await self._claim_in_turn(self._followers[wanted.address.site], wanted, Lead.NONE, _FOLLOWS_WITHIN)
+        if isinstance(claim, Claim):
             await self._make(wanted, claim)
 
-    async def _make(self, wanted: _Wanted, claim: Claim) -> None:
+    async def _make(self, wanted: _Wanted, claim: Claim) -> bool:
+        """Returns False if the rate ran out before the check's end."""
         router, address = wanted.router, wanted.address
         if claim.rule:
             result = await probe(self._prober, router, address, claim.rule)
-            store = partial(store_check, router=router, result=result, doubt=claim.doubt)
-            await self._store.write_with_retry(store)
-        elif await check_by_inputs(self._store, self._checker, router, address, claim):
-            by_rule = await self._claim(wanted, Lead.BEGUN)
-            if isinstance(by_rule, Claim):
-                await self._make(wanted, by_rule._replace(doubt=claim.doubt))
+            await self._store.write_with_retry(partial(store_check, router=router, result=result, doubt=claim.doubt))
+            return True
+        if (left := await check_by_inputs(self._store, self._checker, router, address, claim)) != "rule":
+            return left is None
+        by_rule = await self._store.write(lambda session: claim_check(session, *wanted, Lead.BEGUN, by_rule=True))
+        return await self._make(wanted, by_rule) if isinstance(by_rule, Claim) else by_rule is None
 
     async def _under_way(self, wanted: _Wanted) -> bool:
         hit = await self._store.hit(wanted.address, wanted.device)
@@ -155,7 +162,8 @@ class ServeChecks:
     async def _claim(self, wanted: _Wanted, lead: Lead) -> Claim | float | None:
         return await self._store.write(lambda session: claim_check(session, *wanted, lead))
 
-    async def _claim_in_turn(self, line: _Line, wanted: _Wanted, lead: Lead, patience: float) -> Claim | None:
+    async def _claim_in_turn(self, line: _Line, wanted: _Wanted, lead: Lead, patience: float) -> Claim | float | None:
+        """Returns a time if the calls did not come by then, as `claim_check` does."""
         gives_up = self._store.now() + patience
         line.length += 1
         try:
@@ -167,6 +175,6 @@ class ServeChecks:
                     if claim >= gives_up and lead is Lead.URGENT:
                         break
                     await self._store.sleep_until(min(claim, gives_up))
-                return None
+                return gives_up
         finally:
             line.length -= 1

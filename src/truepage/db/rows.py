@@ -7,7 +7,7 @@ from msgspec import Struct
 from truepage.config.values import Device
 from truepage.model.copy import Trust
 from truepage.model.job import RenderJob, RenderLease, SkipReason
-from truepage.model.page import Agreement, CallFailure, Condition
+from truepage.model.page import Agreement, CallFailure, Condition, FailedChecks
 from truepage.model.serve_tally import ServeTally
 from truepage.model.structs import Frozen
 
@@ -52,6 +52,7 @@ class TargetState(Frozen, frozen=True, rename={"jobs": "turns"}):
     agreement: Agreement | None = None
     linked: bool = False
     is_new: bool = False
+    failed_checks: FailedChecks | None = None
 
 
 class ServedColumns(Row):

@@ -22,6 +22,7 @@ _ASKERS = {
     "check": "A crawler's check",
     "canary": "The canary",
     "deploy-check": "The deploy check",
+    "recheck": "A check after another page's render",
     "due-check": "A check before a render",
 }
 PATH = "/backstage"

@@ -22,6 +22,13 @@ class CallFailure(Frozen, frozen=True):
     """The rule's other calls work, so a render was queued to see whether the page has gone too."""
 
 
+class FailedChecks(Frozen, frozen=True):
+    """Records when the page's check before serving last failed, and for how long the next was put off."""
+
+    at: float
+    pause: float
+
+
 class Agreement(Frozen, frozen=True):
     """Records that the page's last renders for both devices gave the same."""
 
@@ -46,6 +53,7 @@ class Target(Frozen, frozen=True):
     lastmod: float | None = None
     lastmod_was_ahead: bool = False
     call_failure: CallFailure | None = None
+    failed_checks: FailedChecks | None = None
     wanted_at: float = 0
     """When it left its last sitemap, or when a webhook, an operator or an adoption last named it."""
     reopened_at: float = 0
@@ -85,6 +93,7 @@ class TargetChanges(TypedDict, total=False):
     lastmod: float | None
     lastmod_was_ahead: bool
     call_failure: CallFailure | None
+    failed_checks: FailedChecks | None
     wanted_at: float
     reopened_at: float
     orphaned_at: float | None

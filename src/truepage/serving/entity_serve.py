@@ -4,6 +4,7 @@ import time
 
 import structlog
 
+from truepage.checking import timetable
 from truepage.checking.serve_check_runner import Check, ServeChecks
 from truepage.db.database import StoreUnavailable
 from truepage.db.store import Store
@@ -13,7 +14,7 @@ from truepage.metrics.declared import ENTITY_SERVE_SECONDS, ENTITY_SERVES
 from truepage.model.freshness import NOT_INVALIDATED, Hit
 from truepage.model.structs import replace
 from truepage.serving.access_counts import WANTED, AccessCounter
-from truepage.serving.plan import wants_check
+from truepage.serving.plan import is_in_doubt, wants_check
 from truepage.serving.request import CrawlerRequest
 
 log = structlog.get_logger()
@@ -26,10 +27,14 @@ class EntityServer:
         self._access = access
 
     async def find(self, request: CrawlerRequest) -> Sibling | None:
+        site = request.address.site
+        mass_change_at = self._checks.mass_changes[site]
         outcome, sibling, seconds = await self._evaluate(request)
         if outcome == "served" and (check := self._check(request, sibling)):
             await self._checks.wait_for(check)
             outcome, sibling, seconds = await self._evaluate(request)
+        if outcome == "served" and _is_in_doubt(request, sibling, min(mass_change_at, self._checks.mass_changes[site])):
+            outcome = "stale"
         ENTITY_SERVES.add(outcome)
         ENTITY_SERVE_SECONDS.observe(seconds, outcome)
         if outcome == "unconfirmed":
@@ -60,3 +65,9 @@ class EntityServer:
         now, mass_change_at = self._store.now(), self._checks.mass_changes[address.site]
         due = wants_check(router, address, hit, now, mass_change_at, is_pending=is_pending)
         return self._checks.start(router, address, request.device, hit) if due else None
+
+
+def _is_in_doubt(request: CrawlerRequest, sibling: Sibling | None, mass_change_at: float) -> bool:
+    assert sibling and sibling.copy
+    address = request.router.stored_at(sibling.key) if timetable.in_doubt(sibling.copy, mass_change_at) else None
+    return address is not None and is_in_doubt(request.router, address, sibling.copy, mass_change_at)

@@ -4,7 +4,8 @@
 carries each step out, and `explain` only works out what it would give. The first of these that applies answers:
 
 1. A passthrough route, or a method other than GET and HEAD, goes to the origin untouched.
-2. The URL's own render is sent, after a check with the origin if one is due.
+2. The URL's own render is sent, after a check with the origin if one is due. A copy that is still in doubt after
+   that is not known to be wrong, nor to be right. So it is sent as stale, which moves its render up the queue.
 3. The render of the product's canonical URL is sent, or else a brief, raw or negative copy.
 4. The crawler waits for a render, unless its route says `onMiss: origin`.
 5. If no render can be had, it gets an outdated copy if there is one, and otherwise the fallback.
@@ -83,7 +84,11 @@ def next_step(facts: Facts) -> Step | PlannedReply:
         facts.router, address, hit, facts.now, facts.mass_change_at, is_pending=facts.check_is_pending
     ):
         return "check"
-    return _send(state, hit, address.id) if state in RENDERED else _without_a_render(facts, state)
+    if state not in RENDERED:
+        return _without_a_render(facts, state)
+    if hit.copy.read_at < facts.mass_change_at and is_in_doubt(facts.router, address, hit.copy, facts.mass_change_at):
+        state = "stale"
+    return _send(state, hit, address.id)
 
 
 def _without_a_render(facts: Facts, state: Freshness | None) -> Step | PlannedReply:
@@ -118,8 +123,18 @@ def wants_check(
 ) -> bool:
     """Whether to start a check before the copy is served, or to join one that is under way."""
     settings, copy = router.settings.change_probe, hit.copy
-    if not settings.serve_check.enabled:
-        return False
     is_running = is_pending or timetable.check_under_way(copy, now)
     due = is_running or timetable.check_due(copy, settings, now, hit.invalidated.verifiable, mass_change_at)
-    return due and (router.rule_for(address) is not None or (router.checks_inputs and copy.change_gap is not None))
+    return due and _is_checked(router, address, copy)
+
+
+def is_in_doubt(router: Router, address: Address, copy: Copy, mass_change_at: float) -> bool:
+    """Whether a mass change calls for a check before serving that the copy has not had."""
+    is_dry_run = router.settings.change_probe.dry_run
+    return timetable.in_doubt(copy, mass_change_at) and not is_dry_run and _is_checked(router, address, copy)
+
+
+def _is_checked(router: Router, address: Address, copy: Copy) -> bool:
+    return router.settings.change_probe.serve_check.enabled and (
+        router.rule_for(address) is not None or (router.checks_inputs and copy.change_gap is not None)
+    )

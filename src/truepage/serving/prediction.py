@@ -32,13 +32,15 @@ async def predict(
     """A check is taken to find nothing wrong, and a render to succeed."""
     page, covers, entity_outcome = await session.page(address), await session.covers(), None
     facts = Facts(router, address, now=session.now, no_render="store-unavailable" if writes_are_refused else None)
-    facts.mass_change_at = (await mass_change.read(session.look_up, address.site)).at
+    facts.mass_change_at = (await mass_change.read(session.look_up, address.site)).doubted_at
     if clear := await clears.running(session.look_up):
         facts.clear = clear.at, UrlPattern(clear.query)
     while isinstance(step := next_step(facts), str):
         facts.done += (step,)
         if step == "clear" and clear:
             page, _ = findings.apply(page, Cleared(at=clear.at), session.now)
+        elif step == "check":
+            facts.mass_change_at = 0
         elif step == "find-sibling":
             entity_outcome, sibling = await entities.evaluate(session.look_up, router, address, device, session.now)
             facts.sibling = sibling if entity_outcome == "served" else None

@@ -83,6 +83,7 @@ class Steps:
             if check := self._checks.start(request.router, request.address, request.device, facts.hit):
                 await self._checks.wait_for(check)
                 facts.waited_for_check = self._store.now() - facts.now
+                facts.mass_change_at = min(facts.mass_change_at, self._checks.mass_changes[request.address.site])
         elif step == "find-sibling":
             facts.sibling = await self._entities.find(request)
         elif isinstance(rendered := await self._misses.render(request, facts.waited_for_check), str):

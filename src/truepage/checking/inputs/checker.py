@@ -42,8 +42,17 @@ class PageCheck(NamedTuple):
 
     @property
     def is_complete(self) -> bool:
-        """Whether every input that was due was asked, and answered."""
+        """Whether every input that was due was asked, and no host struggled."""
         return not self.struggling and all(verdict.error != _LATE for _, verdict in self.verdicts.values())
+
+    @property
+    def has_failed(self) -> bool:
+        return self.struggling or any(verdict.has_failed for _, verdict in self.verdicts.values())
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether it has learned all that asking can tell. Nothing less ends a copy's doubt."""
+        return self.is_complete and not self.has_failed
 
 
 class InputChecker:
@@ -214,7 +223,7 @@ def _finding(
 
 
 def _stamped(page: Page, check: PageCheck, at: float) -> Page:
-    page = fully_checked(page, check.since) if check.is_complete else page
+    page = fully_checked(page, check.since) if check.is_answered else page
     if not (page.target and page.target.by_inputs):
         return page
     checked_at = max(at, page.target.checked_at)

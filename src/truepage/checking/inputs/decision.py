@@ -87,6 +87,8 @@ class Verdict(NamedTuple):
     """It shows prices from a list that held other things when it was asked again."""
     endpoints: frozenset[str] = frozenset()
     """The endpoints at which a value that the copy shows has changed."""
+    has_failed: bool = False
+    """Nothing is known because a call failed, so asking again may tell."""
 
     @property
     def has_changed(self) -> bool:
@@ -118,7 +120,13 @@ def judge(copy: Copy, evidence: Mapping[str, Evidence], shown: Shown, now: float
     listed = dict(list(changed.items())[:_MOST_LISTED])
     endpoints = frozenset(one for verdict in verdicts for one in verdict.endpoints)
     return deciding[0]._replace(
-        at=at, changed=listed, fields=fields, ignored=ignored, has_unseen_prices=has_unseen_prices, endpoints=endpoints
+        at=at,
+        changed=listed,
+        fields=fields,
+        ignored=ignored,
+        has_unseen_prices=has_unseen_prices,
+        endpoints=endpoints,
+        has_failed=any(verdict.has_failed for verdict in deciding),
     )
 
 
@@ -131,7 +139,7 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
     if copy.read_at <= lessons.void_before or lessons.proofs.get(copy.inputs.sampled_build, 0) < 0:
         return Verdict("outdated", now, source=UNLEARNED, is_wide=True)
     unknown = (
-        Verdict("unknown", now, error=f"{name()}: {state.error}")
+        Verdict("unknown", now, error=f"{name()}: {state.error}", has_failed=True)
         if state.error and state.failed_at >= copy.read_at
         else None
     )
@@ -143,7 +151,7 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
         return unknown or Verdict("unknown", now, error=f"{name()}: it has yet to be asked again")
     if new.failed and (not old.failed or old.values[STATUS] != new.values[STATUS]):
         said = f"answered {new.values[STATUS]}" if new.values[STATUS] != 200 else "reported an error"
-        return unknown or Verdict("unknown", now, error=f"{name()}: it {said}")
+        return unknown or Verdict("unknown", now, error=f"{name()}: it {said}", has_failed=True)
     changes, ignored = sort_out(old, new, lessons, shown, own=use.own, now=now)
     kinds = frozenset(ignored.values())
     if path := next(mentions.replaced_in(old, lessons, builds, shown, copy.read_at), None) if not changes else None:
