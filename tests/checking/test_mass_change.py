@@ -9,10 +9,11 @@ import pytest
 from support.input_histories import DEVICES, InputHistory, without_audits
 from support.rig import HOUR, MINUTE, SITE
 
-from truepage.checking import mass_change, passes, scheduler, spare_rate, timetable
+from truepage.checking import mass_change, passes, scheduler, timetable
 from truepage.checking.inputs import due_check
 from truepage.checking.inputs.asking import Reply
 from truepage.checking.mass_change import MassChange, after_check
+from truepage.checking.pacing import Pacer
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.serve_check import check_by_inputs, claim_check, store_check
 from truepage.checking.serve_check_runner import ServeChecks
@@ -216,7 +217,8 @@ async def test_a_rule_that_stands_in_for_failed_inputs_does_not_end_the_doubt(sh
     async def ask(_router, _address, _rule, _call):
         return Observation(shop.clock.now, shop.clock.now, "", {"item.name": '"Kettle"'})
 
-    probe = {"ratePerSecond": 1e6, "rules": [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}]}
+    rule = ONLY_THE_FIRST | {"extract": {"name": "item.name"}}
+    probe = {"ratePerSecond": 1e6, "rules": [rule], "renderCheck": False}
     _, start = await serving(shop, SimpleNamespace(ask=ask), changeProbe=probe)
     working, shop.shop.api_status = shop.shop.api_status, 403
     await (await start()).task
@@ -276,8 +278,9 @@ async def test_a_check_whose_rate_runs_out_half_way_is_made_again_at_once(shop):
     await shop.write(lambda session: CallRate(session, shop.router, SITE).take_for_check(60))
     assert await check_by_inputs(shop.store, shop.checker, shop.router, address, first) == "inputs"
     copy, last = (await shop.page("/p/2")).copies["desktop"], await mass_change.read(shop.store.look_up, SITE)
-    assert timetable.is_urgent(copy, last.at) and isinstance(await claim(), float)
+    assert timetable.is_urgent(copy, last.at)
     assert await detail_of(shop, "/p/2") == "stale"
+    assert await claim()
 
 
 @in_one_store
@@ -458,7 +461,7 @@ async def test_a_webhook_gets_its_call_beside_a_standing_line_of_copies_in_doubt
 
     await crawl_until(shop.clock.now + 10)
     shop.store.sleep_until = crawl_until
-    assert await spare_rate.take(shop.store, shop.router, SITE)
+    assert await Pacer(shop.store).take(shop.router, SITE, 3, "hook") == 1
 
 
 @in_one_store

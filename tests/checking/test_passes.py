@@ -2,7 +2,7 @@ import pytest
 from support.rig import DAY, GONE, HOUR, MINUTE
 from support.shop import WRONG_FIELD, rule
 
-from truepage.checking import passes, scheduler
+from truepage.checking import pass_leasing, passes, scheduler
 from truepage.checking.serve_check import claim_check
 from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
@@ -104,7 +104,9 @@ async def test_checks_and_a_pass_share_one_rate_with_room_for_both(watched):
         rig.wait(0.1)
         while await on_rate(rig, CallRate.take_for_check) is None:
             checks += 1
-        while isinstance(share := await rig.write(passes.lease_batch, rig.router, "node"), passes.LeasedBatch):
+        while isinstance(
+            share := await rig.write(pass_leasing.lease_batch, rig.router, "node"), pass_leasing.LeasedBatch
+        ):
             swept += len(share.asks)
     assert (190 <= checks + swept <= 212, checks > 150, swept > 25) == (True, True, True), (checks, swept)
 
@@ -218,7 +220,7 @@ async def test_an_endpoint_that_is_down_is_given_up_alone(watched):
 async def test_a_node_that_is_busy_with_one_endpoint_takes_anothers_share(watched):
     rig = await watched(4, rules=two_rules())
     await rig.start()
-    assert (await rig.write(passes.lease_batch, rig.router, "node", {"odd"})).endpoint == "even"
+    assert (await rig.write(pass_leasing.lease_batch, rig.router, "node", {"odd"})).endpoint == "even"
 
 
 async def test_the_canary_finds_a_small_rules_pages_without_reading_every_target(watched):

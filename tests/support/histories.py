@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from support.rig import DOWN, HOUR
-from truepage.checking import passes, results
+from truepage.checking import pass_leasing, results
 from truepage.metrics.declared import ENTITY_CANONICALS
 from truepage.model.freshness import RENDERED
 
@@ -100,7 +100,9 @@ class History:
 
     async def ask(self):
         await self.rig.start()
-        if isinstance(share := await self.rig.write(passes.lease_batch, self.rig.router, "node"), passes.LeasedBatch):
+        if isinstance(
+            share := await self.rig.write(pass_leasing.lease_batch, self.rig.router, "node"), pass_leasing.LeasedBatch
+        ):
             all_probed = [self.rig.look(address) for address, _ in share.asks]
             self.shares.append((share, all_probed, dict(self.rig.products)))
 

@@ -6,7 +6,7 @@ import random
 from support.api_shop import LOW_STOCK, ApiShop, without_counters
 from support.random_history import RandomHistory
 from support.rig import HOUR, MINUTE
-from truepage.checking import pass_runner, passes
+from truepage.checking import pass_leasing, pass_results, pass_runner, passes
 from truepage.checking.inputs import checker, due_check, review
 from truepage.checking.inputs.checker import InputChecker
 from truepage.checking.inputs.deploy_check import DeployWatcher
@@ -82,12 +82,12 @@ class InputHistory(RandomHistory):
         return await self.finish_pass()
 
     async def finish_pass(self):
-        while not isinstance(taken := await self.write(passes.lease_batch, self.router, "node"), passes.Ended):
-            if isinstance(taken, passes.Later):
+        while not isinstance(taken := await self.write(pass_leasing.lease_batch, self.router, "node"), passes.Ended):
+            if isinstance(taken, pass_leasing.Later):
                 await self._sleep_until(taken.at)
             else:
                 checks = await pass_runner.check_inputs(self.store, self.checker, self.router, taken)
-                if ended := await self.write(passes.store_input_batch, self.router, taken, checks):
+                if ended := await self.write(pass_results.store_input_batch, self.router, taken, checks):
                     return ended
         return taken
 

@@ -9,7 +9,7 @@ from support.random_history import RandomHistory
 from support.rig import HOUR, MINUTE, SITE
 from support.shop import FIELDS, WRONG_FIELD, rule
 from support.troubled_shop import DEPLOYS, SCREEN, SCREENS, TroubledShop
-from truepage.checking import passes
+from truepage.checking import pass_leasing, pass_results, passes
 from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import call_for
 from truepage.checking.serve_check import Claim, claim_check, store_check
@@ -92,12 +92,12 @@ class TrueHistory(RandomHistory):
         dry_run |= self.router.settings.change_probe.dry_run
         self.wait(0.01)
         await self.write(passes.start, self.router, "sweep", "operator", dry_run=dry_run)
-        while not isinstance(taken := await self.write(passes.lease_batch, self.router, "node"), passes.Ended):
-            if isinstance(taken, passes.Later):
+        while not isinstance(taken := await self.write(pass_leasing.lease_batch, self.router, "node"), passes.Ended):
+            if isinstance(taken, pass_leasing.Later):
                 self.wait(max(0, taken.at - self.store.now()) + 0.001)
             else:
                 results = [await self.look(address) for address, _ in taken.asks]
-                await self.write(passes.store_batch, self.router, taken, results)
+                await self.write(pass_results.store_batch, self.router, taken, results)
 
     async def crawl(self, path, device, checked=True):
         """The status and HTML that a crawler gets, or None for the origin's own reply."""

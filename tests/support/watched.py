@@ -4,7 +4,7 @@ import json
 
 from support.rig import Rig
 from support.shop import Product, rule
-from truepage.checking import passes, results
+from truepage.checking import pass_leasing, pass_results, passes, results
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import call_for, values_in_reply
 from truepage.config.reading import merged
@@ -94,17 +94,17 @@ class Watched(Rig):
         return await self.write(passes.start, self.router, kind, "operator", dry_run=dry_run)
 
     async def take(self, node="node"):
-        while isinstance(taken := await self.write(passes.lease_batch, self.router, node), passes.Later):
+        while isinstance(taken := await self.write(pass_leasing.lease_batch, self.router, node), pass_leasing.Later):
             self.clock.now = max(self.clock.now, taken.at)
         return taken
 
     async def store_share(self, share, answers=None):
         answers = [self.look(address) for address, _ in share.asks] if answers is None else answers
-        return await self.write(passes.store_batch, self.router, share, answers)
+        return await self.write(pass_results.store_batch, self.router, share, answers)
 
     async def finish(self):
         """Runs the first running pass to its end."""
-        while isinstance(taken := await self.take(), passes.LeasedBatch):
+        while isinstance(taken := await self.take(), pass_leasing.LeasedBatch):
             if taken := await self.store_share(taken):
                 break
         record = taken.run.record

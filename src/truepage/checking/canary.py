@@ -1,6 +1,7 @@
 """The canary asks about a small sample of each rule's pages, to notice a change of the whole catalogue early."""
 
 from truepage.checking import mass_change
+from truepage.checking.inputs import storage
 from truepage.checking.pass_state import Pass, Sample
 from truepage.db.session import Session
 from truepage.invalidation import scopes
@@ -16,12 +17,12 @@ async def samples(session: Session, router: Router, started_by: str) -> dict[str
     """A small site's pages take turns, or the same few would get more checks than all its others together."""
     found, holdoff = {}, router.settings.change_probe.canary.holdoff
     for label, site in router.input_endpoints.items():
-        pages = sum(await session.column(int, "total", name=f"pages of {site}"))
+        pages = await storage.pages_with_inputs(session, site)
         found[label] = Sample(first_look=pages // 1000)
         if started_by == "schedule" and pages // 100 < _FIRST_LOOK:
             # After a sweep, a larger sample would only find the pages that are waiting for their renders.
-            swept_at = await _swept_at(session, router, label)
-            found[label] = Sample(turn=max(_SHORTEST_TURN, pages // 100), may_grow=session.now - swept_at >= holdoff)
+            may_grow = session.now - await _swept_at(session, router, label) >= holdoff
+            found[label] = Sample(first_look=max(_SHORTEST_TURN, pages // 100), takes_turns=True, may_grow=may_grow)
     return found
 
 
@@ -31,12 +32,12 @@ def still_wanted(router: Router, run: Pass, rule: str) -> int:
         return settings.size - sample.taken
     # A check by inputs takes several calls, so it goes on only if one of the first pages has changed.
     grows = (sample.changed and sample.may_grow) or run.started_by != "schedule"
-    least = settings.min_sample if grows else sample.turn or _FIRST_LOOK
-    return min(settings.size, max(least, sample.turn, sample.first_look)) - sample.taken
+    least = settings.min_sample if grows else 0 if sample.takes_turns else _FIRST_LOOK
+    return min(settings.size, max(least, sample.first_look)) - sample.taken
 
 
 def next_query(router: Router, run: Pass, endpoint: str) -> str | None:
-    if endpoint in router.input_endpoints and run.samples[endpoint].turn:
+    if endpoint in router.input_endpoints and run.samples[endpoint].takes_turns:
         return "by_inputs_least_recently_checked"
     is_rare = run.progress[endpoint].rows_read >= _ROWS_FOR_EACH_WANTED * router.settings.change_probe.canary.size
     if not is_rare:

@@ -6,15 +6,9 @@ from functools import partial
 
 from truepage import background
 from truepage.checking.inputs.checker import InputChecker, PageCheck
-from truepage.checking.passes import (
-    PASSES,
-    Ended,
-    LeasedBatch,
-    all_endpoints,
-    lease_batch,
-    store_batch,
-    store_input_batch,
-)
+from truepage.checking.pass_leasing import LeasedBatch, lease_batch
+from truepage.checking.pass_results import store_batch, store_input_batch
+from truepage.checking.passes import PASSES, Ended, all_endpoints
 from truepage.checking.rules.probe import CALLS_AT_ONCE, BatchProber, Prober
 from truepage.db.store import Store
 from truepage.model.routes import CurrentRouter, Router

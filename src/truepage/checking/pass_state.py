@@ -48,9 +48,9 @@ class Sample(Struct):
     compared: int = 0
     changed: int = 0
     first_look: int = 0
-    """A large site has so many pages checked, even if none of them has changed."""
-    turn: int = 0
-    """The pages of a small site take turns, so many in each run. Any other sample is a fixed one."""
+    """So many pages are checked, even if none of them has changed."""
+    takes_turns: bool = False
+    """The pages of a small site take turns. Any other sample is a fixed one."""
     may_grow: bool = True
     """Whether it goes on to `minSample` pages once one has changed."""
 

@@ -5,13 +5,15 @@ If the two disagree, the origin is asked again which of them is right.
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 from truepage.checking.results import store_results
 from truepage.checking.rules import guard
 from truepage.checking.rules.comparators import Comparison
-from truepage.checking.rules.decision import Options, decide, disputes_after_render, fitted_to_rule
+from truepage.checking.rules.decision import Options, decide
+from truepage.checking.rules.disputes import disputes_after_render, fitted_to_rule
 from truepage.checking.rules.observation import ProbeResult
 from truepage.checking.rules.probe import Prober, probe
 from truepage.config.values import Device
@@ -23,8 +25,8 @@ from truepage.model import schedule
 from truepage.model.copy import Copy
 from truepage.model.events import ServedWrong
 from truepage.model.job import RenderLease
-from truepage.model.page import Page
-from truepage.model.routes import Address, Router
+from truepage.model.page import Baseline, Page
+from truepage.model.routes import Address, Router, Rule
 from truepage.model.schedule import Lane, LeasedJob
 from truepage.model.structs import replace
 
@@ -97,25 +99,28 @@ async def reason_to_ask(
     session: Session, router: Router, job: LeasedJob, copy: Copy
 ) -> Literal["disagrees", "unsure"] | None:
     """Returns why the origin should be asked again, now that the page has been rendered."""
-    page = await session.page(job.address)
-    comparison = await against_baseline(session, router, job.address, page, copy)
-    if not (comparison and comparison.disagreeing):
-        return "unsure" if comparison and job.has_baseline and comparison.uncompared() else None
-    old = page.rendered(job.lease.device)
-    earlier = await against_baseline(session, router, job.address, page, old)
+    page, rule = await session.page(job.address), router.rule_for(job.address)
+    if not (rule and page.baseline):
+        return None
+    compare = await _comparer(session, rule, job.address, page.baseline)
+    if not (comparison := compare(copy)).disagreeing:
+        return "unsure" if job.has_baseline and comparison.uncompared() else None
+    old = None if job.has_baseline else page.rendered(job.lease.device)
     # A baseline that agrees with a copy which is known to be wrong is probably as old as that copy.
-    is_expected = old and old.is_wrong and earlier and not earlier.disagreeing and not job.has_baseline
-    return "unsure" if is_expected else "disagrees"
+    return "unsure" if old and old.is_wrong and not compare(old).disagreeing else "disagrees"
 
 
 async def against_baseline(
     session: Session, router: Router, address: Address, page: Page, copy: Copy | None
 ) -> Comparison | None:
     rule = router.rule_for(address)
-    if not (rule and copy and page.baseline):
-        return None
-    values = {path: value for path, (value, _) in page.baseline.values.items()}
-    return Comparison(rule, copy, values, (await guard.disarmed(session))[rule.label, address.site], page.key)
+    return (await _comparer(session, rule, address, page.baseline))(copy) if rule and copy and page.baseline else None
+
+
+async def _comparer(session: Session, rule: Rule, address: Address, baseline: Baseline) -> Callable[[Copy], Comparison]:
+    values = {path: value for path, (value, _) in baseline.values.items()}
+    disarmed = (await guard.disarmed(session))[rule.label, address.site]
+    return lambda copy: Comparison(rule, copy, values, disarmed, address.key)
 
 
 def has_caught_up(page: Page, lease: RenderLease, comparison: Comparison | None) -> bool:

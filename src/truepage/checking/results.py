@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from truepage.checking.rules import guard
+from truepage.checking.rules.call_failures import believed_gone, may_be_gone, screened
 from truepage.checking.rules.comparators import value_of
-from truepage.checking.rules.decision import Decision, Options, believed_gone, decide, may_be_gone, screened
+from truepage.checking.rules.decision import Decision, Options, decide
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.config.values import Device
 from truepage.db.rate_limits import CallRate

@@ -13,7 +13,8 @@ from truepage.checking.inputs import checker as inputs
 from truepage.checking.inputs.checker import InputChecker, PageCheck
 from truepage.checking.inputs.refresh import calls_needed
 from truepage.checking.results import Allowance, Asker, render_gone, store_results
-from truepage.checking.rules.decision import Decision, endpoint_has_moved
+from truepage.checking.rules.call_failures import endpoint_has_moved
+from truepage.checking.rules.decision import Decision
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import TIMEOUT
 from truepage.config.values import Device

@@ -124,14 +124,15 @@ async def set_paused(session: Session, pause: bool) -> None:
     session.notify(WORK)
 
 
-async def capacity(session: Session, router: Router, site: str) -> Capacity:
+async def capacity(session: Session, router: Router, site: str, *, with_delay: bool = True) -> Capacity:
+    """The delay costs a query for each lane, and matters only to a crawler that can be given an outdated copy."""
     lanes = await session.sql.rows(
         "totals_named", first=f"lane {site} ", last=f"lane {site}!", bucket=int(Lane.WAITING_UNKNOWN)
     )
     firsts = [
         rank
         for name, lane, count in lanes
-        if count
+        if count and with_delay
         for rank in await session.column(
             float, "first_rank", site=site, route=name.split(" ")[2], lane=lane, now=session.now
         )

@@ -77,11 +77,15 @@ def _why_no_render(
         return "no-renderer"
     if capacity.opens_at >= max(deadline, now):
         return "throttled"
-    has_a_copy = (copy := page.rendered(device)) and not copy.is_wrong and (copy.trust.outdated_at or math.inf) <= now
     # The renderers are then left to the crawlers that would get no page at all.
-    gives_way = has_a_copy and capacity.delay > _GIVES_WAY_AFTER * render_wait
+    gives_way = has_outdated_copy(page, device, now) and capacity.delay > _GIVES_WAY_AFTER * render_wait
     is_full = gives_way or capacity.waiting >= _WAITING_PER_RENDERER * slots
     return "too-many-waiting" if is_full and not job.waiting else None
+
+
+def has_outdated_copy(page: Page, device: Device, now: float) -> bool:
+    copy = page.rendered(device)
+    return copy is not None and not copy.is_wrong and (copy.trust.outdated_at or math.inf) <= now
 
 
 def is_too_late(job: RenderJob, now: float, render_wait: float, render_seconds: float) -> bool:

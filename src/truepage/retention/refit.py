@@ -1,6 +1,6 @@
 """Decides what a change of the settings does to a stored target."""
 
-from truepage.checking.rules.decision import fitted_to_rule
+from truepage.checking.rules.disputes import fitted_to_rule
 from truepage.model import schedule, urls
 from truepage.model.job import Urgency
 from truepage.model.page import Page

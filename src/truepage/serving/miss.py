@@ -12,7 +12,7 @@ from truepage.db.store import Store
 from truepage.model.freshness import RENDERED, Hit, freshness
 from truepage.model.routes import Address, Router
 from truepage.rendering import queue
-from truepage.rendering.waiting import NoRender, wait_for_render
+from truepage.rendering.waiting import NoRender, has_outdated_copy, wait_for_render
 from truepage.serving.discovery import Discoverer, admit, has_answer
 from truepage.serving.limits import Shares, limits
 from truepage.serving.request import CrawlerRequest
@@ -100,8 +100,9 @@ async def ask_for_render(
         if (page := session.current(address.id)).target is None:
             return refused or "discovery-limit"
     page = page.targeted(address, router.settings.devices, session.now)
-    page, why = wait_for_render(
-        page, device, await queue.capacity(session, router, address.site), session.now, deadline, began
+    capacity = await queue.capacity(
+        session, router, address.site, with_delay=has_outdated_copy(page, device, session.now)
     )
+    page, why = wait_for_render(page, device, capacity, session.now, deadline, began)
     session.put(page)
     return why or "wait"

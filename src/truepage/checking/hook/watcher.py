@@ -8,11 +8,11 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from truepage.checking import spare_rate
 from truepage.checking.hook import index, queue
 from truepage.checking.hook.queue import HOOK, Work
 from truepage.checking.inputs import storage
 from truepage.checking.inputs.checker import InputChecker, PageCheck, checkable, store_check
+from truepage.checking.pacing import Pacer
 from truepage.checking.rules.decision import is_news
 from truepage.checking.rules.probe import Prober, probe
 from truepage.checking.serve_check import store_within_limits
@@ -35,6 +35,7 @@ class HookWatcher:
         self._router = router
         self._prober = prober
         self._checker = checker
+        self._pacer = Pacer(store)
 
     async def run(self) -> None:
         with self._store.subscribe(HOOK) as signal:
@@ -76,7 +77,7 @@ class HookWatcher:
                 by_inputs[page.id] = page, address
         calls = []
         for page, address, rule in by_rule:
-            if await spare_rate.take(self._store, router, router.endpoint_of(rule, address.site)):
+            if await self._pacer.take(router, router.endpoint_of(rule, address.site), 1, HOOK):
                 calls.append(asyncio.create_task(self._ask_rule(router, page, address, rule)))
         await asyncio.gather(*calls)
         if by_inputs:

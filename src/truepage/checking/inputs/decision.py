@@ -152,7 +152,8 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
     if new.failed and (not old.failed or old.values[STATUS] != new.values[STATUS]):
         said = f"answered {new.values[STATUS]}" if new.values[STATUS] != 200 else "reported an error"
         return unknown or Verdict("unknown", now, error=f"{name()}: it {said}", has_failed=True)
-    changes, ignored = sort_out(old, new, lessons, shown, own=use.own, now=now)
+    roles = noise.Roles(old, shown, own=use.own)
+    changes, ignored = sort_out(old, new, lessons, shown, roles, now)
     kinds = frozenset(ignored.values())
     if path := next(mentions.replaced_in(old, lessons, builds, shown, copy.read_at), None) if not changes else None:
         listed = {f"`{_last_step(path)}` in `{name()}`": [answers.as_text(old.values[path]), "another value"]}
@@ -171,15 +172,15 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
     if new.gone and not old.gone and use.own:
         listed = {f"`status` in `{name()}`": [str(old.values[STATUS]), "not found"]}
         return verdict._replace(kind="suspect" if state.mass_gone else "wrong", changed=listed, fields=("status",))
-    roles = noise.Roles(old, shown, own=use.own)
     # All pages may load one catalogue, but only a product's own page stands or falls with its price.
     among = [
         one for one in changes if not is_wide or (roles.is_beside_the_pages_name(one) and shown.shows_as_money(one.old))
     ]
+    proofs = _shown_changes(request, new, among, shown) if among and _is_comparable(request, old, new, changes) else []
     # A hidden stock of 30 may only look like the "30 days" in the footer, so a render has to tell.
     wrong = [
         one
-        for one in _shown_changes(request, old, new, changes, shown, among=among)
+        for one in proofs
         if shown.matters(one.old) or not noise.is_usually_quiet(one, lessons, role=roles.of(one), now=now)
     ]
     # GraphQL's own marker goes with the item that it is in, and tells a reader nothing.
@@ -193,10 +194,9 @@ def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, sho
 
 
 def sort_out(
-    old: Answer, new: Answer, lessons: Lessons, shown: Shown, *, own: bool, now: float
+    old: Answer, new: Answer, lessons: Lessons, shown: Shown, roles: noise.Roles, now: float
 ) -> tuple[list[Change], dict[Change, Noise]]:
     """Returns the changes that may show, and those that are noise."""
-    roles = noise.Roles(old, shown, own=own)
     found = {one: noise.noise_in(one, lessons, shown, role=roles.of(one), now=now) for one in answers.changes(old, new)}
     for change in [one for one, kind in found.items() if not kind and lessons.at(general(one.path)).volatile]:
         # A small number, such as a timing, may look like a price that the page has from elsewhere.
@@ -213,19 +213,16 @@ def dispute_of(changes: Sequence[Change]) -> str:
     return answers.digest(repr(sorted((change.path, repr(change.new)) for change in changes)))
 
 
-def _shown_changes(
-    request: Request, old: Answer, new: Answer, changes: list[Change], shown: Shown, *, among: list[Change]
-) -> list[Change]:
-    """Returns those `among` the changes that prove the copy wrong."""
-    if not among:
-        return []
+def _is_comparable(request: Request, old: Answer, new: Answer, changes: list[Change]) -> bool:
+    """A maintenance page, a new deploy or an API in trouble says nothing about which of the old values still hold."""
+    if request.kind not in ("data", "document") or any(change.path in (STATUS, ASSETS) for change in changes):
+        return False
     lost = sum(change.new == ABSENT for change in changes)
-    # A maintenance page, a new deploy or an API in trouble says nothing about which of the old values still hold.
-    is_reshaped = 2 * lost > len(old.values) and not {general(p) for p in old.values} <= {
-        general(p) for p in new.values
-    }
-    if request.kind not in ("data", "document") or is_reshaped or any(c.path in (STATUS, ASSETS) for c in changes):
-        return []
+    return 2 * lost <= len(old.values) or set(map(general, old.values)) <= set(map(general, new.values))
+
+
+def _shown_changes(request: Request, new: Answer, changes: list[Change], shown: Shown) -> list[Change]:
+    """Returns the changes that prove the copy wrong."""
     remaining: dict[Value, set[str]] = {}
     for path, value in new.values.items():
         remaining.setdefault(value, set()).add(path)
@@ -242,9 +239,7 @@ def _shown_changes(
         # A number that has grown may prove to be a counter.
         return shown.matters(change.old) or (shown.shows(change.old) and not noise.has_grown(change))
 
-    return [
-        change for change in among[:2000] if "#" not in change.path[-12:].rstrip("0123456789#") and proves_wrong(change)
-    ]
+    return [one for one in changes[:2000] if "#" not in one.path[-12:].rstrip("0123456789#") and proves_wrong(one)]
 
 
 def _last_step(path: str) -> str:

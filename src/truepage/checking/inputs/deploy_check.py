@@ -38,7 +38,7 @@ class DeployWatcher:
             return
         turns = await self._store.write(partial(take_turns, router=router))
         for first, *others in turns:
-            source = "deploy-check" if first.request.is_code else "check"
+            source = "deploy-check" if first.request.is_code else "recheck"
             await self._refresher.refresh(router, [first.id], began, source)
             if others and not await self._store.read(partial(_is_same_code, before=first)):
                 await self._refresher.refresh(router, [one.id for one in others], began, source)

@@ -13,8 +13,8 @@ from truepage.checking.inputs.answers import MEMBERS, ORDER, VALIDATOR, Answer
 from truepage.checking.inputs.asking import Asker, Reply
 from truepage.checking.inputs.decision import Input, InputState
 from truepage.checking.inputs.lessons import ENOUGH, Lessons
-from truepage.checking.inputs.pacing import Pacer, pace_of
 from truepage.checking.inputs.storage import INPUTS
+from truepage.checking.pacing import Pacer, pace_of
 from truepage.db import nodes
 from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session

@@ -143,7 +143,8 @@ class _Reviewer:
                 new if earlier.version == use.version else await storage.answer_of(session, earlier.id, earlier.version)
             )
             old_answers[use.id] = answer or Answer({answers.STATUS: 0})
-            may_show, ignored = sort_out(old_answers[use.id], new, lessons, shown, own=use.own, now=session.now)
+            roles = noise.Roles(old_answers[use.id], shown, own=use.own)
+            may_show, ignored = sort_out(old_answers[use.id], new, lessons, shown, roles, session.now)
             changes += [(use, change) for change in may_show]
             quiet += [(use, change) for change, kind in ignored.items() if kind != "volatile"]
             tickers |= {change for change, kind in ignored.items() if kind == "ticker"}
@@ -261,7 +262,9 @@ class _Reviewer:
                 continue
             sides = (difference.old_answers[use.id], self._captured[use.id].answer)
             shown, now = self._review.capture.shown, self._session.now
-            then, still = (sort_out(side, checked, lessons, shown, own=use.own, now=now)[0] for side in sides)
+            then, still = (
+                sort_out(side, checked, lessons, shown, noise.Roles(side, shown, own=use.own), now)[0] for side in sides
+            )
             if still and dispute_of(still) == dispute_of(then):
                 uses[number] = replace(use, dispute=dispute_of(still), disputes=before[use.id].disputes + 1)
         self._review.inputs = replace(self._review.inputs, uses=tuple(uses))

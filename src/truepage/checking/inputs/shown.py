@@ -1,7 +1,6 @@
 """Tells whether a copy shows a value, and whether two copies show the same."""
 
 import re
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -25,8 +24,15 @@ _NO_DIGIT = re.compile(r"\D")
 _MARKUP = re.compile(r"<[^>]*>?|[*_#`]+|\n")
 _SHORTEST_TEXT = 2
 _PAGES_KEPT, _MOST_NUMBERS_KEPT = 512, 300
-_numbers_by_page = OrderedDict[str, dict[str, bool]]()
-"""Once a hidden counter has moved, every check asks whether its page shows it, and would parse the same HTML again."""
+
+
+@lru_cache(_PAGES_KEPT)
+def _kept_numbers(_page_digest: str) -> list[dict[str, bool]]:
+    """Returns a place for one page's numbers. It is found by a digest, so that the cache holds no HTML.
+
+    Once a hidden counter has moved, every check asks whether its page shows it, and would parse the same HTML again.
+    """
+    return []
 
 
 class Shown:
@@ -63,12 +69,10 @@ class Shown:
     @cached_property
     def _numbers(self) -> dict[str, bool]:
         """The digits of each number in the text, and whether it is written as money anywhere."""
-        if (found := _numbers_by_page.pop(page := digest(self._html), None)) is None:
-            found = self._find_numbers()
-        if len(found) <= _MOST_NUMBERS_KEPT:
-            _numbers_by_page[page] = found
-        if len(_numbers_by_page) > _PAGES_KEPT:
-            _numbers_by_page.popitem(last=False)
+        if kept := _kept_numbers(digest(self._html)):
+            return kept[0]
+        if len(found := self._find_numbers()) <= _MOST_NUMBERS_KEPT:
+            kept.append(found)
         return found
 
     def _find_numbers(self) -> dict[str, bool]:

@@ -82,10 +82,13 @@ async def users(session: Session, input_id: str) -> int:
     return sum(await session.column(int, "count_input_users", input_id=input_id))
 
 
+async def pages_with_inputs(session: Session, site: str) -> int:
+    return sum(await session.column(int, "total", name=f"pages of {site}"))
+
+
 async def is_wide(session: Session, one: Input) -> bool:
     """Whether most of its site's pages use the input, or so many that it would take long to render them."""
-    count = await users(session, one.id)
-    pages = sum(await session.column(int, "total", name=f"pages of {one.request.site}"))
+    count, pages = await users(session, one.id), await pages_with_inputs(session, one.request.site)
     return count >= _ALWAYS_WIDE or (count >= _FEWEST_FOR_WIDE and 2 * count > pages)
 
 

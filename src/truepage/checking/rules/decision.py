@@ -15,22 +15,22 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from truepage.checking.rules.comparators import NULL, Comparison
+from truepage.checking.rules.call_failures import may_be_gone, with_call_failure
+from truepage.checking.rules.comparators import Comparison
 from truepage.checking.rules.observation import Observation
 from truepage.config.values import Device
 from truepage.model import findings, schedule, urls
 from truepage.model.copy import CheckStatus, Copy
 from truepage.model.differences import shortened
 from truepage.model.events import Checked, Difference, Event, EventKind
-from truepage.model.findings import Applied, Confirmed, Finding, Suspect, Wrong
+from truepage.model.findings import Confirmed, Finding, Suspect, Wrong
 from truepage.model.job import Dispute, Urgency
-from truepage.model.page import Baseline, CallFailure, Page
+from truepage.model.page import Baseline, Page
 from truepage.model.routes import Field, Rule
 from truepage.model.structs import replace
 
 ProbeOutcome = Literal["seeded", "rebaselined", "unchanged", "changed", "failed"]
 _SIGNAL = "signal"
-_ESSENTIAL_FACTS = ("h1", "canonical", "product.name")
 _LONGEST_LAG = 86400
 _LARGEST_STORED = 32_768
 _MOST_CHANGES_COUNTED = 10
@@ -85,7 +85,7 @@ class _Changes(NamedTuple):
 
 
 def decide(page: Page, rule: Rule, seen: Observation, options: Options) -> Decision:
-    noted = _with_call_failure(page, seen)
+    noted = with_call_failure(page, seen)
     if seen.error is not None:
         gone = seen.gone and may_be_gone(noted) and bool(page.baseline or options.may_render_unproven)
         return Decision(page if options.dry_run else noted, "failed", may_be_gone=gone)
@@ -355,78 +355,3 @@ def is_news(page: Page, rule: Rule, seen: Observation) -> bool:
         return True
     changes = _changes(rule, page.baseline, seen)
     return bool(changes.first or changes.slots)
-
-
-def screened(page: Page, rule: Rule, seen: Observation) -> Observation:
-    """A document that has lost its heading, canonical or product counts as a failure, until a render bears it out."""
-    if rule.written.source != "document" or not ((baseline := page.baseline) and page.target and seen.values):
-        return seen
-    lost = [fact for fact in _ESSENTIAL_FACTS if baseline.values.get(fact, (NULL,))[0] != NULL == seen.values[fact]]
-    failure = page.target.call_failure
-    if not lost or (failure and any(copy.read_at > failure.since for copy in page.copies.values())):
-        return seen
-    return replace(seen, values={}, error=f"the document has lost its {lost[0]}", gone=True)
-
-
-def _with_call_failure(page: Page, seen: Observation) -> Page:
-    """Records that the call fails, or forgets that once it has answered."""
-    if not page.target or (page.baseline and seen.asked_at < page.baseline.read_at):
-        return page
-    known = page.target.call_failure
-    if seen.error is None:
-        return page.with_target(call_failure=None) if known and known.since <= seen.asked_at else page
-    # An outage in between doesn't make a page that has gone go a second time.
-    if known and (known.gone or not seen.gone):
-        return page.with_target(call_failure=replace(known, error=seen.error))
-    return page.with_target(call_failure=CallFailure(seen.error, seen.asked_at, seen.gone))
-
-
-def may_be_gone(page: Page) -> bool:
-    """Whether a copy is in service although its call says "no such thing", and no render has been queued for that.
-
-    A call that has never answered says nothing against a copy that was rendered since it first failed.
-    """
-    failure = page.target and page.target.call_failure
-    if not (failure and failure.gone) or failure.believed:
-        return False
-    return any(
-        copy.kind == "render" and not copy.is_wrong and (page.baseline or copy.read_at < failure.since)
-        for copy in page.copies.values()
-    )
-
-
-def endpoint_has_moved(gone: int, answered: int) -> bool:
-    """When most of a rule's calls say "no such thing", it is the endpoint that has gone and not the pages."""
-    return gone > max(1, answered)
-
-
-def believed_gone(page: Page, source: str, now: float) -> Applied:
-    """The copies are served until the render, since some APIs drop a product whose page stays."""
-    assert page.target and page.target.call_failure
-    page = page.with_target(call_failure=replace(page.target.call_failure, believed=True))
-    return findings.apply(page, Suspect(source=source, reason="gone"), now)
-
-
-def disputes_after_render(
-    page: Page, device: Device, comparison: Comparison, now: float, first_retry: float, interval: float
-) -> Page:
-    """`comparison` is that of the new copy with the baseline."""
-    job = page.job(device)
-    remaining = {field.id: job.disputes[field.id] for field in comparison.disagreeing if field.id in job.disputes}
-    held = {name: replace(one, retries=one.retries + 1) for name, one in remaining.items() if one.retries}
-    if not held:
-        return page.with_job(device, disputes=remaining)
-    wait = schedule.back_off(first_retry, min(one.retries for one in held.values()) - 1, interval)
-    # The guard never counts the retries of a field that is held.
-    page = page.with_check(device, replace(page.copies[device].check, counted=tuple(held)))
-    return page.with_job(device, disputes=remaining | held, due_at=min(job.due_at, now + wait))
-
-
-def fitted_to_rule(page: Page, rule: Rule | None) -> Page:
-    """Ends the disputes of fields that the page's rule no longer has. With no rule, a failed call is forgotten too."""
-    assert page.target
-    ids = {field.id for field in rule.fields} if rule else set()
-    for device, job in page.target.jobs.items():
-        if job.disputes.keys() - ids:
-            page = page.with_job(device, disputes={name: job.disputes[name] for name in job.disputes.keys() & ids})
-    return page if rule else page.with_target(call_failure=None)

@@ -1,8 +1,8 @@
 """Says how each kind of check waits for a host's rate, and does the waiting."""
 
+import math
 from typing import NamedTuple
 
-from truepage.checking import spare_rate
 from truepage.db.rate_limits import CallRate, Lead
 from truepage.db.session import Session
 from truepage.db.store import Store
@@ -13,11 +13,14 @@ _LONGEST_PAUSE = 60.0
 
 class Pace(NamedTuple):
     lead: Lead | None
-    """A check takes all its calls at once. A pass has no lead, and takes a few at a time."""
+    """A check takes all its calls at once, unless `one_by_one`. A pass has no lead, and takes a few at a time."""
     patience: float = 10.0
     stalled_patience: float = 10.0
     """It gives up sooner if no check of its kind has had a call for this long."""
     at_once: int = 6
+    urgent_after: float = math.inf
+    """After this long it stands in line with urgent checks, so that it gets some calls however many crawlers come."""
+    one_by_one: bool = False
 
 
 _OF_A_PASS = Pace(None, 600.0, 600.0, at_once=24)
@@ -28,6 +31,11 @@ _PACES = {
     "check": Pace(Lead.BEGUN),
     # It gives way to crawlers. It also holds up a renderer, so it waits long only while others free theirs.
     "due-check": Pace(Lead.NONE, stalled_patience=2.0),
+    # It goes before a sweep, but at first after the checks for which a crawler is waiting.
+    "hook": Pace(Lead.HALF, 30.0, 30.0, urgent_after=1.0, one_by_one=True),
+    # These are few, and each may speak for many pages.
+    "deploy-check": Pace(Lead.URGENT),
+    "recheck": Pace(Lead.URGENT),
 }
 
 
@@ -42,17 +50,22 @@ class Pacer:
 
     async def take(self, router: Router, host: str, calls: int, source: str) -> int:
         """Returns how many of the calls may be made now. A host that has asked for a long pause gets none."""
-        if source == "hook":
-            return int(await spare_rate.take(self._store, router, host))
         began, pace = self._store.now(), pace_of(source)
+        wanted, urgent_at = 1 if pace.one_by_one else calls, began + pace.urgent_after
 
         async def take(session: Session) -> tuple[int, float]:
             rate = CallRate(session, router, host)
-            if pace.lead:
-                return (0, opens_at) if (opens_at := await rate.take_for_check(calls, pace.lead)) else (calls, 0)
-            allowed, opens_at = await rate.allowed_for_pass(calls)
-            await rate.take_for_pass(allowed)
-            return allowed, opens_at
+            if not pace.lead:
+                allowed, opens_at = await rate.allowed_for_pass(wanted)
+                await rate.take_for_pass(allowed)
+                return allowed, opens_at
+            is_urgent = session.now >= urgent_at
+            if not (closed_until := await rate.take_for_check(wanted, Lead.URGENT if is_urgent else pace.lead)):
+                return wanted, 0
+            if is_urgent or closed_until <= urgent_at:
+                return 0, closed_until
+            # No lead shortens a pause that the host has asked for.
+            return 0, await rate.backs_off_until() or urgent_at
 
         while True:
             allowed, opens_at = await self._store.write_with_retry(take)
