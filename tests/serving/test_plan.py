@@ -9,8 +9,11 @@ from support.shop import armed, rule
 from support.site import Reply
 
 from truepage.admin import explain
+from truepage.checking import mass_change
+from truepage.checking.mass_change import MassChange
 from truepage.config.reading import merged
 from truepage.db import nodes
+from truepage.db.rate_limits import CallRate
 from truepage.invalidation import clears, commands, scopes
 from truepage.origin.client import OriginClient
 from truepage.rendering import queue
@@ -81,6 +84,7 @@ class History:
         rig, sent, earlier = self.rig, [], asyncio.all_tasks()
         port = CrawlerPort(rig.store, self.client, rig.router)
         await port.clears.look()
+        await port._steps._checks._read_mass_change(address.site)
 
         async def send(message):
             sent.append(message)
@@ -117,3 +121,27 @@ async def test_explain_and_the_port_agree(rig, shop, seed):
                 assert (detail, status) == (said["detail"], said.get("status", status)), (path, said)
                 details.add(detail)
     assert details >= {"fresh", "render", "origin", "entity", "raw"}
+
+
+async def test_a_copy_in_doubt_that_gets_no_check_is_stale_and_answers_for_no_other_url(rig, shop):
+    async def doubt_and_pause(session):
+        await mass_change.save(session, shop.url, MassChange(), MassChange(at=session.now))
+        await CallRate(session, rig.router, *rig.router.endpoints).slow_down(session.now, retry_after=MINUTE)
+
+    async def details():
+        return [(await history.crawl(address))[0] for address in (own, other)]
+
+    rig.configure(**armed(sites=[shop.url], changeProbe={"rules": [rule(shop.url)], "serveCheck": {"wait": "60s"}}))
+    own, other = (rig.address(shop.url + path) for path in ("/p/1/kettle", "/p/1/urn"))
+    async with OriginClient() as client:
+        history = History(rig, shop, client, 0)
+        await rig.write(commands.revalidate, rig.router, [own])
+        while job := await rig.claim():
+            await rig.land(job, history.snapshot(own))
+        rig.wait(1)
+        await rig.write(doubt_and_pause)
+        assert await details() == ["stale", "origin"]
+        said = explain._answer(await rig.write(predict, rig.router, own, "desktop"))
+        assert said["detail"] == "stale" and "in doubt" in said["why"]
+        rig.wait(2 * MINUTE)
+        assert await details() == ["fresh", "entity"]
