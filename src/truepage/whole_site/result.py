@@ -8,7 +8,7 @@ from truepage.db.session import BATCH, Session
 from truepage.db.store import Store
 from truepage.errors import UserError
 from truepage.extract.content import Content
-from truepage.extract.reader import parse, read_page
+from truepage.extract.reader import parse, read_tree
 from truepage.links import progress
 from truepage.links.extraction import links_in, page_at
 from truepage.links.problems import Problem
@@ -47,11 +47,16 @@ class WholeSite:
         """Returns the words of a short screen that every address shows, if it reads like a notice or has many."""
         if not self.invented or any(page.outcome == "failed" for page in (*self.pages, self.invented)):
             return None
-        notice = _content_of(self.invented)
-        if not notice.drew_little or any(_content_of(page).screen != notice.screen for page in self.pages):
+        notice, _ = _look_of(self.invented)
+        if not notice.drew_little:
             return None
+        looks = set()
+        for content, title_and_pictures in map(_look_of, self.pages):
+            if content.screen != notice.screen:
+                return None
+            looks.add(title_and_pictures)
         # The pages of a gallery may have the same few words, but each has its own title or picture.
-        is_everywhere = len(self.pages) >= _MANY_PAGES and len({_title_and_pictures(page) for page in self.pages}) == 1
+        is_everywhere = len(self.pages) >= _MANY_PAGES and len(looks) == 1
         return " ".join(notice.own_prose) if notice.reads_like_a_notice or is_everywhere else None
 
 
@@ -122,13 +127,13 @@ class Gatherer:
             pass
 
 
-def _title_and_pictures(page: SitePage) -> tuple[str | None, ...]:
-    found = parse(page.render().html or "").css("title, img")
-    return tuple(node.attributes.get("src") or node.text() for node in found)
-
-
-def _content_of(page: SitePage) -> Content:
-    return Content(read_page(page.render().html or "", page.address.key), page.address, ())
+def _look_of(page: SitePage) -> tuple[Content, tuple[str, ...]]:
+    """Returns the page's content, and its title and pictures."""
+    html = page.render().html or ""
+    tree = parse(html)
+    # These come first, since reading the tree takes it apart.
+    title_and_pictures = tuple(node.attributes.get("src") or node.text() for node in tree.css("title, img"))
+    return Content(read_tree(tree, len(html), page.address.key, (), None), page.address, ()), title_and_pictures
 
 
 def _render_of(read: Callable[[], SavedRender]) -> SavedRender | None:
