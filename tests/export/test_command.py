@@ -17,7 +17,7 @@ from playwright.async_api import async_playwright, expect
 from support.libraries import bundle
 from support.ports import free_port, until
 from support.service import COMMAND, truepage
-from support.site import PRODUCT, Reply, data, page
+from support.site import FINISHED, PRODUCT, Reply, data, page
 
 from truepage.errors import UserError
 from truepage.export.run import Export
@@ -195,7 +195,7 @@ def test_a_live_site_and_then_its_export(host, tmp_path):
         "css/a.css": Reply("@import 'b.css';", type="text/css"),
         "css/b.css": Reply("@font-face { src: url(../f.woff2?v=1) }", type="text/css"),
         "js/main.js": Reply("onclick = () => import('./later.js')", type="text/javascript"),
-        "js/later.js": Reply("", type="text/javascript"),
+        "js/later.js": Reply("fetch(`/words/${navigator.language}.json`)", type="text/javascript"),
         "app.webmanifest": data({"icons": [{"src": "icon.png"}]}),
     } | dict.fromkeys(
         ["f.woff2", "1x.png", "2x.png", "docs/beside.png", "icon.png", "favicon.ico", "a.pdf"], Reply(type="image/png")
@@ -210,6 +210,7 @@ def test_a_live_site_and_then_its_export(host, tmp_path):
     assert set(report["leftOut"]) == {"/?page=2", "/admin", "/gone", "/hidden", "/..%2Fout"}
     pages = {f"{path}index.html" for path in ("", "docs/café/", "hidden/", "old/")}
     assert written.keys() == {*pages, *files, "robots.txt", "sitemap.xml", "200.html", "404.html"}
+    assert any(note.startswith("/js/later.js puts together names like /words/*.json") for note in report["notes"])
     assert b'src="/docs/beside.png"' in written["docs/café/index.html"]
     assert written["robots.txt"].startswith(b"Sitemap: https://me.example/sitemap.xml")
 
@@ -219,6 +220,16 @@ def test_a_live_site_and_then_its_export(host, tmp_path):
     assert again.keys() == written.keys() and b"of ours" not in again["200.html"]
     assert again["index.html"] == written["index.html"]
     assert again["docs/café/index.html"].count(b"<script") == written["docs/café/index.html"].count(b"<script")
+
+
+def test_a_deploy_during_an_export_writes_nothing(host, tmp_path):
+    def deploy(_):
+        site.files = {"/": page(FINISHED, head=f"{PRODUCT}<script src=/new.js></script>")}
+        return Reply(type="text/javascript")
+
+    site = host({"/": page(FINISHED, head=f"{PRODUCT}<script src=/old.js></script>"), "/old.js": deploy})
+    done = truepage("export", site.url, "--out", tmp_path / "out", "--state", tmp_path / "state")
+    assert done.returncode and "/old.js has gone" in " ".join(done.stderr.split()) and not contents(tmp_path / "out")
 
 
 def test_endless_links_a_second_export_and_ctrl_c(host, tmp_path):

@@ -81,6 +81,15 @@ def test_urls_that_compete_for_a_file(out):
     assert "differ only by case" in report.notes[0] and not report.failed
 
 
+def test_a_file_that_hosts_prefer_to_a_pages_own_is_rendered_too(out):
+    files = {"about.html": "shell", "about.html.gz": "zipped shell", "old.html": "Old"}
+    out.publish(drawn("/about", "About us"), drawn("/old", outcome="redirect", to=f"{SITE}/old.html"), files=files)
+    assert out["about.html"] == out["about/index.html"] and out["old.html"] == "Old"
+    assert "about.html.gz" not in out.names()
+    out.publish(drawn("/about", "Error", "failed"), files=files)
+    assert "About us" in out["about.html"]
+
+
 def test_the_sitemap_lists_only_what_may_be_indexed(out):
     out.publish(
         drawn("/a&b"),

@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from truepage.extract.reader import read_page
+from truepage.model import urls
 from truepage.whole_site.files import PARTIAL, write_atomically
+from truepage.whole_site.pages import SitePage
 
 
 class Dated(NamedTuple):
@@ -22,10 +25,20 @@ class Dated(NamedTuple):
     """The store's date for it, which stays the same through changes that are only noise."""
 
 
-def dated(before: Dated | None, content: str, modified_at: float | None) -> Dated:
-    if before and (content == before.content or (modified_at and modified_at == before.modified_at)):
+def dated(before: Dated | None, page: SitePage, file: bytes, url: str) -> Dated:
+    content, modified_at = page.fingerprint or shown_by(file, url), page.modified_at
+    if before and (
+        content == before.content
+        or (modified_at and modified_at == before.modified_at)
+        or (not before.modified_at and shown_by(file, url) == before.content)
+    ):
         return Dated(before.lastmod, content, modified_at)
     return Dated(modified_at or time.time(), content, modified_at)
+
+
+def shown_by(file: bytes, url: str) -> str:
+    """Stands in for the fingerprint of a page that the store has no copy of."""
+    return urls.digest(repr(read_page(file, url)))
 
 
 def load(file: Path) -> dict[str, Dated]:

@@ -52,6 +52,10 @@ class Directory:
             else:
                 self.others += name != PARTIAL
 
+    def read(self, name: str) -> bytes:
+        """Returns nothing unless the file is ours."""
+        return (self._root / name).read_bytes() if name in self.ours else b""
+
     def write(self, name: str, content: bytes | Path) -> None:
         """Leaves the file alone if it is right already. Raises `InTheWay` if it would replace someone else's."""
         with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as source:

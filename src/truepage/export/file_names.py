@@ -37,3 +37,12 @@ def page_file_of(addresses: Addresses, url: urls.Url) -> str:
     is_file = url.path.lower().endswith((".html", ".htm"))
     path = url.path if is_file else f"{url.path.removesuffix('/')}/index.html"
     return file_of(addresses, urls.Url(url.origin, path, "", ""))
+
+
+def page_file_at(addresses: Addresses, address: str | None) -> str | None:
+    """Returns the file that a host would answer with, if any. The address may be a published one with a query."""
+    try:
+        url = urls.parse(addresses.rendered(address or ""))
+        return page_file_of(addresses, urls.Url(url.origin, url.path, "", "")) if url else None
+    except NoFile:
+        return None

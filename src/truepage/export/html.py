@@ -74,6 +74,10 @@ def redirect(destination: str, document: str | None, url: urls.Url) -> str:
     return page(stub, document, url) if document else stub
 
 
+def inline_scripts(document: str) -> list[str]:
+    return [script.text() for script in parse(document).css("script:not([src])") if _runs(script)]
+
+
 def is_exported(document: str) -> bool:
     return parse(document).css_first(_START) is not None
 
@@ -124,12 +128,16 @@ def _take_scripts(part: LexborNode | None) -> str:
     taken = [
         element
         for element in (part.css(f"{_STARTS_THE_APP}:not(svg *)") if part else [])
-        if element.tag != "script" or _RUNS.fullmatch((element.attributes.get("type") or "").strip().lower())
+        if element.tag != "script" or _runs(element)
     ]
     html = _html_of(taken)
     for element in taken:
         element.decompose()
     return html
+
+
+def _runs(script: LexborNode) -> bool:
+    return bool(_RUNS.fullmatch((script.attributes.get("type") or "").strip().lower()))
 
 
 def _without_scripts(document: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from truepage.export import dates, html, sitemap
 from truepage.export.dates import Dated
 from truepage.export.directory import Directory, InTheWay
-from truepage.export.file_names import NoFile, page_file_of
+from truepage.export.file_names import NoFile, page_file_at, page_file_of
 from truepage.export.report import ExportReport
 from truepage.extract.reader import read_page
 from truepage.model import urls
@@ -45,9 +45,17 @@ class Publisher:
         pages = self._named(site)
         if (home := pages.get("index.html")) and home.outcome != "failed" and self._addresses.base != home.address.site:
             self._of_a_preview = {one for one in home.render().headers if one[0] == "x-robots-tag"}
+        # Many hosts answer /about with about.html rather than about/index.html, so that must be rendered too.
+        twins = {
+            name: twin
+            for name, page in pages.items()
+            if (twin := name.replace("/index.html", ".html")) in files and twin not in pages and twin not in generated
+            if page.outcome != "redirect" and not page.address.path.endswith("/")
+        }
+        made = {*generated, *pages, *twins.values()}
         # A server would prefer index.html.gz, which is the empty shell, to the rendered index.html.
-        copied = [name for name in files if not {name, _COMPRESSED.sub("", name)} & {*generated, *pages}]
-        self._wanted = {*generated, *pages, *copied}
+        copied = [name for name in files if not {name, _COMPRESSED.sub("", name)} & made]
+        self._wanted = {*made, *copied}
         for name in [name for name in self._out.ours if name not in self._wanted and self._is_in_the_way(name)]:
             self._out.remove(name)
 
@@ -57,7 +65,7 @@ class Publisher:
         has_failed = self._report.failed and site.invented and site.invented.outcome == "failed"
         if NOT_FOUND in files or not (has_failed and NOT_FOUND in self._out.ours):
             self._write(NOT_FOUND, files.get(NOT_FOUND) or self._not_found(site.invented, shell))
-        self._write_sitemap(self._write_pages(pages), pages)
+        self._write_sitemap(self._write_pages(pages, twins), pages)
         if not self._report.failed:
             # An old page that was kept may use any of the old files.
             for name in self._out.ours.keys() - self._wanted:
@@ -92,7 +100,7 @@ class Publisher:
                     raise NoFile(f"its file, {name}, clashes with another file")
                 if page.outcome == "redirect" and not urls.parse(page.destination or ""):
                     raise NoFile("it redirects to an address that is not on the web")
-                if page.outcome == "redirect" and self._file_at(page.destination) == name:
+                if page.outcome == "redirect" and page_file_at(self._addresses, page.destination) == name:
                     continue
             except NoFile as why:
                 self._report.left_out[self._path(page)] = str(why)
@@ -103,14 +111,7 @@ class Publisher:
                 self._report.notes.append(f"{other} and {name} differ only by case, which some hosts can't tell apart.")
         return named
 
-    def _file_at(self, address: str | None) -> str | None:
-        try:
-            url = urls.parse(self._addresses.rendered(address or ""))
-            return page_file_of(self._addresses, urls.Url(url.origin, url.path, "", "")) if url else None
-        except NoFile:
-            return None
-
-    def _write_pages(self, pages: Mapping[str, SitePage]) -> dict[str, Dated]:
+    def _write_pages(self, pages: Mapping[str, SitePage], twins: Mapping[str, str]) -> dict[str, Dated]:
         """Returns the date of each URL that belongs in the sitemap."""
         listed = {}
         for number, (name, page) in enumerate(pages.items(), 1):
@@ -120,13 +121,14 @@ class Publisher:
             content = self._content_of(page)
             if not self._write(name, content):
                 continue
+            if name in twins:
+                self._write(twins[name], content)
             self._report.pages += 1
             if page.outcome == "noindex":
                 self._report.left_out[self._path(page)] = "it has a file, but says noindex, so no sitemap lists it"
             elif page.outcome != "redirect" and self._addresses.base and (key := self._listed_as(page, name)):
                 url = self._addresses.published(key)
-                shown = page.fingerprint or urls.digest(repr(read_page(content, url)))
-                listed[url] = dates.dated(self._old_dates.get(url), shown, page.modified_at)
+                listed[url] = dates.dated(self._old_dates.get(url), page, content, url)
         return listed
 
     def _listed_as(self, page: SitePage, name: str) -> str | None:
@@ -134,7 +136,7 @@ class Publisher:
         render = page.render()
         named = read_page(render.html or "", page.address.key, headers=render.headers).record.canonical
         canonical = urls.parse(named or page.address.key)
-        if canonical and not canonical.query and self._file_at(str(canonical)) == name:
+        if canonical and not canonical.query and page_file_at(self._addresses, str(canonical)) == name:
             return str(canonical)
         self._report.left_out[self._path(page)] = (
             f"it has a file, but no sitemap lists it: its canonical URL is {named}"
@@ -157,7 +159,7 @@ class Publisher:
         if self._report.failed:
             renewed = {name for name, page in pages.items() if page.outcome != "failed"}
             for url, date in self._old_dates.items():
-                if (name := self._file_at(url)) in self._out.ours and name not in renewed:
+                if (name := page_file_at(self._addresses, url)) in self._out.ours and name not in renewed:
                     listed.setdefault(url, date)
         lastmods = {url: date.lastmod for url, date in listed.items()}
         for name, content in sitemap.files(lastmods, base + self._addresses.path).items():

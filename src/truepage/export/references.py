@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 
 from selectolax.lexbor import LexborHTMLParser
 
-from truepage.export import webpack
-
+FILE_TYPES = (
+    "[cm]?js|css|html|json|webmanifest|wasm|data|bin|png|jpe?g|gif|svg|webp|avif|ico|woff2?|ttf|otf|eot"
+    "|mp[34]|m4a|ogg|wav|webm|vtt|glb|gltf|pdf|md|csv|txt|xml|ya?ml|ftl|po"
+)
 _ONE_URL = ("href", "src", "poster", "data", "action", "xlink:href", "data-src")
 _CANDIDATES = ("srcset", "imagesrcset", "data-srcset")
 _CANDIDATE = re.compile(r"(?P<url>[^\s,](?:\S*[^\s,])?)(?:\s[^,]*)?")
@@ -15,8 +17,20 @@ _IN_CSS = re.compile(
     r"""|url\(\s*(?P<bare>[^"'()\s]{1,4096})\s*\)""",
     re.IGNORECASE,
 )
-_FILE_TYPES = "m?js|css|json|wasm|png|jpe?g|gif|svg|webp|avif|ico|woff2?|ttf|otf|mp[34]|webm|vtt|pdf|md|csv|txt"
-_QUOTED_FILE = re.compile(rf"""["'`]([\w@%~+/.:-]{{1,500}}\.(?:{_FILE_TYPES}))(?:\?[\w=&.-]{{0,100}})?(?=["'`])""")
+_QUOTED = re.compile(
+    r"""["'`](?P<start>\$\{[^{}]{1,100}\})?(?P<name>[^"'`\n<>{}|*^;?#]{1,500}\.[A-Za-z]\w{0,11})"""
+    r"""(?:[?#][^"'`\s]{0,100})?(?=\\?["'`])"""
+)
+_PLAIN_NAME = re.compile(rf"(?:[\w@%~+.:-]*/[^\\]*|[\w@%~+-][\w@%~+.-]*)\.(?:{FILE_TYPES})", re.IGNORECASE)
+_PATH = re.compile(r"\.{0,2}/[^\\]*[^/\\]\.\w+")
+_BEFORE_A_FILE = re.compile(r"(?:\bURL\(|\bimport\(|\bimportScripts\(|\.p\s*\+)\s*$")
+_SOURCE = re.compile(r"\.(?:map|[cm]?tsx?|jsx|vue|svelte|s[ac]ss|less)$")
+_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})|\\x([\da-fA-F]{2})")
+_MODULE = re.compile(r"""[{,]\s*["'](\.{0,2}/[^"'\n]{1,500})["']\s*:""")
+_AMD_IMPORTS = re.compile(r"\b(?:define|require)\(\[([^\]]{1,2000})\]")
+_AMD_NAME = re.compile(r"""["'](\.\.?/[^"']+)(?<!\.js)["']""")
+_OF_THE_SOURCE = ("src", "name", "names", "imports", "dynamicImports")
+"""In Vite's manifest, these keys name source files."""
 
 
 def rewrite(tree: LexborHTMLParser, change: Callable[[str], str]) -> None:
@@ -56,9 +70,37 @@ def in_html(tree: LexborHTMLParser) -> list[str]:
 
 
 def in_css(css: str) -> Iterator[str]:
-    return (found["url"] or found["bare"] for found in _IN_CSS.finditer(css))
+    yield from (found["url"] or found["bare"] for found in _IN_CSS.finditer(css))
+    # `image-set` takes plain strings.
+    yield from in_script(css)
 
 
-def in_script(text: str) -> list[str]:
-    """Returns the quoted texts that look like files. Among them are the lazy chunks that no render has asked for."""
-    return _QUOTED_FILE.findall(text.replace(r"\/", "/")) + webpack.chunks_in(text)
+def in_script(text: str) -> Iterator[str]:
+    """Yields the quoted texts that look like files. Among them are the lazy chunks that no render has asked for."""
+    text = text.replace(r"\/", "/")
+    modules = {found.start(1) for found in _MODULE.finditer(text) if found[1].startswith(".")}
+    for found in _QUOTED.finditer(text):
+        name = _ESCAPE.sub(lambda escape: chr(int(escape[1] or escape[2], 16)), found["name"])
+        before = text[max(found.start() - 20, 0) : found.start()]
+        is_a_file = _PLAIN_NAME.fullmatch(name) or _PATH.fullmatch(name) or _BEFORE_A_FILE.search(before)
+        if is_a_file and found.start("name") not in modules and not _SOURCE.search(name):
+            yield name
+            if name.startswith("/") and (found["start"] or before.rstrip().endswith("+")):
+                # What comes before it is likely to be the app's own folder.
+                yield name[1:]
+    yield from (f"{name}.js" for imports in _AMD_IMPORTS.findall(text) for name in _AMD_NAME.findall(imports))
+
+
+def modules_in(script: str) -> list[str]:
+    """Returns the paths that are keys of a table, as those of source files are in a bundle."""
+    return _MODULE.findall(script)
+
+
+def in_build_manifest(value: object) -> Iterator[str]:
+    """Takes the JSON in which a bundler lists what it wrote."""
+    if isinstance(value, dict):
+        yield from in_build_manifest([one for key, one in value.items() if key not in _OF_THE_SOURCE])
+    elif isinstance(value, list):
+        yield from (name for one in value for name in in_build_manifest(one))
+    elif isinstance(value, str) and not _SOURCE.search(value):
+        yield value

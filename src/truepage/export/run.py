@@ -10,17 +10,16 @@ import uvloop
 
 from truepage.config.settings import Settings
 from truepage.errors import UserError
-from truepage.export import assets, html, references, sitemap
+from truepage.export import assets, dates, html, sitemap, upgrade
 from truepage.export.assets import Assets
 from truepage.export.directory import Directory, locked
 from truepage.export.folder import Folder
 from truepage.export.publishing import Publisher
 from truepage.export.report import ExportReport
-from truepage.extract.addresses import base_of
+from truepage.export.scripts import Scripts
 from truepage.model import urls
 from truepage.origin.client import OriginClient, read_at_most
 from truepage.origin.downloads import DownloadError
-from truepage.origin.redaction import Redactor
 from truepage.rendering.snapshot import MAX_PAGE_BYTES
 from truepage.whole_site.addresses import Addresses
 from truepage.whole_site.home_page import home_page
@@ -66,6 +65,7 @@ class Export:
             self._state.mkdir(mode=0o700, parents=True, exist_ok=True)
             with locked(self._out), locked(self._state):
                 self._check_receipts()
+                self._recover_dates()
                 site, shell, files = uvloop.run(self._from_folder(folder, show) if folder else self._from_site(show))
                 site = site.without_the_refused()
                 if not self._accept and (notice := site.notice_in_place_of_pages()):
@@ -97,6 +97,13 @@ class Export:
                 "give the --state that it had, or delete its files and run this again"
             )
 
+    def _recover_dates(self) -> None:
+        """This comes before any render, since one that meets an outage moves the store's dates."""
+        receipts, file = self._state / _RECEIPTS, self._state / _DATES
+        if self._addresses.base and receipts.exists() and not file.exists():
+            out = Directory(self._out, receipts)
+            dates.save(file, uvloop.run(upgrade.published_dates(self._state, out, self._addresses)))
+
     async def _from_folder(self, folder: Folder, show: Show) -> _Content:
         async with folder.served() as listening_at, OriginClient() as client:
             settings = for_one_run(self._config, self._addresses, listening_at)
@@ -112,13 +119,21 @@ class Export:
             shell = await self._shell(client, settings)
             site = await render_site(settings, self._addresses, self._state, client, show, accept=self._accept)
             downloads.mkdir(exist_ok=True)
-            found = Assets(client, settings, self._addresses, downloads, show)
-            await found.download_all(self._used_by(site))
+            scripts = Scripts(self._addresses.home)
+            found = Assets(client, settings, self._addresses, downloads, show, scripts)
+            await found.download_all(self._used_by(site, scripts))
+            for url in self._code_of(shell) - self._code_of(await self._shell(client, settings)):
+                if not await found.is_there(url):
+                    raise UserError(
+                        f"the site was deployed during the export, and {url.path} has gone. Pages may need it, so "
+                        "nothing was written; run this again"
+                    )
         for name, why in found.failed.items():
             if name.endswith(assets.CODE):
                 raise UserError(f"cannot download {name}: {why}. Pages may need it, so nothing was written")
         self._report.failed |= found.failed
         self._report.left_out |= found.elsewhere
+        self._note_unknown_files(scripts)
         return _Content(site, shell, found.files)
 
     async def _shell(self, client: OriginClient, settings: Settings) -> bytes:
@@ -127,20 +142,26 @@ class Export:
                 raise DownloadError("it is not an HTML page of up to 20 MB")
         if html.is_exported(document := html.decoded(shell)):
             shell = html.shell_of(document).encode()
-        text = Redactor.of(settings).text(shell.decode("latin-1"))
-        return self._addresses.published(text).encode("latin-1")
+        return assets.for_publishing(shell, settings, self._addresses)
 
-    def _used_by(self, site: WholeSite) -> list[urls.Url]:
+    def _code_of(self, shell: bytes) -> set[urls.Url]:
+        used = assets.used_by(self._addresses.rendered(html.decoded(shell)), self._addresses.home)
+        return {url for url in used if self._addresses.holds(url) and url.path.endswith(assets.CODE)}
+
+    def _used_by(self, site: WholeSite, scripts: Scripts) -> list[urls.Url]:
         """Returns the URLs that the pages name or fetched, and notes those of an API on the site's own origin."""
-        used, calls = dict[urls.Url | None, None](), set[str]()
+        used, calls, inline = dict[urls.Url, None](), set[str](), set[str]()
         for page in (*site.pages, site.invented):
             if not page or page.outcome == "failed":
                 continue
             render = page.render()
-            for text in (render.html, render.document and html.shell_of(render.document)):
-                tree = html.parse(self._addresses.rendered(text or ""))
-                base = base_of(tree, page.address.key)
-                used |= dict.fromkeys(urls.parse(one, base) for one in references.in_html(tree))
+            shell = self._addresses.rendered(html.shell_of(render.document or ""))
+            for text in (self._addresses.rendered(render.html or ""), shell):
+                used |= dict.fromkeys(assets.used_by(text, page.address.key))
+            for script in html.inline_scripts(shell):
+                if (digest := urls.digest(script.encode(errors="replace"))) not in inline:
+                    inline.add(digest)
+                    used |= dict.fromkeys(scripts.read(script, page.address.key))
             for url in filter(None, map(urls.parse, render.requests)):
                 if assets.is_a_file(url) and not assets.has_a_real_query(url):
                     used[url] = None
@@ -151,7 +172,20 @@ class Export:
                 f"The app calls {min(calls)} on its own origin, which is no file. Have your host answer such calls."
             )
         keys = {page.address.key for page in site.pages if page.outcome != "http-gone"}
-        return [url for url in used if url and str(url) not in keys]
+        return [url for url in used if str(url) not in keys]
+
+    def _note_unknown_files(self, scripts: Scripts) -> None:
+        site, remedy = self._addresses.site, f"into {self._out}, or export the build folder instead."
+        for pattern, script in scripts.unknown().items():
+            self._report.notes.append(
+                f"{script.removeprefix(site)} puts together names like {pattern}, so only such files as a page loaded "
+                f"were exported. If the site has others, copy them {remedy}"
+            )
+        for script in scripts.unreadable:
+            self._report.notes.append(
+                f"{script.removeprefix(site)} names its lazy chunks in a way that is not understood, so only those "
+                f"that a page loaded were exported. Copy the others {remedy}"
+            )
 
     def _note_problems(self, site: WholeSite, files: dict[str, Path]) -> None:
         report = self._report

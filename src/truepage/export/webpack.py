@@ -1,38 +1,60 @@
-"""Works out the names of webpack's lazy chunks, which its runtime puts together from each chunk's id.
-
-For example: r.u = e => "js/" + ({7: "about"}[e] || e) + "." + {7: "1f3a", 9: "c04d"}[e] + ".js"
-"""
+"""Finds how the runtime of webpack or Rspack names a lazy chunk from its id, and the ids that a script loads."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-_TERM = re.compile(r"""(?:"[^"\n]*"|\((?:\([^()]*\))?[^()]*\)|\{[^{}]*\})(?:\[[\w$]+\])?|[\w$]+""")
+from truepage.export.expressions import LITERAL, Formula, Reader, Unreadable, value_of
+
+_IS_A_RUNTIME = re.compile(r"ChunkLoadError|Loading (?:CSS )?chunk |\+\s*[\w$]+\.u\(|\$\{[\w$]+\.u\(")
 _NAMING = re.compile(
-    rf"""(?:=>|\breturn\b)\s*(?:[\w$]+\.p\s*\+\s*)?((?:(?:{_TERM.pattern})\s*\+\s*){{1,12}}"[^"\n]*")"""
+    r"\.(?P<member>u|k|miniCssF)\s*=\s*(?:function\s*\([\w$]+\)|\(?[\w$]+\)?\s*=>)"
+    # Version 4 has no such members.
+    r"|\([\w$]+\)\s*(?=\{[\s/*]*return [\w$]+\.p\s*\+)"
+    r"|\bvar [\w$]+\s*=(?=[^;=]{0,200}\}\)?\[|\s*\"[^\"]*\"\s*\+\s*\(?\{)"
 )
-_OF_A_CHUNK = re.compile(r'\.(?:m?js|css)["?]')
-_ENTRY = re.compile(r"""(?:[{,]|===?)\s*"?([\w$./~@-]+)"?\s*[:?]\s*"([^"]*)\"""")
-_LOADED = re.compile(r"""\.e\((?:/\*[^*]*\*/\s*)?("[^"]*"|\d+(?:e\d)?)\)|"\./[^"\n]*":\s*\[\d+,([\d,\s\[]+)""")
-_ID = re.compile(r"[\w$./~@-]+")
-_PUBLIC_PATH = re.compile(r'\.p\s*=\s*"([^"]+)"')
+_OF_A_CHUNK = re.compile(r"\.(?:[cm]?js|css)(?:\?|$)")
+_LOADED = re.compile(
+    rf"\.[eu]\((?:/\*[^*]*\*/\s*)?({LITERAL})\)"
+    r"""|"\./[^"\n]*":\s*\[([^\]:]{1,2000})\]"""
+    r"|\[([^\[\]]{1,2000})\]\.map\([\w$]+\.e\b"
+)
+_PUBLIC_PATH = re.compile(rf"\.p\s*=\s*({LITERAL})")
+_BUILD_HASH = re.compile(rf"\.h\s*=\s*(?:\(\)\s*=>|function\s*\(\))[\s{{(]*(?:return\s*)?({LITERAL})")
 
 
-def chunks_in(script: str) -> list[str]:
-    """Some of the names may be of no file, since not every chunk has a style sheet."""
-    if "ChunkLoadError" not in script:
-        return []
-    namings = [_TERM.findall(one) for one in _NAMING.findall(script) if _OF_A_CHUNK.search(one)]
-    loaded = {_id(one) for found in _LOADED.finditer(script) for one in _ID.findall(found[1] or found[2])}
-    start, names = next(iter(_PUBLIC_PATH.findall(script)), ""), []
-    for terms in namings:
-        tables = [{_id(key): value for key, value in _ENTRY.findall(term)} for term in terms]
-        for chunk in sorted(loaded.union(*tables)):
-            # Only a bare table has nothing to give for an id that it lacks.
-            if all(chunk in table for term, table in zip(terms, tables, strict=True) if term.endswith("]")):
-                parts = zip(terms, tables, strict=True)
-                names.append(start + "".join(t[1:-1] if t[0] == '"' else table.get(chunk, chunk) for t, table in parts))
-    return names
+class Naming(NamedTuple):
+    name_of: Formula | None
+    """Gives a chunk's file, from the public path. It is None if the code can't be read."""
+    ids: set[str]
+    """The chunks that the code itself mentions."""
+    code: str
 
 
-def _id(written: str) -> str:
-    """A minifier writes 2000 as 2e3."""
-    return str(int(float(written))) if re.fullmatch(r"\d{1,9}e\d", written) else written
+def namings_in(script: str) -> Iterator[Naming]:
+    """There is one for scripts and one for style sheets. Not every chunk has both."""
+    if not _IS_A_RUNTIME.search(script):
+        return
+    members = {"p": ""}
+    if build_hash := _BUILD_HASH.search(script):
+        members["h"] = value_of(build_hash[1])
+    for found in _NAMING.finditer(script):
+        reader = Reader(script, found.end(), members)
+        try:
+            name_of = reader.function_body()
+        except Unreadable:
+            if found["member"] == "u" and re.search(r"""\.[cm]?js["'`?]""", script[found.end() :].partition(";")[0]):
+                yield Naming(None, set(), "")
+            continue
+        if any(_OF_A_CHUNK.search(name_of(one) or "") for one in ("0", *reader.keys)):
+            yield Naming(name_of, reader.keys, script[found.end() : reader.end])
+
+
+def ids_in(script: str) -> set[str]:
+    """Some may be of modules, which name no file."""
+    return {value_of(one) for found in _LOADED.findall(script) for one in re.findall(LITERAL, "".join(found))}
+
+
+def public_path_in(script: str) -> str:
+    """It is empty if the runtime works it out in the browser."""
+    return next((path for one in _PUBLIC_PATH.findall(script) if (path := value_of(one)).endswith("/")), "")

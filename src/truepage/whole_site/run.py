@@ -43,6 +43,8 @@ from truepage.whole_site.settings import fingerprint
 
 Show = Callable[[str], None]
 """Tells the user how far the work has come."""
+STORE = "store"
+"""The store's folder within the state."""
 _POLL = 0.05
 _PATIENCE = 60
 _RENDERED_UNDER = "rendered under"
@@ -53,7 +55,7 @@ async def render_site(
 ) -> WholeSite:
     """`state` is a folder that nothing else is using. With `accept`, pages that all broke together are believed."""
     browser = ChromiumRenderer(settings.render.chromium)
-    async with Store.open(str(state / "store")) as store, contextlib.AsyncExitStack() as stack:
+    async with Store.open(str(state / STORE)) as store, contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(browser.close)
         await browser.start()
         renders = Renders(browser, Router(settings), client, addresses, state / "renders")
