@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from support.articles import BLOCKED, DOWN, FAILED, LOGGED, REFUSED, THROWN, article, publish, work_off
-from support.rig import DAY, GONE, HOUR, MINUTE, html
+from support.rig import DAY, GONE, HOUR, MINUTE, SITE, html
 from support.troubled_shop import framed
 
 from truepage.rendering.snapshot import Snapshot
@@ -160,6 +160,27 @@ async def test_a_brief_copy_and_the_back_off_grow_only_after_they_have_run_out(r
         await again(rig, GONE, after)
         expires_in = (await rig.page(PAGE)).copies["desktop"].expires_at - rig.clock.now
         assert (expires_in, await rig.due_in(PAGE)) == pytest.approx((lasts * MINUTE,) * 2)
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("snapshot", "serve_check", "longest"),
+    [
+        (GONE, {}, HOUR),
+        (Snapshot(302, "", (("location", f"{SITE}/soon"),)), {}, HOUR),
+        (html("<h1>Draft</h1>", '<meta name="robots" content="noindex">'), {}, HOUR),
+        (GONE, {"maxAge": "1m"}, 10 * MINUTE),
+        (GONE, {"enabled": False}, DAY),
+        (html("<h1>Kettle</h1>", f'<link rel="canonical" href="{SITE}/other">'), {}, DAY),
+    ],
+)
+async def test_a_brief_copy_is_served_no_longer_than_a_copy_goes_unchecked(rig, snapshot, serve_check, longest):
+    rig.configure(changeProbe={"serveCheck": serve_check})
+    for _ in range(5):
+        rig.wait(DAY + 1)
+        await rig.crawler_waits(PAGE)
+        await rig.render(snapshot)
+    assert (await rig.page(PAGE)).copies["desktop"].expires_at - rig.clock.now == pytest.approx(longest)
 
 
 async def test_an_outage_in_the_first_render_excuses_none_later(rig):

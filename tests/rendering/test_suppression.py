@@ -37,7 +37,7 @@ async def test_a_target_is_suppressed_only_when_every_device_says_so(rig):
     assert (await rig.counts()).suppressed == 1
 
 
-async def test_a_brief_copy_lasts_four_times_longer_each_time(rig):
+async def test_a_brief_copy_lasts_four_times_longer_each_time_up_to_an_hour(rig):
     lasted = []
     for _ in range(5):
         await rig.crawler_waits("/a")
@@ -47,7 +47,7 @@ async def test_a_brief_copy_lasts_four_times_longer_each_time(rig):
         lasted.append(round((copy.expires_at - rig.clock.now) / MINUTE))
         rig.clock.now = copy.expires_at
         assert await rig.standing("/a") == "expired"
-    assert lasted == [10, 40, 160, 640, 1440]
+    assert lasted == [10, 40, 60, 60, 60]
 
 
 async def test_a_listed_target_is_looked_at_again_on_the_back_off(rig):

@@ -95,7 +95,8 @@ class ChangeProbe(Section):
     """The most pages that are rendered again although your API's values have not changed. It applies to each sweep or
     canary, and to all the checks before serving between two sweeps."""
     render_check: bool = True
-    """Checks a page just before each render, and again if the render can't be shown to agree with your API."""
+    """Checks a page that has a rule just before each render, and again if the render can't be shown to agree with
+    your API."""
     serve_check: ServeCheck = ServeCheck()
     canary: Canary = Canary()
     inputs: InputChecks = InputChecks()

@@ -74,11 +74,14 @@ class OriginAccess(Section):
 
 class PageTimes(Section):
     interval: Duration = written("24h")
-    """How often a page is rendered. An older copy is served as `stale` until the next render."""
+    """How often a page comes due. It is then rendered, unless a check finds it unchanged. Until one of the two has
+    happened, its copy is served as `stale`."""
     max_age: Duration = written("7d")
-    """A copy is no longer served if no render or check has shown it to be right for this long."""
+    """A copy is no longer served if no render or check has shown it to be right for this long. A page that checks
+    find unchanged is still rendered this often."""
     brief_for: Duration = written("10m")
-    """How long to reuse a render that gave a 404, a redirect or `noindex`. Each repeat is kept 4 times longer."""
+    """How long to reuse a render that gave a 404, a redirect or `noindex`. Each repeat is kept 4 times longer, up to
+    `changeProbe.serveCheck.maxAge`."""
 
 
 class Discovery(Section):

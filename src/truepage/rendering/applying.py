@@ -1,10 +1,12 @@
 """Decides what a render's outcome does to its page: which copy it leaves, and when the next render is due."""
 
+import math
+
 from truepage.config.settings import Settings
 from truepage.config.values import Device
 from truepage.model import schedule
 from truepage.model.copy import Copy
-from truepage.model.job import RenderLease, Skip, Urgency
+from truepage.model.job import CANONICAL_SKIPS, RenderLease, Skip, Urgency
 from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
@@ -26,9 +28,7 @@ def apply_render(
             assert copy
             page = _kept(page, lease, outcome, copy, now, settings, interval)
         case Skip():
-            # No rule checks a brief copy, so one that holds a rule's page never lasts longer.
-            unchecked = copy and copy.status == 200 and router.rule_for(address)
-            longest = min(settings.page.brief_for, interval) if unchecked else interval
+            longest = min(_longest_brief(outcome, copy, router, address), interval)
             skip = _repeated(outcome, before.skip, now, settings, interval, longest)
             # The last good render's summary stays, so that a 404 doesn't open the way for an error screen.
             if (replaced := page.rendered(device)) and replaced.doubtful:
@@ -92,6 +92,17 @@ def _may_lag(page: Page, device: Device, copy: Copy) -> bool:
     if not replaced or replaced.body != copy.body:
         return False
     return replaced.is_wrong or bool(failure and failure.believed and replaced.read_at < failure.since)
+
+
+def _longest_brief(skip: Skip, copy: Copy | None, router: Router, address: Address) -> float:
+    """Nothing checks a brief copy, so only its end shows that a page has been published or has changed."""
+    brief_for, serve_check = router.settings.page.brief_for, router.settings.change_probe.serve_check
+    if copy and copy.status == 200 and router.rule_for(address):
+        return brief_for
+    # One that names another page as canonical is withdrawn when that page's checks find a change.
+    if skip.reason in CANONICAL_SKIPS or not (router.checks and serve_check.enabled):
+        return math.inf
+    return max(brief_for, serve_check.max_age)
 
 
 def _repeated(
