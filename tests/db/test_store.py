@@ -33,6 +33,13 @@ def scalar(monkeypatch):
     return run
 
 
+async def test_a_new_store_is_private_in_a_folder_that_is_not(tmp_path):
+    tmp_path.chmod(0o755)
+    async with Store.open(str(tmp_path)):
+        modes = {file.name: file.stat().st_mode & 0o777 for file in tmp_path.glob("truepage.db*")}
+    assert modes == dict.fromkeys(("truepage.db", "truepage.db-wal", "truepage.db-shm"), 0o600)
+
+
 async def test_nodes_that_start_together_migrate_once(location, scalar):
     async def start():
         async with Store.open(location) as store:

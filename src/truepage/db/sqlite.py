@@ -101,6 +101,9 @@ class Sqlite:
         self._reading_cold = ThreadPoolExecutor(_READERS, "store-hit")
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # The file holds the admin token, and a folder that was there already may be open to others.
+            with contextlib.suppress(OSError):
+                os.mknod(folder / FILE_NAME, 0o600)
             self._pipes = Pipes(folder / "wake")
             self._writer = self._connect(patient=True)
             # A path only: closing a descriptor that can read would drop this process's locks on the file.
