@@ -40,7 +40,7 @@ def test_no_recipe_keeps_a_list_of_its_own():
 )
 def test_an_example_of_settings_is_valid(example, tmp_path, monkeypatch):
     for name in re.findall(r"\$\{(\w+)\}", example):
-        monkeypatch.setenv(name, "secret")
+        monkeypatch.setenv(name, "0123456789abcdef")
     (tmp_path / "truepage.yaml").write_text(example)
     assert Source(tmp_path / "truepage.yaml").read().warnings == []
 
