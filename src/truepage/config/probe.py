@@ -52,7 +52,8 @@ class Canary(Section):
     min_sample: int = Field(50, ge=1)
     """The canary needs this many answers to start a sweep, so with a smaller `size` it never does."""
     holdoff: Wait = written("6h")
-    """After a rule's canary has started a sweep, it doesn't start another for this long."""
+    """The canary starts no sweep for this long after it or a mass change has started one. Mass changes also start at
+    most one sweep in this time."""
 
 
 class InputChecks(Section):

@@ -153,9 +153,10 @@ class Render(Section):
     """The first wait before truepage tries something again. It applies to a render that failed, was doubtful, was
     skipped, disagrees with your API or keeps being rejected, and to a sitemap that failed or shrank. Each later wait is
     4 times longer, up to the page's interval, or a day for a sitemap. It is also the fixed wait before truepage repeats
-    a failed check before serving or a stopped sweep, confirms that a page or a sitemap has lost much of its content, or
-    renders a changed page that came back the same. A low value also shortens the pause between re-checks of a stored
-    404, between trial renders during an incident, and after a check that your site answered from a cache."""
+    a stopped sweep, confirms that a page or a sitemap has lost much of its content, or renders a changed page that came
+    back the same. It is the longest pause after a failed check before serving. A low value also shortens the pause
+    between re-checks of a stored 404, between trial renders during an incident, and after a check that your site
+    answered from a cache."""
     chromium: str | None = None
     """The browser to run. The default is the headless shell, or any Chromium on PATH. A change needs a restart."""
     locale: Locale = "en-US"
