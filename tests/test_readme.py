@@ -15,6 +15,7 @@ from truepage.checking.inputs.parts import DataRequest
 from truepage.checking.inputs.requests import Fetched
 from truepage.config.settings import Settings
 from truepage.rendering.browser.command import MINIMUM_VERSION
+from truepage.retention.discovery import admit_discovery
 
 ROOT = Path(__file__).parents[1]
 README = " ".join((ROOT / "README.md").read_text("utf-8").split())
@@ -79,6 +80,14 @@ async def test_an_ignored_change_reaches_the_copy_within_a_week(history):
         history.wait(DAY)
         await history.work()
     assert await is_shown()
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+async def test_invented_urls_are_limited_with_no_setting(rig):
+    async def flood(session):
+        return sum([await admit_discovery(session, DEFAULTS.discovery) for _ in range(4000)])
+
+    assert await rig.store.write(flood) == 3600
 
 
 def set_up(family, needs):
