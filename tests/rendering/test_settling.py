@@ -63,6 +63,10 @@ LATE = {
     "an interval that ends": page(f"n = 0; i = setInterval(() => ++n > 2 && (clearInterval(i), {SHOW}), 100)"),
     "animation frames": page(f"n = 0; (function step() {{ ++n > 5 ? {SHOW} : requestAnimationFrame(step) }})()"),
     "an idle callback": page(f"requestIdleCallback(() => requestIdleCallback({DONE}))"),
+    "an idle callback that gets no idle time": page(
+        f"const {{port1, port2}} = new MessageChannel; requestIdleCallback(() => {{ port1.close(); {SHOW} }});"
+        "port1.onmessage = () => port2.postMessage(0); for (let n = 0; n < 20; n++) port2.postMessage(0)"
+    ),
     "a scheduled task": page(f"scheduler.postTask({DONE}, {{delay: 200}})"),
     "a scheduler that yields by messages": page(
         "const {port1, port2} = new MessageChannel, end = Date.now() + 300;"

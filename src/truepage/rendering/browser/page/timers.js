@@ -7,6 +7,7 @@ const ROUND = 50;
 const FREE_ROUNDS = 3;
 const SHORT_TIMER = 500;
 const SLOW_TIMER = 1000;
+const IDLE_LIMIT = 500;
 const BACK_OFF = 1.3;
 
 const seriesByStack = new SafeMap();
@@ -120,7 +121,9 @@ function watchTimers(scope) {
       release(idler(id));
       callback(deadline);
     };
-    const id = apply(request, self, [run, given[1]]);
+    // A busy browser may find no idle time before we stop waiting, and only a time-out makes it run the callback.
+    const timeout = min(milliseconds(given[1]?.timeout) || IDLE_LIMIT, IDLE_LIMIT);
+    const id = apply(request, self, [run, { __proto__: null, timeout }]);
     hold(idler(id), now() + REPEAT_LIMIT);
     return id;
   });
