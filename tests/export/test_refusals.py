@@ -5,8 +5,9 @@ from functools import partial
 import pytest
 from support.rig import SITE, router_for
 
+from truepage.model.job import ContentSummary, RenderJob
 from truepage.rendering.snapshot import LoadError, RefusedRequest
-from truepage.whole_site import refusals
+from truepage.whole_site import pages, refusals
 from truepage.whole_site.pages import SitePage
 from truepage.whole_site.renders import SavedRender
 from truepage.whole_site.result import WholeSite
@@ -88,3 +89,11 @@ def test_a_notice_that_every_address_shows_is_not_published(home, other, others,
     assert (
         WholeSite([first, *[rest] * others], rest, [], [], set()).notice_in_place_of_pages() is None
     ) is is_published
+
+
+@pytest.mark.parametrize(
+    ("heading", "is_published"), [("Down for maintenance", False), ("Wartungsarbeiten", False), ("Sold out", True)]
+)
+def test_a_page_that_has_shrunk_to_a_notice_is_not_published(heading, is_published):
+    job = RenderJob(0, summary=ContentSummary(True, False, len(heading), shrunk=True))
+    assert (pages._doubt(SavedRender(200, f"<h1>{heading}</h1>", ""), ADDRESS, job, ()) is None) is is_published

@@ -122,7 +122,7 @@ def _doubt(render: SavedRender, address: Address, job: RenderJob, site_wide: Col
     content = Content(read_page(render.html or "", address.key, headers=render.headers, now=job.read_at), address, ())
     if render.load_errors and content.is_placeholder:
         return f"too little was drawn after {render.load_errors[0].text}"
-    if job.summary and job.summary.shrunk and (content.reads_like_an_error or not content.length):
+    if job.summary and job.summary.shrunk and (content.reads_like_a_notice or not content.length):
         return "it has lost its content, and looks like an error screen; if it is right, add --accept"
     return None
 
