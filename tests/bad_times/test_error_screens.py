@@ -83,6 +83,20 @@ async def test_a_trouble_keeps_a_loss_from_being_believed_unless_the_good_render
     assert outcomes == (["unconfirmed", "doubtful"] if usual else ["incomplete"] * 2)
 
 
+@pytest.mark.parametrize("trouble", [FAILED, DOWN], ids=lambda trouble: trouble.kind)
+async def test_a_page_that_lacks_a_part_in_an_outage_replaces_no_good_copy_until_the_outage_has_lasted(rig, trouble):
+    await publish(rig, 3)
+    outcomes = [await again(rig, article(paragraphs=5, load_errors=(trouble,)), HOUR) for _ in range(5)]
+    assert outcomes == ["incomplete"] * 4 + ["doubtful"]
+
+
+async def test_a_page_that_lacks_a_part_is_better_than_a_wrong_copy(rig):
+    await publish(rig, 3)
+    await rig.changed(PAGE)
+    rig.wait(1)
+    assert await rig.render(article(paragraphs=5, load_errors=(DOWN,))) == "doubtful"
+
+
 async def test_a_page_is_compared_only_with_a_copy_that_is_young_enough_to_serve(rig):
     await publish(rig, 3)
     assert await again(rig, article(paragraphs=1, load_errors=(THROWN,)), 6 * DAY) == "incomplete"

@@ -56,6 +56,8 @@ class Background(NamedTuple):
     """The summary of the last good render."""
     in_doubt: bool = False
     """That render is stored in doubt."""
+    has_a_good_copy: bool = False
+    """That render is still stored, in no doubt, and is not known to be wrong."""
     out_of_retries: bool = False
     """The page's back-off has grown to its interval, so the errors that it has must be its usual ones."""
     suppressed: bool = False
@@ -86,6 +88,7 @@ def background_of(page: Page, device: Device, now: float, settings: Settings, in
     return Background(
         previous=job.summary if now - right_at <= settings.page.max_age else None,
         in_doubt=bool(copy and copy.doubtful),
+        has_a_good_copy=bool(copy and not (copy.doubtful or copy.is_wrong)),
         out_of_retries=bool(job.failures) and wait >= interval,
         suppressed=job.skip is not None,
         listed=page.target.listed,
@@ -132,6 +135,8 @@ def assess(
         return Assessment(Skip("redirect", location, snapshot.declared), content)
     if skip := _reason_to_skip(snapshot, content, router, known):
         return Assessment(skip, content, None if known.suppressed else loss)
+    if _lacks_a_part(content, known, errors):
+        return Assessment(_incomplete(snapshot, errors), content, loss)
     return Assessment(_keep(snapshot, content, known, errors, loss), content, loss)
 
 
@@ -185,6 +190,13 @@ def _errors_explain(errors: list[LoadError], content: Content, known: Background
     if keeps_its_heading and not content.reads_like_an_error:
         return any(error.kind not in harmless for error in errors)
     return True
+
+
+def _lacks_a_part(content: Content, known: Background, errors: list[LoadError]) -> bool:
+    """Whether an outage has cost the page some text, such as a list or a price, that a good copy still has."""
+    if not (known.previous and known.has_a_good_copy) or known.out_of_retries:
+        return False
+    return content.reading.text_length < known.previous.text_length and any(one.kind in _PASSING for one in errors)
 
 
 def _drew_nothing(snapshot: Snapshot, content: Content, known: Background, errors: list[LoadError]) -> bool:
