@@ -4,6 +4,7 @@ import pytest
 from support.rig import DAY, DOWN, HOUR, MINUTE, SITE, html
 from support.shop import FIELDS, WRONG_FIELD, Product, rule
 
+from truepage.checking.rules import comparators
 from truepage.checking.rules import guard as rule_guard
 from truepage.checking.rules.observation import Observation, ProbeResult
 from truepage.checking.rules.probe import values_in_record
@@ -396,3 +397,27 @@ async def test_one_change_is_one_line_of_the_timeline_although_the_devices_diffe
 async def drop_mobile(session, url_id):
     [page] = await session.existing([url_id])
     session.put(page.with_copy("mobile", None))
+
+
+async def test_a_field_is_compared_again_only_if_its_value_its_mapping_or_the_copy_is_new(watched, monkeypatch):
+    rig, compared, compare = await watched(), [], comparators.compare
+    monkeypatch.setattr(
+        comparators, "compare", lambda field, *rest: compared.append(field.slot) or compare(field, *rest)
+    )
+
+    async def slots_compared():
+        compared.clear()
+        rig.wait(1)
+        await rig.check()
+        return list(compared)
+
+    began = rig.clock.now
+    assert await slots_compared() == []
+    assert (await rig.page(PATH)).copies["desktop"].trust.confirmed_at > began
+    await rig.rerender()
+    assert len(await slots_compared()) == len(FIELDS)
+    rig.configure(changeProbe={"rules": [rule(fields=[*FIELDS, WRONG_FIELD])]})
+    # A field that disagrees is never taken on trust.
+    assert await slots_compared() == await slots_compared() == [WRONG_FIELD["slot"]]
+    rig.products[1].title = "Urn"
+    assert "title" in await slots_compared()

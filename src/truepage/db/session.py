@@ -194,6 +194,8 @@ class Session:
             for pending in (self._staged, self._writes, self._events):
                 pending.clear()
             return error
+        # Until it is released, SQLite copies every page that is changed.
+        await self.sql.script("RELEASE contained")
         return None
 
     async def flush(self) -> None:

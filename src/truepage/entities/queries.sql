@@ -14,6 +14,9 @@ SET canonical = :canonical, observer = :observer, first_read_at = :first_read_at
     marked_at = :marked_at, adopted_at = :adopted_at, rehearsed_at = :rehearsed_at
 WHERE id = :id;
 
+-- name: stamp_entity
+UPDATE entities SET last_read_at = :last_read_at WHERE id = :id;
+
 -- This look-up reads all that an entity serve needs. Each URL's entry is its entity.
 -- The URL's own target, if it has one, is the row with a state.
 -- name: siblings

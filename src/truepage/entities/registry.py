@@ -35,10 +35,14 @@ async def report(
     by_entity = [(entity, one) for one in reports if (entity := one.observed.entity)]
     if not (by_entity and router.settings.entities.enabled):
         return
-    if fault := await session.in_savepoint(lambda: _Registrar(session, router, dry_run).take(by_entity)):
+    registrar = _Registrar(session, router, dry_run)
+    if fault := await session.in_savepoint(lambda: registrar.take(by_entity)):
         session.after_commit(log.error, "the entity registry failed", exc_info=fault)
         for _, one in by_entity:
             session.after_commit(ENTITY_CANONICALS.add, "error", one.observer)
+    else:
+        # This is all that a sweep changes of most entities, and it costs three times as much inside a savepoint.
+        await storage.stamp(session, registrar.only_read_at)
 
 
 class _Registrar:
@@ -47,6 +51,7 @@ class _Registrar:
         self._router = router
         self._dry_run = dry_run
         self._adopt = router.settings.entities.adopt
+        self.only_read_at: dict[str, float] = {}
 
     async def take(self, reports: Sequence[tuple[str, CanonicalReport]]) -> None:
         stored = await storage.entities(self._session, {entity_id for entity_id, _ in reports}, lock=True)
@@ -56,6 +61,9 @@ class _Registrar:
             self._session.after_commit(ENTITY_CANONICALS.add, outcome, one.observer)
             if entity:
                 entities[entity_id] = entity
+        for entity_id, before in stored.items():
+            if entities[entity_id] == replace(before, last_read_at=entities[entity_id].last_read_at):
+                self.only_read_at[entity_id] = entities.pop(entity_id).last_read_at
         await storage.save(self._session, stored, entities)
 
     async def _take_one(self, entity_id: str, before: Entity | None, one: CanonicalReport) -> tuple[str, Entity | None]:

@@ -49,6 +49,10 @@ async def save(session: Session, before: Mapping[str, Entity], after: Mapping[st
     await session.sql.each("update_entity", [row for row in changed if row["id"] in before])
 
 
+async def stamp(session: Session, last_read_at: Mapping[str, float]) -> None:
+    await session.sql.each("stamp_entity", [{"id": name, "last_read_at": at} for name, at in last_read_at.items()])
+
+
 async def pages_of(session: Session, entity: str) -> list[Page]:
     await session.flush()
     return await session.selected("entity_page_ids", entity=entity)

@@ -117,6 +117,8 @@ class Baseline(Frozen, frozen=True):
     """The paths whose value replaced another. The rest have had theirs since they were first read."""
     changes_in_a_row: int = 0
     """How many observations in a row have found a change that may show on the page."""
+    agreed: tuple[str, ...] = ()
+    """The ids of the fields in which these values agreed with every copy that was checked at `read_at`."""
 
 
 class Page(Frozen, frozen=True):

@@ -9,7 +9,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import cache
+from functools import cache, cached_property
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -41,23 +41,35 @@ T = TypeVar("T")
 
 
 class Comparison:
-    """Compares one copy with all of a rule's values."""
+    """Compares one copy with all of a rule's values. `agreed` are the ids of fields that are known to agree."""
 
-    def __init__(self, rule: Rule, copy: Copy, values: Mapping[str, str], disarmed: Collection[str], key: str) -> None:
+    def __init__(
+        self,
+        rule: Rule,
+        copy: Copy,
+        values: Mapping[str, str],
+        disarmed: Collection[str],
+        key: str,
+        agreed: Collection[str] = (),
+    ) -> None:
         self._rule = rule
         self._values = values
         self._key = key
         self._disarmed = disarmed
-        self._record = unpack(copy.claims.record) if copy.claims.record and rule.fields else Record()
+        self._packed = copy.claims.record
         self.compared: list[tuple[Field, bool]] = []
         """Every field that made a claim, armed or not."""
         for field in rule.fields:
             if field.compare != "same" or field.fact in copy.claims.vouched:
-                agrees = compare(field, self._record, values.get(field.path), key)
+                agrees = field.id in agreed or compare(field, self._record, values.get(field.path), key)
                 if agrees is not None:
                     self.compared.append((field, agrees))
         self.agreeing = [field for field, agrees in self.compared if agrees and field.id not in disarmed]
         self.disagreeing = [field for field, agrees in self.compared if not agrees and field.id not in disarmed]
+
+    @cached_property
+    def _record(self) -> Record:
+        return unpack(self._packed) if self._packed else Record()
 
     def caught_up(self, path: str, old: str | None) -> bool:
         """This needs positive evidence. With no `old`, the value did not change, and agreeing with it is enough."""
@@ -69,13 +81,12 @@ class Comparison:
 
     def unmapped(self) -> set[str]:
         """Returns the paths that may show, and have no armed field."""
-        armed = {field.path for field in self._rule.fields if field.id not in self._disarmed}
-        return self._shown() - armed
+        return self._shown().difference([field.path for field in self._rule.fields if field.id not in self._disarmed])
 
     def uncompared(self) -> set[str]:
         """Returns the paths that may show and have a value, but that no armed field could compare with this copy."""
-        compared = {field.path for field in (*self.agreeing, *self.disagreeing)}
-        return self.unmapped() | {path for path in self._shown() - compared if self._values[path] != NULL}
+        left = self._shown().difference([field.path for field in (*self.agreeing, *self.disagreeing)])
+        return left and self.unmapped() | {path for path in left if self._values[path] != NULL}
 
     def _shown(self) -> set[str]:
         rule = self._rule

@@ -99,7 +99,9 @@ def decide(page: Page, rule: Rule, seen: Observation, options: Options) -> Decis
         changed_slots=changes.slots,
         ignored=bool(changes.slots and not changes.shown),
     )
-    found = _Judge(decision, rule, seen, changes, options).findings()
+    judge = _Judge(decision, page.baseline, rule, seen, changes, options)
+    found = judge.findings()
+    decision.page = replace(decision.page, baseline=replace(baseline, agreed=judge.agreed))
     difference = _difference(page.baseline, rule, seen, decision)
     for finding in found:
         if options.dry_run and isinstance(finding, Wrong):
@@ -130,13 +132,24 @@ def decide(page: Page, rule: Rule, seen: Observation, options: Options) -> Decis
 class _Judge:
     """Compares each copy with the observation. It keeps the decision's counts, disputes and check times as it goes."""
 
-    def __init__(self, decision: Decision, rule: Rule, seen: Observation, changes: _Changes, options: Options) -> None:
+    def __init__(
+        self,
+        decision: Decision,
+        old: Baseline | None,
+        rule: Rule,
+        seen: Observation,
+        changes: _Changes,
+        options: Options,
+    ) -> None:
         self._decision = decision
+        self._old = old
         self._rule = rule
         self._seen = seen
         self._changes = changes
         self._options = options
         self._comparisons: dict[tuple[str | None, tuple[str, ...]], Comparison] = {}
+        self.agreed: tuple[str, ...] = ()
+        """The ids of the armed fields that agree with every copy so far."""
 
     def findings(self) -> list[Finding]:
         """Devices of which the same was found share one finding."""
@@ -228,9 +241,19 @@ class _Judge:
     def _comparison(self, copy: Copy) -> Comparison:
         """The devices of a URL nearly always claim the same, so that is compared once."""
         if (claims := (copy.claims.record, copy.claims.vouched)) not in self._comparisons:
-            key = self._decision.page.key
-            self._comparisons[claims] = Comparison(self._rule, copy, self._seen.values, self._options.disarmed, key)
+            key, known = self._decision.page.key, self._known_to_agree(copy)
+            comparison = Comparison(self._rule, copy, self._seen.values, self._options.disarmed, key, known)
+            agreeing = [field.id for field in comparison.agreeing if not self._comparisons or field.id in self.agreed]
+            self._comparisons[claims], self.agreed = comparison, tuple(agreeing)
         return self._comparisons[claims]
+
+    def _known_to_agree(self, copy: Copy) -> list[str]:
+        """A field that agreed at the last check still does, if its mapping, its value and the copy are the same."""
+        old, values = self._old, self._seen.values
+        if not old or copy.check.checked_at != old.read_at:
+            return []
+        fields = self._rule.fields
+        return [one.id for one in fields if one.id in old.agreed and old.values[one.path][0] == values.get(one.path)]
 
     def _note_check(self, device: Device, copy: Copy, comparison: Comparison) -> None:
         """The guard counts each render once, and a disagreement only if the copy was read after the value appeared."""
@@ -313,8 +336,9 @@ def _next_baseline(
         return same_call
     earlier, values = same_call.values if same_call else {}, {}
     for path, value in seen.values.items():
-        stays = path in earlier and (dry_run or earlier[path][0] == stored_value(value))
-        values[path] = earlier[path] if stays else (stored_value(value), seen.asked_at)
+        stored = stored_value(value)
+        stays = path in earlier and (dry_run or earlier[path][0] == stored)
+        values[path] = earlier[path] if stays else (stored, seen.asked_at)
     read_at = same_call.read_at if same_call and dry_run else seen.asked_at
     if same_call is None:
         # Another call may well give the same values, and a cache may still lag behind the last change of one.
