@@ -416,7 +416,7 @@ async def test_a_field_is_compared_again_only_if_its_value_its_mapping_or_the_co
     assert (await rig.page(PATH)).copies["desktop"].trust.confirmed_at > began
     await rig.rerender()
     assert len(await slots_compared()) == len(FIELDS)
-    rig.configure(changeProbe={"rules": [rule(fields=[*FIELDS, WRONG_FIELD])]})
+    rig.configure(probe={"rules": [rule(fields=[*FIELDS, WRONG_FIELD])]})
     # A field that disagrees is never taken on trust.
     assert await slots_compared() == await slots_compared() == [WRONG_FIELD["slot"]]
     rig.products[1].title = "Urn"

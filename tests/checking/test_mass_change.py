@@ -465,6 +465,42 @@ async def test_a_webhook_gets_its_call_beside_a_standing_line_of_copies_in_doubt
 
 
 @in_one_store
+async def test_at_a_low_rate_a_backlog_of_webhooks_leaves_calls_for_checks_before_serving(shop):
+    shop.configure(changeProbe={"ratePerSecond": 1})
+    granted = []
+
+    async def crawl_until(end):
+        while shop.clock.now < end:
+            shop.wait(min(0.5, end - shop.clock.now) + 1e-6)
+            if not await shop.write(lambda one: CallRate(one, shop.router, SITE).take_for_check()):
+                granted.append(shop.clock.now)
+
+    shop.store.sleep_until, pacer = crawl_until, Pacer(shop.store)
+    for _ in range(30):
+        assert await pacer.take(shop.router, SITE, 1, "hook")
+    assert sum(at > shop.clock.now - 30 for at in granted) >= 10
+
+
+@in_one_store
+async def test_pages_that_do_not_answer_do_not_keep_the_canary_from_tripping(shop):
+    await reprice(shop, noticed_on=0, items=range(1, 10))
+    ask, failing = shop.shop.ask, []
+
+    async def fail_for_one_product(router, request, *arguments, **options):
+        if "/api/items/" in request.url and not failing:
+            failing.append(request.url)
+        if request.url in failing:
+            return Reply(shop.clock.now, error="its reply is too large to compare")
+        return await ask(router, request, *arguments, **options)
+
+    shop.shop.ask = fail_for_one_product
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1e6, "canary": {"minSample": 6}})
+    await shop.write(passes.start, shop.router, "canary", "operator", dry_run=False)
+    run = (await shop.finish_pass()).run
+    assert (run.record.failed, len(run.tripped)) == (1, 1)
+
+
+@in_one_store
 async def test_a_short_interval_does_not_keep_a_busy_page_from_its_rule(shop):
     rules = [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}]
     shop.configure(devices=DEVICES, page={"interval": "3h"}, changeProbe={"ratePerSecond": 1e6, "rules": rules})

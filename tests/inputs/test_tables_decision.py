@@ -128,6 +128,16 @@ def test_a_price_in_a_catalogue_that_all_pages_load_makes_only_its_own_page_wron
     assert verdict(one, page=f"<h1>{heading}</h1><p>Blue kettle</p><p>$19.99</p>").kind == expected
 
 
+def test_a_variants_price_in_a_catalogue_that_all_pages_load_makes_its_products_page_wrong():
+    old, new = (
+        {"items": [{"id": 3, "name": "Blue kettle", "variants": [{"id": 7, "name": "Small", "cents": n}]}]}
+        for n in (1999, 2499)
+    )
+    one = asked(new, old, own=False, is_wide=True)
+    kinds = [verdict(one, page=f"<h1>{heading}</h1><p>$19.99</p>").kind for heading in ("Blue kettle", "Pan")]
+    assert kinds == ["wrong", "outdated"]
+
+
 def test_a_neighbour_in_the_catalogue_that_had_the_same_price_proves_nothing_wrong():
     old, new = ({"shelves": [{"id": 1, "items": [ITEM, {"id": 4, "name": "Pan", "cents": n}]}]} for n in (1999, 2499))
     assert verdict(asked(new, old, own=False, is_wide=True)).kind == "outdated"

@@ -32,7 +32,8 @@ def still_wanted(router: Router, run: Pass, rule: str) -> int:
         return settings.size - sample.taken
     # A check by inputs takes several calls, so it goes on only if one of the first pages has changed.
     grows = (sample.changed and sample.may_grow) or run.started_by != "schedule"
-    least = settings.min_sample if grows else 0 if sample.takes_turns else _FIRST_LOOK
+    # A trip needs `minSample` pages that have answered, so others stand in for those that haven't.
+    least = settings.min_sample + sample.unanswered if grows else 0 if sample.takes_turns else _FIRST_LOOK
     return min(settings.size, max(least, sample.first_look)) - sample.taken
 
 

@@ -9,6 +9,8 @@ from truepage.db.store import Store
 from truepage.model.routes import Router
 
 _LONGEST_PAUSE = 60.0
+_MOST_BY_WAITING = 1 / 3
+"""Checks that become urgent by waiting get at most this share of a rate, or at a low one they would take it all."""
 
 
 class Pace(NamedTuple):
@@ -51,7 +53,7 @@ class Pacer:
     async def take(self, router: Router, host: str, calls: int, source: str) -> int:
         """Returns how many of the calls may be made now. A host that has asked for a long pause gets none."""
         began, pace = self._store.now(), pace_of(source)
-        wanted, urgent_at = 1 if pace.one_by_one else calls, began + pace.urgent_after
+        wanted = 1 if pace.one_by_one else calls
 
         async def take(session: Session) -> tuple[int, float]:
             rate = CallRate(session, router, host)
@@ -59,6 +61,7 @@ class Pacer:
                 allowed, opens_at = await rate.allowed_for_pass(wanted)
                 await rate.take_for_pass(allowed)
                 return allowed, opens_at
+            urgent_at = began + max(pace.urgent_after, 1 / (_MOST_BY_WAITING * rate.per_second))
             is_urgent = session.now >= urgent_at
             if not (closed_until := await rate.take_for_check(wanted, Lead.URGENT if is_urgent else pace.lead)):
                 return wanted, 0

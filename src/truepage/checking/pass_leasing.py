@@ -108,7 +108,8 @@ async def _lease_for_endpoint(
         # How many calls such a page needs is known only when it is checked, so it takes them from the rate then.
         allowed, spacing = min(_LARGEST_INPUT_BATCH, int(router.settings.change_probe.rate_per_second) + 1), 0.0
     else:
-        allowed, spacing = await rate.allowed_for_pass(BATCH)
+        # Leases take turns at the pass's row. To lock the hosts' rates as they come up could deadlock with a check.
+        allowed, spacing = await rate.allowed_for_pass(BATCH, lock=False)
     lapsed = (
         t for t, batch in run.batches.items() if batch.endpoint == endpoint and batch.has_lapsed(session.now, live)
     )

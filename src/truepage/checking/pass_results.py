@@ -83,6 +83,8 @@ async def _finish_batch(
         run.visited += 1
         if one.decision:
             _count(run, one.rule, one.decision, one.error)
+        if (sample := run.samples.get(one.rule)) and (not one.decision or one.decision.outcome == "failed"):
+            sample.unanswered += 1
         if progress.struggles < MOST_STRUGGLES:
             progress.struggles = progress.struggles + 1 if one.struggling else 0
     await render_the_gone(session, run, at_the_end=False)

@@ -47,6 +47,7 @@ class Sample(Struct):
     taken: int = 0
     compared: int = 0
     changed: int = 0
+    unanswered: int = 0
     first_look: int = 0
     """So many pages are checked, even if none of them has changed."""
     takes_turns: bool = False

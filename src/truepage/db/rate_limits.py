@@ -106,7 +106,7 @@ class CallRate:
     def __init__(self, session: Session, router: Router, endpoint: str) -> None:
         self._session = session
         settings, host = router.settings.change_probe, router.hosts.get(endpoint, endpoint)
-        self._per_second = settings.host_rates.get(host, settings.rate_per_second)
+        self.per_second = settings.host_rates.get(host, settings.rate_per_second)
         self._all, self._checks = f"probe {host}", f"probe checks {host}"
         self._own = f"probe endpoint {endpoint}"
 
@@ -128,9 +128,9 @@ class CallRate:
             await save(self._session, name, state.spent(now, rate, calls))
         return None
 
-    async def allowed_for_pass(self, most: int) -> tuple[int, float]:
+    async def allowed_for_pass(self, most: int, *, lock: bool = True) -> tuple[int, float]:
         """Returns how many calls a pass may take now and their spacing, or else 0 and when to try again."""
-        rate, states = self._rate()._replace(burst=_BATCH_SECONDS / 5), (await self._pass_states()).values()
+        rate, states = self._rate()._replace(burst=_BATCH_SECONDS / 5), (await self._pass_states(lock=lock)).values()
         if (opens_at := max(one.opens_at(rate) for one in states)) > self._session.now:
             return 0, opens_at
         spacing = max(one.spacing(self._session.now, rate) for one in states)
@@ -144,7 +144,7 @@ class CallRate:
         await slow_down(self._session, self._own, self._rate(), asked_at, retry_after)
 
     def _rate(self, *, share: float = 1, ahead: bool = False) -> Rate:
-        per_second = self._per_second * share
+        per_second = self.per_second * share
         burst = max(1, 1 / per_second, min(_CLUMP / per_second, _CLUMP_SECONDS)) if ahead else 0
         return Rate(per_second, burst, slowest=max(1, _LEAST_SLOWDOWN / per_second))
 
@@ -161,11 +161,14 @@ class CallRate:
             states[self._own] = own, rates[self._all]
         return states
 
-    async def _pass_states(self) -> dict[str, RateState]:
-        shared, own = await locked_state(self._session, self._all), await self._own_if_slowed()
+    async def _pass_states(self, *, lock: bool = True) -> dict[str, RateState]:
+        shared = await (locked_state if lock else state)(self._session, self._all)
+        own = await self._own_if_slowed(lock=lock)
         return {self._all: shared, self._own: own} if own else {self._all: shared}
 
-    async def _own_if_slowed(self) -> RateState | None:
+    async def _own_if_slowed(self, *, lock: bool = True) -> RateState | None:
         own, rate, now = await state(self._session, self._own), self._rate(), self._session.now
         is_slowed = own.closed_until > now or own.spacing(now, rate) > 1 / rate.per_second
-        return await locked_state(self._session, self._own) if is_slowed else None
+        if not is_slowed:
+            return None
+        return await locked_state(self._session, self._own) if lock else own

@@ -64,9 +64,10 @@ class Roles:
         )
 
     def is_beside_the_pages_name(self, change: Change) -> bool:
-        """Whether the innermost list item that holds the change is named as the page is."""
-        item = change.path.rpartition("]")[0]
-        return any(map(self._shown.is_about, self._innermost_names.get(item, ())))
+        """Whether the request, or one of the list items that hold the change, is named as the page is."""
+        items = [change.path[:end] for end, character in enumerate(change.path) if character == "]"]
+        names = [name for item in items for name in self._innermost_names.get(item, ())]
+        return self._own or any(map(self._shown.is_about, names))
 
     @cached_property
     def _innermost_names(self) -> dict[str, list[str]]:

@@ -21,6 +21,8 @@ from truepage.model.page import Page
 INPUTS = "inputs"
 """This topic is notified when an input is due to be asked, or has a change to spread."""
 _FEWEST_FOR_WIDE, _ALWAYS_WIDE = 5, 1000
+_CHANGES_KEPT = 32
+"""Each holds two whole answers, and every copy may have had another version."""
 _NOTHING_SHOWN = Shown("", None)
 
 
@@ -131,9 +133,7 @@ class EvidenceReader:
                 one, volatile.for_input(self._lessons.get(one.endpoint, Lessons()), one.state.volatile)
             )
             if one.state.version != use.version and one.state.asked_at >= copy.read_at:
-                if (use.id, use.version) not in self._evidence:
-                    self._evidence[use.id, use.version] = await self._with_answers(found[use.id], use.version)
-                found[use.id] = self._evidence[use.id, use.version]
+                found[use.id] = await self._kept_or_read(found[use.id], use.version)
         return found
 
     async def shown(self, copy: Copy, evidence: Mapping[str, Evidence]) -> Shown:
@@ -157,6 +157,13 @@ class EvidenceReader:
         if self._last_shown[0] != copy.body:
             self._last_shown = copy.body, await shown_by(self._session, copy)
         return self._last_shown[1]
+
+    async def _kept_or_read(self, evidence: Evidence, version: str) -> Evidence:
+        key = evidence.input.id, version
+        self._evidence[key] = found = self._evidence.pop(key, None) or await self._with_answers(evidence, version)
+        if len(self._evidence) > _CHANGES_KEPT:
+            del self._evidence[next(iter(self._evidence))]
+        return found
 
     async def _with_answers(self, evidence: Evidence, version: str) -> Evidence:
         session, one = self._session, evidence.input
