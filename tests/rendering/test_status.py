@@ -158,6 +158,14 @@ async def test_what_scrolling_adds_to_the_pages_own_head_stays(rehost, render, s
     assert "Own" in (await render(rehost({"/page": Reply(f"<!doctype html><title>App</title>{body}")}))).html
 
 
+@pytest.mark.parametrize(("path", "stays"), [("/page", True), ("/next-story", False)])
+async def test_an_address_that_scrolling_adds_stays_only_if_it_is_the_pages(rehost, render, path, stays):
+    script = ON_SCROLL % f"document.head.insertAdjacentHTML('beforeend', '<meta property=og:url content={path}>')"
+    body = f"<h1>Kettle</h1><p>{'Words. ' * 40}<p style=height:3000px><script>{script}</script>"
+    snapshot = await render(rehost({"/page": Reply(f"<!doctype html><title>App</title>{body}")}))
+    assert ("og:url" in snapshot.html) == stays
+
+
 async def test_an_error_with_no_body_keeps_its_status(rehost, render_by_each):
     snapshot = await render_by_each(rehost({"/page": Reply(status=410)}))
     assert snapshot.status == 410

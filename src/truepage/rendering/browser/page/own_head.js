@@ -6,7 +6,7 @@ const DESCRIPTIONS = `title:not(svg *), meta[name], meta[property], meta[http-eq
 // These say what a crawler is to do with the page.
 const DIRECTIVES = `head > link[rel~=canonical i], meta[http-equiv=refresh i],
   meta:is([name=robots i], [name=googlebot i], [name^=prerender- i], [name^="render:" i])`;
-// These say which page it is. One that it lacked before it was scrolled is its own.
+// These say which page it is. One that it lacked before it was scrolled is its own, unless it is another's URL.
 const NAMES = ['title:not(svg *)', 'meta[name=description i]', 'meta[name="twitter:title" i]',
   ...['title', 'description', 'url'].map(name => `meta[property="og:${name}" i]`)];
 
@@ -25,6 +25,8 @@ function hasMovedOn(url) {
   if (canonical && pathOf(canonical) === pathOf(url) && canonicalUrl() !== canonical) return true;
   // A head that comes along with the page's content or its first heading is its own.
   if (!wasComplete || (!hadHeading && hasHeading())) return false;
+  const address = !names.at(-1) && statedByAll(NAMES.at(-1));
+  if (address && pathOf(URL.parse(address, url) ?? url) !== pathOf(url)) return true;
   return statedByAll(DIRECTIVES) !== directives || names.some((was, n) => was && was !== statedByAll(NAMES[n]));
 }
 
