@@ -63,6 +63,12 @@ _ANALYTICS = re.compile(
     rf"https?://(?:[\w-]+\.)*(?:(?:{'|'.join(map(re.escape, _ANALYTICS_HOSTS))})[:/]|{'|'.join(_ANALYTICS_PATHS)})"
 )
 
+# Chat bubbles, pop-ups and prompts are what sites most often put off.
+_FLOATING = re.compile(
+    r"https?://(?:[\w-]+\.)*(?:crisp\.chat|driftt\.com|gorgias\.chat|intercom\.io|intercomcdn\.com|livechatinc\.com"
+    r"|olark\.com|omappapi\.com|onesignal\.com|privy\.com|tawk\.to|tidio\.co|usemessages\.com|zdassets\.com)/"
+)
+
 # A page throws these when it lacks something that we blocked. A request that truly failed is reported by itself.
 _CAUSED_BY_BLOCKING = re.compile(
     r"ReferenceError: (?:ga|gtag|_gaq|fbq|hj|clarity|ttq|uetq|ym|mixpanel|heap|newrelic|googletag) is not defined"
@@ -72,6 +78,10 @@ _CAUSED_BY_BLOCKING = re.compile(
 
 def is_analytics(url: str) -> bool:
     return bool(_ANALYTICS.match(url))
+
+
+def only_floats(url: str) -> bool:
+    return bool(_FLOATING.match(url))
 
 
 def follows_from_blocking(exception: str) -> bool:

@@ -20,6 +20,7 @@ class SerialisedPage:
     base: str
     tags: list[tuple[str, str]]
     """The meta tags that bear on the status, as name and content."""
+    has_late_timers: bool
 
 
 async def capture(tab: Tab, key: str, unscrolled_url: str | None) -> SerialisedPage | None:
@@ -37,9 +38,8 @@ async def capture(tab: Tab, key: str, unscrolled_url: str | None) -> SerialisedP
         found = await _serialise(tab, context, options, closed_roots)
     if found.get("tooLarge") or len(found["html"].encode()) > MAX_PAGE_BYTES:
         return None
-    return SerialisedPage(
-        found["html"], found["url"], found["base"], [(name, content) for name, content in found["tags"]]
-    )
+    tags = [(name, content) for name, content in found["tags"]]
+    return SerialisedPage(found["html"], found["url"], found["base"], tags, watched["hasLateTimers"])
 
 
 async def screenshot(tab: Tab) -> bytes:

@@ -22,11 +22,11 @@ class Events:
     def __init__(self, tab: Tab, render_request: RenderRequest, url: str) -> None:
         self._tab = tab
         self._now = asyncio.get_running_loop().time
-        self._interceptor = Interceptor(render_request, tab.identity["userAgent"])
+        self.interceptor = Interceptor(render_request, tab.identity["userAgent"])
         self._top_context: int | None = None
         self._event_arrived = asyncio.Event()
         self._answered_or_failed: set[str] = set()
-        self.navigation = Navigation(render_request, self._interceptor, url)
+        self.navigation = Navigation(render_request, self.interceptor, url)
         self.traffic = Traffic()
         self.sockets = Sockets(self.traffic)
         self.load_errors = LoadErrors(render_request)
@@ -44,7 +44,7 @@ class Events:
 
     def may_still_get_cookies(self) -> bool:
         """A keepalive request looks like any other, and goes on after its page has left or given it up."""
-        return not self._interceptor.sent <= self._answered_or_failed
+        return not self.interceptor.sent <= self._answered_or_failed
 
     def on_event(self, session: DevToolsSession, method: str, event: Json) -> None:
         match method:
@@ -127,12 +127,12 @@ class Events:
             refuse(session, paused)
             return
         if "responseStatusCode" in paused or "responseErrorReason" in paused:
-            (self.navigation.response if is_top else self._interceptor.preflight_response)(session, paused)
+            (self.navigation.response if is_top else self.interceptor.preflight_response)(session, paused)
             return
         if is_document:
             self.traffic.arrived(paused["frameId"])
         self.log.sent(paused)
-        (self.navigation.request if is_top else self._interceptor.request)(session, paused)
+        (self.navigation.request if is_top else self.interceptor.request)(session, paused)
         if self.navigation.left_for:
             self.interrupted.set()
 
@@ -181,7 +181,7 @@ class Events:
         request = self.traffic.ended(event["requestId"])
         if not request or request.kind == "Preflight":
             return
-        if (why := self._interceptor.blocked.get(request.url)) == ANALYTICS:
+        if (why := self.interceptor.blocked.get(request.url)) == ANALYTICS:
             self.load_errors.missed(request.url, why, blocked=True)
         elif why:
             self.load_errors.failed(request, why, "blocked")

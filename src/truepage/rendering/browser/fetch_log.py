@@ -58,6 +58,10 @@ class FetchLog:
         if paused["resourceType"] in DATA and name not in self._sent and len(self._sent) < _MOST_REQUESTS:
             self._sent[name] = data_request(paused)
 
+    @property
+    def requests(self) -> list[DataRequest]:
+        return list(self._sent.values())
+
     def body_of(self, name: str) -> str:
         return (self._sent[name].body or "") if name in self._sent else ""
 

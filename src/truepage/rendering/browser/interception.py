@@ -1,6 +1,7 @@
 """Handles each request that the page makes: refuses it, answers it, or sends it on with our headers."""
 
 import base64
+from collections.abc import Callable
 
 from truepage.checking.inputs.parts import DataRequest
 from truepage.model import urls
@@ -25,6 +26,8 @@ class Interceptor:
         """The network ids of the requests that went out."""
         self.blocked: dict[str, str] = {}
         """Why each URL was blocked, for those that an operator might want to know of."""
+        self.admits: Callable[[Json], bool] = lambda _: True
+        """This has the last word on a request that would go out."""
 
     def request(self, session: DevToolsSession, paused: Json) -> None:
         url, kind = paused["request"]["url"], paused["resourceType"]
@@ -44,6 +47,8 @@ class Interceptor:
             refuse(session, paused)
         elif paused["request"]["method"] == "OPTIONS" and "access-control-request-method" in headers:
             self._preflight(session, paused, headers)
+        elif not self.admits(paused):
+            refuse(session, paused)
         else:
             self.sent.add(paused.get("networkId", ""))
             self.send_on(session, paused)

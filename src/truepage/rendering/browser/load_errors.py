@@ -46,6 +46,11 @@ class LoadErrors:
     def had_an_outage(self) -> bool:
         return any(error.kind in ("outage", "error") for error in self._errors.values())
 
+    @property
+    def kinds(self) -> list[LoadErrorKind]:
+        """The kind of each error so far, in their order."""
+        return [error.kind for error in self._errors.values()]
+
     def answered(self, request: PageRequest, response: Json) -> None:
         code = response["status"]
         if (code == 429 or code >= 500) and request.kind not in ("Image", "Font") and self._is_own(request.url):
@@ -88,6 +93,10 @@ class LoadErrors:
     def cut_short(self, request: PageRequest) -> None:
         if request.essential:
             self.note("outage", f"data request {request.url}: not waited for, after many like it", request.url)
+
+    @property
+    def missing_subjects(self) -> int:
+        return len(self._subject_missing)
 
     def subject_missing(self, request: PageRequest) -> None:
         self._subject_missing.add(_id_of(f"missing {request.url}"))

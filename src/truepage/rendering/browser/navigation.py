@@ -44,6 +44,8 @@ class Navigation:
         self.sent_a_form = False
         self.is_pinned = False
         """The page was complete when we began to scroll it, so wherever it goes now is our doing, and no redirect."""
+        self.tried_to_leave = False
+        """It did so while it was pinned."""
         self.answer: asyncio.Future[Snapshot | NoSnapshot] = asyncio.get_running_loop().create_future()
         """This is set when there is nothing to render."""
 
@@ -51,6 +53,7 @@ class Navigation:
         url = paused["request"]["url"] + paused["request"].get("urlFragment", "")
         by_script = self._requests > 0 and "redirectedRequestId" not in paused
         if by_script and self.is_pinned:
+            self.tried_to_leave = True
             refuse(session, paused, "Aborted")
         elif by_script and not self._stays(url):
             self.left_for = self.left_for or url

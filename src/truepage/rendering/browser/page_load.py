@@ -1,13 +1,15 @@
 """Loads one page in a tab, waits for it to settle, and reads it."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from truepage.origin.guard import endpoint
-from truepage.rendering.browser import moves, status
+from truepage.rendering.browser import moves, stalls, status
 from truepage.rendering.browser.capture import SerialisedPage, capture, screenshot
-from truepage.rendering.browser.devtools import Gone
+from truepage.rendering.browser.devtools import Gone, ProtocolError
 from truepage.rendering.browser.events import Events
+from truepage.rendering.browser.look_ahead import LOOK_LIMIT, LookAhead
 from truepage.rendering.browser.navigation import TOO_LARGE
 from truepage.rendering.browser.proxy import ConnectFailure
 from truepage.rendering.browser.recording import Recording
@@ -34,6 +36,7 @@ class PageLoad:
         self.is_the_page = not self._navigation.is_away
         """This is false for a stop on a round trip, unless it has turned into the page that was asked for."""
         self._moved_in_place = False
+        self._has_late_timers = False
 
     @property
     def may_have_stored(self) -> bool:
@@ -56,10 +59,12 @@ class PageLoad:
         finally:
             rendering.cancel()
             rendering.add_done_callback(lambda task: task.cancelled() or task.exception())
-        tab.wipeable &= not self._events.may_still_get_cookies()
         if answer.done():
             self._end_phase("load")
         result = answer.result() if answer.done() else rendering.result()
+        if isinstance(result, Snapshot) and self._may_look_ahead(result):
+            result = await self._with_late_content(result)
+        tab.wipeable &= not self._events.may_still_get_cookies()
         if isinstance(result, Snapshot):
             return replace(self._render_request.without_secrets(result), timings=self._timings)
         return result
@@ -93,7 +98,30 @@ class PageLoad:
         snapshot = Snapshot(head.status, html, head.headers, head.declared, settled=settled, document=document)
         self._note_unfinished_work(redirects=head.redirects, settled=settled)
         await self._events.replies.all_read()
-        snapshot = self._events.load_errors.added_to(snapshot)
+        self._has_late_timers = page.has_late_timers
+        return await self._with_inputs_and_screenshot(self._events.load_errors.added_to(snapshot))
+
+    def _may_look_ahead(self, snapshot: Snapshot) -> bool:
+        request, events = self._render_request, self._events
+        is_finished = snapshot.status == 200 and snapshot.settled and not events.traffic.unanswered()
+        # What a worker sends on a socket can't be held back.
+        is_safe = request.may_skip and not (self._tab.workers and events.sockets.open)
+        is_there = self.is_the_page and not self._navigation.answer.done()
+        return self._has_late_timers and is_finished and is_safe and is_there and not request.selectors
+
+    async def _with_late_content(self, snapshot: Snapshot) -> Snapshot:
+        """Returns the snapshot itself, unless a slow timer adds content to the page."""
+        address = self._render_request.address
+        ahead = LookAhead(self._tab, self._events, self._settling, address.path)
+        limit = min(self._now() + LOOK_LIMIT, self._render_request.read_by - stalls.TIME_TO_FAIL)
+        with suppress(TimeoutError, ProtocolError, RanAheadUnsafely):
+            async with asyncio.timeout_at(limit):
+                while await ahead.finds_more() and (page := await capture(self._tab, address.key, self._settling.url)):
+                    snapshot = await self._with_inputs_and_screenshot(replace(snapshot, html=page.html))
+        self._end_phase("settle")
+        return snapshot
+
+    async def _with_inputs_and_screenshot(self, snapshot: Snapshot) -> Snapshot:
         if self._render_request.router.checks_inputs:
             snapshot = replace(snapshot, fetched=await self._events.log.fetched())
         if self._render_request.screenshot:

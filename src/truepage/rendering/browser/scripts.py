@@ -9,8 +9,9 @@ def _joined(*names: str) -> str:
 
 
 _WAITING = ("natives", "holds", "timers", "clock", "promises", "content", "moving_text")
+_SHOWING = ("reveal", "visits", "own_head", "late_timers", "gains")
 
-WATCHER = f"(() => {{{_joined(*_WAITING, 'reveal', 'visits', 'own_head', 'cssom', 'shell', 'watcher')}}})()"
+WATCHER = f"(() => {{{_joined(*_WAITING, *_SHOWING, 'cssom', 'shell', 'watcher')}}})()"
 """Runs before the page's own scripts, among them, in every frame and worker. Defines `__truepage`."""
 
 _WRITING = ("css", "shadow", "reparse", "relative_urls", "attributes", "metadata", "looks", "serialise")

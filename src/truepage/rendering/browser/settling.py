@@ -44,6 +44,7 @@ class Settling:
         self._workers = WebWorkers(tab, events)
         self._changes_seen = -1
         self._skipped = 0.0
+        self._looks_ahead = False
         self.has_hurried = False
         self._lacks: patience.Lack | None = None
         self.unfinished_bodies: list[str] = []
@@ -88,6 +89,11 @@ class Settling:
         """Returns the URLs of the sockets of a page that has stayed empty."""
         sockets = self._events.sockets
         return [*sockets.failed, *(one.url for one in sockets.open.values())] if self._lacks == "everything" else []
+
+    async def after_late_timer(self) -> None:
+        """Waits for the requests that the timer has led to, but for no timer: what goes wrong now is thrown away."""
+        self._looks_ahead = True
+        await self._reveal(await self._quiet())
 
     async def _settle(self) -> None:
         self.url, self._skipped = None, 0
@@ -139,6 +145,8 @@ class Settling:
 
     def _may_skip(self) -> bool:
         """Whether the page is alone with its timers. Otherwise one of them may be a time-out, or a pause to retry."""
+        if self._looks_ahead:
+            return True
         events = self._events
         has_company = events.traffic.open or events.sockets.open or events.has_frames or self._tab.workers
         return self._render_request.may_skip and not (has_company or events.load_errors.had_an_outage)
@@ -191,7 +199,7 @@ class Settling:
             news, self._changes_seen = traffic.changes != self._changes_seen, traffic.changes
             await self._workers.quiet()
             expects_more = bool(traffic.open or self._events.sockets.open)
-            may_skip = traffic.data_requests == skips_while and self._may_skip()
+            may_skip = self._looks_ahead or (traffic.data_requests == skips_while and self._may_skip())
             left = 1000 * (self._render_request.read_by - self._now())
             given = news, expects_more, left, may_skip, self._render_request.may_skip
             state = msgspec.convert(await self._tab.session.ask("quiet", *given), PageState)

@@ -84,6 +84,7 @@ function startTimer(set, self, given, repeats) {
 function stopTimer(id) {
   cancelLater(pendingTimers.get(id)?.native);
   pendingTimers.delete(id);
+  lateTimers.delete(id);
 }
 
 // The page goes on knowing the timer by its first id.

@@ -109,7 +109,8 @@ function unmet(selectors) {
 
 // Resolves to true if it has stopped early, because only a timer is left to wait for.
 async function settled(hasNews, maySkip) {
-  if (await idle(hasNews, skipAnimations, maySkip)) return true;
+  if (hasNews) lullsSinceNews = 0;
+  if (await idle(hasNews, () => (giveUpIfFruitless(), skipAnimations()), maySkip)) return true;
   while (textIsMoving()) {
     await sleep(ROUND);
     await idle(false, skipAnimations);
@@ -145,13 +146,15 @@ async function quiet(hasNews, expectsMore, left, maySkip, mayRunAhead) {
 
 // Puts into the document what a person has seen, just before it is saved. Returns what the serialiser can't see.
 function finish(url) {
+  let hasLateTimers = false;
   try {
     keepOwnHead(url);
     keepScriptAnimations();
     keepSectionsShown();
     keepWholeTexts();
+    hasLateTimers = setLateTimersAside();
   } catch {}
-  return { __proto__: null, cssom: cssom(), shells: shellTags() };
+  return { __proto__: null, cssom: cssom(), shells: shellTags(), hasLateTimers };
 }
 
 function watchFrame(frame) {
@@ -166,4 +169,4 @@ function leave() {
 }
 
 const waiting = { quiet, unmet, reveal, scrollBack, actLikeAVisitor, startServiceWorkers, watchFrame };
-publish({ ...waiting, skip, finishCounts, finish, leave });
+publish({ ...waiting, skip, finishCounts, finish, runLateTimer, endLateTimer, leave });
