@@ -185,11 +185,14 @@ async def test_a_brief_copy_and_the_back_off_grow_only_after_they_have_run_out(r
         (html("<h1>Draft</h1>", '<meta name="robots" content="noindex">'), {}, HOUR),
         (GONE, {"maxAge": "1m"}, 10 * MINUTE),
         (GONE, {"enabled": False}, DAY),
-        (html("<h1>Kettle</h1>", f'<link rel="canonical" href="{SITE}/other">'), {}, DAY),
+        (html("<h1>Kettle</h1>", f'<link rel="canonical" href="{SITE}/stored">'), {}, DAY),
+        (html("<h1>Kettle</h1>", f'<link rel="canonical" href="{SITE}/unknown">'), {}, HOUR),
     ],
 )
 async def test_a_brief_copy_is_served_no_longer_than_a_copy_goes_unchecked(rig, snapshot, serve_check, longest):
     rig.configure(changeProbe={"serveCheck": serve_check})
+    await rig.crawler_waits("/stored")
+    await rig.drain()
     for _ in range(5):
         rig.wait(DAY + 1)
         await rig.crawler_waits(PAGE)

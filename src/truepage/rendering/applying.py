@@ -16,7 +16,15 @@ UNLISTED_SUPPRESSION = 7 * 86400
 
 
 def apply_render(
-    page: Page, lease: RenderLease, outcome: Outcome, copy: Copy | None, now: float, router: Router, address: Address
+    page: Page,
+    lease: RenderLease,
+    outcome: Outcome,
+    copy: Copy | None,
+    now: float,
+    router: Router,
+    address: Address,
+    *,
+    canonical_has_copy: bool,
 ) -> Page:
     """`copy` is what a crawler could be given of this render, if anything."""
     device, before, settings, interval = lease.device, page.job(lease.device), router.settings, address.route.interval
@@ -28,7 +36,8 @@ def apply_render(
             assert copy
             page = _kept(page, lease, outcome, copy, now, settings, interval)
         case Skip():
-            longest = min(_longest_brief(outcome, copy, router, address), interval)
+            follows_canonical = canonical_has_copy and outcome.reason in CANONICAL_SKIPS
+            longest = min(_longest_brief(copy, router, address, follows_canonical=follows_canonical), interval)
             skip = _repeated(outcome, before.skip, now, settings, interval, longest)
             # The last good render's summary stays, so that a 404 doesn't open the way for an error screen.
             if (replaced := page.rendered(device)) and replaced.doubtful:
@@ -94,13 +103,13 @@ def _may_lag(page: Page, device: Device, copy: Copy) -> bool:
     return replaced.is_wrong or bool(failure and failure.believed and replaced.read_at < failure.since)
 
 
-def _longest_brief(skip: Skip, copy: Copy | None, router: Router, address: Address) -> float:
+def _longest_brief(copy: Copy | None, router: Router, address: Address, *, follows_canonical: bool) -> float:
     """Nothing checks a brief copy, so only its end shows that a page has been published or has changed."""
     brief_for, serve_check = router.settings.page.brief_for, router.settings.change_probe.serve_check
     if copy and copy.status == 200 and router.rule_for(address):
         return brief_for
     # One that names another page as canonical is withdrawn when that page's checks find a change.
-    if skip.reason in CANONICAL_SKIPS or not (router.checks and serve_check.enabled):
+    if follows_canonical or not (router.checks and serve_check.enabled):
         return math.inf
     return max(brief_for, serve_check.max_age)
 

@@ -50,6 +50,8 @@ class _Render(NamedTuple):
     copy: Copy | None
     """What a crawler may be given of it."""
     comparison: Comparison | None
+    canonical_has_copy: bool
+    """It names another page as canonical, and that page has a copy for checks to keep true."""
 
 
 async def store_render(
@@ -93,7 +95,9 @@ async def store_render(
     outcome = believed(assessment, ruling, page, job, router, session.now)
     if isinstance(outcome, Keep) and prepared.may_not_exist:
         outcome = replace(outcome, doubtful=True)
-    render = _Render(job, prepared, outcome, servable(copy, snapshot, outcome, assessment), comparison)
+    canonical_has_copy = bool(canonical and canonical.rendered(lease.device))
+    copy = servable(copy, snapshot, outcome, assessment)
+    render = _Render(job, prepared, outcome, copy, comparison, canonical_has_copy)
     check = check if isinstance(outcome, Keep) else None
 
     event = await _store_copies(session, router, page, render, check)
@@ -127,7 +131,7 @@ async def _store_copies(
     session: Session, router: Router, page: Page, render: _Render, check: ProbeResult | None
 ) -> Rendered:
     """Puts the page with its new copies, and stores their inputs."""
-    job, prepared, outcome, copy, _ = render
+    job, prepared, outcome, copy, *_ = render
     if copy and copy.body:
         session.offer_body(copy.body, prepared.gzipped)
     after = _with_render(page, render, router, session.now, borrowed=False)
@@ -145,10 +149,12 @@ async def _store_copies(
 
 
 def _with_render(page: Page, render: _Render, router: Router, now: float, *, borrowed: bool) -> Page:
-    job, prepared, outcome, copy, comparison = render
+    job, prepared, outcome, copy, comparison, canonical_has_copy = render
     review = prepared.review if isinstance(outcome, Keep) else None
     copy = recording.copy_for(review, copy, borrowed=borrowed) if review and copy else copy
-    after = apply_render(page, job.lease, outcome, copy, now, router, job.address)
+    after = apply_render(
+        page, job.lease, outcome, copy, now, router, job.address, canonical_has_copy=canonical_has_copy
+    )
     if isinstance(outcome, Keep):
         same_bodies = review.same_bodies if review else ()
         after = versions.dated(page, after, job.lease.device, prepared.fingerprint, same_bodies, now)
@@ -171,7 +177,7 @@ def _share(session: Session, router: Router, render: _Render) -> list[Device]:
 
 
 def _event(render: _Render, before: Page, after: Page) -> Rendered:
-    job, prepared, outcome, _, _ = render
+    job, prepared, outcome, *_ = render
     name, (old, new) = outcomes.outcome_name(outcome), (page.rendered(job.lease.device) for page in (before, after))
     return Rendered(
         "render",
@@ -192,7 +198,7 @@ async def _report(
     session: Session, router: Router, before: Page, render: _Render, assessment: Assessment, site: SiteKnowledge
 ) -> None:
     """Passes the render on to the site's layout, its links, the audit and the announcements."""
-    (job, prepared, outcome, _, _), content = render, assessment.content
+    (job, prepared, outcome, *_), content = render, assessment.content
     if isinstance(outcome, Keep) and site.layout.wants_a_sample(session.now) and not content.reads_like_a_notice:
         usual_errors = () if outcome.doubtful else outcome.summary.load_errors or ()
         await add_layout_sample(session, job, layout.sample_of(content, usual_errors))
@@ -212,7 +218,7 @@ def _leads_to(prepared: Prepared, outcome: Keep | Skip, router: Router) -> Seque
 
 async def _follow_up(session: Session, router: Router, render: _Render, *, was_stored: bool) -> None:
     """Acts on what the render says about other URLs."""
-    job, prepared, outcome, _, _ = render
+    job, prepared, outcome, *_ = render
     address, named = job.address, prepared.reading and prepared.reading.record.canonical
     names_its_product = isinstance(outcome, Keep) or (isinstance(outcome, Skip) and outcome.reason in CANONICAL_SKIPS)
     if names_its_product and named and address.route.entity_prefix:
