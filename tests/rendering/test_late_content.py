@@ -81,9 +81,9 @@ GAINS = {
     "a script": late(LOAD % "/reviews.js"),
     "a module": late("import('/reviews.js')"),
     "React": LOAD % "/react.js",
-    "one line in its place": late("place.textContent = 'Quick and quiet'"),
+    "one line in its place": late("place.className = 'reviews'; place.textContent = 'Quick and quiet'"),
     "in a shadow tree": late(SHADOW),
-    "once in view": late(f"place.style.marginTop = '3000px'; {SEEN}"),
+    "once in view": "place.style.marginTop = '3000px';" + late(SEEN),
     "after a loading sign": after(7000, f"place.textContent = 'Loading…'; {after(2500, DRAW)}"),
     "after a short timer": late(after(1900, DRAW)),
     "an interval that ends at once, as RxJS's does": (
@@ -130,8 +130,23 @@ NO_GAINS = {
     "an alert": late(append(f"<div role=alert>{REVIEWS}</div>")),
     "a banner": late(append(f"<div class=promo-banner>{REVIEWS}</div>")),
     "a lone line": late(append("<p>Three people are looking at this</p>")),
-    "a notice in words": late("place.textContent = 'You have been signed out'"),
-    "a time-out": late("place.textContent = 'The map could not be shown'"),
+    "a notice in words": late(append("<h2>Goodbye</h2>You have been signed out")),
+    "a time-out": late(append("<h2>Map</h2>It could not be shown")),
+    "a long notice": late(append(f"<p>Your session has ended. {PROSE}")),
+    "a line in an empty place": late("place.textContent = 'Istuntosi on vanhentunut'"),
+    "above the heading": late(f"document.body.insertAdjacentHTML('afterbegin', '{REVIEWS}')"),
+    "a live region": late(append(f"<div aria-live=polite>{REVIEWS}</div>")),
+    "a paywall": late(f"place.parentNode.className = 'locked'; {DRAW}"),
+    "a paywall by a rule": late(f"{append('<style>#about { filter: blur(6px) }</style>')}; {DRAW}"),
+    "a pop-up that leaves a rule": (
+        "sheet = new CSSStyleSheet;"
+        + after(8000, f"{POP_UP}; sheet.insertRule('b {{ color: red }}'); document.adoptedStyleSheets = [sheet]")
+        + late(DRAW)
+    ),
+    "a feed at any pace": (
+        f"(function next(delay) {{ setTimeout(() => {{ {append(REVIEWS)}; next(delay + 1) }}, delay) }})(9000)"
+    ),
+    "a write by JSONP": late(f"{LOAD % '/write/cart/add?callback=done'}; {DRAW}"),
     "a sign-in form": late(append(f"<p>{PROSE}</p><input type=password>")),
     "invisible": late(append(f"<div style='opacity: 0'>{REVIEWS}</div>")),
     "text replaced": late(f"about.remove(); {DRAW}"),

@@ -3,6 +3,8 @@
 The page has been saved by then, so nothing here can fail a render. page/late_timers.js runs the timers.
 """
 
+import re
+
 from truepage.checking.inputs.requests import may_repeat
 from truepage.rendering.browser import blocking
 from truepage.rendering.browser.devtools import Json
@@ -14,6 +16,9 @@ from truepage.rendering.browser.traffic import DATA
 
 LOOK_LIMIT = 5.0
 _MOST_TIMERS = 50
+_CODE = ("Script", "Stylesheet")
+_A_FILE = re.compile(r"[^?]*\.(?:m?js|css)(?:$|\?(?!.*(?:callback|jsonp)))", re.IGNORECASE)
+"""A file of code may have any name, such as `cart.js`. Any other script may be a call by JSONP."""
 
 
 class LookAhead:
@@ -58,8 +63,8 @@ class LookAhead:
             return False
         # To ask for the same again is to refresh.
         is_a_read = may_repeat(made, self._path) and (made.url, made.body) not in self._asked
-        if is_a_read or kind in ("Script", "Stylesheet"):
+        if is_a_read or (kind in _CODE and _A_FILE.match(made.url)):
             return True
         # The page may now draw an error that a visitor would not get.
-        self._was_refused |= kind in DATA and paused["frameId"] == self._tab.frame
+        self._was_refused |= kind in (*DATA, *_CODE) and paused["frameId"] == self._tab.frame
         return False

@@ -6,13 +6,17 @@ const NOTICE = `dialog, [popover], [aria-modal=true], [role=dialog], [role=alert
   [role=log], [role=timer], [role=tooltip]`;
 const NAMED_AS_A_NOTICE =
   /cookie|consent|modal|pop.?up|toast|snackbar|newsletter|subscri|noti[cf]|alert|banner|\bchat/i;
-const NOTICE_WORDS = `session|(sign|log)[a-z]* ?(in|out|up)\\b|still there|inactiv|\\bidle|expired|timed? ?out|
+const NOTICE_WORDS = `sessi|(sign|log)[a-z]* ?(in|out|up)\\b|still there|inactiv|\\bidle|timed? ?out|
   taking longer|try again|redirect|refresh|reload|ad.?block|cookies|subscribe|newsletter|
-  could ?n.t|failed|error|unavailable|sorry|went wrong|offline`.replace(/\n */g, '');
+  could ?n.t|failed|error|unavailable|sorry|went wrong|offline|free articles|
+  sitzung|abgelaufen|abgemeldet|sesión|sessão|expir|déconnect`.replace(/\n */g, '');
+const NAMED_AS_CONTENT = /review|rating|recommend|related|comment|price|stock|description/i;
+const VEILS = ['filter', 'opacity', 'mask-image', 'max-height', 'overflow', 'pointer-events'];
 
 let changes = [];
 let changeObserver = null;
 let accepted = null;
+let samples = [];
 
 const parentOf = node => node.parentNode?.host ?? node.parentElement;
 const withAncestors = node => (node ? [node, ...withAncestors(parentOf(node))] : []);
@@ -23,6 +27,19 @@ function elementsIn(node) {
   return all.flatMap(one => (shadowRoots.has(one) ? [one, ...elementsIn(shadowRoots.get(one))] : one));
 }
 
+// A paywall or a pop-up may blur or clip the page by a style rule alone.
+function veilsOver(samples) {
+  const styles = samples.flatMap(withAncestors).map(element => getComputedStyle(element));
+  return styles.flatMap(style => VEILS.map(name => style.getPropertyValue(name))).join();
+}
+
+// Rules that a script inserts are in no mutation record, so they can't be taken back.
+function rulesInserted() {
+  const sheets = [...touchedSheets.keys()].filter(sheet => sheet.ownerNode?.isConnected);
+  const sizes = sheets.map(sheet => (sheet.href ? touchedSheets.get(sheet) : sheet.cssRules).length);
+  return [document.adoptedStyleSheets.length, ...sizes].join();
+}
+
 function appearance() {
   const parts = [document.body, ...[...shadowRoots.values()].flatMap(root => [...root.children])];
   return {
@@ -31,6 +48,8 @@ function appearance() {
     head: [...document.querySelectorAll(HEAD_FACTS)].map(tag => tag.outerHTML).sort().join(),
     data: [...document.querySelectorAll('script[type="application/ld+json" i]')].map(statedBy),
     roots: shadowRoots.size,
+    veils: veilsOver(samples),
+    rules: rulesInserted(),
   };
 }
 
@@ -39,6 +58,9 @@ function watchChanges() {
   changeObserver ??= new MutationObserver(records => (changes = changes.concat(records)));
   const all = { subtree: true, childList: true, attributeOldValue: true, characterDataOldValue: true };
   for (const tree of [document, ...shadowRoots.values()]) changeObserver.observe(tree, all);
+  const isProse = paragraph => paragraph.textContent.length > A_FEW_WORDS;
+  const prose = [...ownPart().querySelectorAll('p')].filter(isProse);
+  samples = [document.querySelector('h1') ?? ownPart(), prose[0], prose.at(-1)];
   accepted = appearance();
 }
 
@@ -98,7 +120,9 @@ function floats(element, isNew) {
 function isInANotice(node, heading) {
   const boxes = withAncestors(node).filter(at => dom.isElement(at) && !at.contains(heading));
   const isPlaced = box => ['fixed', 'absolute'].includes(getComputedStyle(box).position);
-  return boxes.some(box => box.matches(NOTICE) || NAMED_AS_A_NOTICE.test(namesOf(box)) || isPlaced(box));
+  const isMarked = box => box.matches(`${NOTICE}, [aria-live=polite], [aria-live=assertive]`);
+  const isAbove = heading.compareDocumentPosition(node) === Node.DOCUMENT_POSITION_PRECEDING;
+  return isAbove || boxes.some(box => isMarked(box) || NAMED_AS_A_NOTICE.test(namesOf(box)) || isPlaced(box));
 }
 
 // `drawn` has the top node of each new part of the body.
@@ -120,10 +144,12 @@ function hasNewText() {
   return texts.some(text => !withAncestors(text).some(at => notices.has(at)));
 }
 
-// A slide that moves on or a pop-up that opens changes an element that was there. A placeholder may be hidden.
+// A slide, a pop-up or a paywall changes an element that was there. Only a placeholder may change, or be hidden.
 function altersWhatWasThere(added, isNew) {
   const holders = new Set(added.flatMap(withAncestors));
   const isLost = one => one.matches('img') && !isNew(one) && ![...document.images].some(({ src }) => src === one.src);
+  const isOldText = node => node.nodeType === Node.TEXT_NODE && node.data.trim() && !isNew(node);
+  const hasOldContent = one => !isNew(one) && (one.matches('img') || [...one.childNodes].some(isOldText));
   const seen = new Map();
   return changes.some(({ type, target, attributeName: name, oldValue, removedNodes }) => {
     if (!target.isConnected || isNew(target)) return false;
@@ -133,19 +159,20 @@ function altersWhatWasThere(added, isNew) {
     seen.set(target, names.add(name));
     const absent = name === 'class' || name === 'style' ? '' : null;
     if ((oldValue ?? absent) === (target.getAttribute(name) ?? absent)) return false;
-    if (holders.has(target)) return target.matches('html, body, [inert], [aria-hidden=true], [style*=transform]');
+    if (holders.has(target)) return [target, ...target.querySelectorAll('*')].some(hasOldContent);
     return target.checkVisibility() || target.matches('img, :has(img)');
   });
 }
 
-// A few words may be a notice with no markup to say so. One line is content only in a place that was left for it.
+// A few words may be a notice with no markup to say so. One line is content only in a place that is named for it.
 function isContent(lines, added) {
   const text = lines.join(' ');
   const shown = added.filter(node => isSeen(dom.isElement(node) ? node : parentOf(node)) && !(node instanceof Comment));
   if (!shown.length || shown.flatMap(elementsIn).some(one => one.matches('input[type=password]'))) return false;
-  if (text.length >= ENOUGH_TEXT) return true;
-  const fillsAPlace = shown.some(node => node.parentNode.textContent.trim().replace(/\s+/g, ' ') === text);
-  return !new RegExp(NOTICE_WORDS, 'i').test(text) && (lines.length > 1 || fillsAPlace);
+  const isLong = text.length >= ENOUGH_TEXT;
+  if (new RegExp(NOTICE_WORDS, 'i').test(isLong ? lines[0] : text)) return false;
+  const places = shown.flatMap(node => [node, parentOf(node)]).filter(node => dom.isElement(node));
+  return isLong || lines.length > 1 || places.some(place => NAMED_AS_CONTENT.test(namesOf(place)));
 }
 
 // Returns `gained`, `same` or `harm`. Pop-ups that came along with content are taken out.
@@ -154,10 +181,10 @@ function judgeChanges() {
   const { isNew, drawn, notices } = additions();
   for (const notice of notices) notice.remove();
   const added = drawn.filter(node => node.isConnected);
-  const { lines, url, head, data } = appearance();
+  const { lines, url, head, data, veils } = appearance();
   const isThePage = url === accepted.url && head === accepted.head && accepted.data.every(one => data.includes(one));
   const gained = wordsGained(accepted.lines, lines);
-  if (!isThePage || !gained || altersWhatWasThere(added, isNew)) return 'harm';
+  if (!isThePage || !gained || veils !== accepted.veils || altersWhatWasThere(added, isNew)) return 'harm';
   if (gained.length) return isContent(gained, added) && lacking(true) !== 'everything' ? 'gained' : 'harm';
   if (notices.size) return 'harm';
   return data.length > accepted.data.length ? 'gained' : 'same';

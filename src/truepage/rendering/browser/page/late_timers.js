@@ -49,12 +49,14 @@ async function runLateTimer() {
   return activity !== seen || pendingFrames.size > 0;
 }
 
-// A carousel or a refresh sets its timer again.
+// A carousel or a refresh sets its timer again. A feed may do so with another delay.
 function hasComeRound() {
   const { callback, delay } = lateTimer;
+  const isTelling = !window.Zone && !includes(`${callback}`, '[native code]');
   let found = false;
   pendingTimers.forEach(timer => {
-    found ||= timer.callback === callback || (timer.delay === delay && `${timer.callback}` === `${callback}`);
+    const isAlike = timer.delay === delay || (timer.delay >= SLOW_TIMER && isTelling);
+    found ||= timer.callback === callback || (isAlike && `${timer.callback}` === `${callback}`);
   });
   return found;
 }
