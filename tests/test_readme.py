@@ -27,7 +27,7 @@ QUOTED = {
     "curl -i http://127.0.0.1:3000/": (str(DEFAULTS.listen.reachable()), "127.0.0.1:3000"),
     "a deploy is noticed within minutes": (DEFAULTS.change_probe.deploy_check.interval, MINUTE),
     "about an hour at most": (DEFAULTS.change_probe.serve_check.max_age, HOUR),
-    "take over 300 ms": (DEFAULTS.change_probe.serve_check.wait, 0.3),
+    "take over a second": (DEFAULTS.change_probe.serve_check.wait, 1),
     "which is within a week": (DEFAULTS.page.max_age, 7 * DAY),
     "10 requests a second for each host": (DEFAULTS.change_probe.rate_per_second, 10),
     "is rendered daily": (DEFAULTS.page.interval, DAY),

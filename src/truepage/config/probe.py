@@ -37,7 +37,7 @@ class ServeCheck(Section):
     """Set to false to stop checking a copy just before it is served."""
     max_age: Wait = written("1h")
     """A copy is checked before it is served if it has not been rendered or checked for this long."""
-    wait: Wait = written("300ms")
+    wait: Wait = written("1s")
     """How long the crawler's reply waits for the check. After that it is sent, and the check goes on. Just
     after many pages have changed at once, it waits up to `ingress.renderWait` instead, unless this is 0."""
 
