@@ -7,6 +7,8 @@ from support.articles import BLOCKED, DOWN, FAILED, LOGGED, REFUSED, THROWN, art
 from support.rig import DAY, GONE, HOUR, MINUTE, SITE, html
 from support.troubled_shop import framed
 
+from truepage.invalidation import scopes
+from truepage.model.findings import Outdated
 from truepage.rendering.snapshot import Snapshot
 
 PAGE = "/a/1"
@@ -88,6 +90,30 @@ async def test_a_page_that_lacks_a_part_in_an_outage_replaces_no_good_copy_until
     await publish(rig, 3)
     outcomes = [await again(rig, article(paragraphs=5, load_errors=(trouble,)), HOUR) for _ in range(5)]
     assert outcomes == ["incomplete"] * 4 + ["doubtful"]
+
+
+async def test_nor_does_one_with_a_longer_message_in_place_of_the_part(rig):
+    await publish(rig, 3)
+    html = article().html.replace("quietly.", "which we can't show you now. Try later.", 1)
+    assert await again(rig, replace(article(load_errors=(DOWN,)), html=html)) == "incomplete"
+    assert await again(rig, replace(article(), html=html)) == "stored"
+
+
+async def test_a_page_that_lacks_a_part_is_better_than_an_invalidated_copy(rig):
+    await publish(rig, 3)
+    rig.wait(1)
+    await rig.write(scopes.add, rig.router, "all", "")
+    assert await again(rig, article(paragraphs=5, load_errors=(DOWN,))) == "doubtful"
+
+
+async def test_a_page_that_lacks_a_part_replaces_an_outdated_copy_at_the_third_try(rig):
+    async def outdate(session):
+        session.apply(await session.page(rig.address(PAGE)), Outdated())
+
+    await publish(rig, 3)
+    await rig.store.write(outdate)
+    outcomes = [await again(rig, article(paragraphs=5, load_errors=(DOWN,)), HOUR) for _ in range(3)]
+    assert outcomes == ["incomplete", "incomplete", "doubtful"]
 
 
 async def test_a_page_that_lacks_a_part_is_better_than_a_wrong_copy(rig):

@@ -302,7 +302,7 @@ async def test_a_crawler_waits_long_only_for_the_rate(shop):
     # The copy is still in doubt, but the next try is no reason to hold a crawler up.
     shop.wait(11 * MINUTE)
     check = await start()
-    assert check.patience == 0.3
+    assert check.patience == shop.router.settings.change_probe.serve_check.wait
     await check.task
 
 

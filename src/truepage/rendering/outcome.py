@@ -4,7 +4,7 @@
 second one gives the same.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
 from truepage.config.settings import Settings
@@ -13,6 +13,7 @@ from truepage.extract.content import Content, alike
 from truepage.extract.record import Reading
 from truepage.extract.robots import says_noindex
 from truepage.model import schedule, urls
+from truepage.model.freshness import RENDERED, Cover, freshness, invalidation_times
 from truepage.model.job import ContentSummary, PendingLoss, RenderJob, RenderLease, Skip
 from truepage.model.page import Page
 from truepage.model.routes import Address, Router
@@ -24,6 +25,8 @@ from truepage.rendering.snapshot import REDIRECTS, LoadError, NoSnapshot, Snapsh
 _GONE = (404, 410, 451)
 _PASSING = ("outage", "error")
 _FAILED_REQUESTS = (*_PASSING, "refusal")
+_TRIES_WHILE_OUTDATED = 2
+"""The failing request may be a harmless one, so a change that may show is held up for under an hour by default."""
 
 
 class Keep(Frozen, frozen=True):
@@ -57,7 +60,7 @@ class Background(NamedTuple):
     in_doubt: bool = False
     """That render is stored in doubt."""
     has_a_good_copy: bool = False
-    """That render is still stored, in no doubt, and is not known to be wrong."""
+    """That render is in no doubt, and crawlers can still be given it."""
     out_of_retries: bool = False
     """The page's back-off has grown to its interval, so the errors that it has must be its usual ones."""
     suppressed: bool = False
@@ -78,18 +81,22 @@ class Assessment(NamedTuple):
     """What the render has lost of the previous one, in words."""
 
 
-def background_of(page: Page, device: Device, now: float, settings: Settings, interval: float) -> Background:
+def background_of(
+    page: Page, device: Device, now: float, settings: Settings, address: Address, covers: Iterable[Cover]
+) -> Background:
     """A new render is compared with the last good one, for as long as that would be young enough to serve."""
     if page.target is None:
         return Background()
     job, copy = page.job(device), page.rendered(device)
     right_at = copy.right_at if copy else job.summary.read_at if job.summary else 0
-    wait = schedule.back_off(settings.render.retry_after, job.failures, interval)
+    wait = schedule.back_off(settings.render.retry_after, job.failures, address.route.interval)
+    state = copy and freshness(copy, now, address.route, settings, invalidation_times(covers, address, copy.route))
+    is_given = state in RENDERED or (state == "outdated" and job.failures < _TRIES_WHILE_OUTDATED)
     return Background(
         previous=job.summary if now - right_at <= settings.page.max_age else None,
         in_doubt=bool(copy and copy.doubtful),
-        has_a_good_copy=bool(copy and not (copy.doubtful or copy.is_wrong)),
-        out_of_retries=bool(job.failures) and wait >= interval,
+        has_a_good_copy=bool(copy and is_given and not copy.doubtful),
+        out_of_retries=bool(job.failures) and wait >= address.route.interval,
         suppressed=job.skip is not None,
         listed=page.target.listed,
     )
@@ -193,10 +200,10 @@ def _errors_explain(errors: list[LoadError], content: Content, known: Background
 
 
 def _lacks_a_part(content: Content, known: Background, errors: list[LoadError]) -> bool:
-    """Whether an outage has cost the page some text, such as a list or a price, that a good copy still has."""
+    """Whether an outage may have cost the page a part, such as a list or a price, or put a message in its place."""
     if not (known.previous and known.has_a_good_copy) or known.out_of_retries:
         return False
-    return content.reading.text_length < known.previous.text_length and any(one.kind in _PASSING for one in errors)
+    return content.reading.text_length != known.previous.text_length and any(one.kind in _PASSING for one in errors)
 
 
 def _drew_nothing(snapshot: Snapshot, content: Content, known: Background, errors: list[LoadError]) -> bool:

@@ -65,7 +65,9 @@ async def store_render(
         await incidents.locked_health(session, address.site)
     page, canonical = await _page_and_canonical(session, router, address, prepared.reading)
     await give_way(session, router, job, snapshot, site.throttled)
-    known = outcomes.background_of(page, lease.device, session.now, router.settings, address.route.interval)._replace(
+    # Invalidations matter here only to a render with errors, so the others are spared the read.
+    covers = await session.covers() if isinstance(snapshot, Snapshot) and snapshot.load_errors else ()
+    known = outcomes.background_of(page, lease.device, session.now, router.settings, address, covers)._replace(
         canonical_is_active=bool(canonical and canonical.target and canonical.target.is_active),
         shared=site.shared,
         not_found=site.not_found,
