@@ -1,6 +1,7 @@
 """Defines `truepage probe`, which starts a sweep or the canary and reports what it found."""
 
 import time
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
@@ -63,10 +64,7 @@ def _summary(run: dict[str, Any]) -> Pairs:
         if run[name] or name == "triggered":
             would = "would be " if run["dryRun"] and name in ("triggered", "verified", "unproven", "gone") else ""
             yield name, f"{run[name]:,} {would}{meaning}"
-    for error, times in run["errors"].items():
-        yield "failure", f"{times:,} times: {error}"
-    for url, error in run["failedUrls"].items():
-        yield "failed", f"{url}: {error}"
+    yield from _failures(run)
     for rule, slots in run["slotChanges"].items():
         for slot, times in slots.items():
             yield "slot", f"{rule} {slot}: {times:,} changed"
@@ -75,3 +73,16 @@ def _summary(run: dict[str, Any]) -> Pairs:
             if (times := run["fieldMismatch"].get(rule, {}).get(field, 0)) or not guard["armed"]:
                 state = "" if guard["armed"] else "; TURNED OFF, check its mapping"
                 yield "field", f"{rule} {field}: {times:,} disagreed{state}"
+
+
+def _failures(run: dict[str, Any]) -> Pairs:
+    """Gives each cause once, with an example. An error may begin with its own request, and only some are kept."""
+    times = Counter[str]()
+    for error, count in run["errors"].items():
+        times[error.rpartition(": ")[2]] += count
+    examples = {error.rpartition(": ")[2]: f"{url}: {error}" for url, error in reversed(run["failedUrls"].items())}
+    at_least = "at least " * (times.total() < run["failed"])
+    for cause in dict.fromkeys([*times, *examples]):
+        yield "failure", f"{at_least}{times[cause] or 1:,} times: {cause}"
+        if cause in examples:
+            yield "such as", examples[cause]
