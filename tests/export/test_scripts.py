@@ -1,5 +1,7 @@
 """The files that scripts name, in the forms that bundlers write."""
 
+import cProfile
+
 import pytest
 
 from truepage.export.scripts import Scripts
@@ -27,6 +29,10 @@ def named(*texts, at="main.js", scripts=None):
         ('t.u=e=>e+".js";t.e(170).then(f);n={"./de":[68,[680]],"./fr":[13,135]}', "170.js 680.js 135.js 68.js 13.js"),
         ('t.u=e=>`js/${({7:"menu"})[e]||e}.${{7:"a0",8:"d4"}[e]}.js`', "js/menu.a0.js js/8.d4.js"),
         ('t.u=e=>5===e?"js/"+e+"-b.js":6===e?"js/c.js":e+"."+{7:"a0"}[e]+".js"', "js/5-b.js js/c.js 7.a0.js"),
+        (
+            't.u=e=>5===e||e===6?e+"a.js":e+""==="7"?"b.js":5===e||7===e||8===e?e+"c.js":e+".x.js"',
+            "5a.js 6a.js b.js 8c.js",
+        ),
         ('t.u=e=>e+"."+t.h().slice(0,2)+".js",t.h=()=>"abcd";new Worker(new URL(t.p+t.u(4),t.b))', "4.ab.js"),
         (
             'r.u = (id) => {\n/***/ // Some.\n if ({"a":1}[id]) return id + ".x.js";\n return "" + id + ".js";\n};'
@@ -39,6 +45,17 @@ def test_lazy_chunks_are_found_in_the_runtime(runtime, names):
     scripts = Scripts(HOME)
     assert named(runtime + LOADER, scripts=scripts) == set(names.split())
     assert not scripts.unknown() and not scripts.unreadable
+
+
+@pytest.mark.parametrize("condition", ["{0}===e", 'e==="{0}"||e==={0}', "({{{0}:1}})[e]"])
+def test_a_chain_of_cases_costs_in_proportion_to_its_length(condition):
+    def calls(length):
+        cases = "".join(f'{condition.format(n)}?"{n}-a.js":' for n in range(length))
+        with cProfile.Profile() as profile:
+            assert named(f'r.u=e=>{cases}e+".js"{LOADER}') == {f"{n}-a.js" for n in range(length)}
+        return sum(one.callcount for one in profile.getstats())
+
+    assert calls(400) < 5 * calls(100)
 
 
 def test_a_chunk_may_be_loaded_by_a_script_that_is_read_before_the_runtime_or_after():

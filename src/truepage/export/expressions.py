@@ -5,7 +5,9 @@ For example: 5 === e ? "shared.js" : "js/" + ({7: "about"}[e] || e) + "." + {7: 
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 
 Formula = Callable[[str], str | None]
 """Gives the value for one value of the variable. None stands for both undefined and false."""
@@ -16,6 +18,24 @@ _SPACE = r"(?:\s|/\*.*?\*/|//.*\n)*+"
 
 class Unreadable(Exception):
     """The code does more than this module knows."""
+
+
+@dataclass
+class _Constant:
+    text: str
+
+    def __call__(self, _: str) -> str:
+        return self.text
+
+
+@dataclass
+class _Table:
+    """Its keys are known, so that a long chain of cases need not be tried one by one."""
+
+    values: dict[str, str]
+
+    def __call__(self, value: str) -> str | None:
+        return self.values.get(value)
 
 
 def value_of(literal: str) -> str:
@@ -64,6 +84,9 @@ class Reader:
         options = [self._comparison()]
         while self._take(r"\|\|"):
             options.append(self._comparison())
+        tables = [one.values for one in options if isinstance(one, _Table)]
+        if len(tables) == len(options) > 1:
+            return _Table({key: value for table in reversed(tables) for key, value in table.items() if value})
         return _first_of([(one, one) for one in options[:-1]], options[-1])
 
     def _comparison(self) -> Formula:
@@ -72,6 +95,9 @@ class Reader:
             return left
         right = self._sum()
         self.keys.update(filter(None, (left(""), right(""))))
+        for one, other in ((left, right), (right, left)):
+            if one is str and isinstance(other, _Constant):
+                return _Table({other.text: "true"})
         return lambda value: "true" if left(value) == right(value) else None
 
     def _sum(self) -> Formula:
@@ -86,19 +112,19 @@ class Reader:
             values = {value_of(key): value_of(value) for key, value in entries}
             self.keys.update(values)
             self._need(r"\[\s*[\w$]+\s*\]")
-            return values.get
+            return _Table(values)
         if self._take(r"\("):
             inner = self._expression()
             self._need(r"\)")
             return inner
         if literal := self._take(LITERAL):
-            return _constant(value_of(literal[1]))
+            return _Constant(value_of(literal[1]))
         if self._take("`"):
             return self._template()
         if member := self._take(r"[\w$]+\.(\w+)(?:\(\))?(?:\.slice\(0,\s*(\d+)\))?"):
             if member[2] not in self._members:
                 raise Unreadable
-            return _constant(self._members[member[2]][: int(member[3]) if member[3] else None])
+            return _Constant(self._members[member[2]][: int(member[3]) if member[3] else None])
         name = self._need(r"[\w$]+")[1]
         if self._variable not in (None, name):
             raise Unreadable
@@ -106,9 +132,9 @@ class Reader:
         return str
 
     def _template(self) -> Formula:
-        parts = []
+        parts: list[Formula] = []
         while text := _pattern(r"([^`\\$]*)(`|\$\{)").match(self._script, self.end):
-            parts.append(_constant(text[1]))
+            parts.append(_Constant(text[1]))
             self.end = text.end()
             if text[2] == "`":
                 return _joined(parts)
@@ -130,10 +156,6 @@ class Reader:
 _pattern = cache(re.compile)
 
 
-def _constant(text: str) -> Formula:
-    return lambda _: text
-
-
 def _joined(terms: list[Formula]) -> Formula:
     def joined(value: str) -> str | None:
         parts = [term(value) for term in terms]
@@ -145,4 +167,16 @@ def _joined(terms: list[Formula]) -> Formula:
 def _first_of(cases: list[tuple[Formula, Formula]], otherwise: Formula) -> Formula:
     if not cases:
         return otherwise
-    return lambda value: next((then for condition, then in cases if condition(value)), otherwise)(value)
+    choosers: list[Callable[[str], Formula | None]] = []
+    for are_tables, run in groupby(cases, lambda case: isinstance(case[0], _Table)):
+        choosers.append((_by_key if are_tables else _in_turn)(list(run)))
+    return lambda value: next(filter(None, (choose(value) for choose in choosers)), otherwise)(value)
+
+
+def _by_key(cases: list[tuple[Formula, Formula]]) -> Callable[[str], Formula | None]:
+    tables = [(condition.values, then) for condition, then in reversed(cases) if isinstance(condition, _Table)]
+    return {key: then for table, then in tables for key, value in table.items() if value}.get
+
+
+def _in_turn(cases: list[tuple[Formula, Formula]]) -> Callable[[str], Formula | None]:
+    return lambda value: next((then for condition, then in cases if condition(value)), None)
