@@ -1,14 +1,16 @@
 """Which of a live site's files are downloaded, with no browser."""
 
 import itertools
+import json
 import subprocess
 
 import pytest
 from support.libraries import FOLDER
 from support.site import Reply, data
 
-from truepage.export.assets import Assets
+from truepage.export.assets import Assets, Named
 from truepage.export.scripts import Scripts
+from truepage.links.robots_txt import RobotsTxt
 from truepage.model import urls
 from truepage.origin.client import OriginClient
 from truepage.whole_site.addresses import Addresses
@@ -19,13 +21,18 @@ def script(text=""):
     return Reply(text, type="text/javascript")
 
 
-async def downloaded(site, folder, first):
+async def download(site, folder, first, robots="", config=None):
     addresses = Addresses.of(site.url, None)
     async with OriginClient() as client:
-        assets = Assets(client, for_one_run(None, addresses), addresses, folder, print, Scripts(addresses.home))
-        await assets.download_all([urls.parse(first, site.url)])
+        settings, scripts = for_one_run(config, addresses), Scripts(addresses.home)
+        assets = Assets(client, settings, addresses, folder, print, scripts, RobotsTxt(robots))
+        await assets.download_all(Named([urls.parse(first, site.url)]))
     assert not assets.failed
-    return set(assets.files)
+    return assets
+
+
+async def downloaded(*arguments):
+    return set((await download(*arguments)).files)
 
 
 async def test_all_that_a_bundler_wrote_is_found(host, tmp_path):
@@ -63,3 +70,44 @@ async def test_a_builds_manifest_is_read_but_not_published(host, tmp_path):
     site.files["/.vite/manifest.json"] = data({"src/menu.js": {"src": "src/menu.js", "file": "menu-a0.js"}})
     site.files["/asset-manifest.json"] = data(["/de.json", "/menu-a0.js.map"])
     assert await downloaded(site, tmp_path, "/") == {"menu-a0.js", "de.json"}
+
+
+@pytest.mark.parametrize(
+    ("first", "form"),
+    [("/main.js", "{}"), ("/list.json", "{}"), ("/frame.html", "<script>{}</script>"), ("/manifest.json", "{}")],
+)
+async def test_a_private_file_or_an_action_is_not_asked_for(host, tmp_path, first, form):
+    unwanted = ["/private/a.json", "/private/b.html", "/backup/db.sql", "/config/.env.local", "/.env.js"]
+    unwanted += ["/truepage.yaml", "/truepage-data/a.json", "/logout.do", "/cart/clear.action", "/cart/clear.json"]
+    wanted = ["/private/cart.js", "/private/logout.svg", "/private/a.wasm", "/de.json"]
+    site = host(dict.fromkeys([*unwanted, *wanted], script()))
+    site.files["/moved.json"] = Reply(status=302, headers={"Location": "/private/a.json"})
+    site.files[first] = script(form.format(json.dumps([*unwanted, *wanted, "/moved.json"])))
+    found = await downloaded(site, tmp_path, first, "User-agent: *\nDisallow: /private/")
+    assert found == {path[1:] for path in (first, *wanted)}
+    assert not any(map(site.asked, unwanted))
+
+
+async def test_markup_names_any_file_but_no_action_and_nothing_private(host, tmp_path):
+    markup = "<a href=/order.zip></a><a href=/logout.do></a><a href=/.env></a><form action=/send.json></form>"
+    site = host(dict.fromkeys(["/order.zip", "/logout.do", "/.env", "/send.json"], script()))
+    site.files["/frame.html"] = Reply(f"<script>'/order.zip'</script>{markup}")
+    assert await downloaded(site, tmp_path, "/frame.html") == {"frame.html", "order.zip"}
+
+
+async def test_guessed_data_is_taken_only_if_anyone_may_have_it(host, tmp_path):
+    def guarded(request):
+        return script() if "X-Key" in request.headers else Reply(status=401)
+
+    site = host(dict.fromkeys(["/menu.js", "/users.json", "/listed.json", "/dump.csv"], guarded))
+    site.files |= {
+        "/main.js": script(repr(["/menu.js", "/users.json", "/listed.json", "/report.html", "/help.html"])),
+        "/asset-manifest.json": data(["/listed.json"]),
+        "/report.html": Reply("<title>Report</title>", headers={"X-Robots-Tag": "noindex"}),
+        "/help.html": Reply(status=308, headers={"Location": "/help"}),
+        "/help": Reply("<title>Help</title><a href=/dump.csv></a>"),
+    }
+    (config := tmp_path / "export.yaml").write_text(f"origin: {{hosts: {{'{site.url}': {{headers: {{X-Key: k}}}}}}}}")
+    assets = await download(site, tmp_path, "/main.js", config=config)
+    assert assets.files.keys() == {"main.js", "menu.js", "listed.json", "help.html"}
+    assert assets.withheld.keys() == {"users.json", "report.html", "dump.csv"}

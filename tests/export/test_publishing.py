@@ -82,12 +82,21 @@ def test_urls_that_compete_for_a_file(out):
 
 
 def test_a_file_that_hosts_prefer_to_a_pages_own_is_rendered_too(out):
-    files = {"about.html": "shell", "about.html.gz": "zipped shell", "old.html": "Old"}
+    files = {"about.html": SHELL, "about.html.gz": "zipped shell", "old.html": "Old"}
     out.publish(drawn("/about", "About us"), drawn("/old", outcome="redirect", to=f"{SITE}/old.html"), files=files)
     assert out["about.html"] == out["about/index.html"] and out["old.html"] == "Old"
     assert "about.html.gz" not in out.names()
     out.publish(drawn("/about", "Error", "failed"), files=files)
     assert "About us" in out["about.html"]
+
+
+@pytest.mark.parametrize("widget", ["<title>Widget</title>", f"{SHELL}<p>Widget</p>"])
+def test_another_document_with_a_pages_name_is_kept(out, widget):
+    report = out.publish(drawn("/demo", "The demo"), files={"demo.html": widget})
+    assert out["demo.html"] == widget and "The demo" in out["demo/index.html"]
+    assert report.notes[0].startswith("demo.html is not the document of /demo") and not report.failed
+    out.publish(drawn("/demo", "Error", "failed"), files={"demo.html": "Newer"})
+    assert out["demo.html"] == "Newer" and "The demo" in out["demo/index.html"]
 
 
 def test_the_sitemap_lists_only_what_may_be_indexed(out):

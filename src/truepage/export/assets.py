@@ -6,26 +6,31 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from truepage.config.settings import Settings
 from truepage.errors import UserError
-from truepage.export import html, references
-from truepage.export.file_names import NoFile, file_of
+from truepage.export import guesses, html, references
+from truepage.export.file_names import NoFile, file_of, is_private
 from truepage.export.scripts import Scripts
 from truepage.extract.addresses import base_of
+from truepage.extract.robots import says_noindex
+from truepage.links.robots_txt import RobotsTxt
 from truepage.model import urls
-from truepage.origin.client import OriginClient, read_at_most
+from truepage.origin.client import OriginClient, headers_for, read_at_most
 from truepage.origin.downloads import DownloadError, download
 from truepage.origin.redaction import Redactor
 from truepage.whole_site.addresses import Addresses
 
 CODE = (".js", ".mjs", ".cjs", ".css")
 _USUAL = ("robots.txt", "favicon.ico", "apple-touch-icon.png", "llms.txt", "sitemap.xml")
-_BUILD_MANIFESTS = (".vite/manifest.json", "asset-manifest.json", "manifest.json")
+_BUILD_MANIFESTS = (".vite/manifest.json", "asset-manifest.json")
+_ANY_MANIFEST = "manifest.json"
+"""A bundler's manifest may have this name, but so may a web app's, which also names pages and actions."""
 _DATA = (".json", ".webmanifest", ".txt", ".xml", ".html")
-_HAS_AN_EXTENSION = re.compile(r"\.(?!htm$|php$|aspx?$|jsp$)\w+$", re.IGNORECASE)
+_HAS_AN_EXTENSION = re.compile(r"\.(?!htm$|php$|aspx?$|jsp$|do$|action$|cgi$|as[hm]x$|cfm$)\w+$", re.IGNORECASE)
 _STARTS_LIKE_A_PAGE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<!--.*?-->)*+<(?:!doctype html|html)", re.IGNORECASE | re.DOTALL
 )
@@ -35,6 +40,13 @@ _AT_ONCE = 6
 _TRIES_FOR_A_FILE = 4
 """A name in a script may start from any of several folders."""
 _LARGEST, _LARGEST_READ = 500_000_000, 20_000_000
+
+
+class Named(NamedTuple):
+    used: Iterable[urls.Url | None] = ()
+    """A page loaded these, or markup or a style refers to them."""
+    guessed: Iterable[urls.Url | None] = ()
+    """These are only quoted in a script or in data."""
 
 
 def is_a_file(url: urls.Url) -> bool:
@@ -56,16 +68,38 @@ class Assets:
     """An empty folder for the downloads."""
     show: Callable[[str], None]
     scripts: Scripts
+    robots: RobotsTxt
     files: dict[str, Path] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     """Why each of these files could not be had, although the site didn't say that there is none."""
     elsewhere: dict[str, str] = field(default_factory=dict)
     """Where each of these redirects to, in words."""
+    guessed: set[str] = field(default_factory=set)
+    """The files that were tried only as guesses."""
+    withheld: dict[str, str] = field(default_factory=dict)
+    """Why each of these guesses was not tried, or not kept."""
+    _seen: set[str] = field(default_factory=set)
     _fallback: list[str] | None = None
     """The traits of the page that the site sends where it has no file."""
 
-    async def download_all(self, wanted: Iterable[urls.Url]) -> None:
-        seen: set[str] = set()
+    async def download_all(self, wanted: Named) -> None:
+        home = self.addresses.home
+        if fallback := await self._peek(f"{self.addresses.invented}.html"):
+            self._fallback = _traits_of(fallback)
+        used = [*wanted.used, *(urls.parse(name, home) for name in _USUAL)]
+        guessed = list(wanted.guessed)
+        for manifest in (*_BUILD_MANIFESTS, _ANY_MANIFEST):
+            with contextlib.suppress(msgspec.DecodeError, RecursionError):
+                listed = references.in_build_manifest(msgspec.json.decode(await self._peek(home + manifest)))
+                found = guessed if manifest == _ANY_MANIFEST else used
+                found += (urls.parse(self.addresses.rendered(name), home) for name in listed)
+        # The guesses come last, so that no file that is surely used is taken for one.
+        guessed += await self._follow(used, are_guesses=False)
+        await self._follow(guessed, are_guesses=True)
+
+    async def _follow(self, first: Iterable[urls.Url | None], *, are_guesses: bool) -> list[urls.Url | None]:
+        """Downloads these and what they name in turn. Returns the guesses that are left for later."""
+        later: list[urls.Url | None] = []
         slots = asyncio.Semaphore(_AT_ONCE)
 
         async def one(url: urls.Url, name: str) -> None:
@@ -74,34 +108,38 @@ class Assets:
                     await self._download(url, name)
                 except DownloadError as error:
                     is_absent = error.status and 400 <= error.status < 500 and error.status not in (408, 429)
-                    if not (is_absent or name in self.elsewhere):
+                    if error.status in (401, 403) and self._is_anonymous(name) and self._has_secrets():
+                        self.withheld[name] = "the site refuses it without your origin headers"
+                    elif not (is_absent or name in self.elsewhere):
                         self.failed[name] = str(error)
             self.show(f"Downloading files: {len(self.files):,}")
             if name in self.files:
-                add(self._named_in(url, name))
+                used, guessed = self._named_in(url, name)
+                add(used)
+                (add if are_guesses else later.extend)(guessed)
 
         def add(found: Iterable[urls.Url | None]) -> None:
             for url in filter(None, found):
                 with contextlib.suppress(NoFile):
-                    if is_a_file(url) and (name := file_of(self.addresses, url)) not in seen:
-                        seen.add(name)
-                        group.create_task(one(url, name))
+                    if not is_a_file(url) or (name := file_of(self.addresses, url)) in self._seen or is_private(name):
+                        continue
+                    if are_guesses and (why := guesses.objection(url, self.robots)):
+                        self.withheld[name] = why
+                        continue
+                    self._seen.add(name)
+                    if are_guesses:
+                        self.guessed.add(name)
+                    group.create_task(one(url, name))
             most = 10 * max(self.settings.discovery.max_targets, 1000)
-            if len(self.files) > most or len(seen) > _TRIES_FOR_A_FILE * most:
+            if len(self.files) > most or len(self._seen) > _TRIES_FOR_A_FILE * most:
                 raise UserError(f"the site's pages, styles and scripts name over {most:,} files")
 
-        if fallback := await self._peek(f"{self.addresses.invented}.html"):
-            self._fallback = _traits_of(fallback)
-        names = list(_USUAL)
-        for manifest in _BUILD_MANIFESTS:
-            with contextlib.suppress(msgspec.DecodeError, RecursionError):
-                listed = msgspec.json.decode(await self._peek(self.addresses.home + manifest))
-                names += map(self.addresses.rendered, references.in_build_manifest(listed))
         try:
             async with asyncio.TaskGroup() as group:
-                add([*wanted, *(urls.parse(name, self.addresses.home) for name in names)])
+                add(first)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+        return later
 
     async def is_there(self, url: urls.Url) -> bool:
         return bool(content := await self._peek(str(url))) and not _STARTS_LIKE_A_PAGE.match(content)
@@ -113,22 +151,40 @@ class Assets:
                 return await read_at_most(reply, _LARGEST_READ) or b""
         return b""
 
+    def _is_anonymous(self, name: str) -> bool:
+        return name in self.guessed and guesses.is_data(name)
+
+    def _has_secrets(self) -> bool:
+        site = self.addresses.site
+        return headers_for(self.settings, site) != headers_for(self.settings, site, secrets=False)
+
     async def _download(self, url: urls.Url, name: str) -> None:
-        file, size = self.folder / urls.digest(name), 0
+        file, size, is_anonymous = self.folder / urls.digest(name), 0, self._is_anonymous(name)
+
+        def vet(to: urls.Url) -> None:
+            # Many hosts redirect /a.html to /a. Any other redirect, as to a login page, must pass as a guess itself.
+            is_the_same = to.path.rstrip("/") == url.path.removesuffix(".html").removesuffix("/index")
+            if is_anonymous and not is_the_same and guesses.objection(to, self.robots):
+                raise DownloadError("it redirects to what may be no public file", status=403)
 
         def stays(origin: str) -> bool:
             if origin != self.addresses.site:
                 self.elsewhere[name] = f"it redirects to {origin}, which your host must do too"
             return origin == self.addresses.site
 
-        async with download(self.client, self.settings, str(url), stays) as reply:
+        async with download(self.client, self.settings, str(url), stays, vet=vet, secrets=not is_anonymous) as reply:
             if reply.content_type == "text/html" and not name.endswith(".html"):
                 return
+            is_hidden = says_noindex(reply.headers.getall("X-Robots-Tag", ()))
             with file.open("wb") as saved:
                 async for chunk in reply.content.iter_any():
                     if (size := size + saved.write(chunk)) > _LARGEST:
                         raise DownloadError(f"it is larger than the limit of {_LARGEST // 10**6} MB")
-        if not self._is_the_fallback(file, name):
+        if self._is_the_fallback(file, name):
+            return
+        if is_anonymous and is_hidden and name.endswith(".html"):
+            self.withheld[name] = "its X-Robots-Tag says noindex"
+        else:
             self.files[name] = file
 
     def _is_the_fallback(self, file: Path, name: str) -> bool:
@@ -138,35 +194,41 @@ class Assets:
                 return _traits_of(saved.read(_LARGEST_READ)) == self._fallback
             return bool(_STARTS_LIKE_A_PAGE.match(saved.read(4096)))
 
-    def _named_in(self, url: urls.Url, name: str) -> Iterable[urls.Url | None]:
+    def _named_in(self, url: urls.Url, name: str) -> Named:
         file = self.files[name]
         if not name.endswith(CODE + _DATA) or file.stat().st_size > _LARGEST_READ:
-            return []
+            return Named()
         text = self.addresses.rendered(file.read_text("utf-8", "replace"))
         if name.endswith(_DATA):
             # A static host gets its own copy of these, which must not point back at where they came from.
             file.write_bytes(for_publishing(file.read_bytes(), self.settings, self.addresses))
         if name.endswith(".css"):
-            return [urls.parse(one, str(url)) for one in references.in_css(text)]
+            # `image-set` takes plain strings.
+            found = references.in_css(text), references.in_script(text)
+            return Named(*([urls.parse(one, str(url)) for one in names] for names in found))
         if name.endswith(".html"):
-            return used_by(text, str(url))
+            return named_by(text, str(url))
         if name.endswith((".txt", ".xml")):
-            return [urls.parse(found[1] or found[2], str(url)) for found in _SITEMAP.finditer(text)]
+            return Named([urls.parse(found[1] or found[2], str(url)) for found in _SITEMAP.finditer(text)])
         if name.endswith(CODE):
-            return self.scripts.read(text, str(url))
+            return Named(guessed=self.scripts.read(text, str(url)))
         # Data names a file from its own folder or from the site's root, and only trying can tell.
-        return [
-            urls.parse(one, start) for one in references.in_script(text) for start in (str(url), self.addresses.home)
-        ]
+        starts = str(url), self.addresses.home
+        return Named(guessed=[urls.parse(one, start) for one in references.in_script(text) for start in starts])
 
 
-def used_by(document: str, address: str) -> list[urls.Url]:
+def named_by(document: str, address: str) -> Named:
     """Leaves out the HTML files that it links to, since those are pages."""
     tree = html.parse(document)
     base = base_of(tree, address)
     framed = {urls.parse(frame.attributes["src"] or "", base) for frame in tree.css("iframe[src]")}
-    found = filter(None, (urls.parse(one, base) for one in references.in_html(tree)))
-    return [url for url in found if url in framed or not url.path.lower().endswith(".html")]
+
+    def files(names: Iterable[str]) -> list[urls.Url]:
+        found = filter(None, (urls.parse(one, base) for one in names))
+        return [url for url in found if url in framed or not url.path.lower().endswith(".html")]
+
+    quoted = (name for script in tree.css("script") for name in references.in_script(script.text()))
+    return Named(files(references.in_html(tree)), files(quoted))
 
 
 def for_publishing(text: bytes, settings: Settings, addresses: Addresses) -> bytes:

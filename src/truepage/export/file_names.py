@@ -8,10 +8,15 @@ from truepage.whole_site.addresses import Addresses
 
 _LONGEST_NAME, _LONGEST_PATH = 255, 1024
 _NOT_IN_A_NAME = re.compile(r"[/\\\x00-\x1f\x7f]")
+_PRIVATE = re.compile(r"\.git|\.env(\..*)?|truepage\.yaml|truepage-data", re.IGNORECASE)
 
 
 class NoFile(Exception):
     """Says why a URL can't be a file."""
+
+
+def is_private(name: str) -> bool:
+    return any(map(_PRIVATE.fullmatch, name.split("/")))
 
 
 def file_of(addresses: Addresses, url: urls.Url) -> str:

@@ -10,12 +10,11 @@ from aiohttp import payload, web
 
 from truepage.errors import UserError
 from truepage.export import html
-from truepage.export.file_names import NoFile, file_of
+from truepage.export.file_names import NoFile, file_of, is_private
 from truepage.extract.addresses import base_of
 from truepage.model import urls
 from truepage.whole_site.addresses import Addresses
 
-_PRIVATE = re.compile(r"\.git|\.env(\..*)?|truepage\.yaml|truepage-data")
 _LISTS_PAGES = re.compile(r"robots\.txt|.*sitemap.*\.(xml|txt)")
 
 
@@ -34,7 +33,7 @@ class Folder:
     def _walk(self, folder: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
         for file in sorted(folder.iterdir()):
             name = file.relative_to(self._root).as_posix()
-            if _PRIVATE.fullmatch(file.name):
+            if is_private(name):
                 self.left_out[name] = "it is not meant to be public"
             elif not file.exists() or not (real := file.resolve()).is_relative_to(within[0]) or real in within:
                 self.left_out[name] = "it is a symbolic link to no file of the folder"

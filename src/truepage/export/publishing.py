@@ -45,12 +45,12 @@ class Publisher:
         pages = self._named(site)
         if (home := pages.get("index.html")) and home.outcome != "failed" and self._addresses.base != home.address.site:
             self._of_a_preview = {one for one in home.render().headers if one[0] == "x-robots-tag"}
-        # Many hosts answer /about with about.html rather than about/index.html, so that must be rendered too.
         twins = {
             name: twin
             for name, page in pages.items()
             if (twin := name.replace("/index.html", ".html")) in files and twin not in pages and twin not in generated
             if page.outcome != "redirect" and not page.address.path.endswith("/")
+            if self._is_a_twin(page, name, twin, files[twin])
         }
         made = {*generated, *pages, *twins.values()}
         # A server would prefer index.html.gz, which is the empty shell, to the rendered index.html.
@@ -71,6 +71,19 @@ class Publisher:
             for name in self._out.ours.keys() - self._wanted:
                 self._out.remove(name)
         self._out.finish()
+
+    def _is_a_twin(self, page: SitePage, name: str, twin: str, source: Path) -> bool:
+        """Many hosts answer /about with about.html, so that is rendered too if it is the page's own document."""
+        if page.outcome == "failed":
+            return bool(old := self._out.read(twin)) and old == self._out.read(name)
+        published = self._addresses.published
+        if published(html.decoded(source.read_bytes())) == published(page.render().document or ""):
+            return True
+        self._report.notes.append(
+            f"{twin} is not the document of {self._path(page)}, so it was kept as it is. Many hosts will answer "
+            f"{self._path(page)} with it rather than with {name}; rename one of them."
+        )
+        return False
 
     def _claim(self, name: str) -> None:
         self._wanted.add(name)

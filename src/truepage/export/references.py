@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator
 
 from selectolax.lexbor import LexborHTMLParser
 
-FILE_TYPES = (
-    "[cm]?js|css|html|json|webmanifest|wasm|data|bin|png|jpe?g|gif|svg|webp|avif|ico|woff2?|ttf|otf|eot"
-    "|mp[34]|m4a|ogg|wav|webm|vtt|glb|gltf|pdf|md|csv|txt|xml|ya?ml|ftl|po"
+CODE_TYPES = "[cm]?js|css|wasm"
+MEDIA_TYPES = (
+    "a?png|jpe?g|jfif|jxl|gif|svg|webp|avif|bmp|ico|cur|woff2?|ttf|otf|eot|mp[34]|m4[av]|mov|og[agv]|opus|aac|flac|wav"
+    "|webm|vtt|riv|lottie|glb|gltf|usdz|obj|mtl|fbx|stl|hdr|exr|ktx2?|glsl|wgsl"
 )
+DATA_TYPES = "html|(?:geo|topo)?json|webmanifest|data|bin|onnx|tflite|pdf|md|[ct]sv|txt|xml|ya?ml|ftl|po"
+FILE_TYPES = f"{CODE_TYPES}|{MEDIA_TYPES}|{DATA_TYPES}"
 _ONE_URL = ("href", "src", "poster", "data", "action", "xlink:href", "data-src")
 _CANDIDATES = ("srcset", "imagesrcset", "data-srcset")
 _CANDIDATE = re.compile(r"(?P<url>[^\s,](?:\S*[^\s,])?)(?:\s[^,]*)?")
@@ -57,22 +60,22 @@ def rewrite(tree: LexborHTMLParser, change: Callable[[str], str]) -> None:
 
 
 def in_html(tree: LexborHTMLParser) -> list[str]:
+    """Takes the forms' actions out of the tree, since those are no files."""
     found: list[str] = []
 
     def note(url: str) -> str:
         found.append(url)
         return url
 
+    for form in tree.css("form[action]"):
+        del form.attrs["action"]
     rewrite(tree, note)
     media = "meta:is([property^='og:image'], [property^='og:video'], [name^='twitter:image'], [name$=TileImage])"
-    found += [url for meta in tree.css(media) if (url := meta.attributes.get("content"))]
-    return found + [url for script in tree.css("script") for url in in_script(script.text())]
+    return found + [url for meta in tree.css(media) if (url := meta.attributes.get("content"))]
 
 
 def in_css(css: str) -> Iterator[str]:
-    yield from (found["url"] or found["bare"] for found in _IN_CSS.finditer(css))
-    # `image-set` takes plain strings.
-    yield from in_script(css)
+    return (found["url"] or found["bare"] for found in _IN_CSS.finditer(css))
 
 
 def in_script(text: str) -> Iterator[str]:

@@ -10,13 +10,14 @@ import uvloop
 
 from truepage.config.settings import Settings
 from truepage.errors import UserError
-from truepage.export import assets, dates, html, sitemap, upgrade
-from truepage.export.assets import Assets
+from truepage.export import assets, dates, guesses, html, sitemap, upgrade
+from truepage.export.assets import Assets, Named
 from truepage.export.directory import Directory, locked
 from truepage.export.folder import Folder
 from truepage.export.publishing import Publisher
 from truepage.export.report import ExportReport
 from truepage.export.scripts import Scripts
+from truepage.links.robots_txt import RobotsTxt
 from truepage.model import urls
 from truepage.origin.client import OriginClient, read_at_most
 from truepage.origin.downloads import DownloadError
@@ -30,6 +31,8 @@ from truepage.whole_site.settings import for_one_run
 _RECEIPTS, _DATES = "receipts", "dates"
 _ONLY_WARNINGS = ("endless", "filters", "sitemap", "home")
 """With these, the site has been found as far as it ever will be."""
+_NOTHING_ALLOWED = "User-agent: *\nDisallow: /"
+_EXAMPLES = 5
 
 
 class _Content(NamedTuple):
@@ -120,7 +123,8 @@ class Export:
             site = await render_site(settings, self._addresses, self._state, client, show, accept=self._accept)
             downloads.mkdir(exist_ok=True)
             scripts = Scripts(self._addresses.home)
-            found = Assets(client, settings, self._addresses, downloads, show, scripts)
+            robots = RobotsTxt(_NOTHING_ALLOWED if site.robots_txt is None else site.robots_txt)
+            found = Assets(client, settings, self._addresses, downloads, show, scripts, robots)
             await found.download_all(self._used_by(site, scripts))
             for url in self._code_of(shell) - self._code_of(await self._shell(client, settings)):
                 if not await found.is_there(url):
@@ -131,7 +135,7 @@ class Export:
         for name, why in found.failed.items():
             if name.endswith(assets.CODE):
                 raise UserError(f"cannot download {name}: {why}. Pages may need it, so nothing was written")
-        self._report.failed |= found.failed
+        self._note_missing_files(found)
         self._report.left_out |= found.elsewhere
         self._note_unknown_files(scripts)
         return _Content(site, shell, found.files)
@@ -145,23 +149,28 @@ class Export:
         return assets.for_publishing(shell, settings, self._addresses)
 
     def _code_of(self, shell: bytes) -> set[urls.Url]:
-        used = assets.used_by(self._addresses.rendered(html.decoded(shell)), self._addresses.home)
-        return {url for url in used if self._addresses.holds(url) and url.path.endswith(assets.CODE)}
+        used, guessed = assets.named_by(self._addresses.rendered(html.decoded(shell)), self._addresses.home)
+        return {
+            url for url in (*used, *guessed) if url and self._addresses.holds(url) and url.path.endswith(assets.CODE)
+        }
 
-    def _used_by(self, site: WholeSite, scripts: Scripts) -> list[urls.Url]:
+    def _used_by(self, site: WholeSite, scripts: Scripts) -> Named:
         """Returns the URLs that the pages name or fetched, and notes those of an API on the site's own origin."""
-        used, calls, inline = dict[urls.Url, None](), set[str](), set[str]()
+        used, guessed = dict[urls.Url | None, None](), dict[urls.Url | None, None]()
+        calls, inline = set[str](), set[str]()
         for page in (*site.pages, site.invented):
             if not page or page.outcome == "failed":
                 continue
             render = page.render()
             shell = self._addresses.rendered(html.shell_of(render.document or ""))
             for text in (self._addresses.rendered(render.html or ""), shell):
-                used |= dict.fromkeys(assets.used_by(text, page.address.key))
+                named = assets.named_by(text, page.address.key)
+                used |= dict.fromkeys(named.used)
+                guessed |= dict.fromkeys(named.guessed)
             for script in html.inline_scripts(shell):
                 if (digest := urls.digest(script.encode(errors="replace"))) not in inline:
                     inline.add(digest)
-                    used |= dict.fromkeys(scripts.read(script, page.address.key))
+                    guessed |= dict.fromkeys(scripts.read(script, page.address.key))
             for url in filter(None, map(urls.parse, render.requests)):
                 if assets.is_a_file(url) and not assets.has_a_real_query(url):
                     used[url] = None
@@ -172,7 +181,25 @@ class Export:
                 f"The app calls {min(calls)} on its own origin, which is no file. Have your host answer such calls."
             )
         keys = {page.address.key for page in site.pages if page.outcome != "http-gone"}
-        return [url for url in used if str(url) not in keys]
+        return Named(*([url for url in found if str(url) not in keys] for found in (used, guessed)))
+
+    def _note_missing_files(self, found: Assets) -> None:
+        """A guess that fails may be an API that takes no GET, unless an earlier export got it."""
+        doubtful = [name for name in found.failed if name in found.guessed and not guesses.is_code(name)]
+        earlier = Directory(self._out, self._state / _RECEIPTS).ours if doubtful else {}
+        excused = {name: found.failed[name] for name in doubtful if name not in earlier}
+        self._report.failed |= {name: why for name, why in found.failed.items() if name not in excused}
+        by_cause: dict[str, dict[str, str]] = {}
+        for name, why in sorted((found.withheld | excused).items(), key=lambda one: (len(one[0]), one[0])):
+            if name not in found.files:
+                # One name is tried from several folders.
+                by_cause.setdefault(why, {}).setdefault(name.rpartition("/")[2], self._addresses.path + name)
+        for why, paths in by_cause.items():
+            more = f" and {len(paths) - _EXAMPLES:,} more" * (len(paths) > _EXAMPLES)
+            self._report.notes.append(
+                f"Only a script or data names {', '.join(list(paths.values())[:_EXAMPLES])}{more}. Each was left out, "
+                f"as {why}. If the app needs one, list it in the site's asset-manifest.json."
+            )
 
     def _note_unknown_files(self, scripts: Scripts) -> None:
         site, remedy = self._addresses.site, f"into {self._out}, or export the build folder instead."

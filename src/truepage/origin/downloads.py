@@ -21,14 +21,21 @@ class DownloadError(UserError):
 
 @contextlib.asynccontextmanager
 async def download(
-    client: OriginClient, settings: Settings, address: str, allowed: Callable[[str], bool] = lambda _: True
+    client: OriginClient,
+    settings: Settings,
+    address: str,
+    allowed: Callable[[str], bool] = lambda _: True,
+    *,
+    vet: Callable[[urls.Url], None] = lambda _: None,
+    secrets: bool = True,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """Yields the 200 reply. `allowed` is asked about each origin before anything is sent to it."""
+    """Yields the 200 reply. Before anything is sent to a URL, `vet` may raise, and `allowed` is asked of its origin."""
 
     async def ask(url: urls.Url) -> aiohttp.ClientResponse:
+        vet(url)
         if not allowed(url.origin):
             raise DownloadError(f"{url} is outside `sites`; to trust it, add it as a sitemap of its own")
-        return await client.request(settings, url)
+        return await client.request(settings, url, secrets=secrets)
 
     try:
         _, reply = await follow_redirects(address, ask)

@@ -9,7 +9,7 @@ from truepage.db.store import Store
 from truepage.errors import UserError
 from truepage.extract.content import Content
 from truepage.extract.reader import parse, read_tree
-from truepage.links import progress
+from truepage.links import progress, state
 from truepage.links.extraction import links_in, page_at
 from truepage.links.problems import Problem
 from truepage.model.page import Page
@@ -37,6 +37,8 @@ class WholeSite:
     """The keys of the pages that this run rendered."""
     incident: str | None = None
     """How many pages have broken together, in words, if they have."""
+    robots_txt: str | None = None
+    """It is empty if the site has none, and None if it could not be read."""
 
     def without_the_refused(self) -> "WholeSite":
         """An audit still reads the pages that were refused their data, but they must not be published."""
@@ -90,7 +92,8 @@ class Gatherer:
         elif incident:
             # The pages that broke are no longer linked or listed, so the site has simply dropped them.
             await self.store.write(partial(incidents.accept, site=site))
-        return WholeSite(found, invented, unfollowed, problems, self.renders.rendered, summary)
+        robots_txt = await self.store.read(partial(Session.meta, name=state.ROBOTS_TXT.format(site=site)))
+        return WholeSite(found, invented, unfollowed, problems, self.renders.rendered, summary, robots_txt)
 
     async def _judged(self, session: Session) -> dict[str, SitePage]:
         found, site_wide = {}, []
