@@ -65,9 +65,21 @@ class Roles:
 
     def is_beside_the_pages_name(self, change: Change) -> bool:
         """Whether the request, or one of the list items that hold the change, is named as the page is."""
-        items = [change.path[:end] for end, character in enumerate(change.path) if character == "]"]
-        names = [name for item in items for name in self._innermost_names.get(item, ())]
-        return self._own or any(map(self._shown.is_about, names))
+        path = change.path
+        return self._own or any(
+            self._shown.is_about(name) and not self._has_a_rival(name, path, end)
+            for end, character in enumerate(path)
+            if character == "]"
+            for name in self._innermost_names.get(path[:end], ())
+        )
+
+    def _has_a_rival(self, name: str, path: str, end: int) -> bool:
+        """A title may name a shelf beside its product. Then the list in which the path goes on has that product."""
+        if (start := path.find("[", end)) < 0:
+            return False
+        inside = (names for item, names in self._innermost_names.items() if item.startswith(path[: start + 1]))
+        # A variant may be named with words of its product's name.
+        return any(one.lower() not in name.lower() and self._shown.is_about(one) for names in inside for one in names)
 
     @cached_property
     def _innermost_names(self) -> dict[str, list[str]]:
