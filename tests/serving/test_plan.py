@@ -143,5 +143,8 @@ async def test_a_copy_in_doubt_that_gets_no_check_is_stale_and_answers_for_no_ot
         assert await details() == ["stale", "origin"]
         said = explain._answer(await rig.write(predict, rig.router, own, "desktop"))
         assert said["detail"] == "stale" and "in doubt" in said["why"]
+        predicted = await rig.write(predict, rig.router, other, "desktop")
+        assert (predicted.answer.detail, predicted.entity_outcome) == ("origin", "stale")
         rig.wait(2 * MINUTE)
+        assert (await rig.write(predict, rig.router, other, "desktop")).answer.detail == "entity"
         assert await details() == ["fresh", "entity"]

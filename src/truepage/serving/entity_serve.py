@@ -4,7 +4,6 @@ import time
 
 import structlog
 
-from truepage.checking import timetable
 from truepage.checking.serve_check_runner import Check, ServeChecks
 from truepage.db.database import StoreUnavailable
 from truepage.db.store import Store
@@ -14,7 +13,7 @@ from truepage.metrics.declared import ENTITY_SERVE_SECONDS, ENTITY_SERVES
 from truepage.model.freshness import NOT_INVALIDATED, Hit
 from truepage.model.structs import replace
 from truepage.serving.access_counts import WANTED, AccessCounter
-from truepage.serving.plan import is_in_doubt, wants_check
+from truepage.serving.plan import sibling_to_check, unless_in_doubt
 from truepage.serving.request import CrawlerRequest
 
 log = structlog.get_logger()
@@ -33,8 +32,9 @@ class EntityServer:
         if outcome == "served" and (check := self._check(request, sibling)):
             await self._checks.wait_for(check)
             outcome, sibling, seconds = await self._evaluate(request)
-        if outcome == "served" and _is_in_doubt(request, sibling, min(mass_change_at, self._checks.mass_changes[site])):
-            outcome = "stale"
+        outcome = unless_in_doubt(
+            request.router, outcome, sibling, min(mass_change_at, self._checks.mass_changes[site])
+        )
         ENTITY_SERVES.add(outcome)
         ENTITY_SERVE_SECONDS.observe(seconds, outcome)
         if outcome == "unconfirmed":
@@ -60,14 +60,6 @@ class EntityServer:
         """Starts or joins a check of the canonical URL's copy, if one is due."""
         assert sibling and sibling.copy
         router, hit, is_pending = request.router, Hit(sibling.copy, NOT_INVALIDATED), sibling.id in self._checks.pending
-        if not (router.checks and (address := router.stored_at(sibling.key))):
-            return None
-        now, mass_change_at = self._store.now(), self._checks.mass_changes[address.site]
-        due = wants_check(router, address, hit, now, mass_change_at, is_pending=is_pending)
-        return self._checks.start(router, address, request.device, hit) if due else None
-
-
-def _is_in_doubt(request: CrawlerRequest, sibling: Sibling | None, mass_change_at: float) -> bool:
-    assert sibling and sibling.copy
-    address = request.router.stored_at(sibling.key) if timetable.in_doubt(sibling.copy, mass_change_at) else None
-    return address is not None and is_in_doubt(request.router, address, sibling.copy, mass_change_at)
+        now, mass_change_at = self._store.now(), self._checks.mass_changes[request.address.site]
+        address = sibling_to_check(router, sibling, now, mass_change_at, is_pending=is_pending)
+        return self._checks.start(router, address, request.device, hit) if address else None

@@ -16,10 +16,10 @@ from typing import Literal
 import msgspec
 
 from truepage.checking import timetable
-from truepage.entities.serving import Sibling
+from truepage.entities.serving import EntityOutcome, Sibling
 from truepage.invalidation.url_pattern import UrlPattern
 from truepage.model.copy import Copy
-from truepage.model.freshness import RENDERED, SERVABLE, Freshness, Hit, freshness
+from truepage.model.freshness import NOT_INVALIDATED, RENDERED, SERVABLE, Freshness, Hit, freshness
 from truepage.model.routes import Address, Router
 from truepage.rendering.waiting import NoRender
 
@@ -132,6 +132,26 @@ def is_in_doubt(router: Router, address: Address, copy: Copy, mass_change_at: fl
     """Whether a mass change calls for a check before serving that the copy has not had."""
     is_dry_run = router.settings.change_probe.dry_run
     return timetable.in_doubt(copy, mass_change_at) and not is_dry_run and _is_checked(router, address, copy)
+
+
+def sibling_to_check(
+    router: Router, sibling: Sibling | None, now: float, mass_change_at: float, *, is_pending: bool
+) -> Address | None:
+    """Returns the canonical URL, if its copy is to be checked before it answers for another."""
+    if not (sibling and sibling.copy and router.checks and (address := router.stored_at(sibling.key))):
+        return None
+    hit = Hit(sibling.copy, NOT_INVALIDATED)
+    return address if wants_check(router, address, hit, now, mass_change_at, is_pending=is_pending) else None
+
+
+def unless_in_doubt(
+    router: Router, outcome: EntityOutcome, sibling: Sibling | None, mass_change_at: float
+) -> EntityOutcome:
+    """A copy that is in doubt answers for no other URL."""
+    if not (outcome == "served" and sibling and sibling.copy and timetable.in_doubt(sibling.copy, mass_change_at)):
+        return outcome
+    address = router.stored_at(sibling.key)
+    return "stale" if address and is_in_doubt(router, address, sibling.copy, mass_change_at) else outcome
 
 
 def _is_checked(router: Router, address: Address, copy: Copy) -> bool:

@@ -17,7 +17,7 @@ from truepage.model.routes import Address, Router
 from truepage.rendering import queue
 from truepage.rendering.waiting import NoRender, wait_for_render
 from truepage.retention import discovery
-from truepage.serving.plan import Facts, PlannedReply, next_step
+from truepage.serving.plan import Facts, PlannedReply, next_step, sibling_to_check, unless_in_doubt
 
 
 class Prediction(NamedTuple):
@@ -32,7 +32,7 @@ async def predict(
     """A check is taken to find nothing wrong, and a render to succeed."""
     page, covers, entity_outcome = await session.page(address), await session.covers(), None
     facts = Facts(router, address, now=session.now, no_render="store-unavailable" if writes_are_refused else None)
-    facts.mass_change_at = (await mass_change.read(session.look_up, address.site)).doubted_at
+    facts.mass_change_at = doubted_at = (await mass_change.read(session.look_up, address.site)).doubted_at
     if clear := await clears.running(session.look_up):
         facts.clear = clear.at, UrlPattern(clear.query)
     while isinstance(step := next_step(facts), str):
@@ -43,6 +43,8 @@ async def predict(
             facts.mass_change_at = 0
         elif step == "find-sibling":
             entity_outcome, sibling = await entities.evaluate(session.look_up, router, address, device, session.now)
+            if not sibling_to_check(router, sibling, session.now, doubted_at, is_pending=False):
+                entity_outcome = unless_in_doubt(router, entity_outcome, sibling, doubted_at)
             facts.sibling = sibling if entity_outcome == "served" else None
         elif step == "wait-for-render":
             facts.no_render = await _why_no_render(session, router, address, page, device)
