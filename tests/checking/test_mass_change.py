@@ -10,7 +10,7 @@ from support.input_histories import DEVICES, InputHistory, without_audits
 from support.rig import HOUR, MINUTE, SITE
 
 from truepage.checking import mass_change, passes, scheduler, timetable
-from truepage.checking.inputs import due_check
+from truepage.checking.inputs import due_check, refresh
 from truepage.checking.inputs.asking import Reply
 from truepage.checking.mass_change import MassChange, after_check
 from truepage.checking.pacing import Pacer
@@ -21,6 +21,7 @@ from truepage.config.probe import ChangeProbe
 from truepage.db.rate_limits import CallRate, Lead
 from truepage.model.copy import Copy
 from truepage.model.serve_tally import ServeTally
+from truepage.model.structs import replace
 from truepage.serving.plan import Facts, next_step
 from truepage.serving.prediction import predict
 
@@ -533,3 +534,108 @@ async def test_the_canary_does_not_repeat_the_sweep_that_crawlers_have_called_fo
     await shop.write(passes.start, shop.router, "canary", "operator", dry_run=False)
     run = (await shop.finish_pass()).run
     assert (run.tripped, len(run.held_off)) == ([], 1)
+
+
+def with_an_api_host(shop, monkeypatch):
+    """Gives the API a rate of its own, as if it were on another host."""
+    monkeypatch.setattr(refresh, "_host", lambda one: "api" if "/api/" in one.request.url else SITE)
+    return lambda session: CallRate(session, shop.router, "api").slow_down(session.now, MINUTE)
+
+
+async def make_unchecked(shop, path, devices):
+    async def rewrite(session):
+        page = await session.page(shop.address(path))
+        copies = {
+            device: replace(copy, inputs=replace(copy.inputs, unchecked="it shows the clock"))
+            for device, copy in page.copies.items()
+            if device in devices
+        }
+        session.put(replace(page, copies=page.copies | copies))
+
+    await shop.write(rewrite)
+
+
+async def devices_in_doubt(shop, path):
+    doubted_at = (await mass_change.read(shop.store.look_up, SITE)).doubted_at
+    return [device for device, copy in (await shop.page(path)).copies.items() if timetable.in_doubt(copy, doubted_at)]
+
+
+@in_one_store
+async def test_a_retry_that_a_paused_host_keeps_from_its_call_is_no_check(shop, monkeypatch):
+    with_an_api_host(shop, monkeypatch)
+    ask, shop.shop.items[4].cents = shop.shop.ask, 7777
+
+    async def refuse(router, request, *arguments, **options):
+        if "/api/" in request.url:
+            return Reply(shop.clock.now, error="it answered 429", struggling=True, retry_after=MINUTE)
+        return await ask(router, request, *arguments, **options)
+
+    shop.shop.ask = refuse
+    for pause in (5, 10):
+        await shop.crawl("/p/4", "desktop")
+        assert await pause_of(shop, "/p/4") == pause
+        shop.wait(pause + 1)
+    shop.shop.ask = ask
+    shop.wait(MINUTE)
+    assert await shop.crawl("/p/4", "desktop") == shop.shop.truth("/p/4", "desktop")
+
+
+@in_one_store
+async def test_a_copy_that_can_not_be_confirmed_stays_in_doubt_until_its_inputs_are_asked(shop, monkeypatch):
+    await reprice(shop, noticed_on=6)
+    await make_unchecked(shop, "/p/2", DEVICES)
+    await shop.write(with_an_api_host(shop, monkeypatch))
+    await shop.crawl("/p/2", "desktop")
+    assert (await detail_of(shop, "/p/2"), await pause_of(shop, "/p/2")) == ("stale", 5)
+    shop.wait(2 * MINUTE)
+    await shop.crawl("/p/2", "desktop")
+    assert await detail_of(shop, "/p/2") == "fresh"
+
+
+@in_one_store
+async def test_an_input_that_is_now_excluded_keeps_no_copy_in_doubt(shop):
+    await reprice(shop, noticed_on=6)
+    shop.shop.api_status = 403
+    await shop.crawl("/p/2", "desktop")
+    shop.wait(6)
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1e6, "inputs": {"exclude": ["/api/"]}})
+    await shop.crawl("/p/2", "desktop")
+    shop.wait(11 * MINUTE)
+    assert await detail_of(shop, "/p/2") == "fresh"
+    assert await shop.write(claim_check, shop.router, shop.address("/p/2"), "desktop", None) is None
+
+
+@pytest.mark.parametrize("status", [403, 500])
+@in_one_store
+async def test_a_retry_asks_only_the_inputs_that_failed(shop, status):
+    await reprice(shop, noticed_on=6)
+    shop.shop.api_status = status
+    await shop.crawl("/p/2", "desktop")
+    ask, asked = shop.shop.ask, set()
+
+    async def note(router, request, *arguments, **options):
+        asked.add(request.kind)
+        return await ask(router, request, *arguments, **options)
+
+    shop.shop.ask, shop.shop.api_status = note, 200
+    shop.wait(6)
+    await shop.crawl("/p/2", "desktop")
+    assert (asked, await detail_of(shop, "/p/2")) == ({"data"}, "fresh")
+
+
+@pytest.mark.parametrize("unchecked, pause", [("mobile", 5), ("desktop", 0)])
+@in_one_store
+async def test_a_rule_ends_the_doubt_only_of_the_copy_that_its_inputs_can_not_confirm(shop, unchecked, pause):
+    await reprice(shop, noticed_on=6)
+    await make_unchecked(shop, "/p/1", [unchecked])
+
+    async def ask(_router, _address, _rule, _call):
+        return Observation(shop.clock.now, shop.clock.now, "", {"item.name": '"Kettle"'})
+
+    probe = {"ratePerSecond": 1e6, "rules": [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}], "renderCheck": False}
+    _, start = await serving(shop, SimpleNamespace(ask=ask), changeProbe=probe)
+    shop.shop.api_status = 403
+    await (await start()).task
+    [other] = set(DEVICES) - {unchecked}
+    assert await devices_in_doubt(shop, "/p/1") == [other]
+    assert round(max(0, (await shop.page("/p/1")).copies[other].check.not_before - shop.clock.now)) == pause

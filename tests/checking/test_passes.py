@@ -2,9 +2,9 @@ import pytest
 from support.rig import DAY, GONE, HOUR, MINUTE
 from support.shop import WRONG_FIELD, rule
 
-from truepage.checking import pass_leasing, passes, scheduler
+from truepage.checking import pass_leasing, passes, scheduler, serve_check
 from truepage.checking.serve_check import claim_check
-from truepage.db import nodes
+from truepage.db import nodes, rate_limits
 from truepage.db.rate_limits import CallRate
 from truepage.db.session import Session
 from truepage.invalidation import scopes
@@ -228,3 +228,15 @@ async def test_the_canary_finds_a_small_rules_pages_without_reading_every_target
     await rig.list(*(f"/no-rule/{number}" for number in range(3000)))
     run = await canary(rig)
     assert (run.record.unchanged, run.progress["pdp"].rows_read < 300) == (5, True)
+
+
+async def test_a_lease_and_a_check_lock_rates_so_that_they_can_not_deadlock(watched, monkeypatch):
+    """A lease locks no rate that it passes over, and a check locks its hosts in the order of their names."""
+    rig, locked, lock = await watched(2, probe={"ratePerSecond": 1}), [], rate_limits.locked_state
+    await rig.start()
+    await on_rate(rig, CallRate.take_for_pass, 60)
+    monkeypatch.setattr(rate_limits, "locked_state", lambda session, name: locked.append(name) or lock(session, name))
+    assert isinstance(await rig.write(pass_leasing.lease_batch, rig.router, "node"), pass_leasing.Later)
+    assert locked == []
+    await rig.write(serve_check._take, rig.router, {"b": 1, "c": 1, "a": 1}, rate_limits.Lead.ALL)
+    assert list(dict.fromkeys(name[-1] for name in locked)) == ["a", "b", "c"]

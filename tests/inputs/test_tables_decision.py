@@ -143,6 +143,30 @@ def test_a_neighbour_in_the_catalogue_that_had_the_same_price_proves_nothing_wro
     assert verdict(asked(new, old, own=False, is_wide=True)).kind == "outdated"
 
 
+@pytest.mark.parametrize("title, expected", [("Blue kettle", "outdated"), ("Frying pan", "wrong"), ("All", "wrong")])
+def test_a_shelf_in_a_products_title_does_not_make_its_neighbours_prices_the_pages_own(title, expected):
+    old, new = (
+        {"shelves": [{"id": 1, "name": "Kitchen", "items": [ITEM, {"id": 4, "name": "Frying pan", "cents": n}]}]}
+        for n in (1999, 2499)
+    )
+    page = f"<title>{title} | Kitchen | Acme</title><p>$19.99</p>"
+    assert verdict(asked(new, old, own=False, is_wide=True), page=page).kind == expected
+
+
+def test_a_products_category_or_colour_in_its_title_leaves_its_variants_prices_its_own():
+    product, blue = {"id": 3, "name": "Blue kettle", "tags": [{"id": 1, "name": "Kitchen"}]}, {"id": 6, "name": "Blue"}
+    old, new = ({"items": [product | {"variants": [blue, {"id": 7, "cents": n}]}]} for n in (1999, 2499))
+    page = "<title>Blue kettle | Kitchen</title><p>$19.99</p>"
+    assert verdict(asked(new, old, own=False, is_wide=True), page=page).kind == "wrong"
+
+
+@pytest.mark.parametrize("change, expected", [({"badge": "New"}, ("outdated", True)), ({"cents": 1}, ("wrong", False))])
+def test_only_a_wrong_copy_has_no_use_for_a_failed_call(change, expected):
+    beside_a_refusal = verdict(asked(ITEM | change), asked(answer({}, 403)))
+    before_a_time_out = verdict(asked(ITEM | change, error="it timed out", failed_at=ASKED + 1))
+    assert {(one.kind, one.has_failed) for one in (beside_a_refusal, before_a_time_out)} == {expected}
+
+
 def test_a_maintenance_page_in_place_of_json_proves_nothing_wrong():
     assert verdict(asked(answers.of_data(200, "<h1>Back soon</h1>"))).kind in ("outdated", "unknown")
 

@@ -50,3 +50,22 @@ async def test_a_new_banner_outdates_every_page_without_reading_each(rig, monkey
     others = set(history.shop.paths) - {"/"}
     assert {await history.standing(path) for path in others} == {"outdated"}
     assert 0 < len(read) < len(others) / 2
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+async def test_a_reader_keeps_only_the_last_few_pairs_of_answers(rig, monkeypatch):
+    history = without_audits(rig, monkeypatch)
+    await history.begin()
+    for item in history.shop.items.values():
+        item.cents += 5000
+    await history.sweep()
+    monkeypatch.setattr(storage, "_CHANGES_KEPT", 2)
+
+    async def read_all(session):
+        reader, pages = storage.EvidenceReader(session), await session.pages(addresses)
+        found = [one for page in pages for one in (await reader.about(page.copies["desktop"])).values()]
+        return len({one.input.id for one in found if one.old and one.new}), len(reader._evidence)
+
+    addresses = [history.address(path) for path in history.shop.paths]
+    changed, kept = await history.store.read(read_all)
+    assert changed > kept == 2

@@ -51,6 +51,10 @@ class Claim(NamedTuple):
     """The calls that have been taken from each host's rate."""
     owes_the_rule: bool = False
     """The page's rule is asked afterwards, whatever the inputs say."""
+    retry_before: float = 0
+    """After a pause, the failure that led to it must not stand in for a call."""
+    stands_in: bool = False
+    """The rule is asked about a copy in doubt only because its inputs have failed."""
 
 
 class _History(Frozen, frozen=True):
@@ -94,15 +98,17 @@ async def claim_check(
     if until := await CallRate(session, router, endpoint).backs_off_until():
         session.put(postponed(page, until))
         return None
-    claim, calls = Claim(rule, doubt), Counter([endpoint])
+    claim = Claim(rule, doubt, stands_in=bool(rule and doubt) and _inputs_can_confirm(router, copy))
+    calls = Counter([endpoint])
     if not rule and copy.inputs:
         since = max(session.now - timetable.oldest_answer(settings), invalidated_at or 0, last.doubted_at)
-        # After a pause, the failure that led to it must not stand in for a call.
-        since = since if settings.dry_run else max(since, min(copy.check.not_before, session.now))
+        retry_before = 0 if settings.dry_run else min(copy.check.not_before, session.now)
         first = last.likeliest([use.endpoint for use in copy.inputs.uses]) if is_in_doubt else None
-        calls = await calls_needed(session, router, inputs.ids_to_ask(page, first), since)
+        calls = await calls_needed(session, router, inputs.ids_to_ask(page, first), since, retry_before)
         is_owed = any(one.check.state == "owed" for one in page.copies.values())
-        claim = claim._replace(since=since, first=first, prepaid=calls, owes_the_rule=is_owed)
+        claim = claim._replace(
+            since=since, first=first, prepaid=calls, owes_the_rule=is_owed, retry_before=retry_before
+        )
     if opens_at := await _take(session, router, calls, lead):
         return opens_at
     session.put(postponed(page, session.now + TIMEOUT + 5, "under-way"))
@@ -125,7 +131,7 @@ async def _take(session: Session, router: Router, calls: Counter[str], lead: Lea
 
 async def check_by_inputs(store: Store, checker: InputChecker, router: Router, address: Address, claim: Claim) -> Left:
     page = await store.read(lambda session: session.page(address))
-    check = partial(checker.check, router, page, address, claim.since, "check")
+    check = partial(checker.check, router, page, address, claim.since, "check", retry_before=claim.retry_before)
     found = await check(endpoint=claim.first, prepaid=claim.prepaid)
     if claim.first and any(verdict.kind != "wrong" for _, verdict in found.verdicts.values()):
         found = await check()
@@ -143,9 +149,11 @@ async def _store_input_check(session: Session, router: Router, check: PageCheck,
     left: Left = None
     if lacked_rate and (claim.doubt or not has_rule):
         page, left = postponed(page, 0), "inputs"
-    elif has_rule and (not decision or decision.outcome == "failed" or claim.owes_the_rule):
+    elif has_rule and (not decision or decision.outcome == "failed" or check.has_failed or claim.owes_the_rule):
         # Inputs that fail must not keep a page from its rule, which may well answer. But that ends no doubt.
-        page, left = postponed(page if claim.doubt else inputs.fully_checked(page, claim.since), 0, "owed"), "rule"
+        doubted_at = (await mass_change.read(session.look_up, check.address.site)).doubted_at
+        undoubted = [device for device, copy in page.copies.items() if not timetable.in_doubt(copy, doubted_at)]
+        page, left = postponed(inputs.fully_checked(page, claim.since, undoubted), 0, "owed"), "rule"
     elif is_answered or (decision and check.is_complete and not claim.doubt):
         page = postponed(_without_failures(page), session.now + max_age if settings.change_probe.dry_run else 0)
     else:
@@ -158,17 +166,27 @@ async def _store_input_check(session: Session, router: Router, check: PageCheck,
     return left
 
 
-async def store_check(session: Session, router: Router, result: ProbeResult, *, doubt: Doubt = None) -> None:
+async def store_check(
+    session: Session, router: Router, result: ProbeResult, *, doubt: Doubt = None, stands_in: bool = False
+) -> None:
     (seen, decision), settings = await store_within_limits(session, router, result, "check"), router.settings
     page = session.current(result.address.id)
     if seen.error:
         return session.put(_paused(page, session.now, settings.render.retry_after))
-    if doubt and not decision.triggered and all(_inputs_can_confirm(router, copy) for copy in page.copies.values()):
-        # The rule stood in for inputs that failed, and they alone know the page's other prices.
-        session.put(_paused(page, session.now, settings.render.retry_after))
+    # Only a copy's inputs know its other prices, so the rule ends no doubt that they could end.
+    waiting = [
+        device
+        for device, copy in page.copies.items()
+        if doubt and device not in decision.triggered and _inputs_can_confirm(router, copy)
+    ]
+    if doubt:
+        page = inputs.fully_checked(page, session.now - seen.age, page.copies.keys() - waiting)
+    page = _after_an_answer(page, router, seen, session.now)
+    if waiting and stands_in:
+        page = _paused(page, session.now, settings.render.retry_after, waiting)
     else:
-        page = inputs.fully_checked(page, session.now - seen.age) if doubt else page
-        session.put(_after_an_answer(_without_failures(page), router, seen, session.now))
+        page = postponed(page, 0, devices=waiting) if waiting else _without_failures(page)
+    session.put(page)
     changed = [result.rule.label] if decision.outcome == "changed" and decision.triggered else []
     return await _watch_for_a_mass_change(session, router, result.address.site, changed, doubt)
 
@@ -181,13 +199,13 @@ def _after_an_answer(page: Page, router: Router, seen: Observation, now: float) 
     return postponed(page, 0) if any(timetable.check_under_way(copy, now) for copy in page.copies.values()) else page
 
 
-def _paused(page: Page, now: float, longest: float) -> Page:
+def _paused(page: Page, now: float, longest: float, devices: Iterable[Device] = ()) -> Page:
     """Puts off the next try after a failure. The pause doubles with each failure in a row."""
     if not page.target:
-        return postponed(page, now + longest)
+        return postponed(page, now + longest, devices=devices)
     last = page.target.failed_checks
     pause = min(longest, 2 * last.pause if last and now < last.at + last.pause + longest else _FIRST_PAUSE)
-    return postponed(page.with_target(failed_checks=FailedChecks(now, pause)), now + pause)
+    return postponed(page.with_target(failed_checks=FailedChecks(now, pause)), now + pause, devices=devices)
 
 
 def _without_failures(page: Page) -> Page:

@@ -148,7 +148,8 @@ class ServeChecks:
         router, address = wanted.router, wanted.address
         if claim.rule:
             result = await probe(self._prober, router, address, claim.rule)
-            await self._store.write_with_retry(partial(store_check, router=router, result=result, doubt=claim.doubt))
+            store = partial(store_check, router=router, result=result, doubt=claim.doubt, stands_in=claim.stands_in)
+            await self._store.write_with_retry(store)
             return True
         if (left := await check_by_inputs(self._store, self._checker, router, address, claim)) != "rule":
             return left is None

@@ -2,15 +2,15 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 from truepage.checking.inputs import storage
 from truepage.checking.inputs.asking import Asker
-from truepage.checking.inputs.decision import Verdict, judge
-from truepage.checking.inputs.refresh import Refresher
+from truepage.checking.inputs.decision import Evidence, Verdict, judge
+from truepage.checking.inputs.refresh import Refresher, may_be_asked
 from truepage.checking.rules.decision import Decision
 from truepage.config.values import Device
 from truepage.db.session import Session
@@ -39,11 +39,13 @@ class PageCheck(NamedTuple):
     """These copies replaced ones that were found changed after the check, or its pass, had begun."""
     since: float = 0
     """If the check is complete, none of its answers is older than this."""
+    is_late: bool = False
+    """An input that was due has not been heard from, and its copy is not known to be wrong."""
 
     @property
     def is_complete(self) -> bool:
         """Whether every input that was due was asked, and no host struggled."""
-        return not self.struggling and all(verdict.error != _LATE for _, verdict in self.verdicts.values())
+        return not (self.struggling or self.is_late)
 
     @property
     def has_failed(self) -> bool:
@@ -70,8 +72,11 @@ class InputChecker:
         *,
         endpoint: str | None = None,
         prepaid: Counter[str] | None = None,
+        retry_before: float = 0,
     ) -> PageCheck:
-        [check] = await self.check_all(router, [page], [address], since, source, endpoint=endpoint, prepaid=prepaid)
+        [check] = await self.check_all(
+            router, [page], [address], since, source, endpoint=endpoint, prepaid=prepaid, retry_before=retry_before
+        )
         return check
 
     async def check_all(
@@ -84,13 +89,16 @@ class InputChecker:
         *,
         endpoint: str | None = None,
         prepaid: Counter[str] | None = None,
+        retry_before: float = 0,
         dry_run: bool = False,
     ) -> list[PageCheck]:
         """Asks the inputs that nobody has asked since then, or only an endpoint's. The caller stores the results."""
         wanted = [ids_to_ask(page, endpoint) for page in pages]
         ids = list(dict.fromkeys(chain.from_iterable(wanted)))
-        struggling = await self.refresher.refresh(router, ids, since, source, prepaid=prepaid, dry_run=dry_run)
-        checks = await self._store.read(partial(judge_pages, addresses=addresses, since=since))
+        struggling = await self.refresher.refresh(
+            router, ids, since, source, prepaid=prepaid, retry_before=retry_before, dry_run=dry_run
+        )
+        checks = await self._store.read(partial(judge_pages, addresses=addresses, since=since, router=router))
         return [
             check._replace(struggling=not struggling.isdisjoint(own)) for check, own in zip(checks, wanted, strict=True)
         ]
@@ -107,24 +115,38 @@ def checkable(page: Page, device: Device) -> Copy | None:
     return copy if copy and copy.inputs and copy.inputs.uses else None
 
 
-async def judge_pages(session: Session, addresses: Sequence[Address], since: float = 0) -> list[PageCheck]:
-    """This only reads, so that parsing a page holds no lock. Answers from before `since` confirm nothing."""
+async def judge_pages(
+    session: Session, addresses: Sequence[Address], since: float = 0, router: Router | None = None
+) -> list[PageCheck]:
+    """This only reads, so that parsing a page holds no lock. Answers from before `since` confirm nothing.
+
+    The inputs that the `router` excludes are left out, since no check could ever hear from them.
+    """
     reader, found, pages = storage.EvidenceReader(session), [], await session.pages(addresses)
     await reader.load_for(pages)
     for address, page in zip(addresses, pages, strict=True):
-        verdicts = {}
+        verdicts, is_late = {}, False
         for device in page.copies:
             if copy := checkable(page, device):
                 evidence = await reader.about(copy)
+                evidence = {key: one for key, one in evidence.items() if not router or may_be_asked(router, one.input)}
                 verdict = judge(copy, evidence, await reader.shown(copy, evidence), session.now)
                 if verdict.kind == "confirmed" and verdict.at < since:
                     verdict = Verdict("unknown", verdict.at, error=_LATE)
                 verdicts[device] = copy, verdict
+                is_late |= verdict.kind != "wrong" and _is_late(copy, evidence, since)
         mended = [
             one for one, (copy, _) in verdicts.items() if copy.inputs and copy.inputs.mends and copy.read_at > since
         ]
-        found.append(PageCheck(address, verdicts, mended=tuple(mended) if since else (), since=since))
+        found.append(PageCheck(address, verdicts, mended=tuple(mended) if since else (), since=since, is_late=is_late))
     return found
+
+
+def _is_late(copy: Copy, evidence: Mapping[str, Evidence], since: float) -> bool:
+    """This asks the inputs and not the verdict, which tells only the weightiest thing that was found."""
+    assert copy.inputs
+    states = (one.input.state for key, one in evidence.items() if key != copy.inputs.build)
+    return any(max(copy.read_at, one.asked_at, 0 if one.struggled else one.failed_at) < since for one in states)
 
 
 async def store_check(
@@ -223,7 +245,7 @@ def _finding(
 
 
 def _stamped(page: Page, check: PageCheck, at: float) -> Page:
-    page = fully_checked(page, check.since) if check.is_answered else page
+    page = fully_checked(page, check.since, page.copies) if check.is_answered else page
     if not (page.target and page.target.by_inputs):
         return page
     checked_at = max(at, page.target.checked_at)
@@ -232,8 +254,9 @@ def _stamped(page: Page, check: PageCheck, at: float) -> Page:
     return page.with_target(checked_at=checked_at)
 
 
-def fully_checked(page: Page, at: float) -> Page:
-    """No mass change from before that time leaves the page in doubt."""
-    for device, copy in page.copies.items():
-        page = page.with_check(device, replace(copy.check, fully_checked_at=max(at, copy.check.fully_checked_at)))
+def fully_checked(page: Page, at: float, devices: Iterable[Device]) -> Page:
+    """No mass change from before that time leaves these copies in doubt."""
+    for device in devices:
+        check = page.copies[device].check
+        page = page.with_check(device, replace(check, fully_checked_at=max(at, check.fully_checked_at)))
     return page

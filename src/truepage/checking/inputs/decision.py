@@ -34,6 +34,8 @@ class InputState(Frozen, frozen=True):
     """When it last answered. At first, this is the time of the render that brought it."""
     failed_at: float = 0
     error: str | None = None
+    struggled: bool = False
+    """Its last failure was the host's trouble, which says nothing about the input."""
     validators: dict[str, str] = {}
     """The headers that make the next request a conditional one."""
     streaks: dict[str, int] = {}
@@ -88,7 +90,7 @@ class Verdict(NamedTuple):
     endpoints: frozenset[str] = frozenset()
     """The endpoints at which a value that the copy shows has changed."""
     has_failed: bool = False
-    """Nothing is known because a call failed, so asking again may tell."""
+    """A call failed, so asking again may tell more."""
 
     @property
     def has_changed(self) -> bool:
@@ -102,6 +104,11 @@ def judge(copy: Copy, evidence: Mapping[str, Evidence], shown: Shown, now: float
     assert copy.inputs
     builds = evidence[copy.inputs.build].lessons if copy.inputs.build in evidence else Lessons()
     verdicts = [_about(use, copy, evidence.get(use.id), builds, shown, now) for use in copy.inputs.uses]
+    has_failed = any(
+        verdict.has_failed or _last_call_failed(copy, evidence.get(use.id))
+        for use, verdict in zip(copy.inputs.uses, verdicts, strict=True)
+        if use.id != copy.inputs.build
+    )
     # A page's own document says all that its build does, so the build need not have been asked to confirm it.
     verdicts = [
         verdict
@@ -126,23 +133,23 @@ def judge(copy: Copy, evidence: Mapping[str, Evidence], shown: Shown, now: float
         ignored=ignored,
         has_unseen_prices=has_unseen_prices,
         endpoints=endpoints,
-        has_failed=any(verdict.has_failed for verdict in deciding),
+        has_failed=has_failed and kind != "wrong",
     )
+
+
+def _last_call_failed(copy: Copy, evidence: Evidence | None) -> bool:
+    return bool(evidence and evidence.input.state.error and evidence.input.state.failed_at >= copy.read_at)
 
 
 def _about(use: Use, copy: Copy, evidence: Evidence | None, builds: Lessons, shown: Shown, now: float) -> Verdict:
     if evidence is None:
-        return Verdict("unknown", now, error="an input is no longer stored")
+        return Verdict("unknown", now, error="an input is excluded, or no longer stored")
     (_, _, request, state), lessons, old, new, is_wide = evidence
     name = partial(described, request)
     assert copy.inputs
     if copy.read_at <= lessons.void_before or lessons.proofs.get(copy.inputs.sampled_build, 0) < 0:
         return Verdict("outdated", now, source=UNLEARNED, is_wide=True)
-    unknown = (
-        Verdict("unknown", now, error=f"{name()}: {state.error}", has_failed=True)
-        if state.error and state.failed_at >= copy.read_at
-        else None
-    )
+    unknown = Verdict("unknown", now, error=f"{name()}: {state.error}") if _last_call_failed(copy, evidence) else None
     if state.asked_at < copy.read_at or state.version == use.version:
         return unknown or Verdict("confirmed", max(state.asked_at, copy.read_at))
     if new and not old:

@@ -61,11 +61,13 @@ class Refresher:
         source: str,
         *,
         prepaid: Counter[str] | None = None,
+        retry_before: float = 0,
         dry_run: bool = False,
     ) -> set[str]:
         """Asks those inputs that nobody has asked since then, and returns those whose host struggles.
 
-        `prepaid` are the calls that have already been taken from each host's rate.
+        `prepaid` are the calls that have already been taken from each host's rate. An input whose last call failed
+        before `retry_before` is asked too.
         """
         struggling, prepaid, under_way = set(), Counter(prepaid), self._under_way[source]
         for start in range(0, len(ids), _STORED_AT_ONCE):
@@ -74,7 +76,7 @@ class Refresher:
                 # Those that another check is asking come last, so that they hold up no other call.
                 taken = {one: under_way[one] for one in left if one in under_way}
                 own = [one for one in left if one not in taken]
-                asked = await self._refresh(router, own, since, source, prepaid, dry_run)
+                asked = await self._refresh(router, own, since, retry_before, source, prepaid, dry_run)
                 struggling |= {one.input.id for one in asked if one.reply.struggling}
                 for done in taken.values():
                     await done.wait()
@@ -82,13 +84,21 @@ class Refresher:
         return struggling
 
     async def _refresh(
-        self, router: Router, ids: Sequence[str], since: float, source: str, prepaid: Counter[str], dry_run: bool
+        self,
+        router: Router,
+        ids: Sequence[str],
+        since: float,
+        retry_before: float,
+        source: str,
+        prepaid: Counter[str],
+        dry_run: bool,
     ) -> list[Asked]:
         under_way = self._under_way[source]
-        wanted, done = [one for one in ids if self._asked_at.get(one, 0) < since], asyncio.Event()
+        wanted, done = [one for one in ids if self._asked_at.get(one, 0) < max(since, retry_before)], asyncio.Event()
         under_way |= dict.fromkeys(wanted, done)
         try:
-            known = await self._store.read(partial(_not_asked_since, ids=wanted, since=since)) if wanted else []
+            read = partial(_not_asked_since, ids=wanted, since=since, retry_before=retry_before)
+            known = await self._store.read(read) if wanted else []
             self._asked_at |= dict.fromkeys(set(wanted) - {one.input.id for one in known}, since)
             if asked := await self._ask_all(router, known, source, prepaid):
                 await self._store.write_with_retry(
@@ -108,7 +118,7 @@ class Refresher:
         slots = asyncio.Semaphore(pace_of(source).at_once)
         by_host, tasks = defaultdict[str, list[_Known]](list), list[asyncio.Task[Asked]]()
         for one in known:
-            if _may_be_asked(router, one.input):
+            if may_be_asked(router, one.input):
                 by_host[_host(one.input)].append(one)
 
         async def ask(one: _Known) -> Asked:
@@ -183,24 +193,39 @@ def _host(one: Input) -> str:
     return url.origin if url else one.request.site
 
 
-def _may_be_asked(router: Router, one: Input) -> bool:
+def may_be_asked(router: Router, one: Input) -> bool:
     return not urls.matches_any(router.settings.change_probe.inputs.exclude, one.request.url)
 
 
-async def calls_needed(session: Session, router: Router, ids: Sequence[str], since: float) -> Counter[str]:
+async def calls_needed(
+    session: Session, router: Router, ids: Sequence[str], since: float, retry_before: float = 0
+) -> Counter[str]:
     """Returns how many calls `refresh` would make to each host, but for hosts that have asked for a pause."""
-    calls = Counter(_host(one) for one in await _unasked(session, ids, since) if _may_be_asked(router, one))
+    unasked = await _unasked(session, ids, since, retry_before)
+    calls = Counter(_host(one) for one in unasked if may_be_asked(router, one))
     paused = [host for host in calls if await CallRate(session, router, host).backs_off_until()]
     return Counter({host: count for host, count in calls.items() if host not in paused})
 
 
-async def _unasked(session: Session, ids: Sequence[str], since: float) -> list[Input]:
-    stored = (await storage.inputs(session, ids)).values()
-    return [one for one in stored if max(one.state.asked_at, one.state.failed_at) < since]
+async def _unasked(session: Session, ids: Sequence[str], since: float, retry_before: float) -> list[Input]:
+    return [
+        one
+        for one in (await storage.inputs(session, ids)).values()
+        if (last := max(one.state.asked_at, one.state.failed_at)) < since
+        or (last < retry_before and await _has_failed(session, one))
+    ]
 
 
-async def _not_asked_since(session: Session, ids: Sequence[str], since: float) -> list[_Known]:
-    wanted = await _unasked(session, ids, since)
+async def _has_failed(session: Session, one: Input) -> bool:
+    """An error such as a 403 is stored as an answer."""
+    if one.state.error:
+        return True
+    answer = await storage.answer_of(session, one.id, one.state.version)
+    return bool(answer and answer.failed)
+
+
+async def _not_asked_since(session: Session, ids: Sequence[str], since: float, retry_before: float) -> list[_Known]:
+    wanted = await _unasked(session, ids, since, retry_before)
     lessons = await storage.lessons(session, (one.endpoint for one in wanted))
     return [
         _Known(
@@ -237,7 +262,7 @@ async def store_answers(
         if current and one.looks and current.request.is_code:
             lessons[current.endpoint] = await _note_flips(session, current, one.looks)
         if current and reply.error:
-            state = replace(current.state, error=reply.error, failed_at=session.now)
+            state = replace(current.state, error=reply.error, failed_at=session.now, struggled=reply.struggling)
             await storage.save_state(session, current, state)
         elif current and reply.asked_at >= current.state.asked_at:
             await _store_answer(session, current, one, lessons.get(current.endpoint, Lessons()), source, dry_run)
