@@ -99,6 +99,12 @@ async def test_nor_does_one_with_a_longer_message_in_place_of_the_part(rig):
     assert await again(rig, replace(article(), html=html)) == "stored"
 
 
+async def test_a_page_that_has_grown_beside_a_failing_request_is_stored_at_the_third_try(rig):
+    await publish(rig, 3)
+    outcomes = [await again(rig, article(paragraphs=9, load_errors=(DOWN,)), HOUR) for _ in range(3)]
+    assert outcomes == ["incomplete", "incomplete", "doubtful"]
+
+
 async def test_a_page_that_lacks_a_part_is_better_than_an_invalidated_copy(rig):
     await publish(rig, 3)
     rig.wait(1)

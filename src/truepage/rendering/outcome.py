@@ -25,8 +25,8 @@ from truepage.rendering.snapshot import REDIRECTS, LoadError, NoSnapshot, Snapsh
 _GONE = (404, 410, 451)
 _PASSING = ("outage", "error")
 _FAILED_REQUESTS = (*_PASSING, "refusal")
-_TRIES_WHILE_OUTDATED = 2
-"""The failing request may be a harmless one, so a change that may show is held up for under an hour by default."""
+_FEW_TRIES = 2
+"""A failing request may be harmless, so what is probably a real change is held up for under an hour by default."""
 
 
 class Keep(Frozen, frozen=True):
@@ -61,6 +61,7 @@ class Background(NamedTuple):
     """That render is stored in doubt."""
     has_a_good_copy: bool = False
     """That render is in no doubt, and crawlers can still be given it."""
+    failures: int = 0
     out_of_retries: bool = False
     """The page's back-off has grown to its interval, so the errors that it has must be its usual ones."""
     suppressed: bool = False
@@ -91,11 +92,12 @@ def background_of(
     right_at = copy.right_at if copy else job.summary.read_at if job.summary else 0
     wait = schedule.back_off(settings.render.retry_after, job.failures, address.route.interval)
     state = copy and freshness(copy, now, address.route, settings, invalidation_times(covers, address, copy.route))
-    is_given = state in RENDERED or (state == "outdated" and job.failures < _TRIES_WHILE_OUTDATED)
+    is_given = state in RENDERED or (state == "outdated" and job.failures < _FEW_TRIES)
     return Background(
         previous=job.summary if now - right_at <= settings.page.max_age else None,
         in_doubt=bool(copy and copy.doubtful),
         has_a_good_copy=bool(copy and is_given and not copy.doubtful),
+        failures=job.failures,
         out_of_retries=bool(job.failures) and wait >= address.route.interval,
         suppressed=job.skip is not None,
         listed=page.target.listed,
@@ -143,13 +145,13 @@ def assess(
     if skip := _reason_to_skip(snapshot, content, router, known):
         return Assessment(skip, content, None if known.suppressed else loss)
     if _lacks_a_part(content, known, errors):
-        return Assessment(_incomplete(snapshot, errors), content, loss)
+        return Assessment(_incomplete(snapshot, errors, "a part may be missing"), content, loss)
     return Assessment(_keep(snapshot, content, known, errors, loss), content, loss)
 
 
-def _incomplete(snapshot: Snapshot, errors: list[LoadError]) -> Failure:
+def _incomplete(snapshot: Snapshot, errors: list[LoadError], what: str = "too little was drawn") -> Failure:
     named = errors[:3]
-    message = f"too little was drawn after {'; '.join(error.text for error in named)}"
+    message = f"{what} after {'; '.join(error.text for error in named)}"
     if not snapshot.settled:
         return Failure("incomplete", message, "slow-request")
     return Failure("incomplete", message, "request-log" if any(error.refused for error in named) else "requests")
@@ -203,7 +205,9 @@ def _lacks_a_part(content: Content, known: Background, errors: list[LoadError]) 
     """Whether an outage may have cost the page a part, such as a list or a price, or put a message in its place."""
     if not (known.previous and known.has_a_good_copy) or known.out_of_retries:
         return False
-    return content.reading.text_length != known.previous.text_length and any(one.kind in _PASSING for one in errors)
+    growth = content.reading.text_length - known.previous.text_length
+    may_lack = growth < 0 or (growth > 0 and known.failures < _FEW_TRIES)
+    return may_lack and any(one.kind in _PASSING for one in errors)
 
 
 def _drew_nothing(snapshot: Snapshot, content: Content, known: Background, errors: list[LoadError]) -> bool:
