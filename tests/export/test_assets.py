@@ -8,6 +8,7 @@ import pytest
 from support.libraries import FOLDER
 from support.site import Reply, data
 
+from truepage.export import guesses
 from truepage.export.assets import Assets, Named
 from truepage.export.scripts import Scripts
 from truepage.links.robots_txt import RobotsTxt
@@ -19,6 +20,15 @@ from truepage.whole_site.settings import for_one_run
 
 def script(text=""):
     return Reply(text, type="text/javascript")
+
+
+def redirect(to):
+    return Reply(status=302, headers={"Location": to})
+
+
+def with_a_key(site, folder):
+    (config := folder / "export.yaml").write_text(f"origin: {{hosts: {{'{site.url}': {{headers: {{X-Key: k}}}}}}}}")
+    return config
 
 
 async def download(site, folder, first, robots="", config=None):
@@ -107,7 +117,48 @@ async def test_guessed_data_is_taken_only_if_anyone_may_have_it(host, tmp_path):
         "/help.html": Reply(status=308, headers={"Location": "/help"}),
         "/help": Reply("<title>Help</title><a href=/dump.csv></a>"),
     }
-    (config := tmp_path / "export.yaml").write_text(f"origin: {{hosts: {{'{site.url}': {{headers: {{X-Key: k}}}}}}}}")
-    assets = await download(site, tmp_path, "/main.js", config=config)
+    site.files["/"] = Reply("Home")
+    assets = await download(site, tmp_path, "/main.js", config=with_a_key(site, tmp_path))
     assert assets.files.keys() == {"main.js", "menu.js", "listed.json", "help.html"}
     assert assets.withheld.keys() == {"users.json", "report.html", "dump.csv"}
+
+
+def test_only_a_bare_order_is_a_command():
+    topics = ["/locales/de/cart.json", "/checkout.json", "/login.json", "/data/events.json", "/views/login.html"]
+    topics += ["/lottie/like.json", "/de/reset-password.json", "/clearance.json", "/views/add.html"]
+    commands = ["/cart/add.json", "/logout.json", "/users/sign_out.json", "/delete/5.json", "/api.json?do=deleteAll"]
+    found = {one: guesses.objection(urls.parse(one, "http://a.test"), RobotsTxt("")) for one in topics + commands}
+    assert [one for one, why in found.items() if why] == commands
+
+
+async def test_a_redirect_that_is_not_followed_is_noted(host, tmp_path):
+    other = host()
+    refused = {"/de.json": "/api/i18n?l=de", "/me.png": "/private/users.json", "/a.js": "/de", "/b.js": "/.env.js"}
+    moved = refused | {"/m.pdf": f"{other.url}/m", "/logo.png": "/logo.webp", "/fr.json": "/fr-1.json"}
+    site = host({path: redirect(to) for path, to in moved.items()})
+    site.files |= dict.fromkeys(["/logo.webp", "/fr-1.json", "/private/users.json"], script())
+    site.files |= {"/main.js": script(repr([*moved, "/gone.json", "/gone.png"])), "/": Reply("<title>App</title>")}
+    site.find = lambda path: site.files.get(path) or redirect("/")
+    assets = await download(site, tmp_path, "/main.js", config=with_a_key(site, tmp_path))
+    assert assets.files.keys() == {"main.js", "logo.png", "fr.json"} and assets.elsewhere.keys() == {"m.pdf"}
+    assert assets.withheld.keys() == {path[1:] for path in refused}
+    assert not other.requests and not any(map(site.asked, ["/api", "/private", "/.env"]))
+
+
+@pytest.mark.parametrize("gate", ["password", "404", "login", "elsewhere", None])
+async def test_what_a_stranger_gets_instead_of_a_file_is_noted_and_not_saved(host, tmp_path, gate):
+    site, shell, password = host(), Reply("<title>App</title>"), Reply("<title>Password</title>")
+    files = {"/help.html": Reply("<title>Help</title>"), "/de.json": data({})}
+    files["/main.js"] = script(repr([*files, "/gone.json"]))
+    gates = {"password": password, "404": Reply(status=404), "login": redirect("/login")}
+    instead = (gates | {"elsewhere": redirect(host().url)}).get(gate)
+
+    def find(path):
+        if path == "/login":
+            return password
+        return lambda request: instead if instead and "X-Key" not in request.headers else files.get(path, shell)
+
+    site.find = find
+    assets = await download(site, tmp_path, "/main.js", config=with_a_key(site, tmp_path))
+    assert assets.files.keys() == ({"main.js"} if gate else {"main.js", "help.html", "de.json"})
+    assert assets.withheld.keys() == ({"help.html", "de.json", "gone.json"} if gate else set())

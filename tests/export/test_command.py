@@ -223,17 +223,18 @@ def test_a_live_site_and_then_its_export(host, tmp_path):
 
 
 def test_a_guess_fails_an_export_only_if_an_earlier_one_had_it(host, tmp_path):
-    never = "onclick = () => ['/api/upload.json', '/de.json', '/private/a.json'].map(fetch)"
+    never = "onclick = () => ['/api/upload.json', '/de.json', '/fr.json', '/private/a.json'].map(fetch)"
     site = host({"/": page(f"{FINISHED}; {never}", head=PRODUCT), "/api/upload.json": data({}, status=500)})
-    site.files |= {"/de.json": data({}), "/private/a.json": data({})}
+    site.files |= {"/de.json": data({}), "/fr.json": data({}), "/private/a.json": data({})}
     site.files["/robots.txt"] = Reply("User-agent: *\nDisallow: /private/", type="text/plain")
     notes = " ".join(export(site.url, tmp_path)["notes"])
     assert "/api/upload.json. Each was left out, as the server answered 500" in notes
     assert "/private/a.json. Each was left out, as robots.txt" in notes and not site.asked("/private")
 
     site.files["/de.json"] = data({}, status=500)
-    assert export(site.url, tmp_path, status=1)["failed"].keys() == {"de.json"}
-    assert (tmp_path / "out/de.json").exists()
+    site.files["/fr.json"] = Reply(status=302, headers={"Location": "/api/words?l=fr"})
+    assert export(site.url, tmp_path, status=1)["failed"].keys() == {"de.json", "fr.json"}
+    assert {"de.json", "fr.json"} <= contents(tmp_path / "out").keys()
 
 
 def test_a_deploy_during_an_export_writes_nothing(host, tmp_path):

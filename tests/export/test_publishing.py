@@ -35,14 +35,20 @@ class Output:
         self.root, self.journal, self._sources = folder / "out", folder / "receipts", folder
         self.root.mkdir()
 
-    def publish(self, *pages, files=None, base=None, invented=None):
+    def publish(self, *pages, files=None, base=None, invented=None, withheld=None, served=None):
         report, sources = ExportReport(), {}
         for number, (name, text) in enumerate((files or {}).items()):
             sources[name] = self._sources / str(number)
             sources[name].write_text(text)
         out, dates = Directory(self.root, self.journal), self.journal.with_name("dates")
         publisher = Publisher(out, dates, Addresses.of(SITE, base), report, lambda _: None)
-        publisher.publish(WholeSite(list(pages), invented, [], [], set()), SHELL.encode(), sources)
+        publisher.publish(
+            WholeSite(list(pages), invented, [], [], set()),
+            SHELL.encode(),
+            sources,
+            withheld or {},
+            served and (lambda _: sources[served]),
+        )
         return report
 
     def __getitem__(self, name):
@@ -97,6 +103,30 @@ def test_another_document_with_a_pages_name_is_kept(out, widget):
     assert report.notes[0].startswith("demo.html is not the document of /demo") and not report.failed
     out.publish(drawn("/demo", "Error", "failed"), files={"demo.html": "Newer"})
     assert out["demo.html"] == "Newer" and "The demo" in out["demo/index.html"]
+
+
+@pytest.mark.parametrize(
+    ("document", "served", "is_rendered"),
+    [
+        (f"<!-- built today -->{SHELL}".replace("<script", "<script nonce=a"), None, True),
+        (SHELL.replace("app.js", "other.js"), None, False),
+        (f"{SHELL}<p>Newer than the render</p>", "about.html", True),
+        (SHELL, "about/index.html", False),
+    ],
+)
+def test_a_twin_is_known_although_the_render_is_old(out, document, served, is_rendered):
+    files = {"about.html": document, "about/index.html": "Another"}
+    out.publish(drawn("/about", "About us"), files=files, served=served)
+    assert ("About us" in out["about.html"]) is is_rendered
+
+
+def test_a_withheld_file_is_not_removed_until_its_owner_decides(out):
+    out.publish(drawn("/"), files={"de.json": "{}", "old.js": ""})
+    withheld = dict.fromkeys(["de.json", "never.json", "index.html", "404.html", "sitemap.xml"], "it is private")
+    failed = out.publish(drawn("/"), withheld=withheld).failed
+    assert failed.keys() == {"de.json"} and "it is private; list it" in failed["de.json"] and out["de.json"] == "{}"
+    (out.root / "de.json").unlink()
+    assert not out.publish(drawn("/"), withheld=withheld).failed and out.names() == {"index.html"}
 
 
 def test_the_sitemap_lists_only_what_may_be_indexed(out):

@@ -36,6 +36,7 @@ _STARTS_LIKE_A_PAGE = re.compile(
 )
 _SITEMAP = re.compile(r"^\s*sitemap\s*:\s*(\S+)|<sitemap>\s*<loc>\s*([^<\s]+)", re.IGNORECASE | re.MULTILINE)
 _CACHE_BUSTER = re.compile(r"(?:(?:v|ver|version|t|ts|_|cb|hash)=[^&]*|[^=&]*)")
+_NEEDS_SECRETS = "the site refuses it without your origin headers"
 _AT_ONCE = 6
 _TRIES_FOR_A_FILE = 4
 """A name in a script may start from any of several folders."""
@@ -47,6 +48,11 @@ class Named(NamedTuple):
     """A page loaded these, or markup or a style refers to them."""
     guessed: Iterable[urls.Url | None] = ()
     """These are only quoted in a script or in data."""
+
+
+@dataclass
+class _NotFollowed(Exception):
+    path: str
 
 
 def is_a_file(url: urls.Url) -> bool:
@@ -81,11 +87,16 @@ class Assets:
     _seen: set[str] = field(default_factory=set)
     _fallback: list[str] | None = None
     """The traits of the page that the site sends where it has no file."""
+    _fallback_paths: set[str] = field(default_factory=set)
+    """Where the site redirects to if it has no file."""
+    _gate: list[str] | None = None
+    """The traits of the page that it sends there to a caller without our secrets, which may ask for a password."""
+    _is_closed: bool = False
+    """Such a caller doesn't get even the home page, so a 404 doesn't show that a file is absent."""
 
     async def download_all(self, wanted: Named) -> None:
         home = self.addresses.home
-        if fallback := await self._peek(f"{self.addresses.invented}.html"):
-            self._fallback = _traits_of(fallback)
+        await self._learn_fallbacks()
         used = [*wanted.used, *(urls.parse(name, home) for name in _USUAL)]
         guessed = list(wanted.guessed)
         for manifest in (*_BUILD_MANIFESTS, _ANY_MANIFEST):
@@ -97,6 +108,15 @@ class Assets:
         guessed += await self._follow(used, are_guesses=False)
         await self._follow(guessed, are_guesses=True)
 
+    async def _learn_fallbacks(self) -> None:
+        invented = f"{self.addresses.invented}.html"
+        if fallback := await self._peek(invented, vet=lambda to: self._fallback_paths.add(to.path)):
+            self._fallback = _traits_of(fallback)
+        if self._has_secrets():
+            if gate := await self._peek(invented, secrets=False):
+                self._gate = _traits_of(gate)
+            self._is_closed = not await self._peek(self.addresses.home, secrets=False)
+
     async def _follow(self, first: Iterable[urls.Url | None], *, are_guesses: bool) -> list[urls.Url | None]:
         """Downloads these and what they name in turn. Returns the guesses that are left for later."""
         later: list[urls.Url | None] = []
@@ -106,10 +126,16 @@ class Assets:
             async with slots:
                 try:
                     await self._download(url, name)
+                except _NotFollowed as redirect:
+                    if redirect.path not in self._fallback_paths:
+                        self.withheld[name] = "it redirects to what may be no public file"
                 except DownloadError as error:
                     is_absent = error.status and 400 <= error.status < 500 and error.status not in (408, 429)
-                    if error.status in (401, 403) and self._is_anonymous(name) and self._has_secrets():
-                        self.withheld[name] = "the site refuses it without your origin headers"
+                    is_refused = error.status in (401, 403) or (
+                        self._is_closed and (is_absent or name in self.elsewhere)
+                    )
+                    if is_refused and self._lacks_secrets(name):
+                        self.withheld[name] = _NEEDS_SECRETS
                     elif not (is_absent or name in self.elsewhere):
                         self.failed[name] = str(error)
             self.show(f"Downloading files: {len(self.files):,}")
@@ -144,15 +170,20 @@ class Assets:
     async def is_there(self, url: urls.Url) -> bool:
         return bool(content := await self._peek(str(url))) and not _STARTS_LIKE_A_PAGE.match(content)
 
-    async def _peek(self, url: str) -> bytes:
+    async def _peek(self, url: str, *, vet: Callable[[urls.Url], None] = lambda _: None, secrets: bool = True) -> bytes:
         """Returns what the site may have at this URL, which is not published."""
         with contextlib.suppress(DownloadError):
-            async with download(self.client, self.settings, url, lambda to: to == self.addresses.site) as reply:
+            async with download(
+                self.client, self.settings, url, lambda to: to == self.addresses.site, vet=vet, secrets=secrets
+            ) as reply:
                 return await read_at_most(reply, _LARGEST_READ) or b""
         return b""
 
     def _is_anonymous(self, name: str) -> bool:
         return name in self.guessed and guesses.is_data(name)
+
+    def _lacks_secrets(self, name: str) -> bool:
+        return self._is_anonymous(name) and self._has_secrets()
 
     def _has_secrets(self) -> bool:
         site = self.addresses.site
@@ -162,10 +193,9 @@ class Assets:
         file, size, is_anonymous = self.folder / urls.digest(name), 0, self._is_anonymous(name)
 
         def vet(to: urls.Url) -> None:
-            # Many hosts redirect /a.html to /a. Any other redirect, as to a login page, must pass as a guess itself.
-            is_the_same = to.path.rstrip("/") == url.path.removesuffix(".html").removesuffix("/index")
-            if is_anonymous and not is_the_same and guesses.objection(to, self.robots):
-                raise DownloadError("it redirects to what may be no public file", status=403)
+            is_ours_to_judge = name in self.guessed and to.origin == self.addresses.site
+            if is_ours_to_judge and not guesses.may_follow(url, to, self.robots):
+                raise _NotFollowed(to.path)
 
         def stays(origin: str) -> bool:
             if origin != self.addresses.site:
@@ -173,26 +203,35 @@ class Assets:
             return origin == self.addresses.site
 
         async with download(self.client, self.settings, str(url), stays, vet=vet, secrets=not is_anonymous) as reply:
-            if reply.content_type == "text/html" and not name.endswith(".html"):
+            is_labelled_a_page = reply.content_type == "text/html"
+            if is_labelled_a_page and not name.endswith(".html") and not self._lacks_secrets(name):
                 return
             is_hidden = says_noindex(reply.headers.getall("X-Robots-Tag", ()))
             with file.open("wb") as saved:
                 async for chunk in reply.content.iter_any():
                     if (size := size + saved.write(chunk)) > _LARGEST:
                         raise DownloadError(f"it is larger than the limit of {_LARGEST // 10**6} MB")
-        if self._is_the_fallback(file, name):
+        if self._is_another_page(file, name, is_labelled_a_page=is_labelled_a_page):
             return
         if is_anonymous and is_hidden and name.endswith(".html"):
             self.withheld[name] = "its X-Robots-Tag says noindex"
         else:
             self.files[name] = file
 
-    def _is_the_fallback(self, file: Path, name: str) -> bool:
-        """A single-page app answers with its shell where there is no file, and may label it as the name suggests."""
+    def _is_another_page(self, file: Path, name: str, *, is_labelled_a_page: bool) -> bool:
+        """Whether the site sent its shell or a password page instead, which it may label as the name suggests."""
+        is_html = name.endswith(".html")
         with file.open("rb") as saved:
-            if name.endswith(".html"):
-                return _traits_of(saved.read(_LARGEST_READ)) == self._fallback
-            return bool(_STARTS_LIKE_A_PAGE.match(saved.read(4096)))
+            if not (is_html or is_labelled_a_page or _STARTS_LIKE_A_PAGE.match(saved.read(4096))):
+                return False
+            saved.seek(0)
+            traits = _traits_of(saved.read(_LARGEST_READ))
+        if traits == self._fallback:
+            return True
+        if self._lacks_secrets(name) and (traits == self._gate or not is_html):
+            self.withheld[name] = _NEEDS_SECRETS
+            return True
+        return not is_html
 
     def _named_in(self, url: urls.Url, name: str) -> Named:
         file = self.files[name]

@@ -48,13 +48,13 @@ class Folder:
         sources = (script.attributes["src"] or "" for script in tree.css("script[src]"))
         found = (urls.parse(source, base_of(tree, addresses.home)) for source in sources)
         own = [url for url in found if url and url.origin == addresses.site]
-        if own and not any(map(self._file_at, own)):
+        if own and not any(map(self.file_at, own)):
             raise UserError(
                 f"{self.shell} loads {own[0].path}, which is not in the folder when that is published at "
                 f"{addresses.path}; give --base the path that the app was built for"
             )
 
-    def _file_at(self, url: urls.Url) -> Path | None:
+    def file_at(self, url: urls.Url) -> Path | None:
         for path in (url.path, f"{url.path.removesuffix('/')}/index.html", f"{url.path}.html"):
             with contextlib.suppress(NoFile):
                 if file := self.files.get(file_of(self._addresses, urls.Url(url.origin, path, "", ""))):
@@ -74,7 +74,7 @@ class Folder:
 
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         """It sends no validator, since a build may give a changed file the same time and size as before."""
-        file = self._file_at(urls.Url(self._addresses.site, request.rel_url.raw_path, "", ""))
+        file = self.file_at(urls.Url(self._addresses.site, request.rel_url.raw_path, "", ""))
         if not (file := file or (self.shell if "text/html" in request.headers.get("Accept", "") else None)):
             return web.Response(status=404)
         kind = mimetypes.guess_type(file.name)[0] or "application/octet-stream"

@@ -1,9 +1,11 @@
 """Turns a site's pages and files into the output folder."""
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 
+from truepage.checking.inputs import answers
 from truepage.export import dates, html, sitemap
 from truepage.export.dates import Dated
 from truepage.export.directory import Directory, InTheWay
@@ -37,8 +39,18 @@ class Publisher:
         self._dates_file = dates_file
         self._old_dates = dates.load(dates_file)
 
-    def publish(self, site: WholeSite, shell: bytes, files: Mapping[str, Path]) -> None:
-        """Files come before the pages that use them, and nothing is removed until the end, so DIR may be live."""
+    def publish(
+        self,
+        site: WholeSite,
+        shell: bytes,
+        files: Mapping[str, Path],
+        withheld: Mapping[str, str],
+        file_at: Callable[[urls.Url], Path | None] | None,
+    ) -> None:
+        """Files come before the pages that use them, and nothing is removed until the end, so DIR may be live.
+
+        `withheld` says why each file that the site may still have was not taken. A build folder has a `file_at`.
+        """
         generated = {SHELL, NOT_FOUND, PARTIAL, *[sitemap.NAME] * bool(self._addresses.base)}
         for name in (*generated, *(name for name in files if not name.endswith((".html", ".htm")))):
             self._claim(name)
@@ -50,7 +62,7 @@ class Publisher:
             for name, page in pages.items()
             if (twin := name.replace("/index.html", ".html")) in files and twin not in pages and twin not in generated
             if page.outcome != "redirect" and not page.address.path.endswith("/")
-            if self._is_a_twin(page, name, twin, files[twin])
+            if self._is_a_twin(page, name, twin, files[twin], file_at and file_at(_url(page)))
         }
         made = {*generated, *pages, *twins.values()}
         # A server would prefer index.html.gz, which is the empty shell, to the rendered index.html.
@@ -66,18 +78,24 @@ class Publisher:
         if NOT_FOUND in files or not (has_failed and NOT_FOUND in self._out.ours):
             self._write(NOT_FOUND, files.get(NOT_FOUND) or self._not_found(site.invented, shell))
         self._write_sitemap(self._write_pages(pages, twins), pages)
+        for name in sorted((withheld.keys() & self._out.ours.keys()) - self._wanted):
+            self._report.failed[name] = (
+                f"an earlier export wrote it, but this one left it out, as {withheld[name]}; "
+                "list it in the site's asset-manifest.json, or delete it"
+            )
         if not self._report.failed:
             # An old page that was kept may use any of the old files.
             for name in self._out.ours.keys() - self._wanted:
                 self._out.remove(name)
         self._out.finish()
 
-    def _is_a_twin(self, page: SitePage, name: str, twin: str, source: Path) -> bool:
+    def _is_a_twin(self, page: SitePage, name: str, twin: str, source: Path, served: Path | None) -> bool:
         """Many hosts answer /about with about.html, so that is rendered too if it is the page's own document."""
         if page.outcome == "failed":
             return bool(old := self._out.read(twin)) and old == self._out.read(name)
         published = self._addresses.published
-        if published(html.decoded(source.read_bytes())) == published(page.render().document or ""):
+        document = html.decoded(served.read_bytes()) if served else page.render().document or ""
+        if _are_alike(published(html.decoded(source.read_bytes())), published(document), published(page.address.key)):
             return True
         self._report.notes.append(
             f"{twin} is not the document of {self._path(page)}, so it was kept as it is. Many hosts will answer "
@@ -203,6 +221,13 @@ def _url(page: SitePage) -> urls.Url:
     url = urls.parse(page.address.key)
     assert url
     return url
+
+
+def _are_alike(one: str, other: str, url: str) -> bool:
+    """A render is kept while a check finds no change in its document, so this ignores what that does, as comments."""
+    with contextlib.suppress(answers.TooLarge):
+        return one == other or answers.of_document(200, (), one, url) == answers.of_document(200, (), other, url)
+    return False
 
 
 def _shows(page: SitePage) -> object:

@@ -39,6 +39,7 @@ class _Content(NamedTuple):
     site: WholeSite
     shell: bytes
     files: dict[str, Path]
+    withheld: dict[str, str]
 
 
 class Export:
@@ -69,7 +70,8 @@ class Export:
             with locked(self._out), locked(self._state):
                 self._check_receipts()
                 self._recover_dates()
-                site, shell, files = uvloop.run(self._from_folder(folder, show) if folder else self._from_site(show))
+                reading = self._from_folder(folder, show) if folder else self._from_site(show)
+                site, shell, files, withheld = uvloop.run(reading)
                 site = site.without_the_refused()
                 if not self._accept and (notice := site.notice_in_place_of_pages()):
                     raise UserError(
@@ -78,7 +80,8 @@ class Export:
                     )
                 self._note_problems(site, files)
                 out = Directory(self._out, self._state / _RECEIPTS)
-                Publisher(out, self._state / _DATES, self._addresses, report, show).publish(site, shell, files)
+                publisher = Publisher(out, self._state / _DATES, self._addresses, report, show)
+                publisher.publish(site, shell, files, withheld, folder.file_at if folder else None)
                 shutil.rmtree(self._state / "downloads", ignore_errors=True)
         except OSError as error:
             raise UserError(f"cannot use {error.filename or self._state}: {error.strerror}") from None
@@ -114,7 +117,7 @@ class Export:
         self._report.left_out |= folder.left_out
         if self._addresses.base and sitemap.NAME in folder.files:
             self._report.notes.append(f"The folder's own {sitemap.NAME} was read for its pages, and is not copied.")
-        return _Content(site, folder.shell.read_bytes(), folder.files)
+        return _Content(site, folder.shell.read_bytes(), folder.files, {})
 
     async def _from_site(self, show: Show) -> _Content:
         settings, downloads = for_one_run(self._config, self._addresses), self._state / "downloads"
@@ -138,7 +141,7 @@ class Export:
         self._note_missing_files(found)
         self._report.left_out |= found.elsewhere
         self._note_unknown_files(scripts)
-        return _Content(site, shell, found.files)
+        return _Content(site, shell, found.files, found.withheld)
 
     async def _shell(self, client: OriginClient, settings: Settings) -> bytes:
         async with home_page(client, settings, self._addresses, "export") as reply:
@@ -186,12 +189,12 @@ class Export:
     def _note_missing_files(self, found: Assets) -> None:
         """A guess that fails may be an API that takes no GET, unless an earlier export got it."""
         doubtful = [name for name in found.failed if name in found.guessed and not guesses.is_code(name)]
-        earlier = Directory(self._out, self._state / _RECEIPTS).ours if doubtful else {}
+        earlier = Directory(self._out, self._state / _RECEIPTS).ours if doubtful or found.withheld else {}
         excused = {name: found.failed[name] for name in doubtful if name not in earlier}
         self._report.failed |= {name: why for name, why in found.failed.items() if name not in excused}
         by_cause: dict[str, dict[str, str]] = {}
         for name, why in sorted((found.withheld | excused).items(), key=lambda one: (len(one[0]), one[0])):
-            if name not in found.files:
+            if name not in found.files and name not in earlier:
                 # One name is tried from several folders.
                 by_cause.setdefault(why, {}).setdefault(name.rpartition("/")[2], self._addresses.path + name)
         for why, paths in by_cause.items():
