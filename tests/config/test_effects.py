@@ -54,7 +54,7 @@ def notes(tmp_path):
         ("changeProbe: {canary: {size: 20}}", "canary.size: is below `minSample`, 50"),
         ("changeProbe: {sweep: {timezone: Europe/Paris}}", "sweep.timezone: has no effect without `at`"),
         (f"changeProbe: {{canary: {{minSample: 501}}, {RULES}}}", "canary.minSample: is above `size`, 500"),
-        (f"changeProbe: {{serveCheck: {{enabled: false, wait: 1s}}, {RULES}}}", "serveCheck.wait: has no effect"),
+        (f"changeProbe: {{serveCheck: {{enabled: false, wait: 2s}}, {RULES}}}", "serveCheck.wait: has no effect"),
         (rule(f"{DOCUMENT}, availableValues: [yes]"), "availableValues: has no effect, since `source: document`"),
         (rule(f"{DOCUMENT}, pageCheck: {{unavailableValues: [no]}}"), "unavailableValues: has no effect"),
         (rule(f"{REQUEST}, availableValues: [yes]"), "compares availability"),
