@@ -1,8 +1,6 @@
 """Builds the admin port's application: the console, health checks, `/metrics` and the API under `/prerender_admin/`."""
 
-import asyncio
 from collections.abc import Mapping
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -19,7 +17,6 @@ from truepage.admin.access import AccessControl, error_reply
 from truepage.admin.console import routes as console
 from truepage.admin.context import Context
 from truepage.db.database import StoreUnavailable
-from truepage.metrics import declared
 from truepage.metrics.prometheus import exposition
 
 PREFIX = "/prerender_admin"
@@ -49,7 +46,7 @@ def admin_app(context: Context) -> ASGIApp:
 
     @app.get("/metrics", include_in_schema=False)
     async def metrics() -> Response:
-        await _read_gauges(context)
+        await gauges.update(context.store, context.router())
         return Response(exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.exception_handler(HTTPException)
@@ -79,14 +76,3 @@ def _describe_error(found: Mapping[str, Any]) -> str:
         found["type"], found["msg"]
     )
     return f"{name}: {problem}".removeprefix(": ").replace("Value error, ", "").replace("Input should", "must")
-
-
-async def _read_gauges(context: Context) -> None:
-    try:
-        async with asyncio.timeout(2):
-            readings = await context.store.read(partial(gauges.read, router=context.router()))
-        readings[declared.STORE_UP] = not context.store.refused_writes
-    except (StoreUnavailable, TimeoutError):
-        readings = {declared.STORE_UP: 0}
-    for gauge, value in readings.items():
-        gauge.set(value)

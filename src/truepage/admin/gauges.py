@@ -1,9 +1,14 @@
 """Reads the present values of the gauges, for Prometheus and for the console."""
 
+import asyncio
+from functools import partial
+
 from truepage.checking import passes, scheduler, timetable
 from truepage.checking.rules import guard
 from truepage.db import disk_space, nodes, totals
+from truepage.db.database import StoreUnavailable
 from truepage.db.session import Session
+from truepage.db.store import Store
 from truepage.metrics import declared, failing_jobs
 from truepage.metrics.instruments import Gauge
 from truepage.model.routes import Router
@@ -11,6 +16,19 @@ from truepage.rendering import queue
 from truepage.rendering.incidents.storage import under_way
 
 GaugeValues = dict[Gauge, float]
+
+
+async def update(store: Store, router: Router) -> None:
+    """Sets the gauges for a scrape. While the store is down, those that come from it keep their last values."""
+    try:
+        async with asyncio.timeout(2):
+            readings = await store.read(partial(read, router=router))
+        readings[declared.STORE_UP] = not store.refused_writes
+    except (StoreUnavailable, TimeoutError):
+        readings = {declared.STORE_UP: 0}
+    # The node may have changed during the read, and an old value that was written back would stay for good.
+    for gauge, value in (readings | _of_this_node()).items():
+        gauge.set(value)
 
 
 async def read(session: Session, router: Router) -> GaugeValues:
@@ -39,6 +57,12 @@ async def read(session: Session, router: Router) -> GaugeValues:
         declared.INCIDENTS: len(await under_way(session, router)),
         declared.STORE_FULL: await disk_space.is_full(session),
         declared.STORE_UP: 1,
+        **_of_this_node(),
+    }
+
+
+def _of_this_node() -> GaugeValues:
+    return {
         declared.FAILING_JOBS: len(failing_jobs.listed()),
         declared.RELOAD_FAILED: declared.RELOAD_FAILED.values.get((), 0),
     }
