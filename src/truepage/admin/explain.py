@@ -123,7 +123,7 @@ def _target(page: Page, now: float) -> Json | None:
 def _job(job: RenderJob) -> Json:
     """Leaves out the checksums, which mean nothing to a reader."""
     shown = to_json(replace(job, must_show=None, disputes={}, pending_loss=None))
-    del shown["firstSight"], shown["version"], shown["links"], shown["remedy"]
+    del shown["firstSight"], shown["version"], shown["links"], shown["remedy"], shown["backOff"]
     if job.summary:
         shown["substance"] = {name: shown["substance"][name] for name in ("h1", "product", "textLength", "canonical")}
     shown["advice"] = advice(job.error, job.remedy)._asdict() if job.error else None

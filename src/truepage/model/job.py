@@ -70,6 +70,14 @@ class PendingLoss(Frozen, frozen=True, rename=_JSON_NAMES):
     summary: ContentSummary
 
 
+class BackOff(Frozen, frozen=True, array_like=True):
+    """The wait after a failure that may soon pass."""
+
+    early_at: float
+    """From then on, a crawler that has no fresh copy to get may have the page tried again."""
+    until: float
+
+
 class Dispute(Frozen, frozen=True):
     """A field that made a copy wrong. If the next render disagrees in the same way, the field is held."""
 
@@ -116,6 +124,7 @@ class RenderJob(Frozen, frozen=True, rename=_JSON_NAMES):
     read_at: float | None = None
     failures: int = 0
     """How many renders in a row have failed or been doubtful."""
+    back_off: BackOff | None = None
     error: str | None = None
     remedy: str | None = None
     """Names the fix for the `error`, as in `rendering/advice.py`."""
@@ -139,6 +148,7 @@ class JobChanges(TypedDict, total=False):
     disputes: dict[str, Dispute]
     read_at: float | None
     failures: int
+    back_off: BackOff | None
     error: str | None
     remedy: str | None
     skip: Skip | None

@@ -195,6 +195,11 @@ def back_off(first: float, repeats: int, longest: float) -> float:
     return float(min(first * 4 ** min(repeats, 30), longest))
 
 
+def is_early_try(job: RenderJob, now: float) -> bool:
+    """Whether only a crawler can have caused a render that ends now. It repeats the last try, and is not counted."""
+    return bool(job.back_off and job.failures and now < job.back_off.until and job.enqueued_at <= (job.read_at or 0))
+
+
 def next_due(url_id: str, read_at: float, interval: float) -> float:
     """Each page comes due a little early, so that pages which were rendered together don't come back together."""
     return read_at + interval * (1 - _JITTER * spread(url_id))

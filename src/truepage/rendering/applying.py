@@ -6,13 +6,17 @@ from truepage.config.settings import Settings
 from truepage.config.values import Device
 from truepage.model import schedule
 from truepage.model.copy import Copy
-from truepage.model.job import CANONICAL_SKIPS, RenderLease, Skip, Urgency
+from truepage.model.job import CANONICAL_SKIPS, BackOff, RenderJob, RenderLease, Skip, Urgency
 from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import replace
 from truepage.rendering.outcome import Failure, Keep, NotHtml, Outcome
 
 UNLISTED_SUPPRESSION = 7 * 86400
+_SOONEST_EARLY_TRY = 30.0
+_MOST_EARLY_TRIES = 20
+_REST_AFTER_A_TRY = 10
+"""A page that hangs rests this many times as long as it held a renderer."""
 
 
 def apply_render(
@@ -29,7 +33,7 @@ def apply_render(
     """`copy` is what a crawler could be given of this render, if anything."""
     device, before, settings, interval = lease.device, page.job(lease.device), router.settings, address.route.interval
     page = page.with_target(lease=None).with_job(
-        device, waiting=False, read_at=lease.at, error=None, remedy=None, pending_loss=None
+        device, waiting=False, read_at=lease.at, back_off=None, error=None, remedy=None, pending_loss=None
     )
     match outcome:
         case Keep():
@@ -49,12 +53,15 @@ def apply_render(
             lasts = min(settings.page.brief_for, interval)
             return replace(page, target=None, copies={}).with_copy(device, _brief(copy, now, lasts))
         case Failure():
-            wait = schedule.back_off(settings.render.retry_after, before.failures, interval)
+            failures = before.failures - schedule.is_early_try(before, now)
+            wait = schedule.back_off(settings.render.retry_after, failures, interval)
+            back_off = _back_off(before, lease, now, wait)
             page = page.with_job(
                 device,
-                due_at=outcome.retry_at or now + wait,
+                due_at=outcome.retry_at or back_off.until,
                 urgency=Urgency.WRONG if before.urgency is Urgency.WRONG else Urgency.ROUTINE,
-                failures=before.failures + 1,
+                failures=failures + 1,
+                back_off=back_off if outcome.may_soon_pass else None,
                 error=outcome.message,
                 remedy=outcome.remedy,
                 pending_loss=outcome.pending_loss or before.pending_loss,
@@ -71,7 +78,15 @@ def held_back(page: Page, device: Device, retry_after: float | None, now: float,
     """A `Retry-After` puts the next render off."""
     if not (retry_after and page.target):
         return page
-    return page.with_job(device, due_at=max(page.job(device).due_at, now + min(retry_after, interval)))
+    job, opens_at = page.job(device), now + min(retry_after, interval)
+    back_off = job.back_off and BackOff(max(job.back_off.early_at, opens_at), max(job.back_off.until, opens_at))
+    return page.with_job(device, due_at=max(job.due_at, opens_at), back_off=back_off)
+
+
+def _back_off(before: RenderJob, lease: RenderLease, now: float, wait: float) -> BackOff:
+    rest = max(_SOONEST_EARLY_TRY, wait / _MOST_EARLY_TRIES, _REST_AFTER_A_TRY * (now - lease.at))
+    until = before.back_off.until if before.back_off and schedule.is_early_try(before, now) else now + wait
+    return BackOff(now + rest, until)
 
 
 def _kept(

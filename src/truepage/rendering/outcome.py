@@ -48,6 +48,12 @@ class Failure(Frozen, frozen=True):
     """Without this, the page is tried again on its back-off."""
     pending_loss: PendingLoss | None = None
 
+    @property
+    def may_soon_pass(self) -> bool:
+        """A site that has turned truepage away is left alone, and the other causes are not a passing fault of its."""
+        is_the_sites = self.cause in ("unreachable", "timeout", "http-error", "incomplete")
+        return is_the_sites and self.remedy not in ("rate", "bypass")
+
 
 Outcome = Keep | Skip | NotHtml | Failure
 
@@ -90,15 +96,16 @@ def background_of(
         return Background()
     job, copy = page.job(device), page.rendered(device)
     right_at = copy.right_at if copy else job.summary.read_at if job.summary else 0
-    wait = schedule.back_off(settings.render.retry_after, job.failures, address.route.interval)
+    failures = job.failures - schedule.is_early_try(job, now)
+    wait = schedule.back_off(settings.render.retry_after, failures, address.route.interval)
     state = copy and freshness(copy, now, address.route, settings, invalidation_times(covers, address, copy.route))
-    is_given = state in RENDERED or (state == "outdated" and job.failures < _FEW_TRIES)
+    is_given = state in RENDERED or (state == "outdated" and failures < _FEW_TRIES)
     return Background(
         previous=job.summary if now - right_at <= settings.page.max_age else None,
         in_doubt=bool(copy and copy.doubtful),
         has_a_good_copy=bool(copy and is_given and not copy.doubtful),
-        failures=job.failures,
-        out_of_retries=bool(job.failures) and wait >= address.route.interval,
+        failures=failures,
+        out_of_retries=bool(failures) and wait >= address.route.interval,
         suppressed=job.skip is not None,
         listed=page.target.listed,
     )

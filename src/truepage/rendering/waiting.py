@@ -69,7 +69,7 @@ def _why_no_render(
     job, lease = page.job(device), page.target.lease
     if lease and lease.device == device and lease.at > job.triggered_at and not lease.has_lapsed(now):
         return None
-    if job.error is not None and job.due_at > now:
+    if job.error is not None and job.due_at > now and not _may_try_early(job, capacity, now):
         return "back-off"
     if capacity.halted:
         return capacity.halted
@@ -81,6 +81,11 @@ def _why_no_render(
     gives_way = has_outdated_copy(page, device, now) and capacity.delay > _GIVES_WAY_AFTER * render_wait
     is_full = gives_way or capacity.waiting >= _WAITING_PER_RENDERER * slots
     return "too-many-waiting" if is_full and not job.waiting else None
+
+
+def _may_try_early(job: RenderJob, capacity: Capacity, now: float) -> bool:
+    """The site may have recovered. But pages that still fail must leave half of the renderers to the others."""
+    return bool(job.back_off and job.back_off.early_at <= now and 2 * capacity.waiting < sum(capacity.slots.values()))
 
 
 def has_outdated_copy(page: Page, device: Device, now: float) -> bool:
