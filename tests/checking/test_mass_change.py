@@ -197,6 +197,34 @@ async def test_inputs_that_fail_do_not_keep_a_page_in_doubt_from_its_rule(shop):
     assert (asked, await detail_of(shop, "/p/1")) == (["/p/1"], "stale")
 
 
+@in_one_store
+async def test_a_busy_page_whose_inputs_fail_goes_back_to_its_rule(shop):
+    rules = [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}]
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1e6, "rules": rules})
+    await shop.served("/p/1", times=100)
+    shop.wait(2 * HOUR)
+    shop.shop.api_status, address = 403, shop.address("/p/1")
+    claim = await shop.write(claim_check, shop.router, address, "desktop", None)
+    assert await check_by_inputs(shop.store, shop.checker, shop.router, address, claim) == "rule"
+    copy = (await shop.page("/p/1")).copies["desktop"]
+    unowed = replace(copy, check=replace(copy.check, state=""))
+    assert not timetable.inputs_due(unowed, ChangeProbe(), 24 * HOUR, shop.clock.now)
+
+
+@in_one_store
+async def test_a_call_that_is_owed_to_the_rule_outlasts_inputs_that_answer_again(shop):
+    await reprice(shop, noticed_on=6, items=range(4, 10))
+    rules = [ONLY_THE_FIRST | {"extract": {"name": "item.name"}}]
+    shop.configure(devices=DEVICES, changeProbe={"ratePerSecond": 1e6, "rules": rules})
+    address = shop.address("/p/1")
+    for status in (403, shop.shop.api_status):
+        shop.shop.api_status = status
+        claim = await shop.write(claim_check, shop.router, address, "desktop", None)
+        assert await check_by_inputs(shop.store, shop.checker, shop.router, address, claim) == "rule"
+        shop.wait(HOUR)
+    assert await detail_of(shop, "/p/1") == "fresh"
+
+
 async def detail_of(shop, path):
     """Returns what a crawler gets if its check brings nothing new."""
     address, doubted_at = shop.address(path), (await mass_change.read(shop.store.look_up, SITE)).doubted_at
