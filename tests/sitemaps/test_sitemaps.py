@@ -149,6 +149,8 @@ async def test_a_child_that_comes_up_empty_unlists_only_after_a_second_walk(rig,
 
 
 async def test_a_sitemap_that_is_removed_during_its_walk_lists_nothing(rig, site, watcher):
+    rig.configure(sites=[site.url])
+    await rig.write(sitemap_storage.add_due, f"{site.url}/root")
     gate = threading.Event()
     site.files["/root"] = Reply(urlset(f"{site.url}/a").body, gate=gate)
     tending = asyncio.create_task(watcher.tend())

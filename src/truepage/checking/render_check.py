@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
+from truepage.checking.render_lease import begin_again
 from truepage.checking.results import store_results
 from truepage.checking.rules import guard
 from truepage.checking.rules.comparators import Comparison
@@ -85,14 +86,11 @@ class RenderCheck:
 
 
 async def store_before(session: Session, router: Router, job: LeasedJob, result: ProbeResult) -> LeasedJob:
-    """The render has read nothing yet, so its lease begins again after whatever this answer has found."""
     [(_, decision)] = await store_results(session, router, [result], "render-check")
-    page, lease = session.current(job.address.id), job.lease
-    if not page.target or page.target.lease != lease:
+    page = session.current(job.address.id)
+    if not page.target or page.target.lease != job.lease:
         return job
-    session.put(page := schedule.lease(page, lease.device, lease.node, session.now, router.settings.render.lease))
-    assert page.target and page.target.lease
-    return job._replace(lease=page.target.lease, has_baseline=decision.outcome != "failed")
+    return await begin_again(session, router, page, job._replace(has_baseline=decision.outcome != "failed"))
 
 
 async def reason_to_ask(

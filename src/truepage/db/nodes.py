@@ -8,7 +8,7 @@ from truepage.db.clock import CLOCK_SEEN
 from truepage.db.session import Session
 
 HEARTBEAT_EVERY = 2.0
-SCRIPTS_OUTDATED_AT = "scripts outdated at"
+_SCRIPTS_OUTDATED_AT = "scripts outdated at"
 _DEAD_AFTER = 10.0
 _FORGOTTEN_AFTER = 3600.0
 
@@ -55,7 +55,11 @@ async def is_in_use(session: Session) -> bool:
 
 async def outdate_scripts(session: Session) -> None:
     """No render from now on may use a script or style sheet that a tab has already cached."""
-    await session.set_meta(SCRIPTS_OUTDATED_AT, str(session.now))
+    await session.set_meta(_SCRIPTS_OUTDATED_AT, str(session.now))
+
+
+async def scripts_outdated_at(session: Session) -> float:
+    return float(await session.meta(_SCRIPTS_OUTDATED_AT) or 0)
 
 
 async def generated_token(session: Session) -> str:

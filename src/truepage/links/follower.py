@@ -52,6 +52,7 @@ class Follower:
         """Returns whether the crawl is idle."""
         router = self._router()
         if (is_on := router.settings.discovery.follow_links) != self._is_on:
+            self._is_on = None  # A switch that stops halfway leaves it neither on nor off.
             await (self._begin() if is_on else self._end(router))
             self._is_on = is_on
         if not is_on:

@@ -30,5 +30,6 @@ def absorb(causes: dict[str, str]) -> None:
 
 
 def listed() -> list[str]:
-    now = time.monotonic()
-    return [f"{job} fails ({cause})" for job, (cause, at) in _failures.items() if now - at < _SHOWN_FOR]
+    # A transaction calls this on another thread, while the event loop may add a failure.
+    now, failures = time.monotonic(), _failures.copy()
+    return [f"{job} fails ({cause})" for job, (cause, at) in failures.items() if now - at < _SHOWN_FOR]

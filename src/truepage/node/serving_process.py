@@ -76,7 +76,7 @@ async def _serve(channel: Channel) -> None:
             for task in tasks:
                 task.cancel()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(port.access.flush(), _STORE_TIMEOUT)
+            await asyncio.wait_for(port.access.finish(), _STORE_TIMEOUT)
         channel.send(ProcessReport(list(instruments.drain())))
 
 

@@ -71,7 +71,7 @@ async def claim(
     # What spoilt the last render may be a broken script that the tabs still have.
     job = page.job(place.device)
     spoilt_at = job.read_at if job.failures or job.skip else None
-    outdated_at = float(await session.meta(nodes.SCRIPTS_OUTDATED_AT) or 0)
+    outdated_at = await nodes.scripts_outdated_at(session)
     return LeasedJob(address, page.target.lease, place.lane, max(outdated_at, spoilt_at or 0))
 
 

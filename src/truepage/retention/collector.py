@@ -47,6 +47,9 @@ class Collector:
         digest = settings_digest(router)
         fitted, _, at = (await self._store.read(lambda session: session.meta("fitted")) or " 0").partition(" ")
         if digest not in (fitted, self._fitted_to) or now - float(at) > _REFIT_EVERY:
+            # If this stops halfway, the pages fit neither the old settings nor the new.
+            self._fitted_to = None
+            await self._store.write(lambda session: session.set_meta("fitted", f"nothing {at}"))
             if changed := await self._store.rewrite_targets(lambda page, now: refitted(page, router, now)):
                 log.info("targets fitted to the settings", changed=changed)
             await self._store.write(lambda session: session.sql.rows("delete_unused_endpoints"))

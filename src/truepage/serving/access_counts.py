@@ -56,6 +56,7 @@ class AccessCounter:
         self._router = router
         self._accesses: dict[Access, Seen] = {}
         self._lately = 0
+        self._flushing: asyncio.Task[None] | None = None
 
     def add(self, request: CrawlerRequest, url_id: str, copy: Copy | None, detail: str) -> None:
         read_at, confirmed_at = (copy.read_at, copy.trust.confirmed_at) if copy else (0, 0)
@@ -80,7 +81,14 @@ class AccessCounter:
             waited, lately, self._lately = waited + _EVERY, self._lately, 0
             if lately < _FLOOD_A_SECOND or waited >= _EVERY_IN_A_FLOOD or len(self._accesses) > _MOST_ENTRIES / 2:
                 waited = 0
-                await self.flush()
+                self._flushing = asyncio.create_task(self.flush())
+                await asyncio.shield(self._flushing)
+
+    async def finish(self) -> None:
+        """Call this once `run` is cancelled. A flush that is under way holds counts that no other can write."""
+        if self._flushing and not self._flushing.done():
+            await self._flushing
+        await self.flush()
 
     async def flush(self) -> None:
         accesses, self._accesses = self._accesses, {}

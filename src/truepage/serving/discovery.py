@@ -36,10 +36,10 @@ class Discoverer:
             ENTITY_GATE.add(outcome)
         return "gated" if outcome == "gated" else "discovery-limit" if spent else None
 
-    def remember(self, router: Router, answer: str | None) -> None:
+    def remember(self, router: Router, answer: str | None, asked_at: float) -> None:
         """Once this hour's new URLs are spent, `turned_away` says so without asking the store."""
         if answer == "discovery-limit":
-            self._spent = router, rate_limits.hour(self._store.now())
+            self._spent = router, rate_limits.hour(asked_at)
 
     def found_alive(self, request: CrawlerRequest, *, may_discover: bool) -> None:
         """The origin has answered 200 with HTML. The reply never waits for what follows from that."""
@@ -61,7 +61,8 @@ class Discoverer:
         else:
             wanted = bool(await self._store.look_up("has_target", address.id))
         if wanted:
-            self.remember(router, await self._store.write(record))
+            asked_at = self._store.now()
+            self.remember(router, await self._store.write(record), asked_at)
 
 
 async def admit(session: Session, router: Router, address: Address, *, at_once: bool) -> Refused | None:

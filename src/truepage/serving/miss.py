@@ -59,6 +59,10 @@ class Misses:
             self._recovery.start("store", lambda: self._store.write_with_retry(lambda session: session.page(address)))
             return "store-unavailable"
         finally:
+            self._stop_sharing(address, device)
+
+    def _stop_sharing(self, address: Address, device: Device) -> None:
+        if self._shared.get((address.id, device)) is asyncio.current_task():
             del self._shared[address.id, device]
 
     async def _wait(self, router: Router, address: Address, device: Device) -> Hit | NoRender:
@@ -69,17 +73,24 @@ class Misses:
             while not waited or self._store.now() < deadline:
                 async with asyncio.timeout(_STORE_PATIENCE):
                     answer = await self._store.write(ask)
-                self._discovery.remember(router, answer)
+                self._discovery.remember(router, answer, began)
                 if answer == "wait":
                     waited = True
                     await signal.sleep(min(_POLL, deadline - self._store.now()))
                 elif answer != "stored":
                     return "failed" if waited and answer == "back-off" else answer
-                hit = await self._store.hit(address, device)
-                # Age is judged as of the request, so that the shortest lifetime still covers the crawler that waited.
-                if hit and freshness(hit.copy, began, address.route, router.settings, hit.invalidated) in _RESULTS:
-                    return hit
+                if await self._result(router, address, device, began):
+                    # A crawler that joined during that read may have seen the copy withdrawn since.
+                    self._stop_sharing(address, device)
+                    if hit := await self._result(router, address, device, began):
+                        return hit
         return "late"
+
+    async def _result(self, router: Router, address: Address, device: Device, began: float) -> Hit | None:
+        """Age is judged as of the request, so that the shortest lifetime still covers the crawler that waited."""
+        hit = await self._store.hit(address, device)
+        state = hit and freshness(hit.copy, began, address.route, router.settings, hit.invalidated)
+        return hit if state in _RESULTS else None
 
 
 def _time_left(router: Router, waited: float) -> float | None:

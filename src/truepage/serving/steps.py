@@ -58,8 +58,11 @@ class Steps:
             try:
                 # Every step that can have changed the copy ends by looking it up.
                 if step == "look-up" or await self._take(step, request, facts):
+                    # A clear that ends during the read may have reached the copy after it was read.
+                    clear = self._clears.running
                     facts.hit, facts.now = await store.hit(address, request.device), store.now()
-                    facts.clear, facts.check_is_pending = self._clears.running, address.id in self._checks.pending
+                    facts.clear = self._clears.running or clear
+                    facts.check_is_pending = address.id in self._checks.pending
             except StoreUnavailable:
                 facts.no_render = "store-unavailable"
         if facts.hit and facts.hit.copy.kind == "negative":

@@ -50,21 +50,20 @@ class Sitemaps:
     async def _follow_the_settings(self) -> None:
         configured = self._router().settings.sitemaps
         if configured != self._configured:
+            # If this stops halfway, it must run again even if the settings go back to what they were.
+            before, self._configured = self._configured or (), None
             for sitemap in await self._store.read(sitemap_storage.known):
                 if sitemap.configured and sitemap.url not in configured:
                     await self.forget(sitemap.url)
-            await self._store.write(partial(self._add_new, configured))
+            await self._store.write(partial(_add_configured, urls=[url for url in configured if url not in before]))
             self._configured = configured
-
-    async def _add_new(self, configured: tuple[str, ...], session: Session) -> None:
-        for url in configured:
-            if url not in (self._configured or ()):
-                await sitemap_storage.add(session, url, configured=True)
 
     async def forget(self, url: str) -> bool:
         await self._unlist(url, math.inf)
         was_known = await self._store.write(lambda session: sitemap_storage.remove(session, url))
         await self._unlist(url, math.inf)  # A walk may have listed more until it was removed.
+        if url in self._router().settings.sitemaps:  # The settings may have taken it up meanwhile.
+            await self._store.write(partial(_add_configured, urls=[url]))
         return was_known
 
     async def walk(self, root: str) -> Walk:
@@ -110,3 +109,8 @@ class Sitemaps:
         while lapsed := await self._store.write(lambda session: sitemap_storage.unlist_lapsed(session, url, before)):
             total += lapsed
         return total
+
+
+async def _add_configured(session: Session, urls: list[str]) -> None:
+    for url in urls:
+        await sitemap_storage.add(session, url, configured=True)

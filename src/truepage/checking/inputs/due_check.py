@@ -8,6 +8,7 @@ from truepage.checking import mass_change
 from truepage.checking.inputs import storage
 from truepage.checking.inputs.checker import InputChecker, PageCheck, checkable, judge_pages, store_check
 from truepage.checking.inputs.review import AUDITS_OF_SKIPPED
+from truepage.checking.render_lease import begin_again
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.metrics.declared import RENDERS_SAVED
@@ -75,10 +76,7 @@ async def _store(session: Session, router: Router, job: LeasedJob, check: PageCh
     if not (is_confirmed and verdict) or (
         verdict.has_unseen_prices and await _may_be_unheard(session, router, page, job)
     ):
-        # The render has read nothing yet, so its lease begins again after whatever the check has found.
-        session.put(page := schedule.lease(page, lease.device, lease.node, session.now, router.settings.render.lease))
-        assert page.target and page.target.lease
-        return job._replace(lease=page.target.lease)
+        return await begin_again(session, router, page, job)
     session.apply(page, Confirmed(at=verdict.at, devices=[lease.device], whole=True, renews=True))
     page = schedule.release(session.current(page.id), lease)
     copy = page.copies[lease.device]

@@ -4,6 +4,8 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
+import msgspec
+
 from truepage.config.values import Device
 from truepage.db.database import StoreUnavailable
 from truepage.db.json_values import as_json
@@ -56,12 +58,9 @@ class NotFoundScreens:
             # After a load error that the home page doesn't have, the screen may be an error's.
             if invented and home and _error_ids(invented[0]) <= _error_ids(home[0]):
                 learned = screen.learn(invented[1], home[1], before, now)
-            # The last screen is kept when nothing is learned, since a page that still shows it does not exist.
             everywhere = home[1].screen if invented and home and invented[1].screen == home[1].screen else None
-            stored = as_json(replace(learned or before, at=now, everywhere=everywhere))
             with suppress(StoreUnavailable):
-                name = SCREEN.format(site=site, device=device)
-                await self._store.write(lambda session: session.set_meta(name, stored))
+                await self._store.write(partial(_store, job=job, learned=learned, at=now, everywhere=everywhere))
         finally:
             del self._learning[site, device]
 
@@ -80,6 +79,16 @@ class NotFoundScreens:
                 return page, Content(await asyncio.to_thread(read_page, page.html, address.key), address, ())
             url = dict(page.headers).get("location", "")
         return None
+
+
+async def _store(
+    session: Session, job: LeasedJob, learned: LearnedScreen | None, at: float, everywhere: int | None
+) -> None:
+    """The last screen is kept when nothing is learned, since a page that still shows it does not exist."""
+    name = SCREEN.format(site=job.address.site, device=job.lease.device)
+    # Another node may have learned one while this one was rendering.
+    last = msgspec.json.decode(await session.locked_meta(name) or "{}", type=LearnedScreen)
+    await session.set_meta(name, as_json(replace(learned or last, at=at, everywhere=everywhere)))
 
 
 async def _due(session: Session, job: LeasedJob, reading: Reading) -> LearnedScreen | None:
