@@ -31,12 +31,13 @@ def with_a_key(site, folder):
     return config
 
 
-async def download(site, folder, first, robots="", config=None):
+async def download(site, folder, first, robots="", config=None, earlier=()):
     addresses = Addresses.of(site.url, None)
     async with OriginClient() as client:
         settings, scripts = for_one_run(config, addresses), Scripts(addresses.home)
         assets = Assets(client, settings, addresses, folder, print, scripts, RobotsTxt(robots))
         await assets.download_all(Named([urls.parse(first, site.url)]))
+        await assets.withhold_the_hidden(earlier.__contains__)
     assert not assets.failed
     return assets
 
@@ -162,3 +163,41 @@ async def test_what_a_stranger_gets_instead_of_a_file_is_noted_and_not_saved(hos
     assets = await download(site, tmp_path, "/main.js", config=with_a_key(site, tmp_path))
     assert assets.files.keys() == ({"main.js"} if gate else {"main.js", "help.html", "de.json"})
     assert assets.withheld.keys() == ({"help.html", "de.json", "gone.json"} if gate else set())
+
+
+@pytest.mark.parametrize("gate", [Reply("<title>Password</title>"), data("Log in"), redirect("/login.html")])
+async def test_a_folders_password_page_is_not_saved(host, tmp_path, gate):
+    site = host({"/staff/hr/rota.html": Reply("<title>Rota</title>"), "/login.html": Reply("<title>Log in</title>")})
+    site.files |= {"/views/menu.html": Reply("<ul></ul>"), "/blog/index.html": Reply("<title>Blog</title>")}
+    site.files |= {"/staff/de.json": data({}), "/de.json": data({})}
+    site.files |= {"/main.js": script(repr([*site.files])), "/": Reply("<title>App</title>")}
+
+    def find(path):
+        # The blog answers any name too, but it does so for everyone.
+        reply = site.files.get("/blog/index.html" if path.startswith("/blog/") else path, Reply(status=404))
+        return lambda request: gate if path.startswith("/staff/") and "X-Key" not in request.headers else reply
+
+    site.find = find
+    assets = await download(site, tmp_path, "/main.js", config=with_a_key(site, tmp_path))
+    assert assets.files.keys() == {"main.js", "login.html", "views/menu.html", "blog/index.html", "de.json"}
+    assert assets.withheld.keys() == {"staff/hr/rota.html", "staff/de.json"}
+    assert not any("X-Key" in request.headers for request in site.asked("/staff/hr/rota"))
+
+
+@pytest.mark.parametrize("gate", ["404", "shell", "home", "elsewhere"])
+async def test_an_earlier_file_that_only_strangers_cannot_find_is_withheld(host, tmp_path, gate):
+    site, shell = host(), Reply("<title>App</title>")
+    gates = {"404": Reply(status=404), "shell": shell, "home": redirect("/"), "elsewhere": redirect(host().url)}
+    files = {"/staff/de.json": data({}), "/staff/help.html": Reply("<title>Help</title>"), "/staff/send.json": data({})}
+    files |= {"/main.js": script(repr([*files, "/staff/gone.json"])), "/": shell}
+
+    def find(path):
+        reply = files.get(path, redirect("/"))
+        return lambda request: gates[gate] if path.startswith("/staff/") and "X-Key" not in request.headers else reply
+
+    site.find, hidden = find, {"staff/de.json", "staff/help.html"}
+    config, earlier = with_a_key(site, tmp_path), {*hidden, "staff/gone.json"}
+    assets = await download(site, tmp_path, "/main.js", config=config, earlier=earlier)
+    assert assets.files.keys() == {"main.js"} and assets.withheld.keys() == hidden
+    assert not earlier & assets.elsewhere.keys()
+    assert not any("X-Key" in request.headers for request in site.asked("/staff/send.json"))

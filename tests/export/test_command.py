@@ -237,6 +237,33 @@ def test_a_guess_fails_an_export_only_if_an_earlier_one_had_it(host, tmp_path):
     assert {"de.json", "fr.json"} <= contents(tmp_path / "out").keys()
 
 
+def test_guesses_of_a_site_with_origin_headers_through_several_exports(host, tmp_path):
+    def deploy(comment, link=""):
+        draw = f"{FINISHED} + location.pathname + '<a href=/about>About</a>{link}'"
+        never = "onclick = () => ['/about.html', '/help.html', '/staff/de.json', '/gone.json'].map(fetch)"
+        site.files |= {"/": page(f"{draw}; {never}", head=PRODUCT), "/help.html": page(FINISHED, head=PRODUCT)}
+        about = page(f"{FINISHED} + 'About ' + 'us'", f"<!-- {comment} -->", PRODUCT)
+        site.files |= {"/about": about, "/about.html": about}
+
+    site, out = host({"/staff/de.json": data("Public"), "/gone.json": data({})}), tmp_path / "out"
+    (settings := tmp_path / "export.yaml").write_text(f"origin: {{hosts: {{'{site.url}': {{headers: {{X-Key: k}}}}}}}}")
+    deploy("Monday")
+    export(site.url, tmp_path, "-c", settings)
+    first = contents(out)
+    assert b"About us" in first["about.html"] and b"all done" not in first["help.html"]
+
+    deploy("Tuesday", "<a href=/help.html>Help</a>")
+    site.files["/staff/de.json"] = lambda request: data("Private", status=200 if "X-Key" in request.headers else 404)
+    del site.files["/gone.json"]
+    report, second = export(site.url, tmp_path, "-c", settings, status=1), contents(out)
+    assert report["failed"].keys() == {"staff/de.json"} and second["staff/de.json"] == b'"Public"'
+    assert second["about.html"] == first["about.html"] and b"all done" in second["help.html"]
+
+    shutil.rmtree(out)
+    notes = " ".join(export(site.url, tmp_path, "-c", settings)["notes"])
+    assert "names /staff/de.json. Each was left out" in notes and "staff/de.json" not in contents(out)
+
+
 def test_a_deploy_during_an_export_writes_nothing(host, tmp_path):
     def deploy(_):
         site.files = {"/": page(FINISHED, head=f"{PRODUCT}<script src=/new.js></script>")}

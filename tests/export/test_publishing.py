@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -15,7 +16,7 @@ from truepage.export.publishing import Publisher
 from truepage.export.report import ExportReport
 from truepage.extract.reader import read_page
 from truepage.model.routes import Router
-from truepage.whole_site.addresses import Addresses
+from truepage.whole_site.addresses import FOLDER_ORIGIN, Addresses
 from truepage.whole_site.pages import SitePage
 from truepage.whole_site.renders import SavedRender
 from truepage.whole_site.result import WholeSite
@@ -35,13 +36,13 @@ class Output:
         self.root, self.journal, self._sources = folder / "out", folder / "receipts", folder
         self.root.mkdir()
 
-    def publish(self, *pages, files=None, base=None, invented=None, withheld=None, served=None):
+    def publish(self, *pages, files=None, base=None, invented=None, withheld=None, served=None, site=SITE):
         report, sources = ExportReport(), {}
         for number, (name, text) in enumerate((files or {}).items()):
             sources[name] = self._sources / str(number)
             sources[name].write_text(text)
         out, dates = Directory(self.root, self.journal), self.journal.with_name("dates")
-        publisher = Publisher(out, dates, Addresses.of(SITE, base), report, lambda _: None)
+        publisher = Publisher(out, dates, Addresses.of(site, base), report, lambda _: None)
         publisher.publish(
             WholeSite(list(pages), invented, [], [], set()),
             SHELL.encode(),
@@ -118,6 +119,14 @@ def test_a_twin_is_known_although_the_render_is_old(out, document, served, is_re
     files = {"about.html": document, "about/index.html": "Another"}
     out.publish(drawn("/about", "About us"), files=files, served=served)
     assert ("About us" in out["about.html"]) is is_rendered
+
+
+@pytest.mark.parametrize("tag", ["<script src=/{}.js></script>", "<link rel=stylesheet href=/{}.css>"])
+def test_a_document_with_other_code_is_no_twin_in_a_folder_with_no_base(out, tag):
+    files = {"about.html": tag.format("widget"), "about/index.html": tag.format("app")}
+    page = replace(drawn("/about"), address=Router(Settings(sites=(FOLDER_ORIGIN,))).locate(f"{FOLDER_ORIGIN}/about"))
+    out.publish(page, files=files, served="about/index.html", site=None)
+    assert out["about.html"] == files["about.html"]
 
 
 def test_a_withheld_file_is_not_removed_until_its_owner_decides(out):

@@ -5,10 +5,11 @@ import contextlib
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import msgspec
+from selectolax.lexbor import LexborHTMLParser
 
 from truepage.config.settings import Settings
 from truepage.errors import UserError
@@ -22,6 +23,7 @@ from truepage.model import urls
 from truepage.origin.client import OriginClient, headers_for, read_at_most
 from truepage.origin.downloads import DownloadError, download
 from truepage.origin.redaction import Redactor
+from truepage.rendering.not_found.screen import INVENTED_PATH
 from truepage.whole_site.addresses import Addresses
 
 CODE = (".js", ".mjs", ".cjs", ".css")
@@ -80,7 +82,7 @@ class Assets:
     """Why each of these files could not be had, although the site didn't say that there is none."""
     elsewhere: dict[str, str] = field(default_factory=dict)
     """Where each of these redirects to, in words."""
-    guessed: set[str] = field(default_factory=set)
+    guessed: dict[str, urls.Url] = field(default_factory=dict)
     """The files that were tried only as guesses."""
     withheld: dict[str, str] = field(default_factory=dict)
     """Why each of these guesses was not tried, or not kept."""
@@ -89,10 +91,8 @@ class Assets:
     """The traits of the page that the site sends where it has no file."""
     _fallback_paths: set[str] = field(default_factory=set)
     """Where the site redirects to if it has no file."""
-    _gate: list[str] | None = None
-    """The traits of the page that it sends there to a caller without our secrets, which may ask for a password."""
     _is_closed: bool = False
-    """Such a caller doesn't get even the home page, so a 404 doesn't show that a file is absent."""
+    """A caller without our secrets doesn't get even the home page, so a 404 doesn't show that a file is absent."""
 
     async def download_all(self, wanted: Named) -> None:
         home = self.addresses.home
@@ -108,13 +108,23 @@ class Assets:
         guessed += await self._follow(used, are_guesses=False)
         await self._follow(guessed, are_guesses=True)
 
+    async def withhold_the_hidden(self, was_exported: Callable[[str], bool]) -> None:
+        """Finds the files of an earlier export that only seem to have gone, since they were asked for with no secrets.
+
+        Having been files, these are no actions, so they may be asked for with the secrets. They are not published.
+        """
+        for name in sorted(self.guessed.keys() - {*self.files, *self.failed, *self.withheld}):
+            if guesses.is_data(name) and was_exported(name) and self._has_secrets():
+                self.elsewhere.pop(name, None)
+                await self._try(self.guessed[name], name, is_anonymous=False)
+                if self.files.pop(name, None):
+                    self.withheld[name] = _NEEDS_SECRETS
+
     async def _learn_fallbacks(self) -> None:
         invented = f"{self.addresses.invented}.html"
         if fallback := await self._peek(invented, vet=lambda to: self._fallback_paths.add(to.path)):
             self._fallback = _traits_of(fallback)
         if self._has_secrets():
-            if gate := await self._peek(invented, secrets=False):
-                self._gate = _traits_of(gate)
             self._is_closed = not await self._peek(self.addresses.home, secrets=False)
 
     async def _follow(self, first: Iterable[urls.Url | None], *, are_guesses: bool) -> list[urls.Url | None]:
@@ -124,20 +134,7 @@ class Assets:
 
         async def one(url: urls.Url, name: str) -> None:
             async with slots:
-                try:
-                    await self._download(url, name)
-                except _NotFollowed as redirect:
-                    if redirect.path not in self._fallback_paths:
-                        self.withheld[name] = "it redirects to what may be no public file"
-                except DownloadError as error:
-                    is_absent = error.status and 400 <= error.status < 500 and error.status not in (408, 429)
-                    is_refused = error.status in (401, 403) or (
-                        self._is_closed and (is_absent or name in self.elsewhere)
-                    )
-                    if is_refused and self._lacks_secrets(name):
-                        self.withheld[name] = _NEEDS_SECRETS
-                    elif not (is_absent or name in self.elsewhere):
-                        self.failed[name] = str(error)
+                await self._try(url, name, is_anonymous=are_guesses and guesses.is_data(name))
             self.show(f"Downloading files: {len(self.files):,}")
             if name in self.files:
                 used, guessed = self._named_in(url, name)
@@ -154,7 +151,7 @@ class Assets:
                         continue
                     self._seen.add(name)
                     if are_guesses:
-                        self.guessed.add(name)
+                        self.guessed[name] = url
                     group.create_task(one(url, name))
             most = 10 * max(self.settings.discovery.max_targets, 1000)
             if len(self.files) > most or len(self._seen) > _TRIES_FOR_A_FILE * most:
@@ -179,18 +176,27 @@ class Assets:
                 return await read_at_most(reply, _LARGEST_READ) or b""
         return b""
 
-    def _is_anonymous(self, name: str) -> bool:
-        return name in self.guessed and guesses.is_data(name)
-
-    def _lacks_secrets(self, name: str) -> bool:
-        return self._is_anonymous(name) and self._has_secrets()
-
     def _has_secrets(self) -> bool:
         site = self.addresses.site
         return headers_for(self.settings, site) != headers_for(self.settings, site, secrets=False)
 
-    async def _download(self, url: urls.Url, name: str) -> None:
-        file, size, is_anonymous = self.folder / urls.digest(name), 0, self._is_anonymous(name)
+    async def _try(self, url: urls.Url, name: str, *, is_anonymous: bool) -> None:
+        try:
+            await self._download(url, name, is_anonymous=is_anonymous)
+        except _NotFollowed as redirect:
+            if redirect.path not in self._fallback_paths:
+                self.withheld[name] = "it redirects to what may be no public file"
+        except DownloadError as error:
+            is_absent = name in self.elsewhere or (400 <= (error.status or 0) < 500 and error.status not in (408, 429))
+            is_refused = error.status in (401, 403) or (self._is_closed and is_absent)
+            if is_refused and is_anonymous and self._has_secrets():
+                self.withheld[name] = _NEEDS_SECRETS
+            elif not is_absent:
+                self.failed[name] = str(error)
+
+    async def _download(self, url: urls.Url, name: str, *, is_anonymous: bool) -> None:
+        file, size, is_html = self.folder / urls.digest(name), 0, name.endswith(".html")
+        lacks_secrets = is_anonymous and self._has_secrets()
 
         def vet(to: urls.Url) -> None:
             is_ours_to_judge = name in self.guessed and to.origin == self.addresses.site
@@ -204,34 +210,37 @@ class Assets:
 
         async with download(self.client, self.settings, str(url), stays, vet=vet, secrets=not is_anonymous) as reply:
             is_labelled_a_page = reply.content_type == "text/html"
-            if is_labelled_a_page and not name.endswith(".html") and not self._lacks_secrets(name):
+            if is_labelled_a_page and not is_html and not lacks_secrets:
                 return
             is_hidden = says_noindex(reply.headers.getall("X-Robots-Tag", ()))
             with file.open("wb") as saved:
                 async for chunk in reply.content.iter_any():
                     if (size := size + saved.write(chunk)) > _LARGEST:
                         raise DownloadError(f"it is larger than the limit of {_LARGEST // 10**6} MB")
-        if self._is_another_page(file, name, is_labelled_a_page=is_labelled_a_page):
+        with file.open("rb") as downloaded:
+            content = downloaded.read(_LARGEST_READ)
+        # A site may label its shell or a password page as the name suggests.
+        is_a_page = is_html or is_labelled_a_page or _STARTS_LIKE_A_PAGE.match(content)
+        if is_a_page and _traits_of(content) == self._fallback:
             return
-        if is_anonymous and is_hidden and name.endswith(".html"):
+        if is_a_page and not is_html:
+            if lacks_secrets:
+                self.withheld[name] = _NEEDS_SECRETS
+        elif lacks_secrets and await self._is_a_gate(url, content, _traits_of if is_html else bytes):
+            self.withheld[name] = _NEEDS_SECRETS
+        elif is_anonymous and is_hidden and is_html:
             self.withheld[name] = "its X-Robots-Tag says noindex"
         else:
             self.files[name] = file
 
-    def _is_another_page(self, file: Path, name: str, *, is_labelled_a_page: bool) -> bool:
-        """Whether the site sent its shell or a password page instead, which it may label as the name suggests."""
-        is_html = name.endswith(".html")
-        with file.open("rb") as saved:
-            if not (is_html or is_labelled_a_page or _STARTS_LIKE_A_PAGE.match(saved.read(4096))):
-                return False
-            saved.seek(0)
-            traits = _traits_of(saved.read(_LARGEST_READ))
-        if traits == self._fallback:
-            return True
-        if self._lacks_secrets(name) and (traits == self._gate or not is_html):
-            self.withheld[name] = _NEEDS_SECRETS
-            return True
-        return not is_html
+    async def _is_a_gate(self, url: urls.Url, content: bytes, traits: Callable[[bytes], object]) -> bool:
+        """Whether any name in this folder gets such an answer, as a password page, but only without our secrets."""
+        invented = str(urls.parse(f".{INVENTED_PATH}{PurePosixPath(url.path).suffix}", str(url)))
+
+        async def gets_it(*, secrets: bool) -> bool:
+            return bool(other := await self._peek(invented, secrets=secrets)) and traits(other) == traits(content)
+
+        return await gets_it(secrets=False) and not await gets_it(secrets=True)
 
     def _named_in(self, url: urls.Url, name: str) -> Named:
         file = self.files[name]
@@ -246,7 +255,7 @@ class Assets:
             found = references.in_css(text), references.in_script(text)
             return Named(*([urls.parse(one, str(url)) for one in names] for names in found))
         if name.endswith(".html"):
-            return named_by(text, str(url))
+            return named_by(html.parse(text), str(url))
         if name.endswith((".txt", ".xml")):
             return Named([urls.parse(found[1] or found[2], str(url)) for found in _SITEMAP.finditer(text)])
         if name.endswith(CODE):
@@ -256,9 +265,8 @@ class Assets:
         return Named(guessed=[urls.parse(one, start) for one in references.in_script(text) for start in starts])
 
 
-def named_by(document: str, address: str) -> Named:
+def named_by(tree: LexborHTMLParser, address: str) -> Named:
     """Leaves out the HTML files that it links to, since those are pages."""
-    tree = html.parse(document)
     base = base_of(tree, address)
     framed = {urls.parse(frame.attributes["src"] or "", base) for frame in tree.css("iframe[src]")}
 

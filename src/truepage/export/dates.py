@@ -30,7 +30,7 @@ def dated(before: Dated | None, page: SitePage, file: bytes, url: str) -> Dated:
     if before and (
         content == before.content
         or (modified_at and modified_at == before.modified_at)
-        or (not before.modified_at and shown_by(file, url) == before.content)
+        or (page.fingerprint and not before.modified_at and shown_by(file, url) == before.content)
     ):
         return Dated(before.lastmod, content, modified_at)
     return Dated(modified_at or time.time(), content, modified_at)

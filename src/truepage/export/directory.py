@@ -44,13 +44,17 @@ class Directory:
         self.others = self.written = self.removed = 0
         """How many files are someone else's, and how many of ours this run has written and removed."""
         receipts = set(journal.read_text("ascii", "replace").split()) if journal.exists() else set()
-        names = {receipt.partition(":")[0] for receipt in receipts}
+        self._names = {receipt.partition(":")[0] for receipt in receipts}
         for name in self._walk():
-            checksum = _short(name) in names and self._checksum_of(name)
+            checksum = self.was_written(name) and self._checksum_of(name)
             if checksum and _receipt(name, checksum) in receipts:
                 self.ours[name] = checksum
             else:
                 self.others += name != PARTIAL
+
+    def was_written(self, name: str) -> bool:
+        """Whether the last export had a file of this name, although it may have been changed or deleted since."""
+        return _short(name) in self._names
 
     def read(self, name: str) -> bytes:
         """Returns nothing unless the file is ours."""

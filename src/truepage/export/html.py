@@ -74,8 +74,8 @@ def redirect(destination: str, document: str | None, url: urls.Url) -> str:
     return page(stub, document, url) if document else stub
 
 
-def inline_scripts(document: str) -> list[str]:
-    return [script.text() for script in parse(document).css("script:not([src])") if _runs(script)]
+def inline_scripts(tree: LexborHTMLParser) -> list[str]:
+    return [script.text() for script in tree.css("script:not([src])") if _runs(script)]
 
 
 def is_exported(document: str) -> bool:

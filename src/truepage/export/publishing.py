@@ -95,7 +95,7 @@ class Publisher:
             return bool(old := self._out.read(twin)) and old == self._out.read(name)
         published = self._addresses.published
         document = html.decoded(served.read_bytes()) if served else page.render().document or ""
-        if _are_alike(published(html.decoded(source.read_bytes())), published(document), published(page.address.key)):
+        if _are_alike(published(html.decoded(source.read_bytes())), published(document), page.address.key):
             return True
         self._report.notes.append(
             f"{twin} is not the document of {self._path(page)}, so it was kept as it is. Many hosts will answer "

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -79,7 +80,7 @@ class Export:
                         "if that is the site, add --accept"
                     )
                 self._note_problems(site, files)
-                out = Directory(self._out, self._state / _RECEIPTS)
+                out = self._directory
                 publisher = Publisher(out, self._state / _DATES, self._addresses, report, show)
                 publisher.publish(site, shell, files, withheld, folder.file_at if folder else None)
                 shutil.rmtree(self._state / "downloads", ignore_errors=True)
@@ -89,6 +90,11 @@ class Export:
         report.written, report.removed = out.written, out.removed
         self._add_notes(out)
         return report
+
+    @cached_property
+    def _directory(self) -> Directory:
+        """It is read only after the renders and downloads, so that a file edited meanwhile is not taken for ours."""
+        return Directory(self._out, self._state / _RECEIPTS)
 
     def _check_receipts(self) -> None:
         """Without them, pages that have gone would stay published, and no other could be brought up to date."""
@@ -129,6 +135,7 @@ class Export:
             robots = RobotsTxt(_NOTHING_ALLOWED if site.robots_txt is None else site.robots_txt)
             found = Assets(client, settings, self._addresses, downloads, show, scripts, robots)
             await found.download_all(self._used_by(site, scripts))
+            await found.withhold_the_hidden(self._directory.was_written)
             for url in self._code_of(shell) - self._code_of(await self._shell(client, settings)):
                 if not await found.is_there(url):
                     raise UserError(
@@ -152,7 +159,8 @@ class Export:
         return assets.for_publishing(shell, settings, self._addresses)
 
     def _code_of(self, shell: bytes) -> set[urls.Url]:
-        used, guessed = assets.named_by(self._addresses.rendered(html.decoded(shell)), self._addresses.home)
+        tree = html.parse(self._addresses.rendered(html.decoded(shell)))
+        used, guessed = assets.named_by(tree, self._addresses.home)
         return {
             url for url in (*used, *guessed) if url and self._addresses.holds(url) and url.path.endswith(assets.CODE)
         }
@@ -165,9 +173,9 @@ class Export:
             if not page or page.outcome == "failed":
                 continue
             render = page.render()
-            shell = self._addresses.rendered(html.shell_of(render.document or ""))
-            for text in (self._addresses.rendered(render.html or ""), shell):
-                named = assets.named_by(text, page.address.key)
+            shell = html.parse(self._addresses.rendered(html.shell_of(render.document or "")))
+            for tree in (html.parse(self._addresses.rendered(render.html or "")), shell):
+                named = assets.named_by(tree, page.address.key)
                 used |= dict.fromkeys(named.used)
                 guessed |= dict.fromkeys(named.guessed)
             for script in html.inline_scripts(shell):
@@ -189,7 +197,7 @@ class Export:
     def _note_missing_files(self, found: Assets) -> None:
         """A guess that fails may be an API that takes no GET, unless an earlier export got it."""
         doubtful = [name for name in found.failed if name in found.guessed and not guesses.is_code(name)]
-        earlier = Directory(self._out, self._state / _RECEIPTS).ours if doubtful or found.withheld else {}
+        earlier = self._directory.ours
         excused = {name: found.failed[name] for name in doubtful if name not in earlier}
         self._report.failed |= {name: why for name, why in found.failed.items() if name not in excused}
         by_cause: dict[str, dict[str, str]] = {}
