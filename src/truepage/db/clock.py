@@ -8,7 +8,7 @@ from truepage.db.database import Clock, Connection
 from truepage.db.json_values import as_json, id_list
 
 CLOCK_SEEN = "clock seen"
-"""Each heartbeat leaves the time under this name, so that a step back is also noticed across a restart."""
+"""Heartbeats and exports leave the time under this name, so that a step back is also noticed across a restart."""
 _CLOCK_STEP = "clock step"
 _CLOCK_NAMES = id_list([CLOCK_SEEN, _CLOCK_STEP])
 _CATCHING_UP = 0.9

@@ -33,6 +33,11 @@ async def heartbeat(
 ) -> None:
     listed = {"roles": ",".join(sorted(roles)), "sites": " ".join(sites)}
     await session.sql.rows("heartbeat", name=name, slots=slots, now=session.now, problem=problem, **listed)
+    await note_time(session)
+
+
+async def note_time(session: Session) -> None:
+    """Lets whoever opens the store next notice that its machine's clock is behind."""
     await session.set_meta(CLOCK_SEEN, str(session.now))
 
 

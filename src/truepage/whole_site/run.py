@@ -19,7 +19,7 @@ from truepage.checking.inputs.storage import EvidenceReader
 from truepage.checking.pass_runner import PassRunner
 from truepage.checking.rules.probe import HttpProber
 from truepage.config.settings import Settings
-from truepage.db import disk_space
+from truepage.db import disk_space, nodes
 from truepage.db.session import Session
 from truepage.db.store import Store
 from truepage.errors import UserError
@@ -58,6 +58,8 @@ async def render_site(
     async with Store.open(str(state / STORE)) as store, contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(browser.close)
         await browser.start()
+        # The last run's machine may have been ahead of this one, and only a write corrects the store's time.
+        await store.write(nodes.note_time)
         renders = Renders(browser, Router(settings), client, addresses, state / "renders")
         run = _Run(store, BothNames(settings, addresses), addresses, client, renders, show)
         return await run.all_steps(accept=accept)
@@ -170,6 +172,8 @@ class _Run:
             if self._store.refused_writes or await self._store.read(disk_space.is_full):
                 raise UserError("the disk that holds the rendered pages is full; free some space")
             has_ended, words = await look()
+            if has_ended or words != shown:
+                await self._store.write(nodes.note_time)
             if has_ended:
                 return True
             if words != shown:
