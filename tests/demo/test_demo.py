@@ -17,6 +17,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support.ports import free_port
 
 PATIENCE = 180
 KETTLE = "/product/prd-101/gooseneck-kettle"
@@ -89,8 +90,7 @@ def start(tmp_path):
 
 def free_ports():
     """Named, so that demos which start at the same moment don't both choose the usual ones."""
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        return "--listen", address_of(one), "--admin-listen", address_of(other)
+    return "--listen", f"127.0.0.1:{free_port()}", "--admin-listen", f"127.0.0.1:{free_port()}"
 
 
 def address_of(server):

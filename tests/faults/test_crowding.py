@@ -119,7 +119,7 @@ def test_checks_that_hang_take_only_their_share_of_the_open_files(serve, ulimit)
         stocked.stock()
         stocked.stop()
         ulimit("-n 128")
-        probe["serveCheck"] = {"enabled": True, "maxAge": "1s", "wait": "1s"}
+        probe["serveCheck"] = {"enabled": True, "maxAge": "1ms", "wait": "1s"}
         service = serve(shop, roles="serve", store=str(stocked.folder / "truepage-data"), changeProbe=probe)
         shop.find, shop.requests = lambda _: Reply(delay=FOREVER), []
         paths = [product.path for product in shop.products.values()]

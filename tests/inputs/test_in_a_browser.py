@@ -5,7 +5,6 @@ import base64
 import contextlib
 import gzip
 import json
-import signal
 import threading
 import time
 
@@ -39,14 +38,6 @@ def showing(url):
 
 def checks(site, prefix=""):
     return [request for request in site.asked(prefix) if "X-Truepage-Check" in request.headers]
-
-
-def reconfigure(service, **settings):
-    """The signal saves the seconds for which the service would wait to be sure that the file is whole."""
-    reloads = service.log.count("configuration reloaded")
-    service.configure(**settings)
-    service.process.send_signal(signal.SIGHUP)
-    until(lambda: service.log.count("configuration reloaded") > reloads)
 
 
 def copy_of(service, path):
@@ -119,7 +110,7 @@ def service(shared_service, hosts):
     print(log := service.log[logged:])
     if service.settings != settings:
         service.settings = settings
-        reconfigure(service)
+        service.reconfigure(hangup=True)
     service.pause(False)
     service.settle()
     service.admin("forget", {"urls": [service.url(path) for path in hosts[0].files]})
@@ -173,7 +164,7 @@ def test_a_price_is_mended_on_every_page_that_shows_it(site, service):
 def test_a_crawlers_request_checks_a_copy_that_is_due(site, service):
     site.files |= {"/due": showing("/api/due"), "/api/due": data(KETTLE)}
     service.render("/due")
-    reconfigure(service, changeProbe={"serveCheck": {"maxAge": "1ms", "wait": "60s"}})
+    service.reconfigure(hangup=True, changeProbe={"serveCheck": {"maxAge": "1ms", "wait": "60s"}})
     assert (service.crawl("/due").detail, len(checks(site, "/api/due"))) == ("fresh", 1)
     site.files["/api/due"] = data(KETTLE | {"cents": 1399})
     assert "$13.99" in service.crawl("/due").text
@@ -196,7 +187,7 @@ def test_a_huge_slow_or_endless_reply_leaves_only_its_own_page_unchecked(site, a
     sweep = service.admin("change-probe", {"kind": "sweep"})["id"]
 
     # These two renders last until their time is up, as the sweep's two calls do.
-    reconfigure(service, render={"timeout": "8s"})
+    service.reconfigure(hangup=True, render={"timeout": "8s"})
     service.render("/now/slow", "/now/endless")
     until(lambda: service.admin(f"change-probe/{sweep}")["endedAt"])
     failed, reasons = failures(service, service.admin(f"change-probe/{sweep}")), unchecked(service)
@@ -242,7 +233,7 @@ def test_sockets_streams_and_writes_are_never_repeated_and_what_they_supply_is_u
         **dict.fromkeys(["/live/cart/add", "/live/track", "/live/items/3", "/live/beacon"], data({"ok": True})),
     }
     # A render doesn't wait for a socket or a stream by itself.
-    reconfigure(service, render={"waitFor": [{"selector": "#app p", "pathPattern": "^/by/"}]})
+    service.reconfigure(hangup=True, render={"waitFor": [{"selector": "#app p", "pathPattern": "^/by/"}]})
     service.render(*supplied, "/beside")
     assert all("$19.99" in service.crawl(path).text for path in supplied)
     reasons = unchecked(service)
@@ -306,7 +297,7 @@ def test_a_check_goes_only_where_the_browser_may(hosts, service):
 
     for name, target in targets.items():
         site.files[f"/api/{name}"] = Reply(status=302, headers={"Location": f"{target}/item"})
-    reconfigure(service, render={"allowPrivate": []})
+    service.reconfigure(hangup=True, render={"allowPrivate": []})
     assert set(failures(service, service.sweep())) == set(paths)
     assert (outside.requests, checks(api)) == ([], [])
     assert {service.crawl(path).detail for path in paths} == {"fresh"}
@@ -350,7 +341,7 @@ def test_an_excluded_request_is_never_repeated(site, service):
         **dict.fromkeys(["/api/metered/1", "/api/metered/2", "/api/free"], data(KETTLE)),
     }
     service.render("/before")
-    reconfigure(service, changeProbe={"inputs": {"exclude": ["/api/met*/"]}})
+    service.reconfigure(hangup=True, changeProbe={"inputs": {"exclude": ["/api/met*/"]}})
     service.render("/shows", "/ignores")
     failed = failures(service, service.sweep())
     assert checks(site, "/api/free") and not checks(site, "/api/metered")
@@ -360,7 +351,9 @@ def test_an_excluded_request_is_never_repeated(site, service):
 def test_with_inputs_off_nothing_is_asked_or_recorded(site, service):
     site.files |= {"/on": showing("/api/item"), "/off": showing("/api/item"), "/api/item": data(KETTLE)}
     service.render("/on")
-    reconfigure(service, changeProbe={"inputs": {"enabled": False}, "serveCheck": {"maxAge": "1ms", "wait": "60s"}})
+    service.reconfigure(
+        hangup=True, changeProbe={"inputs": {"enabled": False}, "serveCheck": {"maxAge": "1ms", "wait": "60s"}}
+    )
     service.render("/off")
     site.files["/api/item"] = data(KETTLE | {"cents": 1399})
     assert [("$19.99" in one.text, one.detail) for one in map(service.crawl, ("/on", "/off"))] == [(True, "fresh")] * 2
@@ -371,7 +364,9 @@ def test_with_inputs_off_nothing_is_asked_or_recorded(site, service):
 def test_a_hosts_rate_holds_back_only_the_calls_to_that_host(site, host, service):
     metered = host({f"/{n}": data(KETTLE, headers={"Access-Control-Allow-Origin": "*"}) for n in range(3)})
     site.files |= {f"/rate/{n}": showing(f"{metered.url}/{n}") for n in range(3)}
-    reconfigure(service, render={"allowPrivate": [metered.url]}, changeProbe={"hostRates": {metered.url: 0.001}})
+    service.reconfigure(
+        hangup=True, render={"allowPrivate": [metered.url]}, changeProbe={"hostRates": {metered.url: 0.001}}
+    )
     service.render(*site.files)
     sweep = service.sweep()
     assert (len(checks(metered)), len(checks(site, "/rate/")), sweep["unchanged"], sweep["failed"]) == (1, 3, 1, 2)
@@ -389,7 +384,7 @@ def test_a_deploy_with_unhashed_names_is_noticed_until_the_check_is_turned_off(s
     site.files |= dict.fromkeys(paths, page(body="<script src=/app.js></script>"))
     site.files["/apart"] = page(body="<h1>A page with no script of the app</h1>")
     deploy("Kettles for all")
-    reconfigure(service, changeProbe={"deployCheck": {"interval": "200ms"}})
+    service.reconfigure(hangup=True, changeProbe={"deployCheck": {"interval": "200ms"}})
     service.render(*paths, "/apart")
     apart = copy_of(service, "/apart")["readAt"]
     until(lambda: checks(site, "/app.js"))
@@ -401,7 +396,7 @@ def test_a_deploy_with_unhashed_names_is_noticed_until_the_check_is_turned_off(s
     assert copy_of(service, "/apart")["readAt"] == apart
 
     # Once the script has come due and been put off, no check of it is under way.
-    reconfigure(service, changeProbe={"deployCheck": {"interval": None}})
+    service.reconfigure(hangup=True, changeProbe={"deployCheck": {"interval": None}})
     due = "SELECT 1 FROM inputs WHERE request LIKE '%/app.js%' AND due_at < {}"
     until(lambda: not rows(service, due.format(time.time() + 20)))
     site.requests.clear()

@@ -12,6 +12,7 @@ from support.libraries import FOLDER, bundle, library
 from support.side_by_side import side_by_side
 from support.site import FOREVER, Reply, data
 
+from truepage.rendering.browser import patience
 from truepage.rendering.browser.patience import Outlook, is_worth_waiting
 from truepage.rendering.browser.round_trip import may_come_back
 
@@ -163,7 +164,10 @@ LATE = {
 }
 
 
-async def test_a_page_with_no_content_yet_is_waited_for(render, site):
+async def test_a_page_with_no_content_yet_is_waited_for(render, site, monkeypatch):
+    # These limits are in real time, which a busy machine would use up. The table of `is_worth_waiting` tests them.
+    monkeypatch.setattr(patience, "OPEN_ENDED_LIMIT", 50)
+    monkeypatch.setitem(patience._REQUEST_LIMITS, "text", 50)
     snapshots = await rendered(render, site, LATE)
     assert {name: copy for name, copy in snapshots.items() if DONE not in text_of(copy) or not copy.settled} == {}
     assert [name for name, copy in snapshots.items() if copy.load_errors] == ["retries at 1, 2 and 4 s"]

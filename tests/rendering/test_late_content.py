@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pytest
 from aiohttp import web
 from support.libraries import bundle
 from support.site import FOREVER, Reply, data, page
@@ -26,6 +27,12 @@ FILES = {
     "/never": data({}, delay=FOREVER),
     "/reviews.js": Reply(DRAW, type="text/javascript"),
 }
+
+
+@pytest.fixture(autouse=True)
+def time_to_look(monkeypatch):
+    """A busy machine must not end a look ahead."""
+    monkeypatch.setattr(page_load, "LOOK_LIMIT", 50)
 
 
 def after(delay, script):

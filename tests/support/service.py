@@ -85,10 +85,16 @@ class Service:
         self.settings = merged(self.settings, settings)
         self.file.write_text(json.dumps(self.settings, indent=1))
 
-    def reconfigure(self, **settings):
+    def reconfigure(self, hangup=False, **settings):
+        """The signal saves the seconds for which the service would wait to be sure that the file is whole."""
         reloads = self.log.count("configuration reloaded")
         self.configure(**settings)
+        if hangup:
+            self.process.send_signal(signal.SIGHUP)
         until(lambda: self.log.count("configuration reloaded") > reloads)
+        # The serving process has been sent the settings, and applies them a few turns of its loop later.
+        for _ in range(2):
+            self.ready()
 
     def start(self):
         self.launch()
