@@ -31,14 +31,14 @@ def with_a_key(site, folder):
     return config
 
 
-async def download(site, folder, first, robots="", config=None, earlier=()):
+async def download(site, folder, first, robots="", config=None, earlier=(), failed=()):
     addresses = Addresses.of(site.url, None)
     async with OriginClient() as client:
         settings, scripts = for_one_run(config, addresses), Scripts(addresses.home)
         assets = Assets(client, settings, addresses, folder, print, scripts, RobotsTxt(robots))
         await assets.download_all(Named([urls.parse(first, site.url)]))
         await assets.withhold_the_hidden(earlier.__contains__)
-    assert not assets.failed
+    assert assets.failed.keys() == set(failed)
     return assets
 
 
@@ -201,3 +201,11 @@ async def test_an_earlier_file_that_only_strangers_cannot_find_is_withheld(host,
     assert assets.files.keys() == {"main.js"} and assets.withheld.keys() == hidden
     assert not earlier & assets.elsewhere.keys()
     assert not any("X-Key" in request.headers for request in site.asked("/staff/send.json"))
+
+
+async def test_a_file_is_not_saved_while_its_folder_may_have_a_password_page(host, tmp_path):
+    site = host()
+    files = {"/main.js": script("['/staff/help.html']"), "/staff/help.html": Reply("<title>Password</title>")}
+    site.find = lambda path: files.get(path, Reply(status=503 if path.startswith("/staff/") else 404))
+    assets = await download(site, tmp_path, "/main.js", config=with_a_key(site, tmp_path), failed={"staff/help.html"})
+    assert assets.files.keys() == {"main.js"}

@@ -91,6 +91,8 @@ class Assets:
     """The traits of the page that the site sends where it has no file."""
     _fallback_paths: set[str] = field(default_factory=set)
     """Where the site redirects to if it has no file."""
+    _invented: dict[tuple[str, bool], object] = field(default_factory=dict)
+    """The traits of the answer to an invented name in each folder, with our secrets and without."""
     _is_closed: bool = False
     """A caller without our secrets doesn't get even the home page, so a 404 doesn't show that a file is absent."""
 
@@ -170,11 +172,14 @@ class Assets:
     async def _peek(self, url: str, *, vet: Callable[[urls.Url], None] = lambda _: None, secrets: bool = True) -> bytes:
         """Returns what the site may have at this URL, which is not published."""
         with contextlib.suppress(DownloadError):
-            async with download(
-                self.client, self.settings, url, lambda to: to == self.addresses.site, vet=vet, secrets=secrets
-            ) as reply:
-                return await read_at_most(reply, _LARGEST_READ) or b""
+            return await self._read(url, vet=vet, secrets=secrets)
         return b""
+
+    async def _read(self, url: str, *, vet: Callable[[urls.Url], None] = lambda _: None, secrets: bool) -> bytes:
+        async with download(
+            self.client, self.settings, url, lambda to: to == self.addresses.site, vet=vet, secrets=secrets
+        ) as reply:
+            return await read_at_most(reply, _LARGEST_READ) or b""
 
     def _has_secrets(self) -> bool:
         site = self.addresses.site
@@ -187,7 +192,7 @@ class Assets:
             if redirect.path not in self._fallback_paths:
                 self.withheld[name] = "it redirects to what may be no public file"
         except DownloadError as error:
-            is_absent = name in self.elsewhere or (400 <= (error.status or 0) < 500 and error.status not in (408, 429))
+            is_absent = name in self.elsewhere or ((error.status or 0) >= 400 and not error.may_pass)
             is_refused = error.status in (401, 403) or (self._is_closed and is_absent)
             if is_refused and is_anonymous and self._has_secrets():
                 self.withheld[name] = _NEEDS_SECRETS
@@ -238,7 +243,15 @@ class Assets:
         invented = str(urls.parse(f".{INVENTED_PATH}{PurePosixPath(url.path).suffix}", str(url)))
 
         async def gets_it(*, secrets: bool) -> bool:
-            return bool(other := await self._peek(invented, secrets=secrets)) and traits(other) == traits(content)
+            if (invented, secrets) not in self._invented:
+                try:
+                    other = await self._read(invented, secrets=secrets)
+                except DownloadError as error:
+                    if error.may_pass:  # Nothing is known then, so the file fails.
+                        raise
+                    other = b""
+                self._invented[invented, secrets] = traits(other) if other else None
+            return self._invented[invented, secrets] == traits(content)
 
         return await gets_it(secrets=False) and not await gets_it(secrets=True)
 

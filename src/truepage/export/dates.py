@@ -4,6 +4,7 @@ The store's own date moves with an outage's copy too, although no export has pub
 """
 
 import io
+import math
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,7 +34,8 @@ def dated(before: Dated | None, page: SitePage, file: bytes, url: str) -> Dated:
         or (page.fingerprint and not before.modified_at and shown_by(file, url) == before.content)
     ):
         return Dated(before.lastmod, content, modified_at)
-    return Dated(modified_at or time.time(), content, modified_at)
+    # The store's time is ahead for a while after an export on a machine with a fast clock.
+    return Dated(min(modified_at or math.inf, time.time()), content, modified_at)
 
 
 def shown_by(file: bytes, url: str) -> str:

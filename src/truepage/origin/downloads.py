@@ -13,10 +13,15 @@ from truepage.origin.redirects import BadRedirect, follow_redirects
 
 
 class DownloadError(UserError):
-    def __init__(self, message: str, retry_after: float | None = None, status: int | None = None) -> None:
+    """With `may_pass`, the server is in trouble, which says nothing about the file."""
+
+    def __init__(
+        self, message: str, retry_after: float | None = None, status: int | None = None, *, may_pass: bool = False
+    ) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         self.status = status
+        self.may_pass = may_pass
 
 
 @contextlib.asynccontextmanager
@@ -42,9 +47,10 @@ async def download(
         async with reply:
             if reply.status != 200:
                 wait = retry_after(reply.headers.get("Retry-After")) if reply.status in (429, 503) else None
-                raise DownloadError(f"the server answered {reply.status}", wait, reply.status)
+                may_pass = reply.status in (408, 429) or reply.status >= 500
+                raise DownloadError(f"the server answered {reply.status}", wait, reply.status, may_pass=may_pass)
             yield reply
     except BadRedirect as error:
         raise DownloadError(str(error)) from None
     except Unreachable as error:
-        raise DownloadError(f"cannot reach the server: {in_words(error)}") from None
+        raise DownloadError(f"cannot reach the server: {in_words(error)}", may_pass=True) from None
