@@ -3,16 +3,21 @@
 import pytest
 from support.articles import DOWN as OUTAGE
 from support.articles import article, publish
-from support.rig import DOWN, HOUR, MINUTE
+from support.rig import DOWN, HOUR, MINUTE, html
 
 from truepage.model.findings import Outdated
-from truepage.rendering.snapshot import NoSnapshot, Snapshot
+from truepage.rendering.snapshot import LoadError, NoSnapshot, RefusedRequest, Snapshot
 
 PAGE = "/a/1"
 
 
 async def outdate(session, rig):
     session.apply(await session.page(rig.address(PAGE)), Outdated())
+
+
+def without_its_data(status):
+    kind = "refusal" if status == 403 else "outage"
+    return html("", load_errors=(LoadError(kind, f"answered {status}", 1, refused=RefusedRequest(status, "/api")),))
 
 
 async def first_try_after(rig):
@@ -64,6 +69,10 @@ async def test_they_do_not_wear_down_an_outdated_copys_defence_against_a_partial
         (NoSnapshot("unreachable", "It refused.", "route"), 0, 30),
         (NoSnapshot("timeout", "It hung."), 20, 200),
         (Snapshot(503, None, retry_after=90), 0, 90),
+        (without_its_data(500), 0, 30),
+        (without_its_data(429), 0, 600),
+        (without_its_data(403), 0, 600),
+        (Snapshot(403, None, declared=True), 0, 600),
         (Snapshot(429, None), 0, 600),
         (Snapshot(403, None), 0, 600),
         (NoSnapshot("crash", "It died."), 0, 600),
@@ -84,3 +93,18 @@ async def test_early_tries_leave_half_of_the_renderers_to_other_pages(rig):
     await rig.drain(DOWN)
     rig.wait(MINUTE)
     assert [await rig.crawler_waits(path) for path in paths] == [None, None, "back-off"]
+
+
+async def test_early_tries_of_pages_that_still_say_503_do_not_close_the_site(rig):
+    paths, unavailable = ("/a", "/b", "/c"), Snapshot(503, None, throttled=True, retry_after=120)
+    await rig.list(*paths)
+    for _ in paths:
+        await rig.render(unavailable)
+        rig.wait(10)
+    rig.wait(3 * MINUTE)
+    for path in paths:
+        assert await rig.crawler_waits(path) is None
+        await rig.render(unavailable)
+        rig.wait(10)
+    await rig.list("/healthy")
+    assert await rig.drain() == ["/healthy"]

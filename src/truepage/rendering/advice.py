@@ -108,6 +108,10 @@ def remedy_for_status(status: int) -> Remedy:
     return "bypass" if status in _REFUSALS else _FOR_A_STATUS.get(status, "site-log")
 
 
+def turns_away(status: int) -> bool:
+    return remedy_for_status(status) in ("bypass", "rate")
+
+
 def remedy_for_network_error(code: str) -> Remedy:
     """`code` is the browser's, such as `net::ERR_CERT_DATE_INVALID`."""
     name = code.removeprefix("net::ERR_")

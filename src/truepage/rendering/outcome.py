@@ -18,7 +18,7 @@ from truepage.model.job import ContentSummary, PendingLoss, RenderJob, RenderLea
 from truepage.model.page import Page
 from truepage.model.routes import Address, Router
 from truepage.model.structs import Frozen, replace
-from truepage.rendering.advice import Remedy, remedy_for_status
+from truepage.rendering.advice import Remedy, remedy_for_status, turns_away
 from truepage.rendering.not_found.screen import LearnedScreen
 from truepage.rendering.snapshot import REDIRECTS, LoadError, NoSnapshot, Snapshot
 
@@ -47,12 +47,8 @@ class Failure(Frozen, frozen=True):
     retry_at: float | None = None
     """Without this, the page is tried again on its back-off."""
     pending_loss: PendingLoss | None = None
-
-    @property
-    def may_soon_pass(self) -> bool:
-        """A site that has turned truepage away is left alone, and the other causes are not a passing fault of its."""
-        is_the_sites = self.cause in ("unreachable", "timeout", "http-error", "incomplete")
-        return is_the_sites and self.remedy not in ("rate", "bypass")
+    may_soon_pass: bool = False
+    """The site has failed, and has not turned truepage away. A crawler may then have the page tried again early."""
 
 
 Outcome = Keep | Skip | NotHtml | Failure
@@ -120,7 +116,8 @@ def assess(
 ) -> Assessment:
     content = Content(reading, address, known.shared)
     if isinstance(snapshot, NoSnapshot):
-        return Assessment(Failure(snapshot.cause, snapshot.message, snapshot.remedy), content)
+        may_pass = snapshot.cause in ("unreachable", "timeout")
+        return Assessment(Failure(snapshot.cause, snapshot.message, snapshot.remedy, may_soon_pass=may_pass), content)
     status, location = snapshot.status, dict(snapshot.headers).get("location")
     if status in _GONE:
         return Assessment(Skip("http-gone", declared=snapshot.declared), content)
@@ -128,7 +125,8 @@ def assess(
     if status != 200 and not redirects:
         who = "the page declared" if snapshot.declared else "the origin answered"
         remedy = "declared" if snapshot.declared else remedy_for_status(status)
-        return Assessment(Failure("http-error", f"{who} {status}", remedy), content)
+        failure = Failure("http-error", f"{who} {status}", remedy, may_soon_pass=not turns_away(status))
+        return Assessment(failure, content)
     if snapshot.html is None and not redirects:
         return Assessment(NotHtml(), content, "its HTML" if known.previous and not known.suppressed else None)
 
@@ -159,9 +157,9 @@ def assess(
 def _incomplete(snapshot: Snapshot, errors: list[LoadError], what: str = "too little was drawn") -> Failure:
     named = errors[:3]
     message = f"{what} after {'; '.join(error.text for error in named)}"
-    if not snapshot.settled:
-        return Failure("incomplete", message, "slow-request")
-    return Failure("incomplete", message, "request-log" if any(error.refused for error in named) else "requests")
+    remedy: Remedy = "request-log" if any(error.refused for error in named) else "requests"
+    may_pass = not any(error.refused and turns_away(error.refused.status) for error in errors)
+    return Failure("incomplete", message, remedy if snapshot.settled else "slow-request", may_soon_pass=may_pass)
 
 
 def _is_usual(error_id: int, known: Background) -> bool:

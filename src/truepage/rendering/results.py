@@ -64,7 +64,9 @@ async def store_render(
         # Whoever holds the site's health may lock its other pages, so on PostgreSQL the health is locked first.
         await incidents.locked_health(session, address.site)
     page, canonical = await _page_and_canonical(session, router, address, prepared.reading)
-    await give_way(session, router, job, snapshot, site.throttled)
+    # Otherwise a few broken pages that crawlers keep asking for would slow the whole site for good.
+    if not (page.has_job(lease.device) and schedule.is_early_try(page.job(lease.device), session.now)):
+        await give_way(session, router, job, snapshot, site.throttled)
     # Invalidations matter here only to a render with errors, so the others are spared the read.
     covers = await session.covers() if isinstance(snapshot, Snapshot) and snapshot.load_errors else ()
     known = outcomes.background_of(page, lease.device, session.now, router.settings, address, covers)._replace(

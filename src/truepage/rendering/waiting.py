@@ -84,7 +84,7 @@ def _why_no_render(
 
 
 def _may_try_early(job: RenderJob, capacity: Capacity, now: float) -> bool:
-    """The site may have recovered. But pages that still fail must leave half of the renderers to the others."""
+    """The site may have recovered. But its pages that still fail must leave half of the renderers to other work."""
     return bool(job.back_off and job.back_off.early_at <= now and 2 * capacity.waiting < sum(capacity.slots.values()))
 
 
