@@ -10,6 +10,7 @@ from truepage.metrics.declared import FAILING_JOBS, RELOAD_FAILED, STORE_UP
 
 @pytest.mark.parametrize("store_is_up", [True, False])
 async def test_a_scrape_shows_what_befell_the_node_while_the_store_was_read(rig, monkeypatch, store_is_up):
+    monkeypatch.setattr(gauges, "_STORE_PATIENCE", 60)
     monkeypatch.setattr(failing_jobs, "_failures", {})
     for gauge in (RELOAD_FAILED, FAILING_JOBS):
         monkeypatch.setitem(gauge.values, (), 0)

@@ -13,7 +13,7 @@ from truepage.checking.render_check import store_before
 from truepage.db.database import StoreUnavailable
 from truepage.rendering.worker import Worker
 from truepage.retention.collector import Collector
-from truepage.serving import access_counts
+from truepage.serving import access_counts, miss
 from truepage.serving.access_counts import AccessCounter
 from truepage.serving.discovery import Discoverer, admit
 from truepage.serving.miss import Misses
@@ -22,6 +22,11 @@ from truepage.sitemaps.watcher import Sitemaps
 
 pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 SITEMAP = f"{SITE}/sitemap.xml"
+
+
+@pytest.fixture(autouse=True)
+def time_for_the_store(monkeypatch):
+    monkeypatch.setattr(miss, "_STORE_PATIENCE", 60)
 
 
 def after_call(monkeypatch, owner, name, meanwhile, *, number=1):

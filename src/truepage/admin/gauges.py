@@ -16,12 +16,13 @@ from truepage.rendering import queue
 from truepage.rendering.incidents.storage import under_way
 
 GaugeValues = dict[Gauge, float]
+_STORE_PATIENCE = 2.0
 
 
 async def update(store: Store, router: Router) -> None:
     """Sets the gauges for a scrape. While the store is down, those that come from it keep their last values."""
     try:
-        async with asyncio.timeout(2):
+        async with asyncio.timeout(_STORE_PATIENCE):
             readings = await store.read(partial(read, router=router))
         readings[declared.STORE_UP] = not store.refused_writes
     except (StoreUnavailable, TimeoutError):
