@@ -200,6 +200,11 @@ def is_early_try(job: RenderJob, now: float) -> bool:
     return bool(job.back_off and job.failures and now < job.back_off.until and job.enqueued_at <= (job.read_at or 0))
 
 
+def counted_failures(job: RenderJob, now: float) -> int:
+    """Returns how many failures came before a render that ends now, leaving out the one that it repeats."""
+    return job.failures - is_early_try(job, now)
+
+
 def next_due(url_id: str, read_at: float, interval: float) -> float:
     """Each page comes due a little early, so that pages which were rendered together don't come back together."""
     return read_at + interval * (1 - _JITTER * spread(url_id))

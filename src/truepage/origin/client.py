@@ -196,6 +196,11 @@ def age(reply: aiohttp.ClientResponse) -> float:
     return float(stated[0]) if stated else 0
 
 
+def is_an_outage(status: int) -> bool:
+    """Whether the status says that the server is in trouble, and nothing about what was asked for."""
+    return status in (408, 429) or status >= 500
+
+
 def retry_after(value: str | None) -> float | None:
     if value is None:
         return None

@@ -8,7 +8,7 @@ import aiohttp
 from truepage.config.settings import Settings
 from truepage.errors import UserError
 from truepage.model import urls
-from truepage.origin.client import OriginClient, Unreachable, in_words, retry_after
+from truepage.origin.client import OriginClient, Unreachable, in_words, is_an_outage, retry_after
 from truepage.origin.redirects import BadRedirect, follow_redirects
 
 
@@ -47,7 +47,7 @@ async def download(
         async with reply:
             if reply.status != 200:
                 wait = retry_after(reply.headers.get("Retry-After")) if reply.status in (429, 503) else None
-                may_pass = reply.status in (408, 429) or reply.status >= 500
+                may_pass = is_an_outage(reply.status)
                 raise DownloadError(f"the server answered {reply.status}", wait, reply.status, may_pass=may_pass)
             yield reply
     except BadRedirect as error:

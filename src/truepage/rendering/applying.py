@@ -53,7 +53,7 @@ def apply_render(
             lasts = min(settings.page.brief_for, interval)
             return replace(page, target=None, copies={}).with_copy(device, _brief(copy, now, lasts))
         case Failure():
-            failures = before.failures - schedule.is_early_try(before, now)
+            failures = schedule.counted_failures(before, now)
             wait = schedule.back_off(settings.render.retry_after, failures, interval)
             back_off = _back_off(before, lease, now, wait)
             page = page.with_job(

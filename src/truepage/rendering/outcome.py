@@ -92,7 +92,7 @@ def background_of(
         return Background()
     job, copy = page.job(device), page.rendered(device)
     right_at = copy.right_at if copy else job.summary.read_at if job.summary else 0
-    failures = job.failures - schedule.is_early_try(job, now)
+    failures = schedule.counted_failures(job, now)
     wait = schedule.back_off(settings.render.retry_after, failures, address.route.interval)
     state = copy and freshness(copy, now, address.route, settings, invalidation_times(covers, address, copy.route))
     is_given = state in RENDERED or (state == "outdated" and failures < _FEW_TRIES)

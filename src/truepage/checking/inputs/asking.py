@@ -17,7 +17,7 @@ from truepage.model.copy import KEPT_HEADERS
 from truepage.model.routes import Router, RouteSettings
 from truepage.model.structs import Frozen, replace
 from truepage.origin import client as origin
-from truepage.origin.client import OriginClient, Unreachable
+from truepage.origin.client import OriginClient, Unreachable, is_an_outage
 from truepage.origin.redaction import secret_mask
 
 TIMEOUT = 10
@@ -65,7 +65,7 @@ class HttpAsker:
                 body = await origin.read_at_most(reply, most) if by_bytes else b""
         except Unreachable as error:
             return Reply(asked_at, error=origin.in_words(error), struggling=True)
-        if reply.status in (408, 429) or reply.status >= 500:
+        if is_an_outage(reply.status):
             wait = origin.retry_after(reply.headers.get("Retry-After"))
             return Reply(asked_at, error=f"it answered {reply.status}", struggling=True, retry_after=wait)
         if reply.status == 304 and validators:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from truepage.extract.content import checksum
 from truepage.model import urls
 from truepage.model.copy import GONE
-from truepage.origin.client import retry_after
+from truepage.origin.client import is_an_outage, retry_after
 from truepage.rendering.browser import blocking
 from truepage.rendering.browser.devtools import Json
 from truepage.rendering.browser.interception import lower_case
@@ -77,8 +77,7 @@ class LoadErrors:
 
     def refused(self, request: PageRequest, status: int) -> None:
         refusal = RefusedRequest(status, self._redact(urlsplit(request.url).path)) if request.kind in DATA else None
-        is_an_outage = status in (408, 429) or status >= 500
-        self.failed(request, f"answered {status}", "outage" if is_an_outage else "refusal", refused=refusal)
+        self.failed(request, f"answered {status}", "outage" if is_an_outage(status) else "refusal", refused=refusal)
 
     def not_connected(self, request: PageRequest, failure: ConnectFailure) -> None:
         self.failed(request, failure.why, _kind_of(failure), is_private=failure.is_private)
